@@ -1,0 +1,144 @@
+"""Every setting of a run, declared once. The command line's flags are made from these fields."""
+
+from typing import Annotated, Any, Literal, Self, TypedDict
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from measurand.errors import UsageError, unknown
+
+DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+Dtype = Literal["float32", "bfloat16", "float16"]
+AnswerFormat = Literal["letter", "text", "from-0", "from-1"]
+
+
+def setting(panel: str, description: str, **limits: Any) -> Any:
+    return Field(description=description, json_schema_extra={"panel": panel}, **limits)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    readout: Annotated[
+        list[str] | None,
+        setting(
+            "Scoring",
+            "first-token, text or likelihood. Repeat it, or use commas, for several. "
+            "Default: first-token and text.",
+        ),
+    ] = None
+    limit: Annotated[int | None, setting("Scoring", "The first N items of each subtask.", ge=1)] = (
+        None
+    )
+    sample: Annotated[
+        int | None, setting("Scoring", "N items in all, drawn across the subtasks.", ge=1)
+    ] = None
+    seed: Annotated[int, setting("Scoring", "Seeds the sample and the shots.", ge=0)] = 1234
+
+    shots: Annotated[
+        int | None, setting("Prompt", "Solved examples before each question. Default: 0.", ge=0)
+    ] = None
+    resample_shots: Annotated[
+        bool, setting("Prompt", "Draw new shots for each item, as lm-eval does. Slower.")
+    ] = False
+    chat: Annotated[
+        bool | None, setting("Prompt", "Use the chat template. Default: on if the model has one.")
+    ] = None
+    system: Annotated[str | None, setting("Prompt", "A system prompt.")] = None
+    max_tokens: Annotated[
+        int | None, setting("Prompt", "The budget for a written answer. Default: 128.", ge=1)
+    ] = None
+
+    device: Annotated[
+        str | None, setting("Model", "cpu, cuda, cuda:N or mps. Default: a GPU if there is one.")
+    ] = None
+    dtype: Annotated[
+        Dtype | None,
+        setting(
+            "Model",
+            "float32, bfloat16 or float16. Default: float32 on a CPU, the checkpoint's on a GPU.",
+        ),
+    ] = None
+    window: Annotated[
+        int | None, setting("Model", "Cut prompts to fit N tokens. Default: the model's.", ge=2)
+    ] = None
+    engine: Annotated[
+        Literal["tree", "plain"], setting("Model", "tree, or plain for its slow twin.")
+    ] = "tree"
+    cache: Annotated[
+        bool, setting("Model", "Reuse and store replies, which lets an interrupted run resume.")
+    ] = True
+
+    question_column: Annotated[str | None, setting("Your file", "The question's column.")] = None
+    option_columns: Annotated[
+        list[str] | None,
+        setting("Your file", "One column that lists the options, or one for each, with commas."),
+    ] = None
+    answer_column: Annotated[str | None, setting("Your file", "The right answer's column.")] = None
+    answer_format: Annotated[
+        AnswerFormat | None,
+        setting("Your file", "letter, text, from-0 or from-1, if answers are ambiguous."),
+    ] = None
+    id_column: Annotated[str | None, setting("Your file", "A column of unique ids.")] = None
+    group_column: Annotated[
+        str | None, setting("Your file", "A column to break the scores down by.")
+    ] = None
+    header: Annotated[
+        bool, setting("Your file", "With no header, columns are the question, options and answer.")
+    ] = True
+    sheet: Annotated[str | None, setting("Your file", "The name of an Excel sheet.")] = None
+    encoding: Annotated[str, setting("Your file", "The encoding of a text file.")] = "utf-8"
+
+    @model_validator(mode="after")
+    def _one_way_to_choose_items(self) -> Self:
+        if self.limit and self.sample:
+            raise ValueError("Use --limit or --sample, not both")
+        return self
+
+
+class Options(TypedDict, total=False):
+    """`Settings` as keyword arguments, for type checkers and editors."""
+
+    readout: str | list[str] | None
+    limit: int | None
+    sample: int | None
+    seed: int
+    shots: int | None
+    resample_shots: bool
+    chat: bool | None
+    system: str | None
+    max_tokens: int | None
+    device: str | None
+    dtype: Dtype | None
+    window: int | None
+    engine: Literal["tree", "plain"]
+    cache: bool
+    question_column: str | None
+    option_columns: str | list[str] | None
+    answer_column: str | None
+    answer_format: AnswerFormat | None
+    id_column: str | None
+    group_column: str | None
+    header: bool
+    sheet: str | None
+    encoding: str
+
+
+def parse_settings(options: Options) -> Settings:
+    values: dict[str, Any] = dict(options)
+    for name, value in values.items():
+        if name not in Settings.model_fields:
+            raise unknown("setting", name, Settings.model_fields)
+        if name in ("readout", "option_columns") and value is not None:
+            joined = value if isinstance(value, str) else ",".join(value)
+            values[name] = [part.strip() for part in joined.split(",") if part.strip()] or None
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = f"{flag(str(first['loc'][0]))} {first['input']!r}: " if first["loc"] else ""
+        raise UsageError(f"{where}{first['msg'].removeprefix('Value error, ')}.") from None

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own cache and working folder."""
+    monkeypatch.setenv("MEASURAND_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("MEASURAND_MIRROR", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shared():
+    """The reference data beside the checkout."""
+    if not (SHARED / "hub").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{SHARED} is missing")
+    return SHARED
+
+
+@pytest.fixture
+def mirror(shared, monkeypatch):
+    monkeypatch.setenv("MEASURAND_MIRROR", str(shared / "hub"))
+    return shared / "hub"
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    from tests import tiny
+
+    return tiny.save(tmp_path_factory.mktemp("tiny") / "llama")
