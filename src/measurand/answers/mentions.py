@@ -1,0 +1,146 @@
+"""Find each place where a response names an option, by its label or its text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from measurand.answers.stated import plain
+
+# Rules look only this far around a mention, which keeps reading linear in the response's length.
+REACH = 120
+
+_MARKUP = r"""[\s*_`$"'(\[{]|\\(?:text\w*|math\w+|boxed)|\\"""
+_LABEL_TO_TEXT = re.compile(r"""[\s*_`$"'.):\]}(,-]{1,8}""")
+_NAMED_AS_LABEL = re.compile(rf"\b(?:option|choice|letter|answer)s?:?(?:{_MARKUP})*$", re.I)
+_ANSWER_IS = re.compile(rf"(?:answer\W{{0,4}}(?:is|:)|\\boxed):?(?:{_MARKUP})*$", re.I)
+_ENDS_CLAUSE = re.compile(r"""[*_`$"')\]}]*(?:[.,;:!)](?!\w)|[ \t]*(?:\n|$))""")
+# After "A" or "I", these show that it is a label and not the English word.
+_AFTER_LABEL = re.compile(r" +(?:is|or|and|because|since|as|fits|seems|appears|for|but|with)\b")
+_AFTER_ARTICLE = re.compile(r" +(?:would|was|does|has|could|can|might|must|should|will|best)\b")
+_ENGLISH = re.compile(r"""[ ]+["']?\w|'[a-z]""")
+_PART_OF_NAME = re.compile(
+    r"(?:\b(?:vitamin|type|plan|group|class|grade|point|state|part|figure|table|phase|hepatitis"
+    r"|scenario|statement|company|country|person|factor|protein|appendix|section|set|matrix) "
+    r"|[°^=+/\\&-] ?)$",
+    re.I,
+)
+_NAME_GOES_ON = re.compile(r"[-+#&]\w|\+|\.[A-Za-z]\b|\(\w| ?=| (?:cell|lymphocyte)|'s\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """`span` covers the label, if there is one; `end` is past the option's text after it."""
+
+    position: int
+    span: tuple[int, int]
+    end: int
+    has_label: bool
+    has_text: bool
+
+    @property
+    def start(self) -> int:
+        return self.span[0]
+
+
+def before(text: str, index: int) -> str:
+    return text[max(0, index - REACH) : index]
+
+
+def find_mentions(text: str, labels: Sequence[str], options: Sequence[str]) -> list[Mention]:
+    texts = list(_by_text(text, options))
+    covered = bytearray(len(text))
+    for mention in texts:
+        covered[mention.start : mention.end] = b"\1" * (mention.end - mention.start)
+    exact = {mention.span for mention in texts}
+    found = [m for m in _by_label(text, labels) if m.span in exact or not covered[m.start]]
+    # "B" is a label before it is the text of some other option.
+    spans = {mention.span for mention in found}
+    found += [mention for mention in texts if mention.span not in spans]
+    merged: list[Mention] = []
+    for mention in sorted(found, key=lambda mention: mention.start):
+        last = merged[-1] if merged else None
+        if last and last.has_label and not last.has_text:
+            gap = text[last.end : mention.start]
+            own = _same(text[mention.start : mention.end], options, last.position)
+            if own and _LABEL_TO_TEXT.fullmatch(gap):
+                merged[-1] = replace(last, end=mention.end, has_text=True)
+                continue
+        merged.append(mention)
+    return merged
+
+
+def _core(option: str) -> str:
+    return " ".join(plain(option).split()).rstrip(".").lower()
+
+
+def _same(written: str, options: Sequence[str], position: int) -> bool:
+    return position < len(options) and _core(written) == _core(options[position])
+
+
+def _by_text(text: str, options: Sequence[str]) -> Iterator[Mention]:
+    lowered = text.lower() if len(text.lower()) == len(text) else text
+    hits = []
+    for position, option in enumerate(options):
+        core = _core(option)
+        start = lowered.find(core) if core else -1
+        while start >= 0:
+            end = start + len(core)
+            if _stands_alone(lowered, start, end):
+                # The longest option wins a place; then the one whose letter case matches.
+                hits.append((start, -end, not option.strip().startswith(text[start:end]), position))
+            start = lowered.find(core, end)
+    reached = 0
+    for start, minus_end, _, position in sorted(hits):
+        if start >= reached:
+            reached = -minus_end
+            yield Mention(position, (start, reached), reached, has_label=False, has_text=True)
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    left, right = text[max(0, start - 2) : start], text[end : end + 2]
+    if text[start].isalnum() and re.search(r"[^\W_]$|\w['-]$", left):
+        return False
+    if text[start].isdigit() and re.search(r"\d[.,/]$|[-.^]$", left):
+        return False
+    if text[end - 1].isdigit() and re.match(r"[.,/^]\d", right):
+        return False
+    return not (text[end - 1].isalnum() and re.match(r"[^\W_]|['-]\w", right))
+
+
+@lru_cache(maxsize=64)
+def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
+    choices = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    return re.compile(rf"(?<![^\W_])(?<!\w['.])(?:{choices})(?![^\W_]|[.,]\d)", re.IGNORECASE)
+
+
+def _by_label(text: str, labels: Sequence[str]) -> Iterator[Mention]:
+    positions = {label.lower(): position for position, label in enumerate(labels)}
+    opening = len(text) - len(text.lstrip())
+    for match in _label_pattern(tuple(labels)).finditer(text):
+        position = positions.get(match[0].lower())
+        if position is not None and _is_label(text, match, labels[position], opening):
+            yield Mention(position, match.span(), match.end(), has_label=True, has_text=False)
+
+
+def _is_label(text: str, match: re.Match[str], label: str, opening: int) -> bool:
+    start, end = match.span()
+    left = text[max(0, start - 40) : start]
+    closed = bool(_ENDS_CLAUSE.match(text, end))
+    if match[0] != label or label.isdigit():
+        # Small letters and digits are common in prose, so they need to be marked as labels.
+        first = start - opening < 4 and not left.strip(" \n*_`$\"'([")
+        bracketed = left.endswith((" (", "\n(")) and text.startswith(")", end)
+        heads_line = label.isdigit() and left.rstrip(" *").endswith("\n")
+        marked = first or bracketed or heads_line or _ANSWER_IS.search(left)
+        named = _NAMED_AS_LABEL.search(left)
+        return bool((closed and (marked or named)) or (named and label.isdigit()))
+    if label in ("A", "I") and _ENGLISH.match(text, end):
+        mid_sentence = label == "A" and re.search(r"[a-z,] $", left)
+        verb = _AFTER_LABEL.match(text, end) or (label == "A" and _AFTER_ARTICLE.match(text, end))
+        if not (verb or mid_sentence):
+            return False
+    if _NAMED_AS_LABEL.search(left):
+        return True
+    bullet = re.search(r"(?:^|\n)\s*- ?$", left) or re.search(r"\b[A-Z]/$", left)
+    return not (_NAME_GOES_ON.match(text, end) or (_PART_OF_NAME.search(left) and not bullet))

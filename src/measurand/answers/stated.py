@@ -1,0 +1,35 @@
+"""What a response was found to state, and the preparation that every reader shares."""
+
+from dataclasses import dataclass
+
+from measurand.answers.thinking import answer_start
+from measurand.records import Status
+
+# One character for one, so that a span in the cleaned text is a span in the response.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2212\u2013\u00a0\u202f\u3000\u3002\r", "''\"\"--   . "
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Stated:
+    """`position` is the option chosen, in the order shown. `span` indexes the response."""
+
+    status: Status
+    rule: str
+    position: int | None = None
+    span: tuple[int, int] | None = None
+
+
+def plain(text: str) -> str:
+    return text.translate(_PLAIN)
+
+
+def answer_text(response: str) -> str | None:
+    """The response with its thinking blanked out. None while thinking is unfinished."""
+    start = answer_start(response)
+    return None if start is None else " " * start + plain(response[start:]).rstrip()
+
+
+def nothing(rule: str, *, cut_off: bool) -> Stated:
+    return Stated(Status.CUT_OFF if cut_off else Status.UNREADABLE, rule)
