@@ -1,0 +1,134 @@
+"""A transformers model as a back end. Weights and torch load on the first request."""
+
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from measurand.backends.local.checkpoint import find_checkpoint
+from measurand.backends.local.devices import best_device, default_dtype
+from measurand.backends.local.jobs import Job, Outcome
+from measurand.backends.local.translate import Translation, Translator
+from measurand.backends.protocol import Backend, Batch, Failure, Request
+from measurand.errors import BackendError, require_extra
+from measurand.storage import digest
+
+if TYPE_CHECKING:
+    from measurand.backends.local.engine import Engine
+
+# Raise this when a correction changes what the same request is answered with.
+REPLY_VERSION = 1
+# Prompt tokens held at a time, so that memory does not grow with the number of requests.
+TOKENS_AT_ONCE = 1_000_000
+NOT_FINITE = Failure("the model's logits were not finite; try --dtype float32")
+
+
+class LocalBackend(Backend):
+    def __init__(
+        self,
+        model: str,
+        *,
+        device: str | None = None,
+        dtype: str | None = None,
+        tree: bool = True,
+        window: int | None = None,
+    ) -> None:
+        require_extra("local", "torch", "transformers")
+        self.name, self.tree, self.window = model, tree, window
+        self.checkpoint = find_checkpoint(model)
+        self.device = device or best_device()
+        self.dtype = dtype or default_dtype(self.device, self.checkpoint.saved_dtype())
+        self.has_chat_template = self.checkpoint.chat_template() is not None
+        kind = self.device.partition(":")[0]
+        self.fingerprint = digest(
+            REPLY_VERSION, self.checkpoint.hash, kind, self.dtype, tree, window
+        )
+        self._seconds = {"loading": 0.0, "computing": 0.0}
+
+    def describe(self) -> Mapping[str, Any]:
+        checkpoint, base = self.checkpoint, self.checkpoint.base
+        return {
+            "revision": checkpoint.revision,
+            "weights_hash": checkpoint.hash,
+            "files": checkpoint.hashes,
+            "base": base and {"revision": base.revision, "files": base.hashes},
+            "device": self.device,
+            "dtype": self.dtype,
+            "chat_template": checkpoint.chat_template(),
+        }
+
+    def activity(self) -> Mapping[str, Any]:
+        if "_loaded" not in vars(self):
+            return {}
+        translator, engine = self._loaded
+        return {
+            "tokens_computed": engine.tokens_computed,
+            "seconds": {name: round(value, 3) for name, value in self._seconds.items()},
+            "window": translator.window,
+            "plain_path": engine.support.reason if engine.plain_jobs else None,
+        }
+
+    @cached_property
+    def _loaded(self) -> "tuple[Translator, Engine]":
+        started = time.perf_counter()
+        from measurand.backends.local.loading import load
+
+        loaded = load(
+            self.checkpoint,
+            device=self.device,
+            dtype=self.dtype,
+            tree=self.tree,
+            window=self.window,
+        )
+        self._seconds["loading"] = time.perf_counter() - started
+        return loaded
+
+    def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        translator, engine = self._loaded
+        started = time.perf_counter()
+        try:
+            for translations in _translate(requests, translator):
+                for batch in _replies(translations, engine):
+                    # Weights are mapped from their file, so a rewrite changes the running model.
+                    if not self.checkpoint.is_unchanged():
+                        raise BackendError(f"The files of {self.name} changed during the run.")
+                    yield batch
+        finally:
+            self._seconds["computing"] += time.perf_counter() - started
+
+
+def _translate(
+    requests: Sequence[Request], translator: Translator
+) -> Iterator[dict[int, Translation | Failure]]:
+    """Translate a share at a time, in an order that keeps common prefixes together."""
+    contexts = [request.context for request in requests]
+    order = sorted(range(len(requests)), key=lambda i: (isinstance(contexts[i], str), contexts[i]))
+    share: dict[int, Translation | Failure] = {}
+    held, previous = 0, None
+    for index in order:
+        if held > TOKENS_AT_ONCE and contexts[index] != previous:
+            yield share
+            share, held = {}, 0
+        translation = share[index] = translator(requests[index])
+        if isinstance(translation, Translation):
+            held += sum(len(job.context) for job in translation.jobs)
+        previous = contexts[index]
+    yield share
+
+
+def _replies(share: Mapping[int, Translation | Failure], engine: "Engine") -> Iterator[Batch]:
+    yield [(index, failure) for index, failure in share.items() if isinstance(failure, Failure)]
+    translations = {index: t for index, t in share.items() if isinstance(t, Translation)}
+    owners = [(index, part) for index, t in translations.items() for part in range(len(t.jobs))]
+    jobs: list[Job] = [job for t in translations.values() for job in t.jobs]
+    arrived: dict[int, dict[int, Outcome]] = {}
+    for done in engine.run(jobs):
+        batch: Batch = []
+        for job, outcome in done:
+            index, part = owners[job]
+            arrived.setdefault(index, {})[part] = outcome
+            if len(arrived[index]) == len(translations[index].jobs):
+                outcomes = [outcome for _, outcome in sorted(arrived.pop(index).items())]
+                valid = all(outcome.valid for outcome in outcomes)
+                batch.append((index, translations[index].reply(outcomes) if valid else NOT_FINITE))
+        yield batch

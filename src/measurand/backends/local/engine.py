@@ -1,0 +1,71 @@
+"""Send each job down the tree or the plain path, and shrink the work when memory runs out."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from measurand.backends.local.jobs import Done, GenerateJob, Job
+from measurand.backends.local.plain import Plain
+from measurand.backends.local.sizes import Sizes, sizes_for
+from measurand.backends.local.support import examine
+from measurand.backends.local.walk import Walk
+from measurand.errors import BackendError
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Runs jobs on a transformers model. Takes token ids; never sees text."""
+
+    def __init__(self, model: Any, *, tree: bool = True, sizes: Sizes | None = None) -> None:
+        self.model = model
+        self.sizes = sizes or sizes_for(model.device, model.config.get_text_config().vocab_size)
+        self.support = examine(model)
+        if not tree:
+            self.support = replace(self.support, longest=0, reason="it was asked for")
+        self.tokens_computed = 0
+        self.plain_jobs = 0
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Done]:
+        """Yield every job's outcome once, as soon as it is ready."""
+        waiting = dict(enumerate(jobs))
+        while waiting:
+            try:
+                for done in self._attempt(dict(waiting)):
+                    for index, _ in done:
+                        del waiting[index]
+                    yield done
+                assert not waiting
+            except torch.OutOfMemoryError as error:
+                if self.sizes.chunk == self.sizes.slots == 1:
+                    raise BackendError(f"Out of memory with one sequence: {error}") from None
+                self.sizes = self.sizes.halved()
+                log.warning("Out of memory; going on with %d tokens a pass.", self.sizes.chunk)
+
+    def _attempt(self, jobs: Mapping[int, Job]) -> Iterator[Done]:
+        support, sizes = self.support, self.sizes
+        slow = {index: job for index, job in jobs.items() if _length(job) > support.longest}
+        if slow and not self.plain_jobs:
+            which = f" over {support.longest} tokens" if support.longest else ""
+            log.warning("Prompts%s take the plain path: %s.", which, support.reason)
+        self.plain_jobs += len(slow)
+        if fast := {index: job for index, job in jobs.items() if index not in slow}:
+            for done in self._counted(Walk(self.model, fast, sizes, support.token_bytes)):
+                # A NaN passes through a mask, so one overflow can spoil its whole block.
+                slow |= {index: jobs[index] for index, outcome in done if not outcome.valid}
+                yield [(index, outcome) for index, outcome in done if outcome.valid]
+        rows = 1 if support.alone else sizes.slots
+        yield from self._counted(Plain(self.model, slow, rows=rows, tokens=4 * sizes.chunk))
+
+    def _counted(self, path: Walk | Plain) -> Iterator[Done]:
+        try:
+            yield from filter(None, path)
+        finally:
+            self.tokens_computed += path.tokens_computed
+
+
+def _length(job: Job) -> int:
+    return len(job.fed) + (job.max_tokens if isinstance(job, GenerateJob) else 0)

@@ -1,0 +1,66 @@
+"""Work for the engine, in token ids. The tree and the plain path take the same jobs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreJob:
+    """Score `continuation`, and the `alternatives` to its last token. Neither part is empty."""
+
+    context: Tokens
+    continuation: Tokens
+    alternatives: Tokens = ()
+
+    @property
+    def fed(self) -> Tokens:
+        return self.context + self.continuation[:-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Per continuation token, its log probability and the token that ranked first there."""
+
+    logprobs: list[float]
+    top_tokens: list[int]
+    alternatives: list[float]
+
+    @property
+    def valid(self) -> bool:
+        return math.isfinite(sum(self.logprobs) + sum(self.alternatives))
+
+
+@dataclass(frozen=True, slots=True)
+class GenerateJob:
+    """Decode greedily. `stops` sees the new tokens after each step."""
+
+    context: Tokens
+    max_tokens: int
+    end_tokens: frozenset[int] = frozenset()
+    stops: Callable[[Sequence[int]], bool] | None = None
+
+    @property
+    def fed(self) -> Tokens:
+        return self.context
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """The new tokens, the end token included. "invalid" means that the logits were not finite."""
+
+    tokens: list[int]
+    finish: Literal["end", "stop", "length", "invalid"]
+
+    @property
+    def valid(self) -> bool:
+        return self.finish != "invalid"
+
+
+Job = ScoreJob | GenerateJob
+Outcome = Scores | Generation
+# Outcomes that are ready, each with the index of its job.
+Done = list[tuple[int, Outcome]]

@@ -1,0 +1,115 @@
+"""Text to token ids: chat templates, BOS, the join of context and continuation, and the window."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import TemplateError
+
+from measurand.backends.local.jobs import Tokens
+from measurand.backends.local.tree import common_length
+from measurand.errors import UsageError
+from measurand.records import Context, Message
+
+DEFAULT_WINDOW = 2048
+# A continuation is tokenised after this many characters of its context, not after all of it.
+TAIL = 96
+# The tail must end in this many of the context's own tokens to stand in for it.
+ANCHOR = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Joined:
+    context: Tokens
+    continuation: Tokens
+    straddled: bool = False
+
+
+def window_of(config: Any, tokenizer: Any) -> int:
+    text = config.get_text_config()
+    for name in ("n_positions", "max_position_embeddings", "n_ctx"):
+        if (window := getattr(text, name, None)) and window > 0:
+            return int(window)
+    # A tokenizer with no limit reports an enormous one.
+    return int(tokenizer.model_max_length) if tokenizer.model_max_length < 1e9 else DEFAULT_WINDOW
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any, *, seq2seq: bool) -> None:
+        self.tokenizer, self.seq2seq = tokenizer, seq2seq
+        bos = tokenizer.bos_token_id
+        self.start: int | None = tokenizer.eos_token_id if bos is None else bos
+        self.adds_bos = bos is not None and tokenizer.encode("a")[:1] == [bos]
+        # Requests arrive grouped by context, so a short memory catches the repeats.
+        self.encode: Callable[[str], Tokens] = lru_cache(maxsize=256)(self._encode)
+        self.render: Callable[[Context], str] = lru_cache(maxsize=8)(self._render)
+
+    def _encode(self, text: str) -> Tokens:
+        return tuple(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def decode(self, tokens: Sequence[int], *, special: bool = False) -> str:
+        text: str = self.tokenizer.decode(
+            list(tokens), skip_special_tokens=not special, clean_up_tokenization_spaces=False
+        )
+        return text
+
+    def _render(self, context: Context) -> str:
+        """The text up to where the reply starts: after the assistant header, with thinking off."""
+        if isinstance(context, str):
+            return context
+        try:
+            text: str = self.tokenizer.apply_chat_template(
+                [message._asdict() for message in context],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        except TemplateError as error:
+            if context[0].role != "system":
+                raise UsageError(f"The chat template failed: {error}. Try --no-chat.") from error
+            # Some templates have no system role. Keep the text rather than drop it.
+            system, first, *rest = context
+            return self._render((Message("user", f"{system.content}\n\n{first.content}"), *rest))
+        return text
+
+    def context(self, text: str) -> Tokens:
+        """Tokens to condition on: never empty, and never with a second BOS."""
+        if self.seq2seq:
+            return tuple(self.tokenizer.encode(text, verbose=False))
+        return self._opened(self.encode(text))
+
+    def _opened(self, tokens: Tokens) -> Tokens:
+        if tokens and (not self.adds_bos or tokens[0] == self.start):
+            return tokens
+        if self.start is None:
+            raise UsageError("This tokenizer has no BOS or EOS token to stand for an empty prompt.")
+        return (self.start, *tokens)
+
+    def join(self, text: str, continuation: str) -> Joined:
+        """Split the tokens of `text + continuation` in two.
+
+        A token that spans the join goes to the continuation, so that nothing is left unscored.
+        """
+        if self.seq2seq:
+            return Joined(self.context(text), self.encode(continuation))
+        whole, tail = self.encode(text), text[-TAIL:]
+        before = self.encode(tail)
+        after = self.encode(tail + continuation)
+        kept = common_length(before, after)
+        anchor = len(before) - kept + ANCHOR
+        if anchor >= len(before) or before[-anchor:] != whole[-anchor:]:
+            before, after = whole, self.encode(text + continuation)
+            kept = common_length(before, after)
+        dropped = len(before) - kept
+        return Joined(self._opened(whole[: len(whole) - dropped]), after[kept:], dropped > 0)
+
+    def reply_tokens(self, text: str, reply: str) -> Tokens:
+        """The tokens that would write `reply` after the prompt, whose own tokens are fixed."""
+        joined = self.join(text, reply)
+        return self.encode(reply) if joined.straddled else joined.continuation
+
+    def fit(self, context: Tokens, *, window: int, reserved: int) -> tuple[Tokens, int]:
+        """Cut the front off, leaving room for `reserved` tokens. Also gives the number cut."""
+        room = window if self.seq2seq else window - reserved
+        return context[-room:], max(0, len(context) - room)

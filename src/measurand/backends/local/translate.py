@@ -1,0 +1,132 @@
+"""Turn a request into engine jobs, and their outcomes into its reply."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
+from measurand.backends.local.stops import first_stop, stop_check
+from measurand.backends.local.tokens import Encoder
+from measurand.backends.local.tree import common_length
+from measurand.backends.protocol import (
+    Distribution,
+    Failure,
+    Generate,
+    Generated,
+    NextToken,
+    Reply,
+    Request,
+    Score,
+    Scored,
+)
+from measurand.errors import UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    jobs: Sequence[Job]
+    reply: Callable[[Sequence[Outcome]], Reply]
+
+
+@dataclass(frozen=True)
+class Translator:
+    encoder: Encoder
+    window: int
+    end_tokens: frozenset[int]
+
+    def __call__(self, request: Request) -> Translation | Failure:
+        text = self.encoder.render(request.context)
+        match request:
+            case Score():
+                return self._score(text, request.continuation)
+            case NextToken():
+                return self._next_token(text, request)
+            case Generate():
+                return self._generate(text, request)
+
+    def _score(self, text: str, continuation: str) -> Translation | Failure:
+        # As in lm-eval: most tokenizers attach whitespace to the word that follows it.
+        trimmed = text.rstrip()
+        joined = self.encoder.join(trimmed, text[len(trimmed) :] + continuation)
+        scored = joined.continuation
+        if not 0 < len(scored) <= self.window:
+            return Failure(f"the text to score has {len(scored)} tokens; 1 to {self.window} fit")
+        context, cut = self.encoder.fit(
+            joined.context, window=self.window, reserved=len(scored) - 1
+        )
+
+        def reply(outcomes: Sequence[Outcome]) -> Reply:
+            (scores,) = outcomes
+            assert isinstance(scores, Scores)
+            greedy = tuple(scores.top_tokens) == scored
+            return Scored(sum(scores.logprobs), len(scored), greedy, cut, joined.straddled)
+
+        return Translation([ScoreJob(context, scored)], reply)
+
+    def _next_token(self, text: str, request: NextToken) -> Translation:
+        # Two leads can give the same tokens, whose probability must count once.
+        spellings = list(
+            dict.fromkeys(self._spell(text, lead, request.labels) for lead in request.leads)
+        )
+        longest = max((shared for shared, _ in spellings), key=len)
+        context, cut = self.encoder.fit(
+            self.encoder.context(text), window=self.window, reserved=len(longest)
+        )
+
+        def reply(outcomes: Sequence[Outcome]) -> Reply:
+            scores = [outcome for outcome in outcomes if isinstance(outcome, Scores)]
+            paths = np.array([np.add(sum(s.logprobs[:-1]), s.alternatives) for s in scores])
+            for later, (shared, tokens) in enumerate(spellings):
+                for earlier_shared, earlier in spellings[:later]:
+                    if shared == earlier_shared:
+                        paths[later, np.equal(tokens, earlier)] = -np.inf
+            top = self.encoder.decode(scores[0].top_tokens[:1], special=True)
+            logprobs = tuple(np.logaddexp.reduce(paths).tolist())
+            return Distribution(logprobs, top, self.encoder.decode(longest), cut)
+
+        jobs = [ScoreJob(context, (*shared, tokens[0]), tokens) for shared, tokens in spellings]
+        return Translation(jobs, reply)
+
+    def _spell(
+        self, text: str, lead: str, labels: Sequence[str]
+    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The tokens that all labels begin with, and the one that then tells each apart."""
+        spelled = [self.encoder.reply_tokens(text, lead + label) for label in labels]
+        shared = common_length(min(spelled), max(spelled))
+        firsts = [tokens[shared : shared + 1] for tokens in spelled]
+        clashing = [
+            label
+            for label, first in zip(labels, firsts, strict=True)
+            if not first or firsts.count(first) > 1
+        ]
+        if clashing:
+            raise UsageError(
+                f"This model's first token cannot tell the labels {', '.join(clashing)} from the "
+                "others. Use --readout text or --readout likelihood."
+            )
+        return spelled[0][:shared], tuple(first for (first,) in firsts)
+
+    def _generate(self, text: str, request: Generate) -> Translation:
+        if request.max_tokens >= self.window:
+            raise UsageError(
+                f"--max-tokens {request.max_tokens} leaves no room for a prompt in this model's "
+                f"window of {self.window} tokens. Lower it."
+            )
+        context, cut = self.encoder.fit(
+            self.encoder.context(text), window=self.window, reserved=request.max_tokens
+        )
+
+        def reply(outcomes: Sequence[Outcome]) -> Reply:
+            (generation,) = outcomes
+            assert isinstance(generation, Generation) and generation.finish != "invalid"
+            written = generation.tokens[:-1] if generation.finish == "end" else generation.tokens
+            response = self.encoder.decode(written)
+            if found := first_stop(response, request.stop):
+                return Generated(response[: found[0]], "stop", found[1], cut)
+            return Generated(response, generation.finish, None, cut)
+
+        stops = stop_check(request.stop, self.encoder.decode, first_stop)
+        return Translation(
+            [GenerateJob(context, request.max_tokens, self.end_tokens, stops)], reply
+        )

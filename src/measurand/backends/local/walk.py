@@ -1,0 +1,124 @@
+"""The fast path: walk a prefix tree in chunks, computing each node once."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from measurand.backends.local.attention import Layer, forward
+from measurand.backends.local.choosing import Draft, extend
+from measurand.backends.local.decode import Pool
+from measurand.backends.local.jobs import Done, Job, ScoreJob, Scores
+from measurand.backends.local.prefill import Block, Path, attend_block, keep_path, plan_block
+from measurand.backends.local.sizes import Sizes
+from measurand.backends.local.tree import Segment, Tree
+
+# Refill the decode batch once this share of it is free: a refill costs a pass of its own.
+REFILL_AT = 0.25
+
+
+class Walk:
+    """One walk over the tree of `jobs`. `token_bytes` is one token's keys and values."""
+
+    def __init__(self, model: Any, jobs: Mapping[int, Job], sizes: Sizes, token_bytes: int) -> None:
+        self.model, self.sizes, self.token_bytes = model, sizes, token_bytes
+        self.device: torch.device = model.device
+        self.tree = Tree(jobs)
+        self.path = Path(int(self.tree.depths.max()) + 1 + sizes.block)
+        self.partial: dict[int, Scores] = {}
+        self.windows: list[int | None] = []
+        self.tokens_computed = 0
+
+    def __iter__(self) -> Iterator[Done]:
+        starts, node = list(self.tree.starts), 0
+        for segment in self.tree.segments():
+            pool = self._pool(segment)
+            while node < segment.stop:
+                stop = min(node + self.sizes.chunk, segment.stop)
+                fills_pool = bisect_left(starts, node) + pool.free - 1
+                if segment.jobs and fills_pool < len(starts):
+                    stop = min(stop, starts[fills_pool] + 1)
+                yield self._prefill(range(node, stop), pool)
+                node = stop
+                if segment.jobs and not pool.free:
+                    while pool.free < pool.slots * REFILL_AT:
+                        yield self._decode(pool)
+            while pool.drafts:
+                yield self._decode(pool)
+
+    def _pool(self, segment: Segment) -> Pool:
+        longest = max((len(job.context) + job.max_tokens for job in segment.jobs), default=1)
+        capacity = longest - segment.shared
+        affordable = max(1, self.sizes.slot_bytes // (capacity * self.token_bytes))
+        slots = min(self.sizes.slots, affordable, len(segment.jobs))
+        return Pool(self.path, shared=segment.shared, slots=slots, capacity=capacity)
+
+    @torch.inference_mode()
+    def _prefill(self, nodes: range, pool: Pool) -> Done:
+        tree = self.tree
+        drafts = {n: Draft(tree.starts[n], tree.generation(n)) for n in nodes if n in tree.starts}
+        blocks: list[tuple[Block, Callable[[Layer], None] | None]] = []
+        for row in range(0, len(nodes), self.sizes.block):
+            part = nodes[row : row + self.sizes.block]
+            block = plan_block(tree, self.path, part, row, self.device)
+            new = {node - part.start: drafts[node] for node in part if node in drafts}
+            blocks.append((block, pool.admit(block, new, self.device) if new else None))
+
+        def attend(layer: Layer) -> Tensor:
+            if layer.index == len(self.windows):
+                self.windows.append(layer.window)
+            stores, outputs = self.path.stores(layer), []
+            for block, copy_to_slots in blocks:
+                outputs.append(attend_block(layer, block, stores).transpose(0, 1))
+                if copy_to_slots is not None:
+                    copy_to_slots(layer)
+                keep_path(block, stores)
+            # Joined in the layout that the model wants next, which saves a copy.
+            return torch.cat(outputs).transpose(0, 1)
+
+        read = [node for node in nodes if node in tree.reads]
+        wanted = torch.tensor([*read, *drafts], dtype=torch.long) - nodes.start
+        tokens, depths = (
+            torch.from_numpy(column[nodes.start : nodes.stop])
+            for column in (tree.tokens, tree.depths)
+        )
+        logits = forward(self.model, tokens, depths, wanted, attend)
+        self.tokens_computed += len(nodes)
+        extend(list(drafts.values()), logits[len(read) :])
+        return self._read(read, logits[: len(read)]) + pool.release()
+
+    @torch.inference_mode()
+    def _decode(self, pool: Pool) -> Done:
+        tokens, positions, attend = pool.plan_step(self.device)
+        logits = forward(self.model, tokens, positions, torch.arange(len(tokens)), attend)
+        self.tokens_computed += len(tokens)
+        extend(pool.drafts, logits)
+        return pool.release()
+
+    def _read(self, nodes: list[int], logits: Tensor) -> Done:
+        """Hand each node's log probabilities to the jobs that asked for them."""
+        reads: list[tuple[int, int, bool, int]] = []
+        rows: list[int] = []
+        columns: list[int] = []
+        for row, node in enumerate(nodes):
+            for index, offset in self.tree.reads[node]:
+                job = self.tree.jobs[index]
+                assert isinstance(job, ScoreJob)
+                last = offset == len(job.continuation) - 1
+                asked = (job.continuation[offset], *(job.alternatives if last else ()))
+                reads.append((row, index, last, len(asked)))
+                rows.extend([row] * len(asked))
+                columns.extend(asked)
+        tops = logits.argmax(dim=-1).tolist()
+        values = iter(logits.log_softmax(dim=-1)[rows, columns].tolist())
+        done: Done = []
+        for row, index, last, count in reads:
+            scores = self.partial.setdefault(index, Scores([], [], []))
+            scores.logprobs.append(next(values))
+            scores.top_tokens.append(tops[row])
+            scores.alternatives.extend(next(values) for _ in range(count - 1))
+            if last:
+                done.append((index, self.partial.pop(index)))
+        return done
