@@ -1,0 +1,254 @@
+"""The one reader of users' files. It finds rows and columns, and never interprets a cell."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from measurand.errors import UsageError, unknown
+
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+JSON = (".json", ".jsonl", ".ndjson")
+EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SUFFIXES = (*DELIMITED, *JSON, *EXCEL, ".parquet")
+SEPARATORS = ",\t;|"
+# How far down a file the header, and the evidence for a separator, are looked for.
+PREVIEW_ROWS = 50
+MAX_FIELD_CHARS = 2**24
+
+# Text, or from JSON and Parquet also a list or mapping of cells. A missing value is "".
+Cell = str | list["Cell"] | dict[str, "Cell"]
+Grid = list[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` maps each row's number, as an editor or spreadsheet shows it, to its cells."""
+
+    path: Path
+    columns: tuple[str, ...]
+    rows: dict[int, dict[str, Cell]]
+
+    def find(self, names: Iterable[str]) -> str | None:
+        """The column that goes by the first of `names` to be present, in any spelling."""
+        for name in names:
+            matches = [column for column in self.columns if key(column) == key(name)]
+            if name in matches and len(matches) == len(set(matches)):
+                return name
+            if len(matches) > 1:
+                raise UsageError(f"{self.path} has several columns named {name!r}. Rename one.")
+            if matches:
+                return matches[0]
+        return None
+
+    def column(self, name: str) -> str:
+        if found := self.find([name]):
+            return found
+        raise UsageError(f"{self.path}: {unknown('column', name, self.columns)}")
+
+    def text(self, row: int, column: str) -> str:
+        cell = self.rows[row].get(column, "")
+        if not isinstance(cell, str):
+            raise self.error(row, f"column {column!r} holds a list where text belongs.")
+        return cell
+
+    def error(self, row: int, problem: str) -> UsageError:
+        return UsageError(f"{self.path}, row {row}: {problem}")
+
+
+def key(name: str) -> str:
+    """A column name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def read_table(
+    path: Path,
+    *,
+    expected: Iterable[str] = (),
+    header: bool = True,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> Table:
+    """`expected` holds column names that tell the header from a title above it."""
+    suffix = path.suffix.lower()
+    names = {key(name) for name in expected}
+
+    def known(cells: Sequence[str]) -> int:
+        return len(names & {key(cell) for cell in cells})
+
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    if suffix in DELIMITED:
+        table = _from_grid(path, _delimited(path, _text(path, encoding), known), known, header)
+    elif suffix in EXCEL:
+        table = _from_grid(path, _excel(path, sheet, known), known, header)
+    elif suffix in JSON:
+        table = _from_records(path, _json(path, _text(path, encoding)))
+    elif suffix == ".parquet":
+        table = _from_records(path, _parquet(path))
+    else:
+        raise UsageError(f"Cannot read {path}: its name must end in one of {', '.join(SUFFIXES)}.")
+    if not table.rows:
+        raise UsageError(f"{path} has no rows of data.")
+    return table
+
+
+def _text(path: Path, encoding: str) -> str:
+    try:
+        return path.read_text(encoding=encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise UsageError(
+            f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
+            "--encoding utf-16, or save it as UTF-8."
+        ) from error
+    except LookupError as error:
+        raise UsageError(f"Unknown --encoding {encoding!r}.") from error
+
+
+def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> Grid:
+    csv.field_size_limit(MAX_FIELD_CHARS)
+
+    def rows(separator: str, *, strict: bool) -> Iterator[list[str]]:
+        # Typists put a space between the separator and an opening quote.
+        stream = io.StringIO(text)
+        return csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def fit(separator: str) -> tuple[int, int, int]:
+        preview = list(islice(filter(any, rows(separator, strict=False)), PREVIEW_ROWS))
+        widths = Counter(len(cells) for cells in preview if len(cells) > 1)
+        width, regular = (widths.most_common(1) or [(0, 0)])[0]
+        return max((known(cells) for cells in preview if len(cells) > 1), default=0), regular, width
+
+    grid: Grid = []
+    try:
+        separator = max(SEPARATORS, key=fit)
+        grid.extend(enumerate(rows(separator, strict=True), start=1))
+    except csv.Error as error:
+        raise UsageError(
+            f"{path}, row {len(grid) + 1}: its quotes do not pair up ({error}). Put a cell that "
+            'holds quotes inside quotes, and double its own, as in "He said ""no""".'
+        ) from error
+    return grid
+
+
+def _excel(path: Path, sheet: str | None, known: Callable[[Sequence[str]], int]) -> Grid:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise unknown("sheet", sheet, book.sheet_names)
+        grids: dict[str, Grid] = {}
+        for name in book.sheet_names if sheet is None else [sheet]:
+            frame = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            if frame.height:
+                grids[name] = list(enumerate(map(list, frame.fill_null("").iter_rows()), start=1))
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise UsageError(f"{path} is not a readable workbook: {cause}") from error
+    with_header = [
+        name
+        for name, grid in grids.items()
+        if any(known(cells) > 1 for _, cells in grid[:PREVIEW_ROWS])
+    ]
+    candidates = with_header or list(grids)
+    if len(candidates) > 1:
+        raise UsageError(f"{path} has the sheets {', '.join(candidates)}. Name one with --sheet.")
+    return grids[candidates[0]] if candidates else []
+
+
+def _from_grid(
+    path: Path, grid: Grid, known: Callable[[Sequence[str]], int], header: bool
+) -> Table:
+    grid = [(row, cells) for row, cells in grid if any(map(str.strip, cells))]
+    if not grid:
+        return Table(path, (), {})
+    if header:
+        preview = [cells for _, cells in grid[:PREVIEW_ROWS]]
+        filled = [sum(bool(cell.strip()) for cell in cells) for cells in preview]
+        # A title is narrow; the header is the first wide row, unless names show it is a later one.
+        wide = next(i for i, count in enumerate(filled) if count > max(filled) / 2)
+        named = (i for i, cells in enumerate(preview) if known(cells) > max(1, filled[i] / 2))
+        start = wide if known(preview[wide]) else next(named, wide)
+        names, grid = [cell.strip() for cell in preview[start]], grid[start + 1 :]
+    else:
+        width = max(i for _, cells in grid for i, cell in enumerate(cells, 1) if cell.strip())
+        names = [str(number) for number in range(1, width + 1)]
+    table = Table(path, tuple(filter(None, names)), {})
+    for row, cells in grid:
+        if any(map(str.strip, cells[len(names) :])):
+            raise table.error(
+                row,
+                f"it has {len(cells)} cells, and the header has {len(names)}. "
+                "Put quotes around a cell that holds the separator.",
+            )
+        # Exports that were joined, or printed in pages, repeat the header.
+        if not header or [cell.strip() for cell in cells] != names:
+            table.rows[row] = dict(zip(names, cells, strict=False))
+    return table
+
+
+def _json(path: Path, text: str) -> Iterable[tuple[int, Any]]:
+    # Numbers stay as written: 1.50 and 1.5 are different options.
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+    values, position, line = [], 0, 1
+    visible = re.compile(r"\S")
+    try:
+        while found := visible.search(text, position):
+            line += text.count("\n", position, found.start())
+            value, position = decoder.raw_decode(text, found.start())
+            values.append((line, value))
+            line += text.count("\n", found.start(), position)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    except RecursionError as error:
+        raise UsageError(f"{path}, line {line}: the JSON is nested too deeply.") from error
+    if len(values) != 1:
+        return values
+    ((_, whole),) = values
+    if isinstance(whole, dict) and path.suffix.lower() == ".json":
+        # A wrapper such as {"version": 1, "data": [...]}.
+        lists = [v for v in whole.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        whole = lists[0] if len(lists) == 1 else whole
+    return enumerate(whole, start=1) if isinstance(whole, list) else values
+
+
+def _parquet(path: Path) -> Iterable[tuple[int, Any]]:
+    import polars as pl
+
+    try:
+        return enumerate(pl.read_parquet(path, glob=False).iter_rows(named=True), start=1)
+    except pl.exceptions.PolarsError as error:
+        raise UsageError(f"{path} is not a readable Parquet file: {error}") from error
+
+
+def _from_records(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
+    rows: dict[int, dict[str, Cell]] = {}
+    spellings: dict[str, str] = {}
+    for row, record in records:
+        if not isinstance(record, dict):
+            raise UsageError(f"{path}, row {row}: expected an object with named fields.")
+        cells = {name: _cell(value) for name, value in record.items()}
+        # Nested fields are also columns, as "question.stem".
+        for name, cell in list(cells.items()):
+            if isinstance(cell, dict):
+                cells |= {f"{name}.{inner}": value for inner, value in cell.items()}
+        if len({key(name) for name in cells}) == len(cells):
+            cells = {spellings.setdefault(key(name), name): cell for name, cell in cells.items()}
+        if any(cells.values()):
+            rows[row] = cells
+    return Table(path, tuple(dict.fromkeys(name for row in rows.values() for name in row)), rows)
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, dict):
+        return {str(name): _cell(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_cell(inner) for inner in value]
+    return "" if value is None else str(value)

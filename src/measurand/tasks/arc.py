@@ -1,0 +1,28 @@
+"""ARC-Challenge: school science questions (Clark et al. 2018, CC BY-SA 4.0).
+
+A row: {"id", "question", "choices": {"text": [...], "label": [...]}, "answerKey"}.
+Most have four options, a few three or five. The likelihood prompt is lm-eval's.
+"""
+
+from typing import Any
+
+from measurand.prompts.render import Style
+from measurand.records import Item
+from measurand.tasks.hub import load_splits, source
+from measurand.tasks.task import Subtask, Task
+
+DATASET = "allenai/ai2_arc"
+
+
+def to_item(row: dict[str, Any]) -> Item:
+    choices = row["choices"]
+    # Some rows label their options 1 to 4.
+    target = choices["label"].index(row["answerKey"])
+    return Item(row["id"], row["question"], tuple(choices["text"]), target)
+
+
+def load(name: str) -> Task:
+    test, train = load_splits(DATASET, "ARC-Challenge", "test", "train")
+    style = Style(lettered_prefix="Question: ")
+    subtask = Subtask([to_item(row) for row in test], [to_item(row) for row in train], style)
+    return Task(name, [subtask], source(DATASET, version=1))

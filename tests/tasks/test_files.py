@@ -1,0 +1,140 @@
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from measurand import UsageError
+from measurand.settings import parse_settings
+from measurand.tasks import load_task
+
+EXPECTED = [("Agent, first class?", ("007", "NA", "None"), 0), ("Price?", ("1.50", "2,5", "x"), 2)]
+HEADER = "question,A,B,C,answer\n"
+ROWS = '"Agent, first class?",007,NA,None,{}\nPrice?,1.50,"2,5",x,{}\n'
+CLEAN = HEADER + ROWS.format("A", "C")
+RECORDS = [{"question": q, "choices": list(o), "answer": t} for q, o, t in EXPECTED]
+
+
+def read(name, content=None, **options):
+    if content is not None:
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    task = load_task(name, parse_settings(options))
+    return [(item.question, item.options, item.target) for item in task.items]
+
+
+def lines(records):
+    return "\n".join(map(json.dumps, records))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "My quiz, version 2\n\n" + CLEAN.replace("\nPrice", "\n,,,,\n\nPrice") + ",,,,\n",
+        CLEAN + HEADER,
+        " QUESTION ,Option a,option_B,Option C,Correct Answer\n" + ROWS.format(" a ", "(c)"),
+        "prompt,choice1,choice2,choice3,label\n" + ROWS.format("0", "2.0"),
+        HEADER + ROWS.format("1", "3"),
+        HEADER + ROWS.format("007", "X"),
+        HEADER + ROWS.format("A) 007", "x"),
+        "question;A;B;C;answer\nAgent, first class?;007;NA;None;A\nPrice?;1.50;2,5;x;C\n",
+        "sep=;\nanswer;C;B;A;question\nA;None;NA;007;Agent, first class?\nC;x;2,5;1.50;Price?\n",
+        "question\toptions\tanswer\nAgent, first class?\t007|NA|None\tA\n"
+        "Price?\tA) 1.50 | B) 2,5 | C) x\tC\n",
+        "question\tchoices\tanswer\nAgent, first class?\t['007' 'NA' 'None']\tA\n"
+        'Price?\t[1.50, "2,5", "x"]\tC\n',
+    ],
+)
+def test_delimited_files_as_people_save_them(content):
+    assert read("q.csv", content) == EXPECTED
+
+
+def test_json_in_its_usual_shapes():
+    nested = [
+        {
+            "question": {
+                "stem": q,
+                "choices": [{"text": text, "label": n} for n, text in enumerate(o, 1)],
+            },
+            "answerKey": t + 1,
+        }
+        for q, o, t in EXPECTED
+    ]
+    keyed = [
+        {"Question": q, "options": dict(zip("ABC", o, strict=True)), "answer": "ABC"[t]}
+        for q, o, t in EXPECTED
+    ]
+    for records in (RECORDS, nested, keyed):
+        assert read("q.jsonl", lines(records) + "\n\n") == EXPECTED
+    assert read("q.json", json.dumps(RECORDS, indent=2)) == EXPECTED
+    assert read("q.JSON", json.dumps({"version": 1, "data": RECORDS})) == EXPECTED
+
+
+def test_parquet():
+    pl.DataFrame(RECORDS).write_parquet("q.parquet")
+    assert read("q.parquet") == EXPECTED
+
+
+def test_excel_with_a_title_numbers_and_a_sheet_of_notes():
+    with xlsxwriter.Workbook("q.xlsx") as book:
+        book.add_worksheet("Notes").write(0, 0, "Read me")
+        sheet = book.add_worksheet("Quiz")
+        sheet.write(0, 0, "My quiz")
+        sheet.write_row(2, 1, HEADER.strip().split(","))
+        for row, (question, options, target) in enumerate(EXPECTED, 3):
+            sheet.write_row(row, 1, [question, *options, target + 1])
+    assert read("q.xlsx") == read("q.xlsx", sheet="Quiz") == EXPECTED
+    with pytest.raises(UsageError, match="Did you mean 'Quiz'"):
+        read("q.xlsx", sheet="Quizz")
+
+
+def test_flags_map_the_rest():
+    content = "Frage,x,y,z,Lösung\n" + ROWS.format("A", "C")
+    columns = {"question_column": "frage", "option_columns": "x,y,z", "answer_column": "Lösung"}
+    assert read("q.csv", content.encode("cp1252"), encoding="cp1252", **columns) == EXPECTED
+    assert read("q.csv", ROWS.format("A", "C"), header=False) == EXPECTED
+    assert read("q.csv", HEADER + ROWS.format(1, 2), answer_format="from-1")[0] == EXPECTED[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("q.csv", "", "no rows"),
+        ("q.csv", HEADER, "no rows"),
+        ("q.csv", CLEAN.replace("x", "é").encode("cp1252"), "--encoding"),
+        ("q.csv", ROWS.format("A", "C"), "--question-column.*--no-header"),
+        ("q.csv", "question,x,y\nq,1,2\n", "--option-columns"),
+        ("q.csv", "question,A,B,D,answer\nq,1,2,3,A\n", "option column before 'D'"),
+        ("q.csv", HEADER + ROWS.format(1, 2), "from-0 or --answer-format from-1"),
+        ("q.csv", HEADER + "q,B,A,O,A\n", "letter or --answer-format text"),
+        ("q.csv", HEADER + ROWS.format("A", "E"), "row 3: the answer 'E'"),
+        ("q.csv", HEADER + ROWS.format("A", ""), "row 3: the answer is empty"),
+        ("q.csv", CLEAN + "\n,a,b,c,A\n", "row 5: column 'question' is empty"),
+        ("q.csv", CLEAN + "q,a,,c,A\n", "row 4: option 2 is empty"),
+        ("q.csv", CLEAN + "q,a,,,A\n", "row 4: a question needs 2"),
+        ("q.csv", CLEAN + "Well, what?,a,b,c,A\n", "row 4: it has 6 cells"),
+        ("q.csv", CLEAN + '"q,a,b,c,A\nq,a,b,c,A\n', "row 4: its quotes"),
+        ("q.csv", "id,question,A,B\n7,q,a,b\n7,r,a,b\n", "row 3: the id '7' is used twice"),
+        ("q.csv", "question,A,B,answer,answer\nq,a,b,A,B\n", "several columns named 'answer'"),
+        ("q.jsonl", lines(RECORDS) + "\n{oops}", "line 3: not valid JSON"),
+        ("q.jsonl", lines([*RECORDS, 4]), "row 3: expected an object"),
+        ("q.parquet", "no", "not a readable Parquet"),
+        ("q.xlsx", "no", "not a readable workbook"),
+        ("q.docx", "no", "must end in"),
+        ("missing.csv", None, "no file missing.csv"),
+        ("mmlu/anatomie", None, "Did you mean 'mmlu/anatomy'"),
+        ("arc_challenge", None, "Did you mean 'arc-challenge'"),
+    ],
+)
+def test_bad_input_names_its_cause(name, content, message):
+    with pytest.raises(UsageError, match=message):
+        read(name, content)
+
+
+def test_files_as_published_equal_the_built_in_tasks(shared, mirror):
+    published = shared / "data" / "as_published"
+    assert read(published / "anatomy_test.csv", header=False) == read("mmlu/anatomy")
+    assert len(read(published / "ARC-Challenge-Dev.jsonl")) == 299
