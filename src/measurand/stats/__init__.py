@@ -1,0 +1,1 @@
+"""Arrays in, named results out. Never sees a model or a prompt."""

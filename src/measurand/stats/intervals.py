@@ -1,0 +1,60 @@
+"""Means with 95% intervals. The unit is the item: its rows are averaged before they get here."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+
+UNDEFINED = Interval(None, None, None, 0)
+
+
+def _normal_quantile(alpha: float) -> float:
+    return NormalDist().inv_cdf(1 - alpha / 2)
+
+
+def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
+    """The mean of per-item values in [0, 1].
+
+    Wilson's interval at the effective sample size, the number of coin flips that would give the
+    same variance (after Korn and Graubard 1998). For zeros and ones that is the number of items.
+    """
+    data = np.asarray(values, dtype=float)
+    if not (n := len(data)):
+        return UNDEFINED
+    # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
+    padded = np.append(data, [0.0, 1.0])
+    size = n * float(padded.mean() * (1 - padded.mean()) / padded.var())
+    mean, pull = float(data.mean()), _normal_quantile(alpha) ** 2 / size
+    centre = (mean + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
+    low, high = max(0.0, centre - half), min(1.0, centre + half)
+    return Interval(mean, min(low, mean), max(high, mean), n)
+
+
+def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval:
+    """The mean of per-item differences in [-1, 1].
+
+    One made-up difference at each extreme keeps the interval's width when no item differs. For
+    paired proportions this is Bonett and Price's (2012) interval.
+    """
+    data = np.asarray(differences, dtype=float)
+    if not (n := len(data)):
+        return UNDEFINED
+    padded = np.append(data, [-1.0, 1.0])
+    mean, centre = float(data.mean()), float(padded.mean())
+    half = _normal_quantile(alpha) * math.sqrt(float(padded.var()) / len(padded))
+    low, high = max(-1.0, centre - half), min(1.0, centre + half)
+    return Interval(mean, min(low, mean), max(high, mean), n)
