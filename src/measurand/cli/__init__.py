@@ -1,0 +1,37 @@
+"""The command line: parse, call a public function, print."""
+
+import typer
+
+from measurand.cli import audit, demo, run
+from measurand.cli.shared import study_command
+from measurand.version import __version__
+
+app = typer.Typer(
+    help="Evaluate language models, with the evidence of whether to believe each score."
+    "\n\nStart with: measurand demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("demo")(study_command(demo.demo, without="Your file"))
+app.command("run")(study_command(run.run))
+app.command("audit")(study_command(audit.audit))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"measurand {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="measurand")

@@ -1,0 +1,13 @@
+from typing import Any
+
+import measurand
+from measurand.cli.shared import Model
+from measurand.settings import DEMO_MODEL
+
+
+def demo(model: Model = DEMO_MODEL, **options: Any) -> measurand.Result:
+    """Audit a small model on the bundled questions, which are model-written.
+
+    Example: measurand demo
+    """
+    return measurand.demo(model, **options)

@@ -1,0 +1,95 @@
+"""What the commands have in common: flags, output and exit status."""
+
+import inspect
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from measurand.errors import BackendError, UsageError
+from measurand.records import Result
+from measurand.report.terminal import show
+from measurand.report.text import inert
+from measurand.settings import Settings, flag
+
+BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
+
+Model = Annotated[
+    str, typer.Option("--model", "-m", help="A hub name (with @revision), folder or PEFT adapter.")
+]
+Out = Annotated[Path | None, typer.Option(help="The run folder. Default: a folder under runs/.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def study_command(call: Callable[..., Result], *, without: str = "") -> Callable[..., None]:
+    """Give `call` a flag for each setting, outside the panel `without`, and print its result."""
+
+    def command(**arguments: Any) -> None:
+        as_json = arguments.pop("as_json")
+        # Libraries print to standard output, which must hold the result alone.
+        with reported_errors(), redirect_stdout(sys.stderr):
+            result = call(**arguments)
+        if as_json:
+            print(json.dumps(result.to_dict(), allow_nan=False))
+        else:
+            show(result, Console(highlight=False))
+        if any(finding.code == "incomplete" for finding in result.findings):
+            raise typer.Exit(INCOMPLETE)
+
+    own = [p for p in inspect.signature(call).parameters.values() if p.kind != p.VAR_KEYWORD]
+    output = [_keyword("out", Out, None), _keyword("as_json", Json, False)]
+    signature = inspect.Signature([*own, *output, *_setting_flags(without)])
+    command.__dict__["__signature__"] = signature
+    command.__doc__ = call.__doc__
+    return command
+
+
+def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _setting_flags(without: str) -> Iterator[inspect.Parameter]:
+    for name, field in Settings.model_fields.items():
+        assert isinstance(field.json_schema_extra, dict)
+        panel = str(field.json_schema_extra["panel"])
+        # A switch that is off by default needs no --no- form.
+        names = [flag(name)] if field.default is False else []
+        # Long lists of choices would squeeze the help text, which names them anyway.
+        metavar = "<name>" if "Literal" in str(field.annotation) else None
+        option = typer.Option(
+            *names, help=field.description, metavar=metavar, rich_help_panel=panel
+        )
+        if panel != without:
+            yield _keyword(name, Annotated[field.annotation, option], field.default)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say("Note:", "yellow", record.getMessage())
+
+
+def _say(heading: str, style: str, message: str) -> None:
+    Console(stderr=True).print(inert(heading, style), inert(message), soft_wrap=True)
+
+
+@contextmanager
+def reported_errors() -> Iterator[None]:
+    logger, handler = logging.getLogger("measurand"), _Notices()
+    logger.addHandler(handler)
+    try:
+        yield
+    except (UsageError, OSError, BackendError) as error:
+        _say("Error:", "bold red", str(error))
+        raise typer.Exit(INCOMPLETE if isinstance(error, BackendError) else BAD_INPUT) from None
+    except KeyboardInterrupt:
+        _say("Interrupted.", "yellow", "Repeat the command to go on from the cached replies.")
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,25 @@
+"""Ways to get an answer out of a model, by name."""
+
+from collections.abc import Callable
+
+from measurand.errors import unknown
+from measurand.readouts.base import Readout
+from measurand.readouts.first_token import FirstToken
+from measurand.readouts.likelihood import Likelihood
+from measurand.readouts.text import CHOICE_BUDGET, Text
+from measurand.settings import Settings
+
+READOUTS: dict[str, Callable[[Settings], Readout]] = {
+    "first-token": lambda _: FirstToken(),
+    "text": lambda settings: Text(settings.max_tokens or CHOICE_BUDGET),
+    "likelihood": lambda _: Likelihood(),
+}
+DEFAULT = ["first-token", "text"]
+
+
+def choose_readouts(settings: Settings) -> list[Readout]:
+    names = dict.fromkeys(settings.readout or DEFAULT)
+    for name in names:
+        if name not in READOUTS:
+            raise unknown("readout", name, READOUTS)
+    return [READOUTS[name](settings) for name in names]

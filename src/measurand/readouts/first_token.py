@@ -1,0 +1,31 @@
+"""Rank the labels by their probability at the first position of the reply."""
+
+import math
+from collections.abc import Sequence
+
+from measurand.backends.protocol import Distribution, NextToken, Reply, Request
+from measurand.prompts.render import Form
+from measurand.readouts.base import best, narrow
+from measurand.records import Prompt, Reading, Status
+
+
+class FirstToken:
+    name = "first-token"
+    form: Form = "lettered"
+
+    def requests(self, prompt: Prompt) -> Sequence[Request]:
+        mid_line = isinstance(prompt.context, str) and not prompt.context[-1:].isspace()
+        return [NextToken(prompt.context, prompt.labels, (" ",) if mid_line else ("", " "))]
+
+    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+        (reply,) = narrow(replies, Distribution)
+        return Reading(
+            Status.ANSWERED,
+            position=best(reply.logprobs),
+            logprobs=reply.logprobs,
+            # A clear ranking means little when the labels together hold almost no probability.
+            label_mass=min(1.0, sum(map(math.exp, reply.logprobs))),
+            top_token=reply.top_token,
+            shared_prefix=reply.shared_prefix,
+            truncated=reply.truncated,
+        )

@@ -1,0 +1,1 @@
+"""Views of a result: the terminal and the HTML report."""

@@ -1,0 +1,13 @@
+"""Keep users' and models' text inert in a terminal."""
+
+import re
+
+from rich.text import Text
+
+# Control codes but the tab and new line, and the marks that reverse the direction of text.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str, style: str = "") -> Text:
+    """As Rich text, which is never read as markup, with control codes spelled out."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style=style)

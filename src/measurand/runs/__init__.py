@@ -1,0 +1,1 @@
+"""From trials to stored observations: deduplicate, ask, cache and write down."""

@@ -1,0 +1,58 @@
+"""Replies, stored as they arrive, under a key made of the model and the untokenised request."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from pydantic import TypeAdapter
+
+from measurand.backends.protocol import Distribution, Generated, Reply, Request, Scored
+from measurand.storage import cache_database, digest
+
+CACHE_FORMAT = 1
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, kind TEXT NOT NULL, reply TEXT NOT NULL)
+WITHOUT ROWID
+"""
+KINDS: dict[str, TypeAdapter[Reply]] = {
+    kind.__name__: TypeAdapter(kind) for kind in (Scored, Distribution, Generated)
+}
+_defaults: dict[type, TypeAdapter[Request]] = {}
+
+
+def request_key(fingerprint: str, request: Request) -> bytes:
+    """Fields at their default are left out, so that adding a field keeps stored keys valid."""
+    kind = type(request)
+    if kind not in _defaults:
+        _defaults[kind] = TypeAdapter(kind)
+    fields = _defaults[kind].dump_json(request, exclude_defaults=True)
+    return bytes.fromhex(digest(fingerprint, kind.__name__, fields))
+
+
+class ReplyCache:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+
+    def get(self, keys: Sequence[bytes]) -> list[Reply | None]:
+        query = "SELECT kind, reply FROM replies WHERE key = ?"
+        with self.database:
+            # One transaction, or each look-up would take and release the file's lock.
+            self.database.execute("BEGIN")
+            rows = [self.database.execute(query, (key,)).fetchone() for key in keys]
+        return [row and KINDS[row[0]].validate_python(json.loads(row[1])) for row in rows]
+
+    def put(self, replies: Iterable[tuple[bytes, Reply]]) -> None:
+        rows = [
+            (key, kind, json.dumps(KINDS[kind].dump_python(reply)))
+            for key, reply in replies
+            if (kind := type(reply).__name__) in KINDS
+        ]
+        with self.database:
+            self.database.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+
+
+@contextmanager
+def open_cache() -> Iterator[ReplyCache]:
+    with cache_database("replies", version=CACHE_FORMAT, schema=SCHEMA) as database:
+        yield ReplyCache(database)

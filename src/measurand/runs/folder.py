@@ -1,0 +1,95 @@
+"""The run folder: manifest.json, observations.parquet, result.json and report.html."""
+
+import json
+import logging
+import platform
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from measurand.errors import UsageError
+from measurand.records import Result
+from measurand.storage import digest
+from measurand.version import __version__
+
+RUN_FORMAT = 1
+MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
+    "manifest.json",
+    "observations.parquet",
+    "result.json",
+    "report.html",
+)
+LIBRARIES = ("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars")
+
+log = logging.getLogger(__name__)
+
+
+def new_manifest(design: Mapping[str, Any]) -> dict[str, Any]:
+    """`design` is everything that decides the result; the same design gets the same id."""
+    versions = {"measurand": __version__, "python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return {
+        "format": RUN_FORMAT,
+        "id": digest(design)[:12],
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        **design,
+        "versions": versions,
+        "platform": platform.platform(),
+    }
+
+
+def default_folder(*names: str) -> Path:
+    parts = [re.sub(r"[^\w.-]+", "-", name).strip("-.")[:40] for name in names]
+    return Path("runs", "_".join(parts))
+
+
+def prepare(folder: Path) -> None:
+    """Find out now, not after the model has run, that the folder cannot be written."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write the run folder {folder}: {error.strerror}. Choose another with --out."
+        ) from error
+
+
+def write_run(
+    folder: Path, manifest: Mapping[str, Any], table: pl.DataFrame, result: Result, report: str
+) -> None:
+    """Files are written aside and then moved in, so a full disk leaves an earlier run whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
+        draft = Path(temporary)
+        for name, content in ((MANIFEST, manifest), (RESULT, result.to_dict())):
+            text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+            (draft / name).write_text(text + "\n", encoding="utf-8")
+        with (draft / OBSERVATIONS).open("wb") as stream:
+            table.write_parquet(stream)
+        (draft / REPORT).write_text(report, encoding="utf-8")
+        _keep_other_run(folder, manifest["id"])
+        for name in FILES:
+            (draft / name).replace(folder / name)
+
+
+def _keep_other_run(folder: Path, new_id: str) -> None:
+    present = [name for name in FILES if (folder / name).exists()]
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if json.loads((folder / MANIFEST).read_bytes())["id"] == new_id:
+            return
+    if present:
+        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
+        kept = folder / f"previous-{stamp}"
+        kept.mkdir()
+        for name in present:
+            (folder / name).rename(kept / name)
+        log.warning("%s held a different run, which is now in %s.", folder, kept)

@@ -1,0 +1,1 @@
+"""Studies: a design of trials, and a pure analysis of their observations."""
