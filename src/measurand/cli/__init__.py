@@ -1,5 +1,8 @@
 """The command line: parse, call a public function, print."""
 
+import io
+import sys
+
 import typer
 
 from measurand.cli import audit, demo, run
@@ -34,4 +37,7 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A result must not be lost to a character that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="measurand")

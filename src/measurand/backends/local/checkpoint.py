@@ -100,7 +100,8 @@ def _download(model: str) -> Path:
         """Shows only for a download that takes a while, and then goes away."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"delay": 1, "leave": False})
+            options |= {"delay": 1, "leave": False}
+            super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
 
     if model.startswith((".", "/", "~")):
         raise UsageError(f"There is no folder {model}.")
