@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from measurand.backends.local.cpu import keep_freed_memory, pack_weights
 from measurand.backends.local.jobs import Done, GenerateJob, Job
 from measurand.backends.local.plain import Plain
 from measurand.backends.local.sizes import Sizes, sizes_for
@@ -18,14 +19,23 @@ log = logging.getLogger(__name__)
 
 
 class Engine:
-    """Runs jobs on a transformers model. Takes token ids; never sees text."""
+    """Runs jobs on a transformers model. Takes token ids; never sees text.
 
-    def __init__(self, model: Any, *, tree: bool = True, sizes: Sizes | None = None) -> None:
+    `owned` allows changing how the model stores its weights, after which it cannot be trained.
+    """
+
+    def __init__(
+        self, model: Any, *, tree: bool = True, owned: bool = False, sizes: Sizes | None = None
+    ) -> None:
         self.model = model
         self.sizes = sizes or sizes_for(model.device, model.config.get_text_config().vocab_size)
         self.support = examine(model)
         if not tree:
             self.support = replace(self.support, longest=0, reason="it was asked for")
+        if model.device.type == "cpu":
+            keep_freed_memory()
+        if owned and self.support.longest:
+            pack_weights(model)
         self.tokens_computed = 0
         self.plain_jobs = 0
 

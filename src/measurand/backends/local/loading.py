@@ -34,7 +34,7 @@ def load(
         raise UsageError(f"--window {window} is more than this model's {own_window} tokens.")
     encoder = Encoder(tokenizer, seq2seq=model.config.is_encoder_decoder)
     translator = Translator(encoder, window or own_window, end_tokens(model, tokenizer))
-    return translator, Engine(model, tree=tree)
+    return translator, Engine(model, tree=tree, owned=True)
 
 
 def end_tokens(model: Any, tokenizer: Any) -> frozenset[int]:

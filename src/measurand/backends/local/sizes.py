@@ -22,7 +22,9 @@ class Sizes:
 def sizes_for(device: torch.device, vocabulary: int) -> Sizes:
     if device.type != "cuda":
         free = psutil.virtual_memory().available
-        return Sizes(chunk=512, block=64, slots=64, slot_bytes=min(free // 4, 2 * GIB))
+        # Products get no faster beyond 1,024 rows, and a large vocabulary makes the logits large.
+        chunk = 1024 if vocabulary <= 2**16 else 512
+        return Sizes(chunk=chunk, block=128, slots=64, slot_bytes=min(free // 4, 2 * GIB))
     free = torch.cuda.mem_get_info(device)[0]
     free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     # Logits and their log softmax, in float32, are the largest tensors of a pass.

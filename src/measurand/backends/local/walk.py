@@ -111,8 +111,9 @@ class Walk:
                 reads.append((row, index, last, len(asked)))
                 rows.extend([row] * len(asked))
                 columns.extend(asked)
-        tops = logits.argmax(dim=-1).tolist()
-        values = iter(logits.log_softmax(dim=-1)[rows, columns].tolist())
+        tops = logits.max(dim=-1).indices.tolist()
+        # In place: a second tensor of this size costs more to allocate than to fill.
+        values = iter(torch.log_softmax(logits, dim=-1, out=logits)[rows, columns].tolist())
         done: Done = []
         for row, index, last, count in reads:
             scores = self.partial.setdefault(index, Scores([], [], []))
