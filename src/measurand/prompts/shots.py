@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 
 from measurand.records import Item
@@ -46,5 +47,6 @@ def _without(pool: Sequence[Item], taken: Sequence[Item]) -> Iterator[Item]:
     return (shot for shot in pool if shot not in taken)
 
 
+@lru_cache(maxsize=1024)
 def _plain(text: str) -> str:
     return "".join(text.casefold().split()).rstrip(".?:")

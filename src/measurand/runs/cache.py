@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ from measurand.backends.protocol import Distribution, Generated, Reply, Request,
 from measurand.storage import cache_database, digest
 
 CACHE_FORMAT = 1
+# Each write waits for the disk. A process that is killed loses this much work at most.
+WRITE_EVERY_SECONDS = 1
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, kind TEXT NOT NULL, reply TEXT NOT NULL)
 WITHOUT ROWID
@@ -33,6 +36,8 @@ def request_key(fingerprint: str, request: Request) -> bytes:
 class ReplyCache:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
+        self._waiting: list[tuple[bytes, str, str]] = []
+        self._written = time.monotonic()
 
     def get(self, keys: Sequence[bytes]) -> list[Reply | None]:
         query = "SELECT kind, reply FROM replies WHERE key = ?"
@@ -43,13 +48,18 @@ class ReplyCache:
         return [row and KINDS[row[0]].validate_python(json.loads(row[1])) for row in rows]
 
     def put(self, replies: Iterable[tuple[bytes, Reply]]) -> None:
-        rows = [
+        self._waiting += [
             (key, kind, json.dumps(KINDS[kind].dump_python(reply)))
             for key, reply in replies
             if (kind := type(reply).__name__) in KINDS
         ]
+        if time.monotonic() - self._written > WRITE_EVERY_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
         with self.database:
-            self.database.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+            self.database.executemany("REPLACE INTO replies VALUES (?, ?, ?)", self._waiting)
+        self._waiting, self._written = [], time.monotonic()
 
 
 @contextmanager

@@ -68,6 +68,9 @@ class Runner:
                         report(done, len(missing))
             except BackendError as error:
                 unanswered = Failure(str(error))
+            finally:
+                if self.cache is not None:
+                    self.cache.flush()
         return [reply or unanswered for reply in replies]
 
 
