@@ -33,3 +33,10 @@ def tiny_llama(tmp_path_factory):
     from tests import tiny
 
     return tiny.save(tmp_path_factory.mktemp("tiny") / "llama")
+
+
+@pytest.fixture(scope="session")
+def task_manager():
+    from lm_eval.tasks import TaskManager
+
+    return TaskManager()

@@ -8,13 +8,6 @@ import measurand
 SMOL, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"
 
 
-@pytest.fixture(scope="module")
-def task_manager():
-    from lm_eval.tasks import TaskManager
-
-    return TaskManager()
-
-
 @pytest.mark.parametrize(
     ("ours", "theirs", "model", "options"),
     [

@@ -1,8 +1,9 @@
 """The public functions: run a study, then write its folder and return its result."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -12,6 +13,7 @@ import polars as pl
 
 from measurand.backends.local.backend import LocalBackend
 from measurand.backends.protocol import Backend
+from measurand.bridge.tasks import is_lm_eval_task, load_lm_eval_task
 from measurand.errors import UsageError
 from measurand.prompts.render import Variant
 from measurand.readouts import choose_readouts
@@ -55,6 +57,11 @@ def audit(
     **options: Unpack[Options],
 ) -> Result:
     """Like `run`, under every rotation of the options, with a check for order bias."""
+    if is_lm_eval_task(task):
+        raise UsageError(
+            f"lm-eval writes the prompts of {task}, so their options cannot be reordered. "
+            "Use 'run' on it, or audit a built-in task or a file."
+        )
     return _study("audit", [task], model, out, options, audit_study.variants, audit_study.analyse)
 
 
@@ -71,6 +78,18 @@ def demo(
         )
 
 
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Imports and trials make millions of lasting objects, which the collector would rescan."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_few_collections()
 def _study(
     command: str,
     names: Sequence[Location],
@@ -82,26 +101,36 @@ def _study(
 ) -> Result:
     # Everything that can be wrong with the input is checked before the model is fetched.
     settings = parse_settings(options)
-    readouts = choose_readouts(settings)
     whole = _load_tasks(names, settings)
     tasks = [select(task, settings) for task in whole]
+    readouts = {task.name: choose_readouts(task, settings) for task in tasks}
     folder.prepare(Path(out or "runs"))
     backend = _backend(model, settings)
     chat = backend.has_chat_template if settings.chat is None else settings.chat
     if chat and not backend.has_chat_template:
         raise UsageError(f"{backend.name} has no chat template. Leave --chat out.")
-    settings = settings.model_copy(update={"chat": chat, "readout": [r.name for r in readouts]})
+    settings = settings.model_copy(update={"chat": chat})
 
     base = Variant(chat=chat, system=settings.system)
-    trials = [t for task in tasks for t in cross(task, variants(task, base), readouts, settings)]
+    trials = [
+        trial
+        for task in tasks
+        for trial in cross(task, variants(task, base), readouts[task.name], settings)
+    ]
     described = {"name": backend.name, "fingerprint": backend.fingerprint, **backend.describe()}
     manifest = folder.new_manifest(
         {
             "command": command,
             "model": described,
             "tasks": [
-                {"name": t.name, **t.source, "data_hash": t.data_hash(), "items": len(used.items)}
-                for t, used in zip(whole, tasks, strict=True)
+                {
+                    "name": task.name,
+                    **task.source,
+                    "data_hash": task.data_hash(),
+                    "items": len(used.items),
+                    "readouts": [readout.name for readout in readouts[task.name]],
+                }
+                for task, used in zip(whole, tasks, strict=True)
             ],
             "settings": settings.model_dump(),
         }
@@ -116,7 +145,8 @@ def _study(
     destination = Path(out or default)
     result = analyse(table)
     details = {"setup": setup, **result.details, "work": work}
-    result = replace(result, command=command, details=details, run=destination)
+    findings = (*result.findings, *(note for task in tasks for note in task.notes))
+    result = replace(result, command=command, findings=findings, details=details, run=destination)
     folder.write_run(destination, manifest, table, result, render_html(result, table))
     return result
 
@@ -124,7 +154,10 @@ def _study(
 def _load_tasks(names: Sequence[Location], settings: Settings) -> list[Task]:
     if not names:
         raise UsageError("Name at least one task.")
-    tasks = [load_task(name, settings) for name in dict.fromkeys(names)]
+    tasks = [
+        load_lm_eval_task(name) if is_lm_eval_task(name) else load_task(name, settings)
+        for name in dict.fromkeys(names)
+    ]
     uses = Counter(task.name for task in tasks)
     # Two files called test.csv go by their paths.
     return [
@@ -149,14 +182,16 @@ def _setup(
     model: dict[str, Any], tasks: Sequence[Task], settings: Settings, table: pl.DataFrame
 ) -> dict[str, Any]:
     """What a reader must know before comparing this score with another."""
-    shots = settings.shots or 0
-    short = table.filter(pl.col("shots") < shots).select("task", "item").n_unique()
+    shots = {task.name: max(s.shots(settings) for s in task.subtasks) for task in tasks}
+    fewer = pl.col("shots") < pl.col("task").replace_strict(shots)
+    short = table.filter(fewer).select("task", "item").n_unique()
     return {
         "model": model["name"],
         "tasks": [task.name for task in tasks],
         "chat": settings.chat,
         "system": settings.system,
-        "shots": shots,
+        "shots": max(shots.values()) if len(set(shots.values())) == 1 else None,
+        "shots_by_task": shots,
         "resample_shots": settings.resample_shots,
         "items_with_fewer_shots": short,
         "dtype": model.get("dtype"),

@@ -25,15 +25,24 @@ class Message(NamedTuple):
     content: str
 
 
-# Plain text to continue, or a conversation for the model's chat template.
+# Plain text to continue, or a conversation for the model's chat template. A conversation that
+# ends with the assistant is continued from there.
 Context = str | tuple[Message, ...]
+
+
+class Candidate(NamedTuple):
+    """One option as the likelihood readout scores it. Its length does not count `lead`."""
+
+    context: Context
+    lead: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
     """An item as one variant shows it. `labels[i]` is worn by `item.options[order[i]]`.
 
-    A prompt that does not list the options has no labels.
+    A prompt that does not list the options has no labels. `candidates` follow the order shown.
     """
 
     context: Context
@@ -42,6 +51,7 @@ class Prompt:
     order: tuple[int, ...]
     shots: int = 0
     stop: tuple[str, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
 
     @property
     def options(self) -> tuple[str, ...]:

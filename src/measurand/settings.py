@@ -40,7 +40,10 @@ class Settings(BaseModel):
     seed: Annotated[int, setting("Scoring", "Seeds the sample and the shots.", ge=0)] = 1234
 
     shots: Annotated[
-        int | None, setting("Prompt", "Solved examples before each question. Default: 0.", ge=0)
+        int | None,
+        setting(
+            "Prompt", "Solved examples before each question. Default: the task's, mostly 0.", ge=0
+        ),
     ] = None
     resample_shots: Annotated[
         bool, setting("Prompt", "Draw new shots for each item, as lm-eval does. Slower.")

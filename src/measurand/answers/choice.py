@@ -79,7 +79,7 @@ def read_choice(
     text = answer_text(response)
     if text is None:
         return nothing("unfinished-thinking", cut_off=True)
-    claims = _claims(text, find_mentions(text, labels, options))
+    claims = _claims(text, find_mentions(text, [label.strip("(). ") for label in labels], options))
     refusal = find_refusal(text)
     refused_option = next(
         (i for i, option in enumerate(options) if _REFUSED_OPTION.fullmatch(option.strip(" ."))),

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from measurand.cli import audit, demo, run
+from measurand.cli import audit, demo, lm_eval, run
 from measurand.cli.shared import study_command
 from measurand.version import __version__
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command("demo")(study_command(demo.demo, without="Your file"))
 app.command("run")(study_command(run.run))
 app.command("audit")(study_command(audit.audit))
+app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)
 
 
 def _show_version(asked: bool) -> None:

@@ -9,7 +9,7 @@ from measurand.cli.shared import Model
 def run(
     tasks: Annotated[
         list[str],
-        typer.Argument(help="mmlu, mmlu/SUBJECT, arc-challenge, or a file of questions."),
+        typer.Argument(help="A built-in task, lm-eval:TASK, or a file of questions."),
     ],
     model: Model,
     **options: Any,

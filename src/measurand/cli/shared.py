@@ -80,7 +80,9 @@ def _say(heading: str, style: str, message: str) -> None:
 
 
 @contextmanager
-def reported_errors() -> Iterator[None]:
+def reported_errors(
+    resume: str = "Repeat the command to go on from the cached replies.",
+) -> Iterator[None]:
     logger, handler = logging.getLogger("measurand"), _Notices()
     logger.addHandler(handler)
     try:
@@ -89,7 +91,7 @@ def reported_errors() -> Iterator[None]:
         _say("Error:", "bold red", str(error))
         raise typer.Exit(INCOMPLETE if isinstance(error, BackendError) else BAD_INPUT) from None
     except KeyboardInterrupt:
-        _say("Interrupted.", "yellow", "Repeat the command to go on from the cached replies.")
+        _say("Interrupted.", "yellow", resume)
         raise typer.Exit(INTERRUPTED) from None
     finally:
         logger.removeHandler(handler)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Literal
 
-from measurand.records import Context, Item, Message, Prompt
+from measurand.records import Candidate, Context, Item, Message, Prompt
 
 LETTERS = tuple(ascii_uppercase)
 SHOT_SEPARATOR = "\n\n"
+# A model that continues plain text goes on to invent the next question.
+PLAIN_STOPS = (SHOT_SEPARATOR, "\nQuestion:")
 CHAT_INSTRUCTION = "Answer with the letter of the option that you choose."
 
 # "lettered" lists the options and expects a label; "cloze" hides them and expects an option's text.
@@ -51,10 +53,12 @@ class Variant:
             solved = [f"{q} {a}" for q, a in zip(questions, answers, strict=False)]
             parts = filter(None, [self.system, style.description, *solved, questions[-1]])
             context = SHOT_SEPARATOR.join(parts)
-        # A model that continues plain text goes on to invent the next question.
-        stop = () if self.chat else (SHOT_SEPARATOR, "\nQuestion:")
-        labels = LETTERS[:count] if form == "lettered" else ()
-        return Prompt(context, item, labels, order, len(shots), stop)
+        stop = () if self.chat else PLAIN_STOPS
+        if form == "lettered":
+            return Prompt(context, item, LETTERS[:count], order, len(shots), stop)
+        lead = "" if self.chat else " "
+        candidates = tuple(Candidate(context, lead, item.options[option]) for option in order)
+        return Prompt(context, item, (), order, len(shots), stop, candidates)
 
     def _conversation(self, opening: str, questions: list[str], answers: list[str]) -> Context:
         messages = [Message("system", self.system)] if self.system else []

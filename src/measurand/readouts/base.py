@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 from measurand.backends.protocol import Reply, Request
 from measurand.prompts.render import Form
-from measurand.records import Prompt, Reading
+from measurand.records import Context, Prompt, Reading
 
 R = TypeVar("R")
 
@@ -27,6 +27,13 @@ def narrow(replies: Sequence[Reply], kind: type[R]) -> list[R]:
     narrowed: list[R] = [reply for reply in replies if isinstance(reply, kind)]
     assert len(narrowed) == len(replies)
     return narrowed
+
+
+def leads(context: Context) -> tuple[str, ...]:
+    """What may come before a label: a space in mid-line, and otherwise a space or nothing."""
+    if not isinstance(context, str):
+        context = context[-1].content if context[-1].role == "assistant" else "\n"
+    return ("", " ") if context[-1:].isspace() else (" ",)
 
 
 def best(values: Sequence[float]) -> int:

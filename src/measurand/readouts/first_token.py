@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from measurand.backends.protocol import Distribution, NextToken, Reply, Request
 from measurand.prompts.render import Form
-from measurand.readouts.base import best, narrow
+from measurand.readouts.base import best, leads, narrow
 from measurand.records import Prompt, Reading, Status
 
 
@@ -14,8 +14,7 @@ class FirstToken:
     form: Form = "lettered"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
-        mid_line = isinstance(prompt.context, str) and not prompt.context[-1:].isspace()
-        return [NextToken(prompt.context, prompt.labels, (" ",) if mid_line else ("", " "))]
+        return [NextToken(prompt.context, prompt.labels, leads(prompt.context))]
 
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         (reply,) = narrow(replies, Distribution)

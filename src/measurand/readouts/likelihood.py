@@ -13,15 +13,14 @@ class Likelihood:
     form: Form = "cloze"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
-        lead = " " if isinstance(prompt.context, str) else ""
-        return [Score(prompt.context, lead + option) for option in prompt.options]
+        return [Score(context, lead + text) for context, lead, text in prompt.candidates]
 
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         scored = narrow(replies, Scored)
         logprobs = tuple(reply.logprob for reply in scored)
         per_character = [
-            logprob / len(option) if option else -float("inf")
-            for logprob, option in zip(logprobs, prompt.options, strict=True)
+            logprob / len(candidate.text) if candidate.text else -float("inf")
+            for logprob, candidate in zip(logprobs, prompt.candidates, strict=True)
         ]
         return Reading(
             Status.ANSWERED,

@@ -54,9 +54,13 @@ def n_text(row: Iterable[Estimate]) -> str:
 
 
 def setup_text(setup: Mapping[str, Any]) -> str:
-    shots = f"{setup['shots']}-shot" + (", drawn for each item" if setup["resample_shots"] else "")
+    shots = f"{setup['shots']}-shot"
+    if setup["shots"] is None:
+        shots = ", ".join(f"{n}-shot on {task}" for task, n in setup["shots_by_task"].items())
+    if setup["resample_shots"]:
+        shots += ", drawn for each item"
     if short := setup["items_with_fewer_shots"]:
-        shots += f" (fewer on {short:,} items that a shot would give away)"
+        shots += f" (fewer on {short:,} items)"
     system = "no system prompt given"
     if setup["system"]:
         system = f"system prompt {setup['system']!r}"

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from measurand.errors import UsageError
 from measurand.prompts.render import Variant
-from measurand.prompts.shots import choose_shots
 from measurand.readouts.base import Readout
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
@@ -13,13 +12,11 @@ from measurand.tasks.task import Task
 
 def select(task: Task, settings: Settings) -> Task:
     """The items that the settings ask for, once the task is known to have enough shots."""
-    shots = settings.shots or 0
     for subtask in task.subtasks:
-        available = len(subtask.pool) - (subtask.items[0] in subtask.pool)
-        if shots > available:
+        if (shots := subtask.shots(settings)) > subtask.most_shots():
             raise UsageError(
                 f"--shots {shots} needs that many other questions with answers, and {task.name} "
-                f"has {available}. Lower --shots."
+                f"has {subtask.most_shots()}. Lower --shots."
             )
     if settings.limit:
         return task.limited(settings.limit)
@@ -30,19 +27,8 @@ def cross(
     task: Task, variants: Sequence[Variant], readouts: Sequence[Readout], settings: Settings
 ) -> Iterator[Trial]:
     forms = {readout.form for readout in readouts}
-    factors = [{"order": variant.order, "chat": variant.chat} for variant in variants]
+    factors = {variant: {"order": variant.order, "chat": variant.chat} for variant in variants}
     for subtask in task.subtasks:
-        all_shots = choose_shots(
-            subtask.items,
-            subtask.pool,
-            settings.shots or 0,
-            seed=settings.seed,
-            in_order=subtask.ordered_pool,
-            resample=settings.resample_shots,
-        )
-        for item, shots in zip(subtask.items, all_shots, strict=True):
-            for variant, levels in zip(variants, factors, strict=True):
-                if variant.applies_to(item):
-                    prompts = {f: variant.render(item, shots, subtask.style, f) for f in forms}
-                    for readout in readouts:
-                        yield Trial(task.name, levels, prompts[readout.form], readout)
+        for variant, prompts in subtask.prompts(variants, forms, settings):
+            for readout in readouts:
+                yield Trial(task.name, factors[variant], prompts[readout.form], readout)

@@ -7,17 +7,22 @@ from typing import Any
 from measurand.errors import UsageError
 
 
+def mirrored(name: str) -> str | None:
+    """The mirror's copy of a data set, if there is one."""
+    mirror = os.environ.get("MEASURAND_MIRROR")
+    folder = Path(mirror or "", name).expanduser()
+    return str(folder.resolve()) if mirror and folder.is_dir() else None
+
+
 def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[str, Any]]]:
     import datasets
 
-    location = name
-    if mirror := os.environ.get("MEASURAND_MIRROR"):
-        location = str(Path(mirror, name).expanduser().resolve())
-        if not Path(location).is_dir():
-            raise UsageError(
-                f"MEASURAND_MIRROR is {mirror}, which has no folder {name}. "
-                "Correct it, or unset it to use the hub."
-            )
+    location = mirrored(name) or name
+    if location == name and (mirror := os.environ.get("MEASURAND_MIRROR")):
+        raise UsageError(
+            f"MEASURAND_MIRROR is {mirror}, which has no folder {name}. "
+            "Correct it, or unset it to use the hub."
+        )
     bars = datasets.is_progress_bar_enabled()
     datasets.disable_progress_bars()
     try:

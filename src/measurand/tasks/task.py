@@ -1,12 +1,14 @@
 """A task: its items, where its shots come from, and its wording."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from measurand.prompts.render import Style
-from measurand.records import Item
+from measurand.prompts.render import Form, Style, Variant
+from measurand.prompts.shots import choose_shots
+from measurand.records import Finding, Item, Prompt
+from measurand.settings import Settings
 from measurand.storage import digest
 
 
@@ -18,15 +20,45 @@ class Subtask:
     pool: Sequence[Item]
     style: Style = field(default_factory=Style)
     ordered_pool: bool = False
+    default_shots: int = 0
+
+    def shots(self, settings: Settings) -> int:
+        return self.default_shots if settings.shots is None else settings.shots
+
+    def most_shots(self) -> float:
+        return len(self.pool) - (self.items[0] in self.pool)
+
+    def prompts(
+        self, variants: Sequence[Variant], forms: Collection[Form], settings: Settings
+    ) -> Iterator[tuple[Variant, Mapping[Form, Prompt]]]:
+        """Each item under each variant that applies to it, in each of the forms."""
+        all_shots = choose_shots(
+            self.items,
+            self.pool,
+            self.shots(settings),
+            seed=settings.seed,
+            in_order=self.ordered_pool,
+            resample=settings.resample_shots,
+        )
+        for item, shots in zip(self.items, all_shots, strict=True):
+            for variant in variants:
+                if variant.applies_to(item):
+                    yield variant, {f: variant.render(item, shots, self.style, f) for f in forms}
 
 
 @dataclass(frozen=True)
 class Task:
-    """`source` says where the data came from, for the manifest. Item ids are unique in a task."""
+    """`source` says where the data came from, for the manifest. Item ids are unique in a task.
+
+    `readouts` are its default ones, and `ruled_out` says why each of some others cannot work.
+    """
 
     name: str
     subtasks: Sequence[Subtask]
     source: Mapping[str, Any] = field(default_factory=dict)
+    readouts: tuple[str, ...] = ("first-token", "text")
+    ruled_out: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[Finding, ...] = ()
 
     @property
     def items(self) -> list[Item]:

@@ -21,6 +21,10 @@ class Draft:
 
 def extend(drafts: Sequence[Draft], logits: Tensor) -> None:
     """Add a token to each draft from its row of `logits` [drafts, vocabulary]."""
+    for draft, row in zip(drafts, logits, strict=True):
+        if (penalty := draft.job.repetition_penalty) != 1:
+            seen = list({*draft.job.context, *draft.tokens})
+            row[seen] = (row[seen] * penalty).where(row[seen] < 0, row[seen] / penalty)
     best = logits.max(dim=-1)
     for draft, token, top in zip(drafts, best.indices.tolist(), best.values.tolist(), strict=True):
         job, tokens = draft.job, draft.tokens

@@ -42,6 +42,7 @@ class GenerateJob:
     max_tokens: int
     end_tokens: frozenset[int] = frozenset()
     stops: Callable[[Sequence[int]], bool] | None = None
+    repetition_penalty: float = 1.0
 
     @property
     def fed(self) -> Tokens:

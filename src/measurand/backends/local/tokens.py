@@ -58,6 +58,9 @@ class Encoder:
         """The text up to where the reply starts: after the assistant header, with thinking off."""
         if isinstance(context, str):
             return context
+        if context[-1].role == "assistant":
+            # A prefill. Templates would trim it, or close the turn after it.
+            return self._render(context[:-1]) + context[-1].content
         try:
             text: str = self.tokenizer.apply_chat_template(
                 [message._asdict() for message in context],
