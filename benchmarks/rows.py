@@ -1,0 +1,45 @@
+"""The work that both tools are timed on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FIRST_TOKEN = {"readout": "first-token"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """`task` is lm-eval's. With no `ours`, we run that same task through the bridge.
+
+    `batch_size` is lm-eval's fastest on a CPU, found with `--batch-sizes`.
+    """
+
+    task: str | dict[str, Any]
+    limit: int
+    batch_size: int
+    target: float | None
+    shots: int | None = None
+    ours: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    command: str = "run"
+    window: int | None = None
+    whole_process: bool = False
+
+
+BIOLOGY = {"task": "mmlu_high_school_biology", "ours": "mmlu/high_school_biology", "shots": 5}
+FIXED_SHOTS = {"task": "gsm8k", "fewshot_config": {"sampler": "first_n"}}
+ROWS = {
+    "mmlu": Row(**BIOLOGY, limit=100, batch_size=1, target=8, options=FIRST_TOKEN),
+    "audit": Row(**BIOLOGY, limit=100, batch_size=1, target=1, command="audit"),
+    "mmlu-spread": Row("mmlu", 2, 1, None, shots=5, ours="mmlu", options=FIRST_TOKEN),
+    "arc": Row(
+        "arc_challenge", 200, 16, 4.5, ours="arc-challenge", options={"readout": "likelihood"}
+    ),
+    "hellaswag": Row("hellaswag", 100, 16, 2),
+    "gsm8k": Row("gsm8k", 32, 8, 2),
+    "gsm8k-fixed": Row(FIXED_SHOTS, 32, 8, 4),
+    "wikitext": Row("wikitext", 4, 1, 1.3, window=2048),
+    "one-item": Row(
+        **BIOLOGY, limit=1, batch_size=1, target=2, options=FIRST_TOKEN, whole_process=True
+    ),
+}

@@ -1,0 +1,92 @@
+"""Run one tool on one row, and write its times and outputs to a file. speed.py starts it."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.rows import ROWS, Row
+
+METHODS = ("loglikelihood", "loglikelihood_rolling", "generate_until")
+
+
+def through_lm_eval(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
+    """Only the model's methods are timed, which leaves lm-eval's own bookkeeping out."""
+    from lm_eval import simple_evaluate
+    from lm_eval.models.huggingface import HFLM
+
+    from measurand.bridge import TreeLM
+    from measurand.bridge.install import using_mirror
+
+    model = (HFLM if spec["tool"] == "lm-eval" else TreeLM)(
+        spec["model"],
+        dtype=spec["dtype"],
+        device=spec["device"],
+        batch_size=spec["batch_size"],
+        max_length=row.window,
+    )
+    getattr(model, "_engine", None)  # Packing the weights is part of loading.
+    measured = {"seconds": 0.0, "tokens": 0}
+
+    def count(_: object, inputs: Any) -> None:
+        measured["tokens"] += inputs[0].numel()
+
+    def timed(method: Any) -> Any:
+        def call(*arguments: Any) -> Any:
+            started = time.perf_counter()
+            replies = method(*arguments)
+            measured["seconds"] += time.perf_counter() - started
+            return replies
+
+        return call
+
+    model.model.get_input_embeddings().register_forward_pre_hook(count)
+    for name in METHODS:
+        setattr(model, name, timed(getattr(model, name)))
+    with using_mirror():
+        results = simple_evaluate(
+            model, tasks=[row.task], num_fewshot=row.shots, limit=spec["limit"]
+        )
+    outputs = {
+        sample["arguments"][0][0]: [
+            reply[0] if isinstance(reply, tuple) else reply for (reply,) in sample["resps"]
+        ]
+        for samples in results["samples"].values()
+        for sample in samples
+    }
+    return {**measured, "outputs": outputs}
+
+
+def natively(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
+    """Timed from the loaded weights to the written report, with an empty cache."""
+    import polars as pl
+
+    import measurand
+    from measurand.backends.local import loading
+
+    load, loaded_at = loading.load, []
+
+    def noting_the_time(*arguments: Any, **options: Any) -> Any:
+        loaded = load(*arguments, **options)
+        loaded_at.append(time.perf_counter())
+        return loaded
+
+    loading.load = noting_the_time
+    shared = {name: spec[name] for name in ("limit", "dtype", "device", "out")}
+    result = getattr(measurand, row.command)(
+        row.ours, spec["model"], chat=False, shots=row.shots, **shared, **row.options
+    )
+    seconds = time.perf_counter() - loaded_at[0]
+    table = pl.read_parquet(result.run / "observations.parquet")
+    scored = table.filter(pl.col("logprobs").is_not_null(), order=0)
+    outputs = dict(scored.select("prompt", "logprobs").iter_rows())
+    tokens = result.details["work"]["tokens_computed"]
+    return {"seconds": seconds, "tokens": tokens, "outputs": outputs}
+
+
+if __name__ == "__main__":
+    spec = json.loads(sys.argv[1])
+    row = ROWS[spec["row"]]
+    run = natively if spec["tool"] == "measurand" and row.ours else through_lm_eval
+    Path(spec["report"]).write_text(json.dumps(run(row, spec)), encoding="utf-8")
