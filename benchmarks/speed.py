@@ -1,7 +1,7 @@
 """Time measurand beside lm-eval on the same prompts, and check that their outputs agree.
 
-Each measurement is a fresh process. We run before and after lm-eval and take the mean, so that a
-machine that drifts favours neither.
+Each measurement is a fresh process. Where a row has a target, we run before and after lm-eval and
+take the mean, so that a machine that drifts favours neither.
 """
 
 import argparse
@@ -70,12 +70,13 @@ def compare(name: str, arguments: argparse.Namespace, earlier: dict[str, Measure
     spec |= {"row": name, "limit": arguments.limit or row.limit, "batch_size": 1}
     runs = [measure(spec | {"tool": "measurand"})]
     # The audit is held against the single score that an earlier row has just timed.
-    work = repr((row.task, row.shots, row.limit))
+    work = repr((row.task, row.shots, row.fixed_shots, row.limit))
     if work not in earlier:
         sizes = arguments.batch_sizes or [row.batch_size]
         tried = [measure(spec | {"tool": "lm-eval", "batch_size": size}) for size in sizes]
         earlier[work] = min(tried, key=lambda measured: measured["seconds"])
-        runs.append(measure(spec | {"tool": "measurand"}))
+        if row.target:
+            runs.append(measure(spec | {"tool": "measurand"}))
     theirs = earlier[work]
     ours = {key: fmean(run[key] for run in runs) for key in ("seconds", "whole", "peak", "tokens")}
     timed = "whole" if row.whole_process else "seconds"

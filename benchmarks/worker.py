@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +45,11 @@ def through_lm_eval(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
     model.model.get_input_embeddings().register_forward_pre_hook(count)
     for name in METHODS:
         setattr(model, name, timed(getattr(model, name)))
+    task = row.task
+    if row.fixed_shots:
+        task = with_fixed_shots(task, Path(spec["report"]).with_name("task.yaml"))
     with using_mirror():
-        results = simple_evaluate(
-            model, tasks=[row.task], num_fewshot=row.shots, limit=spec["limit"]
-        )
+        results = simple_evaluate(model, tasks=[task], num_fewshot=row.shots, limit=spec["limit"])
     outputs = {
         sample["arguments"][0][0]: [
             reply[0] if isinstance(reply, tuple) else reply for (reply,) in sample["resps"]
@@ -59,30 +61,40 @@ def through_lm_eval(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def natively(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
-    """Timed from the loaded weights to the written report, with an empty cache."""
+    """Our command line, timed from the loaded weights to the printed result."""
     import polars as pl
 
-    import measurand
-    from measurand.backends.local import loading
+    from measurand import cli
+    from measurand.backends.local import backend
 
-    load, loaded_at = loading.load, []
+    translate, loaded_at = backend._translate, []
 
-    def noting_the_time(*arguments: Any, **options: Any) -> Any:
-        loaded = load(*arguments, **options)
+    def noting_the_time(*arguments: Any) -> Any:
         loaded_at.append(time.perf_counter())
-        return loaded
+        return translate(*arguments)
 
-    loading.load = noting_the_time
-    shared = {name: spec[name] for name in ("limit", "dtype", "device", "out")}
-    result = getattr(measurand, row.command)(
-        row.ours, spec["model"], chat=False, shots=row.shots, **shared, **row.options
-    )
+    backend._translate = noting_the_time
+    flags = {name: spec[name] for name in ("model", "limit", "dtype", "device", "out")}
+    flags |= {"shots": row.shots or 0, **row.options}
+    sys.argv[1:] = [row.command, row.ours, "--no-chat", *(f"--{k}={v}" for k, v in flags.items())]
+    with suppress(SystemExit):
+        cli.main()
     seconds = time.perf_counter() - loaded_at[0]
-    table = pl.read_parquet(result.run / "observations.parquet")
+    table = pl.read_parquet(Path(spec["out"], "observations.parquet"))
     scored = table.filter(pl.col("logprobs").is_not_null(), order=0)
     outputs = dict(scored.select("prompt", "logprobs").iter_rows())
-    tokens = result.details["work"]["tokens_computed"]
-    return {"seconds": seconds, "tokens": tokens, "outputs": outputs}
+    work = json.loads(Path(spec["out"], "result.json").read_bytes())["details"]["work"]
+    return {"seconds": seconds, "tokens": work["tokens_computed"], "outputs": outputs}
+
+
+def with_fixed_shots(task: str, path: Path) -> str:
+    """Write a task file that is lm-eval's `task` with the first shots for every item."""
+    import lm_eval.tasks
+
+    original = Path(lm_eval.tasks.__file__).parent / task / f"{task}.yaml"
+    changes = {"task": f"{task}_fixed", "fewshot_config": {"sampler": "first_n"}}
+    path.write_text(json.dumps({"include": str(original), **changes}), encoding="utf-8")
+    return str(path)
 
 
 if __name__ == "__main__":

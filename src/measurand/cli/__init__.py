@@ -1,5 +1,6 @@
 """The command line: parse, call a public function, print."""
 
+import gc
 import io
 import sys
 
@@ -41,4 +42,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A result must not be lost to a character that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="measurand")
+    try:
+        app(prog_name="measurand")
+    finally:
+        # Python would spend its last second collecting torch's objects, one by one.
+        gc.freeze()
