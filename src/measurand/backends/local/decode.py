@@ -4,6 +4,8 @@ The prefix that all of them share stays on the tree's path, and is read once a s
 has a slot for the rest. A finished sequence gives its slot up, and a waiting one takes it.
 """
 
+import math
+import mmap
 from collections.abc import Callable
 
 import numpy as np
@@ -30,10 +32,9 @@ class Pool:
 
     def stores(self, layer: Layer) -> tuple[Tensor, ...]:
         if layer.index == len(self.layers):
-            # Zeros, because a masked NaN left in fresh memory would still poison the sum.
             self.layers.append(
                 tuple(
-                    new.new_zeros(self.slots, new.shape[0], self.capacity, new.shape[2])
+                    _zeros(new, self.slots, new.shape[0], self.capacity, new.shape[2])
                     for new in (layer.key, layer.value)
                 )
             )
@@ -103,6 +104,15 @@ class Pool:
             return torch.unflatten(output, 1, query.shape[1:3]) + own
 
         return tokens, positions, attend
+
+
+def _zeros(like: Tensor, *shape: int) -> Tensor:
+    """Zeros, because a masked NaN left in fresh memory would still poison the sum."""
+    if not like.is_cpu:
+        return like.new_zeros(shape)
+    # Most replies use little of their budget, and mapped pages cost nothing until written.
+    pages = mmap.mmap(-1, math.prod(shape) * like.element_size(), access=mmap.ACCESS_COPY)
+    return torch.frombuffer(pages, dtype=like.dtype).view(shape)
 
 
 def _position(draft: Draft) -> int:
