@@ -13,12 +13,16 @@ _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans
 
 @dataclass(frozen=True, slots=True)
 class Stated:
-    """`position` is the option chosen, in the order shown. `span` indexes the response."""
+    """`position` is the option chosen, in the order shown, and `value` any other kind of answer.
+
+    `span` indexes the response.
+    """
 
     status: Status
     rule: str
     position: int | None = None
     span: tuple[int, int] | None = None
+    value: str | None = None
 
 
 def plain(text: str) -> str:
@@ -31,5 +35,9 @@ def answer_text(response: str) -> str | None:
     return None if start is None else " " * start + plain(response[start:]).rstrip()
 
 
-def nothing(rule: str, *, cut_off: bool) -> Stated:
+def answered(rule: str, span: tuple[int, int], value: str) -> Stated:
+    return Stated(Status.ANSWERED, rule, None, span, value)
+
+
+def nothing(rule: str, *, cut_off: bool = False) -> Stated:
     return Stated(Status.CUT_OFF if cut_off else Status.UNREADABLE, rule)

@@ -19,3 +19,9 @@ def answer_start(response: str) -> int | None:
     space = _SPACE.match(response, start)
     assert space is not None
     return space.end()
+
+
+def without_thinking(response: str) -> str | None:
+    """The answer alone, stripped. None while thinking is unfinished."""
+    start = answer_start(response)
+    return None if start is None else response[start:].rstrip()
