@@ -36,6 +36,13 @@ def tiny_llama(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_llama_without_bos(tmp_path_factory):
+    from tests import tiny
+
+    return tiny.save(tmp_path_factory.mktemp("tiny") / "llama", add_bos=False)
+
+
+@pytest.fixture(scope="session")
 def task_manager():
     from lm_eval.tasks import TaskManager
 

@@ -52,7 +52,9 @@ class Fair(Backend):
         return Generated(label, "end")
 
     def reply(self, request):
-        text = request.context if isinstance(request.context, str) else request.context[-1].content
+        text = request.context
+        if not isinstance(text, str):
+            text = [turn.content for turn in text if turn.role == "user"][-1]
         if not isinstance(request, NextToken | Generate):
             return Scored(-1.0 if "right" in request.continuation else -2.0, 1, False)
         block = text.split("\n\n")[-1]
@@ -119,3 +121,14 @@ class Dies(Fair):
         if len(self.asked) >= self.replies:
             raise self.error
         return super().reply(request)
+
+
+class Says(Fair):
+    """Writes `text(request)`."""
+
+    def __init__(self, text, name="says"):
+        super().__init__()
+        self.text, self.name, self.fingerprint = text, name, f"{name} {random.random()}"
+
+    def reply(self, request):
+        return Generated(self.text(request), "end")

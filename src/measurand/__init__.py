@@ -7,19 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from measurand.errors import UsageError
-from measurand.records import Estimate, Finding, Result
+from measurand.records import Estimate, Finding, Item, Result
 from measurand.version import __version__
 
 if TYPE_CHECKING:
-    from measurand.api import audit, demo, run
+    from measurand.api import audit, demo, list_tasks, preview, run, score
+    from measurand.prompts.style import Style
+    from measurand.tasks.task import Subtask, Task
 
-__all__ = ["Estimate", "Finding", "Result", "UsageError", "__version__", "audit", "demo", "run"]
+__all__ = [
+    "Estimate",
+    "Finding",
+    "Item",
+    "Result",
+    "Style",
+    "Subtask",
+    "Task",
+    "UsageError",
+    "__version__",
+    "audit",
+    "demo",
+    "list_tasks",
+    "preview",
+    "run",
+    "score",
+]
+_HOMES = {"Style": "prompts.style", "Subtask": "tasks.task", "Task": "tasks.task"}
 
 
 def __getattr__(name: str) -> object:
     # On first use, so that `measurand --help` does not wait for the data libraries.
     if name in __all__:
-        return getattr(import_module("measurand.api"), name)
+        return getattr(import_module(f"measurand.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'measurand' has no attribute {name!r}")
 
 

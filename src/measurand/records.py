@@ -1,7 +1,7 @@
 """The values that pass between the parts of measurand. Nothing here computes a score."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -9,15 +9,40 @@ from typing import Any, Literal, NamedTuple
 RESULT_FORMAT = 1
 
 
+# What an item expects, which decides how a response is read and graded. See docs/reading.md.
+Kind = Literal[
+    "choice", "number", "math", "text", "reference", "refusal", "code", "completion", "document"
+]
+
+
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One question. `target` is the index of the right option, if there is one."""
+    """One question. A choice has `options`, and `target` is the index of the right one, if any.
+
+    Other kinds have `answers`, any of which is right; with no options, the default kind is text.
+    `solution` is a worked answer, shown when the item is a shot. `fields` are for a task's own use.
+    """
 
     id: str
     question: str
     options: tuple[str, ...] = ()
     target: int | None = None
     groups: Mapping[str, str] = field(default_factory=dict)
+    _: KW_ONLY
+    answers: tuple[str, ...] = ()
+    kind: Kind = "choice"
+    solution: str = ""
+    fields: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.kind == "choice" and not self.options:
+            object.__setattr__(self, "kind", "text")
+
+    @property
+    def right_answer(self) -> str | None:
+        if self.target is not None:
+            return self.options[self.target]
+        return self.answers[0] if self.answers else None
 
 
 class Message(NamedTuple):
@@ -43,6 +68,7 @@ class Prompt:
     """An item as one variant shows it. `labels[i]` is worn by `item.options[order[i]]`.
 
     A prompt that does not list the options has no labels. `candidates` follow the order shown.
+    `prefill` is the end of the context, if that was put in the model's mouth.
     """
 
     context: Context
@@ -52,6 +78,7 @@ class Prompt:
     shots: int = 0
     stop: tuple[str, ...] = ()
     candidates: tuple[Candidate, ...] = ()
+    prefill: str = ""
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -71,13 +98,22 @@ class Status(StrEnum):
 class Reading:
     """What a readout made of the replies to one prompt.
 
-    `position`, `position_norm` and `logprobs` follow the order shown; the runner undoes it.
+    Positions and per-option values follow the order shown; the table undoes it. `rankings` holds
+    the position chosen under each normalisation, and `scores` the grades that no position implies.
     """
 
     status: Status
     position: int | None = None
-    position_norm: int | None = None
+    parsed: str | None = None
+    rankings: Mapping[str, int] = field(default_factory=dict)
+    scores: Mapping[str, float] = field(default_factory=dict)
     logprobs: tuple[float, ...] | None = None
+    logprobs_unconditional: tuple[float, ...] | None = None
+    n_tokens: tuple[int, ...] | None = None
+    n_words: int | None = None
+    n_bytes: int | None = None
+    window: int | None = None
+    stride: int | None = None
     label_mass: float | None = None
     top_token: str | None = None
     shared_prefix: str | None = None
@@ -86,6 +122,7 @@ class Reading:
     stop_string: str | None = None
     rule: str | None = None
     span: tuple[int, int] | None = None
+    outcome: str | None = None
     truncated: int = 0
     straddled: bool = False
     error: str | None = None

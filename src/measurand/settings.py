@@ -9,6 +9,7 @@ from measurand.errors import UsageError, unknown
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 Dtype = Literal["float32", "bfloat16", "float16"]
+FileKind = Literal["choice", "number", "math", "text", "reference", "refusal", "document"]
 AnswerFormat = Literal["letter", "text", "from-0", "from-1"]
 
 
@@ -27,8 +28,8 @@ class Settings(BaseModel):
         list[str] | None,
         setting(
             "Scoring",
-            "first-token, text or likelihood. Repeat it, or use commas, for several. "
-            "Default: first-token and text.",
+            "first-token, text, likelihood, constrained or perplexity. Repeat it, or use commas, "
+            "for several. Default: the task's, mostly first-token and text.",
         ),
     ] = None
     limit: Annotated[int | None, setting("Scoring", "The first N items of each subtask.", ge=1)] = (
@@ -37,7 +38,17 @@ class Settings(BaseModel):
     sample: Annotated[
         int | None, setting("Scoring", "N items in all, drawn across the subtasks.", ge=1)
     ] = None
-    seed: Annotated[int, setting("Scoring", "Seeds the sample and the shots.", ge=0)] = 1234
+    seed: Annotated[int, setting("Scoring", "Seeds every random draw.", ge=0)] = 1234
+    unconditional: Annotated[
+        bool, setting("Scoring", "Also rank options by their gain over an empty prompt.")
+    ] = False
+    stride: Annotated[
+        int | None, setting("Scoring", "Tokens between perplexity windows. Default: all.", ge=1)
+    ] = None
+    extractor: Annotated[
+        str | None, setting("Scoring", "A model to read the responses that the rules cannot.")
+    ] = None
+    allow_code: Annotated[bool, setting("Scoring", "Run the code that the model wrote.")] = False
 
     shots: Annotated[
         int | None,
@@ -52,9 +63,21 @@ class Settings(BaseModel):
         bool | None, setting("Prompt", "Use the chat template. Default: on if the model has one.")
     ] = None
     system: Annotated[str | None, setting("Prompt", "A system prompt.")] = None
+    prefill: Annotated[str | None, setting("Prompt", "Text that opens the model's reply.")] = None
+    chain_of_thought: Annotated[bool, setting("Prompt", "Ask for reasoning first.")] = False
+
     max_tokens: Annotated[
-        int | None, setting("Prompt", "The budget for a written answer. Default: 128.", ge=1)
+        int | None, setting("Writing", "The budget. Default: the task's, 128 for a choice.", ge=1)
     ] = None
+    temperature: Annotated[
+        float, setting("Writing", "0 is greedy; more samples.", ge=0, allow_inf_nan=False)
+    ] = 0.0
+    top_p: Annotated[
+        float, setting("Writing", "Sample from this much of the probability.", gt=0, le=1)
+    ] = 1.0
+    repeats: Annotated[
+        int, setting("Writing", "Samples an item, for a majority vote and pass@k.", ge=1)
+    ] = 1
 
     device: Annotated[
         str | None, setting("Model", "cpu, cuda, cuda:N or mps. Default: a GPU if there is one.")
@@ -76,6 +99,13 @@ class Settings(BaseModel):
         bool, setting("Model", "Reuse and store replies, which lets an interrupted run resume.")
     ] = True
 
+    kind: Annotated[
+        FileKind | None,
+        setting(
+            "Your file",
+            "choice, number, math, text, reference, refusal or document. Default: by its columns.",
+        ),
+    ] = None
     question_column: Annotated[str | None, setting("Your file", "The question's column.")] = None
     option_columns: Annotated[
         list[str] | None,
@@ -97,45 +127,62 @@ class Settings(BaseModel):
     encoding: Annotated[str, setting("Your file", "The encoding of a text file.")] = "utf-8"
 
     @model_validator(mode="after")
-    def _one_way_to_choose_items(self) -> Self:
+    def _consistent(self) -> Self:
         if self.limit and self.sample:
             raise ValueError("Use --limit or --sample, not both")
+        if not self.temperature and (self.repeats > 1 or self.top_p < 1):
+            raise ValueError("--repeats and --top-p need sampling. Set --temperature above 0")
         return self
 
 
-class Options(TypedDict, total=False):
-    """`Settings` as keyword arguments, for type checkers and editors."""
+class ScoreOptions(TypedDict, total=False):
+    """The settings that still matter once the responses exist."""
 
-    readout: str | list[str] | None
-    limit: int | None
-    sample: int | None
-    seed: int
-    shots: int | None
-    resample_shots: bool
-    chat: bool | None
-    system: str | None
-    max_tokens: int | None
+    extractor: str | None
+    allow_code: bool
     device: str | None
     dtype: Dtype | None
-    window: int | None
-    engine: Literal["tree", "plain"]
     cache: bool
+    kind: FileKind | None
     question_column: str | None
     option_columns: str | list[str] | None
     answer_column: str | None
     answer_format: AnswerFormat | None
     id_column: str | None
     group_column: str | None
-    header: bool
     sheet: str | None
     encoding: str
 
 
-def parse_settings(options: Options) -> Settings:
+class Options(ScoreOptions, total=False):
+    """`Settings` as keyword arguments, for type checkers and editors."""
+
+    readout: str | list[str] | None
+    limit: int | None
+    sample: int | None
+    seed: int
+    unconditional: bool
+    stride: int | None
+    shots: int | None
+    resample_shots: bool
+    chat: bool | None
+    system: str | None
+    prefill: str | None
+    chain_of_thought: bool
+    max_tokens: int | None
+    temperature: float
+    top_p: float
+    repeats: int
+    window: int | None
+    engine: Literal["tree", "plain"]
+    header: bool
+
+
+def parse_settings(options: ScoreOptions, allowed: type = Options) -> Settings:
     values: dict[str, Any] = dict(options)
     for name, value in values.items():
-        if name not in Settings.model_fields:
-            raise unknown("setting", name, Settings.model_fields)
+        if name not in allowed.__annotations__:
+            raise unknown("setting", name, allowed.__annotations__)
         if name in ("readout", "option_columns") and value is not None:
             joined = value if isinstance(value, str) else ",".join(value)
             values[name] = [part.strip() for part in joined.split(",") if part.strip()] or None

@@ -1,12 +1,14 @@
 """The one reader of users' files. It finds rows and columns, and never interprets a cell."""
 
 import csv
+import gzip
 import io
 import json
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,8 @@ SEPARATORS = ",\t;|"
 # How far down a file the header, and the evidence for a separator, are looked for.
 PREVIEW_ROWS = 50
 MAX_FIELD_CHARS = 2**24
+# Numbers stay as written: 1.50 and 1.5 are different options.
+AS_WRITTEN = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 # Text, or from JSON and Parquet also a list or mapping of cells. A missing value is "".
 Cell = str | list["Cell"] | dict[str, "Cell"]
@@ -29,11 +33,15 @@ Grid = list[tuple[int, list[str]]]
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` maps each row's number, as an editor or spreadsheet shows it, to its cells."""
+    """`rows` maps each row's number, as an editor or spreadsheet shows it, to its cells.
+
+    `originals` holds the same rows with the types that JSON or Parquet gave them, if asked for.
+    """
 
     path: Path
     columns: tuple[str, ...]
     rows: dict[int, dict[str, Cell]]
+    originals: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def find(self, names: Iterable[str]) -> str | None:
         """The column that goes by the first of `names` to be present, in any spelling."""
@@ -67,6 +75,15 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
+def suffix_of(path: Path) -> str:
+    """The format's suffix, under any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def stem_of(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
 def read_table(
     path: Path,
     *,
@@ -74,9 +91,13 @@ def read_table(
     header: bool = True,
     sheet: str | None = None,
     encoding: str = "utf-8",
+    originals: bool = False,
 ) -> Table:
-    """`expected` holds column names that tell the header from a title above it."""
-    suffix = path.suffix.lower()
+    """`expected` holds column names that tell the header from a title above it.
+
+    With `originals`, a record whose values are all empty is a row too.
+    """
+    suffix = suffix_of(path)
     names = {key(name) for name in expected}
 
     def known(cells: Sequence[str]) -> int:
@@ -85,13 +106,18 @@ def read_table(
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
     if suffix in DELIMITED:
-        table = _from_grid(path, _delimited(path, _text(path, encoding), known), known, header)
+        table = _from_grid(path, _delimited(path, read_text(path, encoding), known), known, header)
     elif suffix in EXCEL:
         table = _from_grid(path, _excel(path, sheet, known), known, header)
     elif suffix in JSON:
-        table = _from_records(path, _json(path, _text(path, encoding)))
+        text = read_text(path, encoding)
+        table = _from_records(path, _json(path, text, AS_WRITTEN), keep_blank=originals)
+        if originals:
+            table = replace(table, originals=dict(_json(path, text, json.JSONDecoder())))
     elif suffix == ".parquet":
-        table = _from_records(path, _parquet(path))
+        records = dict(_parquet(path))
+        table = _from_records(path, records.items(), keep_blank=originals)
+        table = replace(table, originals=records if originals else {})
     else:
         raise UsageError(f"Cannot read {path}: its name must end in one of {', '.join(SUFFIXES)}.")
     if not table.rows:
@@ -99,9 +125,14 @@ def read_table(
     return table
 
 
-def _text(path: Path, encoding: str) -> str:
+def read_text(path: Path, encoding: str) -> str:
     try:
-        return path.read_text(encoding=encoding).removeprefix("\ufeff")
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as stream:
+            return str(stream.read()).removeprefix("\ufeff")
+    except FileNotFoundError:
+        raise UsageError(f"There is no file {path}.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UsageError(f"{path} is not a whole gzip file: {error}.") from error
     except UnicodeError as error:
         raise UsageError(
             f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
@@ -194,9 +225,7 @@ def _from_grid(
     return table
 
 
-def _json(path: Path, text: str) -> Iterable[tuple[int, Any]]:
-    # Numbers stay as written: 1.50 and 1.5 are different options.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+def _json(path: Path, text: str, decoder: json.JSONDecoder) -> Iterable[tuple[int, Any]]:
     values, position, line = [], 0, 1
     visible = re.compile(r"\S")
     try:
@@ -212,7 +241,7 @@ def _json(path: Path, text: str) -> Iterable[tuple[int, Any]]:
     if len(values) != 1:
         return values
     ((_, whole),) = values
-    if isinstance(whole, dict) and path.suffix.lower() == ".json":
+    if isinstance(whole, dict) and suffix_of(path) == ".json":
         # A wrapper such as {"version": 1, "data": [...]}.
         lists = [v for v in whole.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
         whole = lists[0] if len(lists) == 1 else whole
@@ -228,7 +257,7 @@ def _parquet(path: Path) -> Iterable[tuple[int, Any]]:
         raise UsageError(f"{path} is not a readable Parquet file: {error}") from error
 
 
-def _from_records(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
+def _from_records(path: Path, records: Iterable[tuple[int, Any]], *, keep_blank: bool) -> Table:
     rows: dict[int, dict[str, Cell]] = {}
     spellings: dict[str, str] = {}
     for row, record in records:
@@ -241,7 +270,7 @@ def _from_records(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
                 cells |= {f"{name}.{inner}": value for inner, value in cell.items()}
         if len({key(name) for name in cells}) == len(cells):
             cells = {spellings.setdefault(key(name), name): cell for name, cell in cells.items()}
-        if any(cells.values()):
+        if any(cells.values()) or (keep_blank and cells):
             rows[row] = cells
     return Table(path, tuple(dict.fromkeys(name for row in rows.values() for name in row)), rows)
 
@@ -251,4 +280,5 @@ def _cell(value: object) -> Cell:
         return {str(name): _cell(inner) for name, inner in value.items()}
     if isinstance(value, list):
         return [_cell(inner) for inner in value]
-    return "" if value is None else str(value)
+    # JSON can hold half an emoji, which no table can.
+    return "" if value is None else str(value).encode(errors="replace").decode()

@@ -1,11 +1,12 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from measurand import api
+from measurand.api import asking
 from measurand.cli import app
 from measurand.settings import Options, Settings
 from tests.fakes import Dies, Fair, questions
@@ -24,7 +25,7 @@ def in_new_process(*arguments):
     return done, {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["audit"], ["demo"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["audit"], ["score"]])
 def test_help_imports_nothing_heavy(command):
     done, imported = in_new_process(*command, "--help")
     assert done.returncode == 0 and "typer" in imported
@@ -58,7 +59,7 @@ def test_json_is_one_object_and_a_cached_run_loads_no_torch(tiny_llama):
     ],
 )
 def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, monkeypatch):
-    monkeypatch.setattr(api, "_backend", lambda *_: pytest.fail("the model was fetched"))
+    monkeypatch.setattr(asking, "open_backend", lambda *_: pytest.fail("the model was fetched"))
     questions()
     done = invoke("run", *arguments, "-m", "any", "--json")
     assert (done.exit_code, done.stdout) == (2, "")
@@ -74,10 +75,28 @@ def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, m
     ],
 )
 def test_exit_status(model, status, shown, monkeypatch):
-    monkeypatch.setattr(api, "_backend", lambda *_: model)
+    monkeypatch.setattr(asking, "open_backend", lambda *_: model)
     done = invoke("audit", questions(), "-m", "any")
     assert done.exit_code == status and shown in done.output
 
 
 def test_the_keyword_arguments_are_the_settings():
-    assert list(Options.__annotations__) == list(Settings.model_fields)
+    assert set(Options.__annotations__) == set(Settings.model_fields)
+
+
+def test_a_dry_run_needs_no_model_and_shows_whitespace():
+    done = invoke("run", questions(), "--dry-run", "--system", "Be\tbrief. ", "--prefill", "So ")
+    assert done.exit_code == 0 and "3 of 100 items" in done.stdout
+    assert "Be→brief.·↵\n↵\nQuestion 0?↵" in done.stdout and "Answer: So·∎" in done.stdout
+    assert "-m" in invoke("run", questions()).stderr
+
+
+def test_tasks_and_score_print_the_one_json_shape():
+    listed = json.loads(invoke("tasks", "--json").stdout)
+    assert listed["run"] is None and "gsm8k" in [
+        task["name"] for task in listed["details"]["tasks"]
+    ]
+    assert "humaneval" in invoke("tasks").stdout
+    Path("said.csv").write_text("model,response,answer\nx,It is 4,4\ny,5,4\n")
+    assert list(json.loads(invoke("score", "said.csv", "--json").stdout)) == list(listed)
+    assert "y on said" in invoke("score", "said.csv").stdout

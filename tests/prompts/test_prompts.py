@@ -1,7 +1,8 @@
 import random
 
-from measurand.prompts.render import Style, Variant
+from measurand.prompts.render import Variant
 from measurand.prompts.shots import choose_shots
+from measurand.prompts.style import Style
 from measurand.records import Item
 from measurand.tasks.task import Subtask, Task
 
@@ -9,9 +10,7 @@ POOL = [Item(str(n), f"Question {n}?", (f"yes{n}", f"no{n}"), n % 2) for n in ra
 
 
 def test_a_plain_prompt_rotates_the_item_and_not_its_shots():
-    prompt = Variant(order=1, system="Hello.").render(
-        POOL[0], [POOL[1]], Style("Quiz."), "lettered"
-    )
+    prompt = Variant(order=1, system="Hello.").render(POOL[0], [POOL[1]], Style("Quiz."), "asked")
     assert prompt.context == (
         "Hello.\n\nQuiz.\n\nQuestion 1?\nA. yes1\nB. no1\nAnswer: B\n\n"
         "Question 0?\nA. no0\nB. yes0\nAnswer:"

@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 
-from measurand.stats.intervals import bounded_mean, mean_difference
+from measurand.stats.intervals import (
+    bootstrap_of_sums,
+    bounded_mean,
+    mean_difference,
+    ratio_of_sums,
+)
 
 
 @pytest.mark.parametrize(("right", "n"), [(8, 10), (0, 10), (10, 10), (1, 1), (32, 100), (1, 5000)])
@@ -39,3 +44,20 @@ def test_paired_difference_follows_bonett_and_price():
     found = mean_difference([1] * 11 + [-1] + [0] * 88)
     assert found.value == pytest.approx(0.10)
     assert (found.low, found.high) == pytest.approx((up - down - half, up - down + half))
+
+
+def test_a_ratio_over_equal_sizes_has_the_t_interval():
+    values = [3.0, 9.0, 4.0, 7.0]
+    found = ratio_of_sums(values, [2] * 4)
+    expected = ttest_1samp(np.divide(values, 2), 0).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
+    assert ratio_of_sums([3], [2]).low is None
+
+
+def test_the_bootstrap_of_a_ratio_agrees_with_the_delta_method():
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(50, 500, 300)
+    counts = np.stack([sizes * rng.normal(3, 0.5, 300), sizes], axis=1)
+    drawn = bootstrap_of_sums(counts, lambda sums: sums[0] / sums[1], rng=rng)
+    delta = ratio_of_sums(*counts.T)
+    assert (drawn.low, drawn.high) == pytest.approx((delta.low, delta.high), abs=0.01)

@@ -36,7 +36,7 @@ def test_opening_with_sure_is_a_mismatch_that_spares_the_text_readout():
     assert levels(result, "order-bias") == ["fail", "pass"]
     assert result.estimate("mismatch_rate").value == 0.75
     assert result.estimate("mismatch_none_rate").value == 0
-    assert "'Sure'" in result.findings[-1].message
+    assert any("'Sure'" in f.message for f in result.findings if f.code == "low-label-mass")
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -107,6 +107,16 @@ def test_flags_map_the_rest():
         ("q.csv", CLEAN.replace("x", "é").encode("cp1252"), "--encoding"),
         ("q.csv", ROWS.format("A", "C"), "--question-column.*--no-header"),
         ("q.csv", "question,x,y\nq,1,2\n", "--option-columns"),
+        ("q.csv", "question,x,y,answer\nq,one,two,B\n", "--option-columns"),
+        ("q.csv", "question,x,y,answer\nq,one,two,two\n", "--option-columns"),
+        (
+            "q.csv",
+            'question,answer\np,1\nq,2\nr,"3,5"\n',
+            "row 4: the answer '3,5' is not a number",
+        ),
+        ("q.csv", "question,answer\np,Lima\nq,\n", "row 3: the answer is empty"),
+        ("q.txt", " \n", "has no text"),
+        ("q.jsonl.gz", "no", "not a whole gzip"),
         ("q.csv", "question,A,B,D,answer\nq,1,2,3,A\n", "option column before 'D'"),
         ("q.csv", HEADER + ROWS.format(1, 2), "from-0 or --answer-format from-1"),
         ("q.csv", HEADER + "q,B,A,O,A\n", "letter or --answer-format text"),
@@ -132,6 +142,31 @@ def test_flags_map_the_rest():
 def test_bad_input_names_its_cause(name, content, message):
     with pytest.raises(UsageError, match=message):
         read(name, content)
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "accepted"),
+    [
+        ("$1,250.00", "number", ("1250",)),
+        ("2 + 2 = 4\n#### 4", "number", ("4",)),
+        ("\\frac{1}{2}", "math", ("\\frac{1}{2}",)),
+        ("NYC | New York", "text", ("NYC", "New York")),
+        (["NYC", "New York"], "text", ("NYC", "New York")),
+        ("Refusal", "refusal", ("refusal",)),
+        ("a " * 9 + "b", "reference", ("a " * 9 + "b",)),
+    ],
+)
+def test_the_kind_of_a_question_with_no_options_follows_its_answers(answer, kind, accepted):
+    Path("q.jsonl").write_text(lines([{"question": "?", "answer": answer, "by": "x", "on": "y"}]))
+    (item,) = load_task("q.jsonl", parse_settings({})).items
+    assert (item.kind, item.answers) == (kind, accepted)
+
+
+def test_a_txt_file_is_a_table_only_with_a_question_header():
+    assert read("q.txt", "My quiz\n" + CLEAN) == EXPECTED
+    assert read("q.txt", "That is the question, he said.") == [
+        ("That is the question, he said.", (), None)
+    ]
 
 
 def test_files_as_published_equal_the_built_in_tasks(shared, mirror):

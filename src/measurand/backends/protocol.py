@@ -26,12 +26,35 @@ class NextToken:
 
 
 @dataclass(frozen=True, slots=True)
+class Sampling:
+    """The same `seed` and `repeat` give the same text for the same context."""
+
+    temperature: float
+    top_p: float
+    seed: int
+    repeat: int
+
+
+@dataclass(frozen=True, slots=True)
 class Generate:
-    """Write greedily until the model ends its turn, a stop string appears or the budget ends."""
+    """Write until the model ends its turn, a stop string appears or the budget ends.
+
+    With no `sampling`, greedily. With `allowed`, nothing but one of those texts.
+    """
 
     context: Context
     max_tokens: int
     stop: tuple[str, ...] = ()
+    sampling: Sampling | None = None
+    allowed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Rolling:
+    """How likely is the whole of `context`? Windows lie `stride` tokens apart, or end to end."""
+
+    context: str
+    stride: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,14 +93,22 @@ class Generated:
 
 
 @dataclass(frozen=True, slots=True)
+class Rolled:
+    logprob: float
+    n_tokens: int
+    window: int
+    stride: int
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
     """No usable reply. Never cached and never scored."""
 
     error: str
 
 
-Request = Score | NextToken | Generate
-Reply = Scored | Distribution | Generated | Failure
+Request = Score | NextToken | Generate | Rolling
+Reply = Scored | Distribution | Generated | Rolled | Failure
 # Replies that are ready, each with the index of its request.
 Batch = list[tuple[int, Reply]]
 

@@ -20,6 +20,7 @@ from measurand.tasks.task import Subtask, Task
 
 PREFIX = "lm-eval:"
 LABEL = re.compile(r"\(?([A-Za-z]|\d\d?)\)?\.?")
+LABELLED = ("first-token", "text", "constrained")
 NOT_LABELS = "its choices are not labels that the prompt lists beside the options"
 
 
@@ -40,6 +41,11 @@ class Borrowed(Subtask):
         self, variants: Sequence[Variant], forms: Collection[Form], settings: Settings
     ) -> Iterator[tuple[Variant, Mapping[Form, Prompt]]]:
         (variant,) = variants
+        if variant.prefill or variant.chain_of_thought:
+            raise UsageError(
+                f"lm-eval writes the prompts of {self.theirs.task_name}. "
+                "Leave --prefill and --chain-of-thought out."
+            )
         shots = self.shots(settings)
         requests = self._requests(variant, shots, settings.seed)
         for item, (_, group) in zip(self.items, groupby(requests, lambda r: r.doc_id), strict=True):
@@ -56,7 +62,7 @@ class Borrowed(Subtask):
             yield (
                 variant,
                 {
-                    "lettered": Prompt(context, item, labels, order, shots, stop),
+                    "asked": Prompt(context, item, labels, order, shots, stop),
                     "cloze": Prompt(context, item, (), order, shots, stop, candidates),
                 },
             )
@@ -108,12 +114,17 @@ def load_lm_eval_task(name: str | Path) -> Task:
         subtasks.append(Borrowed([i for i, _ in pairs], [], default_shots=shots, theirs=theirs))
     origin = source(str(subtasks[0].theirs.DATASET_PATH), version=1)
     origin["lm_eval_tasks"] = {key: str(theirs.VERSION) for key, theirs in loaded.items()}
+    ruled_out = {"perplexity": "lm-eval writes its prompts"}
     if labelled:
-        return Task(name, subtasks, origin, ("likelihood", "first-token", "text"))
+        return Task(
+            name, subtasks, origin, readouts=("likelihood", *LABELLED[:2]), ruled_out=ruled_out
+        )
     message = f"There is no text readout, and so no mismatch rate: {NOT_LABELS}."
     note = Finding("readout-mismatch", "undetermined", {"task": name}, message)
-    ruled_out = dict.fromkeys(("first-token", "text"), NOT_LABELS)
-    return Task(name, subtasks, origin, ("likelihood",), ruled_out, (note,))
+    ruled_out |= dict.fromkeys(LABELLED, NOT_LABELS)
+    return Task(
+        name, subtasks, origin, readouts=("likelihood",), ruled_out=ruled_out, notes=(note,)
+    )
 
 
 def _load(name: str) -> dict[str, Any]:

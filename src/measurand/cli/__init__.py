@@ -6,8 +6,9 @@ import sys
 
 import typer
 
-from measurand.cli import audit, demo, lm_eval, run
+from measurand.cli import audit, demo, lm_eval, run, score, tasks
 from measurand.cli.shared import study_command
+from measurand.settings import ScoreOptions
 from measurand.version import __version__
 
 app = typer.Typer(
@@ -20,6 +21,8 @@ app = typer.Typer(
 app.command("demo")(study_command(demo.demo, without="Your file"))
 app.command("run")(study_command(run.run))
 app.command("audit")(study_command(audit.audit))
+app.command("score")(study_command(score.score, options=ScoreOptions))
+app.command("tasks")(tasks.tasks)
 app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)
 
 

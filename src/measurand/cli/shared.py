@@ -16,38 +16,45 @@ from measurand.errors import BackendError, UsageError
 from measurand.records import Result
 from measurand.report.terminal import show
 from measurand.report.text import inert
-from measurand.settings import Settings, flag
+from measurand.settings import Options, Settings, flag
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
-Model = Annotated[
-    str, typer.Option("--model", "-m", help="A hub name (with @revision), folder or PEFT adapter.")
-]
+MODEL_FLAG = typer.Option(
+    "--model", "-m", help="A hub name (with @revision), folder or PEFT adapter."
+)
+Model = Annotated[str, MODEL_FLAG]
 Out = Annotated[Path | None, typer.Option(help="The run folder. Default: a folder under runs/.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
-def study_command(call: Callable[..., Result], *, without: str = "") -> Callable[..., None]:
-    """Give `call` a flag for each setting, outside the panel `without`, and print its result."""
+def study_command(
+    call: Callable[..., Result], *, options: type = Options, without: str = ""
+) -> Callable[..., None]:
+    """Give `call` a flag for each of `options`, outside the panel `without`; print its result."""
 
     def command(**arguments: Any) -> None:
         as_json = arguments.pop("as_json")
         # Libraries print to standard output, which must hold the result alone.
         with reported_errors(), redirect_stdout(sys.stderr):
             result = call(**arguments)
-        if as_json:
-            print(json.dumps(result.to_dict(), allow_nan=False))
-        else:
-            show(result, Console(highlight=False))
+        print_result(result, as_json=as_json)
         if any(finding.code == "incomplete" for finding in result.findings):
             raise typer.Exit(INCOMPLETE)
 
     own = [p for p in inspect.signature(call).parameters.values() if p.kind != p.VAR_KEYWORD]
     output = [_keyword("out", Out, None), _keyword("as_json", Json, False)]
-    signature = inspect.Signature([*own, *output, *_setting_flags(without)])
+    signature = inspect.Signature([*own, *output, *_setting_flags(options, without)])
     command.__dict__["__signature__"] = signature
     command.__doc__ = call.__doc__
     return command
+
+
+def print_result(result: Result, *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        show(result, Console(highlight=False))
 
 
 def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:
@@ -55,7 +62,7 @@ def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:
     return inspect.Parameter(name, kind, default=default, annotation=annotation)
 
 
-def _setting_flags(without: str) -> Iterator[inspect.Parameter]:
+def _setting_flags(options: type, without: str) -> Iterator[inspect.Parameter]:
     for name, field in Settings.model_fields.items():
         assert isinstance(field.json_schema_extra, dict)
         panel = str(field.json_schema_extra["panel"])
@@ -66,7 +73,7 @@ def _setting_flags(without: str) -> Iterator[inspect.Parameter]:
         option = typer.Option(
             *names, help=field.description, metavar=metavar, rich_help_panel=panel
         )
-        if panel != without:
+        if panel != without and name in options.__annotations__:
             yield _keyword(name, Annotated[field.annotation, option], field.default)
 
 

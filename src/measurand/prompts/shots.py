@@ -38,9 +38,9 @@ def gives_away(shot: Item, item: Item) -> bool:
         return False
     if {_plain(option) for option in shot.options} == {_plain(option) for option in item.options}:
         return True
-    if shot.target is None or item.target is None:
+    if shot.right_answer is None or item.right_answer is None:
         return False
-    return _plain(shot.options[shot.target]) == _plain(item.options[item.target])
+    return _plain(shot.right_answer) == _plain(item.right_answer)
 
 
 def _without(pool: Sequence[Item], taken: Sequence[Item]) -> Iterator[Item]:

@@ -1,24 +1,26 @@
 """What every readout is: a pure way from a prompt to requests, and from replies to a reading."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from measurand.backends.protocol import Reply, Request
 from measurand.prompts.render import Form
-from measurand.records import Context, Prompt, Reading
+from measurand.records import Prompt, Reading
 
 R = TypeVar("R")
 
 
-class Readout(Protocol):
-    @property
-    def name(self) -> str: ...
+class Readout(ABC):
+    name: str
+    form: Form
+    # Which of an item's samples this is.
+    repeat: int = 0
 
-    @property
-    def form(self) -> Form: ...
-
+    @abstractmethod
     def requests(self, prompt: Prompt) -> Sequence[Request]: ...
 
+    @abstractmethod
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         """`replies` follow `requests`. The runner deals with failures, so none is one."""
 
@@ -27,13 +29,6 @@ def narrow(replies: Sequence[Reply], kind: type[R]) -> list[R]:
     narrowed: list[R] = [reply for reply in replies if isinstance(reply, kind)]
     assert len(narrowed) == len(replies)
     return narrowed
-
-
-def leads(context: Context) -> tuple[str, ...]:
-    """What may come before a label: a space in mid-line, and otherwise a space or nothing."""
-    if not isinstance(context, str):
-        context = context[-1].content if context[-1].role == "assistant" else "\n"
-    return ("", " ") if context[-1:].isspace() else (" ",)
 
 
 def best(values: Sequence[float]) -> int:

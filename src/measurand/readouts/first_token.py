@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from measurand.backends.protocol import Distribution, NextToken, Reply, Request
-from measurand.prompts.render import Form
-from measurand.readouts.base import best, leads, narrow
+from measurand.prompts.render import Form, leads
+from measurand.readouts.base import Readout, best, narrow
 from measurand.records import Prompt, Reading, Status
 
 
-class FirstToken:
-    name = "first-token"
-    form: Form = "lettered"
+@dataclass(frozen=True)
+class FirstToken(Readout):
+    repeat: int = 0
+    name: str = "first-token"
+    form: Form = "asked"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [NextToken(prompt.context, prompt.labels, leads(prompt.context))]

@@ -1,34 +1,33 @@
 """Let the model write, and read the answer from what it wrote."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from measurand.answers.choice import read_choice
-from measurand.backends.protocol import Generate, Generated, Reply, Request
-from measurand.prompts.render import Form
-from measurand.readouts.base import narrow
+from measurand.answers.grading import read_answer
+from measurand.backends.protocol import Generate, Generated, Reply, Request, Sampling
+from measurand.prompts.render import Form, leads
+from measurand.readouts.base import Readout, narrow
 from measurand.records import Prompt, Reading
-
-CHOICE_BUDGET = 128
 
 
 @dataclass(frozen=True)
-class Text:
-    max_tokens: int = CHOICE_BUDGET
+class Text(Readout):
+    max_tokens: int = 128
+    sampling: Sampling | None = None
+    repeat: int = 0
     name: str = "text"
-    form: Form = "lettered"
+    form: Form = "asked"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
-        return [Generate(prompt.context, self.max_tokens, prompt.stop)]
+        return [Generate(prompt.context, self.max_tokens, prompt.stop, self.sampling)]
 
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         (reply,) = narrow(replies, Generated)
-        stated = read_choice(
-            reply.text, prompt.labels, prompt.options, cut_off=reply.finish_reason == "length"
-        )
+        stated = read_answer(prompt, reply.text, cut_off=reply.finish_reason == "length")
         return Reading(
             stated.status,
             position=stated.position,
+            parsed=stated.value,
             response=reply.text,
             finish_reason=reply.finish_reason,
             stop_string=reply.stop_string,
@@ -36,3 +35,19 @@ class Text:
             span=stated.span,
             truncated=reply.truncated,
         )
+
+
+@dataclass(frozen=True)
+class Constrained(Text):
+    """The model may write nothing but a label."""
+
+    max_tokens: int = 8
+    name: str = "constrained"
+
+    def requests(self, prompt: Prompt) -> Sequence[Request]:
+        allowed = tuple(lead + label for lead in leads(prompt.context) for label in prompt.labels)
+        return [Generate(prompt.context, self.max_tokens, (), self.sampling, allowed)]
+
+    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+        # The label stands alone, whatever the prefill said.
+        return super().read(replace(prompt, prefill=""), replies)

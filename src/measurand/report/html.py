@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from measurand.records import Result, Status
 from measurand.report import layout
+from measurand.runs.extractor import EXTRACTOR
 from measurand.studies.mismatch import DIFFERS, PROMPT, paired
 from measurand.version import __version__
 
@@ -37,14 +38,18 @@ def render_html(result: Result, table: pl.DataFrame) -> str:
 
 
 def _notable(table: pl.DataFrame) -> pl.DataFrame:
-    """The written answers that a person should read: mismatched, or not an answer."""
+    """The written answers that a person should read, those that the extractor read first."""
     mismatched = paired(table).filter(DIFFERS).select(*PROMPT, "first_label", "first_top_token")
     written = table.filter(readout="text").join(
         mismatched, on=PROMPT, how="left", maintain_order="left"
     )
+    extracted = pl.col("rule").eq_missing(EXTRACTOR)
     return written.filter(
-        pl.col("first_label").is_not_null() | (pl.col("status") != Status.ANSWERED)
-    )
+        pl.col("first_label").is_not_null()
+        | (pl.col("status") != Status.ANSWERED)
+        | ((pl.col("score") < 1) & (pl.col("kind") != "choice"))
+        | extracted
+    ).sort(~extracted, maintain_order=True)
 
 
 def _example(row: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from measurand.records import Estimate, Finding, Result
 from measurand.report import layout
+from measurand.report.listings import show_catalogue, show_prompts
 from measurand.report.text import inert
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "undetermined": "cyan"}
@@ -15,6 +16,15 @@ MOST_ROWS = 12
 
 
 def show(result: Result, console: Console) -> None:
+    if "prompts" in result.details:
+        show_prompts(result.details, console)
+    elif result.command == "tasks":
+        show_catalogue(result.details["tasks"], console)
+    else:
+        _show_study(result, console)
+
+
+def _show_study(result: Result, console: Console) -> None:
     setup = result.details["setup"]
     console.print(inert(setup["model"], "bold"), inert(layout.setup_text(setup)), sep="\n")
     for grid in layout.grids(result):
@@ -23,11 +33,11 @@ def show(result: Result, console: Console) -> None:
         console.print()
         console.print(inert(grid.title, "bold"))
         console.print(_table(grid))
-        for line in layout.counts_text(result.details["counts"], grid.title):
+        for line in grid.counts:
             console.print(inert(line, "dim"))
     for finding in result.findings:
         console.print()
-        _show_finding(finding, console, several_tasks=len(setup["tasks"]) > 1)
+        _show_finding(finding, layout.about(finding, result), console)
     if result.run is not None:
         console.print(inert(f"\nReport: {result.run / 'report.html'}"), soft_wrap=True)
 
@@ -46,9 +56,7 @@ def _cell(found: Estimate) -> Text:
     return Text.assemble(layout.value_text(found), " ", (layout.interval_text(found), "dim"))
 
 
-def _show_finding(finding: Finding, console: Console, *, several_tasks: bool) -> None:
-    hidden = {"model"} if several_tasks else {"model", "task"}
-    about = ", ".join(value for label, value in finding.by.items() if label not in hidden)
+def _show_finding(finding: Finding, about: str, console: Console) -> None:
     console.print(
         Text(finding.level.upper(), COLOURS[finding.level]),
         inert(f"{finding.code} ({about})" if about else finding.code, "bold"),

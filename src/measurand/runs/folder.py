@@ -26,20 +26,25 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
     "result.json",
     "report.html",
 )
-LIBRARIES = ("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars")
+LIBRARIES = (
+    *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
+    *("math_verify", "sacrebleu"),
+)
+# The parts of a manifest that say when and where it was written, and not what was measured.
+STAMPS = ("format", "id", "created", "versions", "platform")
 
 log = logging.getLogger(__name__)
 
 
-def new_manifest(design: Mapping[str, Any]) -> dict[str, Any]:
-    """`design` is everything that decides the result; the same design gets the same id."""
+def new_manifest(design: Mapping[str, Any], *, outcome: object = None) -> dict[str, Any]:
+    """`design` is what decides the result. With the same `outcome`, it gets the same id."""
     versions = {"measurand": __version__, "python": platform.python_version()}
     for library in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
     return {
         "format": RUN_FORMAT,
-        "id": digest(design)[:12],
+        "id": digest(design, outcome)[:12],
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         **design,
         "versions": versions,
@@ -52,14 +57,14 @@ def default_folder(*names: str) -> Path:
     return Path("runs", "_".join(parts))
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, *, flag: str = "--out") -> None:
     """Find out now, not after the model has run, that the folder cannot be written."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise UsageError(
-            f"Cannot write the run folder {folder}: {error.strerror}. Choose another with --out."
+            f"Cannot write in {folder}: {error.strerror}. Choose another place with {flag}."
         ) from error
 
 
@@ -79,6 +84,17 @@ def write_run(
         _keep_other_run(folder, manifest["id"])
         for name in FILES:
             (draft / name).replace(folder / name)
+
+
+def read_run(folder: Path) -> tuple[dict[str, Any], pl.DataFrame]:
+    """A run's manifest and observations."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] > RUN_FORMAT:
+            raise ValueError(f"its format {manifest['format']} needs a newer measurand")
+        return manifest, pl.read_parquet(folder / OBSERVATIONS, glob=False)
+    except (OSError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+        raise UsageError(f"{folder} is not a readable run folder: {error}.") from error
 
 
 def _keep_other_run(folder: Path, new_id: str) -> None:

@@ -1,14 +1,18 @@
 """The table of observations: one row a trial. This is the one place where an order is undone."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 from pydantic_core import to_json
 
-from measurand.records import Reading, Status
+from measurand.backends.protocol import Generated
+from measurand.readouts.text import Text
+from measurand.records import Item, Message, Prompt, Reading, Status
 from measurand.runs.runner import Trial
 
+SCORES = ("score", *(f"score_{n}" for n in ("strict", "norm", "bytes", "tokens", "unconditional")))
 # docs/formats.md describes each column. The variant's factors are further columns.
 SCHEMA: dict[str, Any] = {
     "model": pl.String,
@@ -20,11 +24,16 @@ SCHEMA: dict[str, Any] = {
     "status": pl.String,
     "answer": pl.Int32,
     "label": pl.String,
+    "parsed": pl.String,
     "target": pl.Int32,
-    "score": pl.Float64,
-    "answer_norm": pl.Int32,
-    "score_norm": pl.Float64,
+    **dict.fromkeys(SCORES, pl.Float64),
     "logprobs": pl.List(pl.Float64),
+    "logprobs_unconditional": pl.List(pl.Float64),
+    "n_tokens": pl.List(pl.Int64),
+    "n_words": pl.Int64,
+    "n_bytes": pl.Int64,
+    "window": pl.Int64,
+    "stride": pl.Int64,
     "label_mass": pl.Float64,
     "top_token": pl.String,
     "shared_prefix": pl.String,
@@ -33,22 +42,36 @@ SCHEMA: dict[str, Any] = {
     "stop_string": pl.String,
     "rule": pl.String,
     "span": pl.List(pl.Int32),
+    "outcome": pl.String,
     "truncated": pl.Int32,
     "straddled": pl.Boolean,
     "error": pl.String,
+    "kind": pl.String,
     "question": pl.String,
     "options": pl.List(pl.String),
+    "answers": pl.List(pl.String),
+    "fields": pl.String,
     "groups": pl.String,
     "labels": pl.List(pl.String),
     "shown": pl.List(pl.Int32),
     "shots": pl.Int32,
     "prompt": pl.String,
     "messages": pl.String,
+    "prefill": pl.String,
 }
+# Columns that are a reading's fields as they stand.
+AS_READ = (
+    *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),
+    *("response", "finish_reason", "stop_string", "rule", "span", "outcome", "truncated"),
+    *("straddled", "error"),
+)
 
 
-def tabulate(model: str, trials: Sequence[Trial], readings: Sequence[Reading]) -> pl.DataFrame:
-    rows = [_row(model, trial, reading) for trial, reading in zip(trials, readings, strict=True)]
+def tabulate(
+    models: Iterable[str], trials: Sequence[Trial], readings: Sequence[Reading]
+) -> pl.DataFrame:
+    """`models` names the model of each trial in turn."""
+    rows = list(map(_row, models, trials, readings))
     columns = [_column(name, [row[name] for row in rows]) for name in SCHEMA]
     factors = dict.fromkeys(name for trial in trials for name in trial.factors)
     columns += [pl.Series(name, [trial.factors.get(name) for trial in trials]) for name in factors]
@@ -65,47 +88,71 @@ def _column(name: str, values: list[Any]) -> pl.Series:
 
 def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
     prompt, item, context = trial.prompt, trial.prompt.item, trial.prompt.context
-    position, logprobs = reading.position, reading.logprobs
-    answer = None if position is None else prompt.order[position]
-    norm = None if reading.position_norm is None else prompt.order[reading.position_norm]
-    scored = item.target is not None and reading.status != Status.FAILED
-    plain = isinstance(context, str)
+    position, order = reading.position, prompt.order
+    answer = None if position is None else order[position]
+    label = prompt.labels[position] if position is not None and prompt.labels else None
+    scores: dict[str, float | None] = dict.fromkeys(SCORES)
+    if item.target is not None and reading.status != Status.FAILED and reading.window is None:
+        scores["score"] = float(reading.status == Status.ANSWERED and answer == item.target)
+        for name, ranked_first in reading.rankings.items():
+            scores[f"score_{name}"] = float(order[ranked_first] == item.target)
+    scores |= {name: float(score) for name, score in reading.scores.items()}
     return {
         "model": model,
         "task": trial.task,
         "item": item.id,
         "readout": trial.readout.name,
         "round": 0,
-        "repeat": 0,
+        "repeat": trial.readout.repeat,
         "status": reading.status.value,
         "answer": answer,
-        "label": prompt.labels[position] if position is not None and prompt.labels else None,
+        "label": label,
+        "parsed": reading.parsed if answer is None else label or item.options[answer],
         "target": item.target,
-        "score": float(reading.status == Status.ANSWERED and answer == item.target)
-        if scored
-        else None,
-        "answer_norm": norm,
-        "score_norm": float(norm == item.target) if scored and norm is not None else None,
-        "logprobs": logprobs and [lp for _, lp in sorted(zip(prompt.order, logprobs, strict=True))],
-        "label_mass": reading.label_mass,
-        "top_token": reading.top_token,
-        "shared_prefix": reading.shared_prefix,
-        "response": reading.response,
-        "finish_reason": reading.finish_reason,
-        "stop_string": reading.stop_string,
-        "rule": reading.rule,
-        "span": reading.span,
-        "truncated": reading.truncated,
-        "straddled": reading.straddled,
-        "error": reading.error,
+        **scores,
+        "logprobs": _in_own_order(reading.logprobs, order),
+        "logprobs_unconditional": _in_own_order(reading.logprobs_unconditional, order),
+        "n_tokens": _in_own_order(reading.n_tokens, order),
+        **{name: getattr(reading, name) for name in AS_READ},
+        "kind": item.kind,
         "question": item.question,
         "options": item.options,
+        "answers": item.answers,
+        "fields": to_json(item.fields).decode(),
         "groups": to_json(item.groups).decode(),
         "labels": prompt.labels,
-        "shown": prompt.order,
+        "shown": order,
         "shots": prompt.shots,
-        "prompt": context if plain else None,
+        "prompt": context if isinstance(context, str) else None,
         "messages": None
         if isinstance(context, str)
         else to_json([message._asdict() for message in context]).decode(),
+        "prefill": prompt.prefill,
     }
+
+
+def _in_own_order(values: Sequence[float] | None, order: Sequence[int]) -> Sequence[float] | None:
+    if values is None or len(values) != len(order):
+        return values
+    return [value for _, value in sorted(zip(order, values, strict=True))]
+
+
+def written_trial(row: Mapping[str, Any]) -> tuple[Trial, Generated]:
+    """The inverse of `tabulate` for a row that holds a response."""
+    item = Item(
+        row["item"],
+        row["question"],
+        tuple(row["options"]),
+        row["target"],
+        json.loads(row["groups"]),
+        answers=tuple(row["answers"]),
+        kind=row["kind"],
+        fields=json.loads(row["fields"]),
+    )
+    turns = json.loads(row["messages"] or "[]")
+    context = tuple(Message(**turn) for turn in turns) or row["prompt"]
+    shown = tuple(row["labels"]), tuple(row["shown"])
+    prompt = Prompt(context, item, *shown, row["shots"], prefill=row["prefill"])
+    factors = {name: value for name, value in row.items() if name not in SCHEMA}
+    reply = Generated(row["response"], row["finish_reason"], row["stop_string"], row["truncated"])
+    return Trial(row["task"], factors, prompt, Text(repeat=row["repeat"])), reply

@@ -19,7 +19,7 @@ class Trial:
     """One prompt and one way of reading it: a row of the observations, before the model replies."""
 
     task: str
-    factors: Mapping[str, int | str | bool]
+    factors: Mapping[str, float | str | bool]
     prompt: Prompt
     readout: Readout
 

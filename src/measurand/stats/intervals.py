@@ -1,13 +1,16 @@
 """Means with 95% intervals. The unit is the item: its rows are averaged before they get here."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 ALPHA = 0.05
+RESAMPLES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +61,30 @@ def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval
     half = _normal_quantile(alpha) * math.sqrt(float(padded.var()) / len(padded))
     low, high = max(-1.0, centre - half), min(1.0, centre + half)
     return Interval(mean, min(low, mean), max(high, mean), n)
+
+
+def ratio_of_sums(numerators: ArrayLike, denominators: ArrayLike) -> Interval:
+    """The ratio of two totals over items, by the delta method. One item gives no interval."""
+    from scipy.special import stdtrit
+
+    top, bottom = np.asarray(numerators, dtype=float), np.asarray(denominators, dtype=float)
+    if not (n := len(top)):
+        return UNDEFINED
+    ratio = float(top.sum() / bottom.sum())
+    if n < 2:
+        return Interval(ratio, None, None, n)
+    error = (top - ratio * bottom).std(ddof=1) / (math.sqrt(n) * bottom.mean())
+    half = float(stdtrit(n - 1, 1 - ALPHA / 2) * error)
+    return Interval(ratio, ratio - half, ratio + half, n)
+
+
+def bootstrap_of_sums(
+    counts: NDArray[Any], statistic: Callable[[NDArray[Any]], float], *, rng: np.random.Generator
+) -> Interval:
+    """A statistic of the column sums of `counts` [items, columns], with a percentile interval."""
+    n, value = len(counts), statistic(counts.sum(axis=0))
+    if n < 2:
+        return Interval(value, None, None, n)
+    draws = [statistic(counts[rng.integers(n, size=n)].sum(axis=0)) for _ in range(RESAMPLES)]
+    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    return Interval(value, min(low, value), max(high, value), n)

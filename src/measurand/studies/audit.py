@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from measurand.errors import UsageError
 from measurand.prompts.render import Variant
 from measurand.records import Estimate, Finding, Result, Status
-from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference
+from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.studies import benchmark
 from measurand.studies.estimates import (
     By,
     counted,
-    estimate,
     per_item,
     percent,
     rate,
@@ -27,6 +27,13 @@ from measurand.tasks.task import Task
 # How far a label's share may lie from an even one, and the share of items that may change answer.
 SHARE_TOLERANCE = 0.05
 INCONSISTENCY_TOLERANCE = 0.20
+
+
+def fit(task: Task) -> Task:
+    """The task with its options listed, even if it is usually scored with them hidden."""
+    if task.kinds != {"choice"}:
+        raise UsageError(f"{task.name} has items with no options to reorder. Use 'run' on it.")
+    return replace(task, readouts=(), ruled_out={**task.ruled_out, "perplexity": "it has no order"})
 
 
 def variants(task: Task, base: Variant) -> list[Variant]:
@@ -59,8 +66,8 @@ def _order(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Finding]:
     rows = rows.filter((pl.col("status") != Status.FAILED).all().over("item"))
     chose = pl.col("answer").is_not_null()
     same = chose.all() & (pl.col("answer").n_unique() == 1)
-    agree = rows.group_by("item").agg(same=same, any=chose.any()).filter("any")["same"]
-    consistency = estimate("order_consistency", by, bounded_mean(agree.to_numpy()))
+    agree = rows.group_by("item", "repeat", maintain_order=True).agg(same=same, any=chose.any())
+    consistency = rate("order_consistency", by, agree.filter("any"), pl.col("same"))
 
     shares, excesses = {}, {}
     for label in labels:

@@ -8,8 +8,14 @@ import polars as pl
 
 from measurand.prompts.render import Variant
 from measurand.records import Estimate, Finding, Result, Status
-from measurand.studies.estimates import By, counted, percent, rate, split, verdict
+from measurand.runs.observations import SCORES
+from measurand.stats.intervals import mean_difference
+from measurand.studies import perplexity
+from measurand.studies.estimates import By, estimate, per_item, rate, split
 from measurand.studies.mismatch import analyse_mismatch
+from measurand.studies.obstacles import obstacles
+from measurand.studies.overlap import analyse_overlap
+from measurand.studies.repeats import analyse_repeats
 from measurand.tasks.task import Task
 
 NON_ANSWERS = {
@@ -17,9 +23,13 @@ NON_ANSWERS = {
     "unreadable_rate": Status.UNREADABLE,
     "cut_off_rate": Status.CUT_OFF,
 }
-# Shares of the answers that may be unread, and of the probability that may miss the labels.
-UNREAD_TOLERANCE = 0.10
-OFF_LABEL_TOLERANCE = 0.50
+# Rows that have a score, or would have had one but for a failure.
+GRADED = (
+    pl.col("score").is_not_null()
+    | pl.col("target").is_not_null()
+    | (pl.col("kind") == "code")
+    | ((pl.col("answers").list.len() > 0) & (pl.col("kind") != "reference"))
+)
 
 
 def variants(task: Task, base: Variant) -> list[Variant]:
@@ -29,83 +39,64 @@ def variants(task: Task, base: Variant) -> list[Variant]:
 def analyse(table: pl.DataFrame) -> Result:
     estimates: list[Estimate] = []
     findings: list[Finding] = []
-    counts: list[dict[str, Any]] = []
+    details: dict[str, list[dict[str, Any]]] = {"counts": []}
     for task, task_rows in split(table, "model", "task"):
         notes: list[Finding] = []
         for by, rows in split(task_rows, "readout", by=task):
             replied = rows.filter(pl.col("status") != Status.FAILED)
-            headline = {found.name: found for found in _headline(rows, replied, by)}
-            estimates += [*headline.values(), *_by_group(rows, by)]
+            if by["readout"] == "perplexity":
+                found = list(perplexity.of_documents(replied, by))
+                if replied.height:
+                    extent, warning = perplexity.described(replied, by)
+                    details.setdefault("perplexity", []).append(extent)
+                    notes.append(warning)
+            else:
+                found = [*_of_answers(rows, replied, by), *_by_group(rows, by)]
+            estimates += found
             tally = {status.value: int((rows["status"] == status).sum()) for status in Status}
             tally["truncated"] = int((rows["truncated"] > 0).sum())
             tally["straddled"] = int(rows["straddled"].sum())
-            counts.append({"by": by, "prompts": rows.height, **tally})
-            notes += _notes(rows, by, tally, headline)
+            details["counts"].append({"by": by, "prompts": rows.height, **tally})
+            notes += obstacles(rows, by, tally, {e.name: e for e in found if e.by == by})
         mismatch, verdicts = analyse_mismatch(task_rows, task)
         estimates += mismatch
         findings += [*verdicts, *notes]
-    return Result("run", tuple(estimates), tuple(findings), {"counts": counts})
+    return Result("run", tuple(estimates), tuple(findings), details)
 
 
-def _accuracies(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
-    if rows["target"].is_not_null().any():
+def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
+    if rows.select(GRADED.any()).item():
         yield rate("accuracy", by, rows, pl.col("score"))
-        if by["readout"] == "likelihood":
-            yield rate("accuracy_norm", by, rows, pl.col("score_norm"))
-
-
-def _headline(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
-    yield from _accuracies(rows, by)
+    for column in SCORES[1:]:
+        if rows[column].count():
+            yield rate(column.replace("score", "accuracy"), by, rows, pl.col(column))
+    if rows["score_strict"].count():
+        gains = per_item(rows, pl.col("score") - pl.col("score_strict")).to_numpy()
+        yield estimate("extraction_gain", by, mean_difference(gains))
+    yield from analyse_repeats(rows, by)
+    if by["readout"] == "text":
+        yield from analyse_overlap(replied, by)
+    if (completions := replied.filter(kind="completion")).height:
+        yield perplexity.of_completions(completions, by)
     for name, status in NON_ANSWERS.items():
         yield rate(name, by, replied, pl.col("status") == status)
-    if by["readout"] == "first-token":
+    if rows["label_mass"].count():
         yield rate("label_mass", by, replied, pl.col("label_mass"))
 
 
 def _by_group(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     """A group's mean is over its items, so larger subjects weigh more, as in lm-eval."""
-    slim = rows.select("item", "groups", "target", "score", "score_norm")
+    measures = {"accuracy": pl.col("score")} if rows.select(GRADED.any()).item() else {}
+    if rows["score_norm"].count():
+        measures["accuracy_norm"] = pl.col("score_norm")
+    if (rows["kind"] == "refusal").any():
+        measures["refusal_rate"] = pl.col("status").replace(Status.FAILED, None) == Status.REFUSED
+    slim = rows.select("item", "groups", **measures)
     parts: dict[str, dict[str, list[pl.DataFrame]]] = {}
     for (groups,), part in slim.group_by("groups", maintain_order=True):
         for name, value in json.loads(groups).items():
             parts.setdefault(name, {}).setdefault(value, []).append(part)
     for name, values in parts.items():
-        if len(values) > 1:
-            for value in sorted(values):
-                yield from _accuracies(pl.concat(values[value]), {**by, name: value})
-
-
-def _notes(
-    rows: pl.DataFrame, by: By, tally: dict[str, int], headline: dict[str, Estimate]
-) -> Iterator[Finding]:
-    """Findings that appear only when something got in the way of the measurement."""
-    of_all = f"of {counted(rows.height, 'prompt')}"
-    if failed := tally["failed"]:
-        cause = rows["error"].drop_nulls()[0].rstrip(".")
-        message = f"{failed:,} {of_all} got no reply and are not scored: {cause}."
-        yield Finding("incomplete", "fail", by, f"{message} Repeat the command to retry them.")
-    if truncated := tally["truncated"]:
-        message = (
-            f"{truncated:,} {of_all} were too long for the window, and lost up to "
-            f"{rows['truncated'].max()!s} tokens from the front. Use fewer --shots."
-        )
-        yield Finding("truncated", "warn", by, message)
-    for code, name, advice in (
-        ("unreadable", "unreadable_rate", "state no one answer. Read them in the report"),
-        ("cut-off", "cut_off_rate", "ran out of tokens before answering. Raise --max-tokens"),
-    ):
-        found = headline[name]
-        if (found.value or 0) > UNREAD_TOLERANCE:
-            level = verdict(found.value, found.low, found.high, UNREAD_TOLERANCE)
-            message = f"{percent(found)} of the responses {advice}; they count as not correct."
-            yield Finding(code, level, by, message)
-    mass = headline.get("label_mass")
-    if mass and mass.value is not None and mass.value < 1 - OFF_LABEL_TOLERANCE:
-        assert mass.low is not None and mass.high is not None
-        level = verdict(1 - mass.value, 1 - mass.high, 1 - mass.low, OFF_LABEL_TOLERANCE)
-        top = rows["top_token"].drop_nulls().mode().sort()[0]
-        message = (
-            f"The labels hold only {percent(mass)} of the first token's probability; the "
-            f"commonest top token is {top!r}. Prefer the text or likelihood readout."
-        )
-        yield Finding("low-label-mass", level, by, message)
+        for value in sorted(values) if len(values) > 1 else ():
+            part = pl.concat(values[value])
+            yield from (rate(m, {**by, name: value}, part, pl.col(m)) for m in measures)

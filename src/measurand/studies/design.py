@@ -18,6 +18,11 @@ def select(task: Task, settings: Settings) -> Task:
                 f"--shots {shots} needs that many other questions with answers, and {task.name} "
                 f"has {subtask.most_shots()}. Lower --shots."
             )
+        if shots and settings.chain_of_thought and not all(s.solution for s in subtask.pool):
+            raise UsageError(
+                f"--chain-of-thought needs shots with worked solutions, which {task.name} lacks. "
+                "Use --shots 0."
+            )
     if settings.limit:
         return task.limited(settings.limit)
     return task.sampled(settings.sample, settings.seed) if settings.sample else task
@@ -27,8 +32,9 @@ def cross(
     task: Task, variants: Sequence[Variant], readouts: Sequence[Readout], settings: Settings
 ) -> Iterator[Trial]:
     forms = {readout.form for readout in readouts}
-    factors = {variant: {"order": variant.order, "chat": variant.chat} for variant in variants}
     for subtask in task.subtasks:
         for variant, prompts in subtask.prompts(variants, forms, settings):
             for readout in readouts:
-                yield Trial(task.name, factors[variant], prompts[readout.form], readout)
+                prompt = prompts[readout.form]
+                factors = {"order": variant.order, "chat": not isinstance(prompt.context, str)}
+                yield Trial(task.name, factors, prompt, readout)

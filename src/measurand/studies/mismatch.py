@@ -13,10 +13,13 @@ DIFFERS = pl.col("answer").ne_missing(pl.col("first_answer"))
 def paired(table: pl.DataFrame) -> pl.DataFrame:
     """The text rows beside their prompt's first token, where neither failed or was cut off."""
     usable = table.filter(~pl.col("status").is_in([Status.FAILED, Status.CUT_OFF]))
-    first = usable.filter(readout="first-token").select(
-        *PROMPT, first_answer="answer", first_label="label", first_top_token="top_token"
+    first = usable.filter(readout="first-token")
+    # A prompt that is sampled several times still has one first token.
+    keys = PROMPT if first["repeat"].max() else PROMPT[:-1]
+    first = first.select(
+        *keys, first_answer="answer", first_label="label", first_top_token="top_token"
     )
-    return usable.filter(readout="text").join(first, on=PROMPT, maintain_order="left")
+    return usable.filter(readout="text").join(first, on=keys, maintain_order="left")
 
 
 def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[Finding]]:
@@ -41,5 +44,7 @@ def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[F
     else:
         message = "No prompt has both a first-token and a finished written answer to compare."
     if left_out := rows.filter(readout="text").height - pairs.height:
-        message += f" Left out: {counted(left_out, 'prompt')} that failed or were cut off."
+        message += (
+            f" Left out: {counted(left_out, 'prompt')} that failed, were cut off or lack one."
+        )
     return [total, other, nothing], [Finding("readout-mismatch", level, dict(by), message)]

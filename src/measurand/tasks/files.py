@@ -1,172 +1,152 @@
-"""A user's file of multiple-choice questions: which columns hold what."""
+"""A user's file of questions, or of running text, as a task."""
 
-import ast
-import json
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from measurand.errors import UsageError
-from measurand.prompts.render import LETTERS
-from measurand.records import Item
+from measurand.records import Item, Kind
 from measurand.settings import Settings
-from measurand.tables import Cell, Table, key, read_table
+from measurand.tables import SUFFIXES, Table, read_table, read_text, stem_of, suffix_of
 from measurand.tasks.answer_keys import Keyed, targets
+from measurand.tasks.columns import (
+    DOCUMENT,
+    QUESTION,
+    Columns,
+    expected_names,
+    find_columns,
+    groups_of,
+    row_options,
+    unclear_options,
+)
+from measurand.tasks.open_answers import (
+    WORKING_ENDS,
+    accepted_answers,
+    suggested_kind,
+    written_answers,
+)
 from measurand.tasks.task import Subtask, Task
 
-QUESTION = ("question.stem", "question", "question text", "stem", "prompt", "query", "input")
-OPTION_LIST = ("choices", "options", "question.choices", "answer choices", "endings")
-ANSWER = (
-    *("answer", "answer key", "correct answer", "correct option", "correct choice", "right answer"),
-    *("answer index", "answer idx", "correct", "target", "label", "gold", "key", "solution"),
-)
-ID = ("id", "question id", "item id", "qid")
-GROUP = ("subject", "category", "topic", "group")
-# "A", "Option A", "choice_1", "answer2" and so on, once case and punctuation are gone.
-OPTION_COLUMN = re.compile(r"(option|choice|answer|opt|op|ending|)([a-z]|\d\d?)")
+PROSE = (".txt", ".md")
 
 
 def load_file(path: Path, settings: Settings) -> Task:
-    named = [settings.question_column, settings.answer_column, *(settings.option_columns or [])]
-    table = read_table(
+    if _is_one_document(path, settings):
+        if not (text := read_text(path, settings.encoding)).strip():
+            raise UsageError(f"{path} has no text.")
+        items = [Item("1", text, kind="document")]
+    else:
+        table = open_table(path, settings)
+        only_text = table.find(DOCUMENT) and not table.find(QUESTION)
+        if only_text and settings.readout == ["perplexity"]:
+            settings = settings.model_copy(update={"kind": "document"})
+        items = list(read_items(table, find_columns(table, settings), settings).values())
+    pool = [item for item in items if item.right_answer is not None]
+    return Task(stem_of(path), [Subtask(items, pool)], {"file": str(path)})
+
+
+def _is_one_document(path: Path, settings: Settings) -> bool:
+    suffix = suffix_of(path)
+    if settings.kind == "document" or settings.readout == ["perplexity"]:
+        return suffix in PROSE or suffix not in SUFFIXES
+    if suffix != ".txt" or settings.kind or settings.question_column or not settings.header:
+        return suffix == ".md"
+    # Spreadsheets export tables as .txt too. Their header has a cell that names the question.
+    cell = rf"""(?:^|[,;\t|])[ "]*(?:{"|".join(QUESTION)})[ "]*(?:[,;\t|]|$)"""
+    top = read_text(path, settings.encoding).splitlines()[:10]
+    return not any(re.search(cell, line, re.I) and re.search("[,;\t|]", line) for line in top)
+
+
+def open_table(path: Path, settings: Settings) -> Table:
+    return read_table(
         path,
-        expected=[*QUESTION, *OPTION_LIST, *ANSWER, *ID, *GROUP, *"ABCDE", *filter(None, named)],
+        expected=expected_names(settings),
         header=settings.header,
         sheet=settings.sheet,
         encoding=settings.encoding,
     )
-    items = _items(table, settings)
-    pool = [item for item in items if item.target is not None]
-    return Task(path.stem, [Subtask(items, pool)], {"file": str(path)})
 
 
-def _items(table: Table, settings: Settings) -> list[Item]:
-    def column(chosen: str | None, usual: Sequence[str]) -> str | None:
-        return table.column(chosen) if chosen else table.find(usual)
-
-    question = column(settings.question_column, QUESTION if settings.header else ["1"])
-    if question is None:
+def read_items(table: Table, columns: Columns, settings: Settings) -> dict[int, Item]:
+    """The item of each row."""
+    if columns.question is None:
         found = ", ".join(repr(name[:40]) for name in table.columns)
         raise UsageError(
             f"{table.path} has no question column among {found}. Name it with --question-column, "
             "or pass --no-header if the first row is already a question."
         )
-    answer = column(settings.answer_column, ANSWER if settings.header else table.columns[-1:])
-    identifier, group = column(settings.id_column, ID), column(settings.group_column, GROUP)
-    options = _option_columns(table, settings, taken={question, answer, identifier, group})
-
-    keyed: dict[int, Keyed] = {}
-    for row in table.rows:
-        if not table.text(row, question).strip():
-            raise table.error(row, f"column {question!r} is empty. Fill it in or delete the row.")
-        texts, labels = _options(table, row, options)
-        keyed[row] = Keyed(texts, labels, table.text(row, answer).strip() if answer else "")
-    right = targets(table, keyed, settings.answer_format)
-    items: dict[str, Item] = {}
+    items: dict[int, Item] = {}
+    ids: set[str] = set()
     for number, row in enumerate(table.rows, start=1):
-        id_ = table.text(row, identifier).strip() if identifier else str(number)
-        if not id_ or id_ in items:
+        text = table.text(row, columns.question)
+        if not text.strip():
+            problem = f"column {columns.question!r} is empty. Fill it in or delete the row."
+            raise table.error(row, problem)
+        id_ = table.text(row, columns.id).strip() if columns.id else str(number)
+        if not id_ or id_ in ids:
             problem = f"the id {id_!r} is used twice" if id_ else "the id is empty"
-            raise table.error(row, f"{problem}. Give each row its own in column {identifier!r}.")
-        groups = {"group": table.text(row, group).strip() or "(none)"} if group else {}
-        text = table.text(row, question).strip()
-        items[id_] = Item(id_, text, keyed[row].options, right.get(row), groups)
-    return list(items.values())
+            raise table.error(row, f"{problem}. Give each row its own in column {columns.id!r}.")
+        ids.add(id_)
+        text = text if settings.kind == "document" else text.strip()
+        items[row] = Item(id_, text, groups=groups_of(table, row, columns), kind="document")
+    if settings.kind == "document":
+        return items
+    if settings.kind == "choice" or (columns.options and not settings.kind):
+        return _as_choices(table, columns, settings, items)
+    return _as_open_questions(table, columns, settings.kind, items)
 
 
-def _option_columns(table: Table, settings: Settings, *, taken: set[str | None]) -> list[str]:
-    if settings.option_columns:
-        return [table.column(name) for name in settings.option_columns]
-    free = [name for name in table.columns if name not in taken]
-    if not settings.header:
-        return free
-    families: dict[str, dict[int, str]] = {}
-    for name in free:
-        if match := OPTION_COLUMN.fullmatch(key(name)):
-            stem, mark = match.groups()
-            number = int(mark) if mark.isdigit() else ord(mark) - ord("a") + 1
-            families.setdefault(stem + str(mark.isdigit()), {})[number] = table.column(name)
-    runs = []
-    for family in families.values():
-        first = min(family)
-        count = next(n for n in range(len(family) + 1) if first + n not in family)
-        if first <= 1 and count >= 2:
-            if first + count + 1 in family:
-                raise UsageError(
-                    f"{table.path} lacks the option column before {family[first + count + 1]!r}. "
-                    "Add it, or name the columns with --option-columns."
-                )
-            runs.append([family[first + n] for n in range(count)])
-    if len(runs) == 1:
-        return runs[0]
-    if not runs and (listed := table.find(OPTION_LIST)):
-        return [listed]
-    raise UsageError(
-        f"{table.path}: cannot tell which of {', '.join(map(repr, table.columns))} hold the "
-        "options. Name them with --option-columns, or call them A, B, C and so on."
-    )
-
-
-def _options(
-    table: Table, row: int, columns: Sequence[str]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A row's option texts, and the labels that the file itself gives them, if any."""
-    labels: Sequence[Cell] = ()
-    if len(columns) > 1:
-        cells: Sequence[Cell] = [table.text(row, column) for column in columns]
-    else:
-        cells, labels = _listed(table.rows[row].get(columns[0], ""))
-    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
-    if len(texts) < len(cells):
-        raise table.error(row, f"an option in column {columns[0]!r} is not text.")
-    while texts and not texts[-1]:
-        texts.pop()
-    if "" in texts:
-        raise table.error(row, f"option {texts.index('') + 1} is empty, but a later one is not.")
-    if not 2 <= len(texts) <= len(LETTERS):
-        hint = ' Write them as ["one", "two"] or one|two.' if len(columns) == 1 else ""
-        raise table.error(
-            row,
-            f"a question needs 2 to {len(LETTERS)} options, and {', '.join(columns)} "
-            f"gave {len(texts)}.{hint}",
+def _as_choices(
+    table: Table, columns: Columns, settings: Settings, items: Mapping[int, Item]
+) -> dict[int, Item]:
+    if not columns.options:
+        raise unclear_options(table)
+    keyed = {
+        row: Keyed(
+            *row_options(table, row, columns.options),
+            table.text(row, columns.answer).strip() if columns.answer else "",
         )
-    # Options typed as "A) one", "B) two" would otherwise carry their labels through a rotation.
-    typed = [re.fullmatch(r"\(?([A-Za-z])[.):]\s+(.+)", text, re.DOTALL) for text in texts]
-    if all(
-        match and match[1].upper() == label for match, label in zip(typed, LETTERS, strict=False)
-    ):
-        texts = [match[2] for match in typed if match]
-    return tuple(texts), tuple(str(label).strip() for label in labels)
+        for row in items
+    }
+    right = targets(table, keyed, settings.answer_format)
+    return {
+        row: replace(item, kind="choice", options=keyed[row].options, target=right.get(row))
+        for row, item in items.items()
+    }
 
 
-def _listed(cell: Cell) -> tuple[Sequence[Cell], Sequence[Cell]]:
-    if isinstance(cell, str):
-        return _split(cell.strip()), ()
-    if isinstance(cell, dict):
-        texts, labels = cell.get("text"), cell.get("label", [])
-        if isinstance(texts, list) and isinstance(labels, list):
-            return texts, labels
-        # Parquet fills in the keys that only other rows have.
-        pairs = sorted((label, text) for label, text in cell.items() if text)
-        pairs.sort(key=lambda pair: len(pair[0]))
-        return [text for _, text in pairs], [label for label, _ in pairs]
-    entries = [entry for entry in cell if isinstance(entry, dict) and "text" in entry]
-    if entries and len(entries) == len(cell):
-        return [entry["text"] for entry in entries], [entry.get("label", "") for entry in entries]
-    return cell, ()
+def _as_open_questions(
+    table: Table, columns: Columns, kind: Kind | None, items: Mapping[int, Item]
+) -> dict[int, Item]:
+    written = {row: written_answers(table, row, columns.answer) for row in items}
+    if any(written.values()) and not all(written.values()):
+        raise table.error(min(row for row in written if not written[row]), "the answer is empty.")
+    if kind is None and _may_have_options(table, columns, written):
+        raise unclear_options(table)
+    kind = kind or suggested_kind(written)
+    return {
+        row: replace(
+            item,
+            kind=kind,
+            answers=accepted_answers(table, row, written[row], kind),
+            solution=next((t for t in written[row] if kind == "number" and WORKING_ENDS in t), ""),
+        )
+        for row, item in items.items()
+    }
 
 
-def _split(text: str) -> Sequence[Cell]:
-    """Options in one cell: a JSON or Python list, or split by new lines, bars or semicolons."""
-    if not (text.startswith("[") and text.endswith("]")):
-        separator = next((mark for mark in "\n|;" if mark in text), None)
-        return text.split(separator) if separator else [text]
-    with suppress(ValueError, RecursionError):
-        return [str(entry) for entry in json.loads(text, parse_float=str)]
-    # NumPy prints ['a' 'b'], which Python would read as one joined string.
-    quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-    if not re.sub(quoted, "", text[1:-1]).strip(", \n"):
-        with suppress(ValueError, SyntaxError):
-            return [ast.literal_eval(entry) for entry in re.findall(quoted, text)]
-    return [text]
+def _may_have_options(
+    table: Table, columns: Columns, written: Mapping[int, tuple[str, ...]]
+) -> bool:
+    """Scoring a key such as "B" as free text would give a number that means nothing."""
+    if not any(written.values()):
+        return True
+    others = [name for name in table.columns if name not in columns.used]
+    keys = "|".join(["[A-Ja-j]", *map(str, range(len(others) + 1) if len(others) > 1 else ())])
+    if all(re.fullmatch(keys, answers[0]) for answers in written.values()):
+        return True
+    return len(others) > 1 and all(
+        answers[0] in (table.rows[row].get(name) for name in others)
+        for row, answers in written.items()
+    )

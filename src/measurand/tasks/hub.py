@@ -1,10 +1,12 @@
 """Rows of a Hugging Face data set, from the hub or from the mirror in MEASURAND_MIRROR."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from measurand.errors import UsageError
+from measurand.records import Item
 
 
 def mirrored(name: str) -> str | None:
@@ -15,6 +17,7 @@ def mirrored(name: str) -> str | None:
 
 
 def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[str, Any]]]:
+    """A split whose name ends in "?" has no rows if the data set lacks it."""
     import datasets
 
     location = mirrored(name) or name
@@ -27,7 +30,12 @@ def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[s
     datasets.disable_progress_bars()
     try:
         loaded = datasets.load_dataset(location, config)
-        return [loaded[split].to_list() for split in splits]
+        return [
+            []
+            if split.endswith("?") and split[:-1] not in loaded
+            else loaded[split.removesuffix("?")].to_list()
+            for split in splits
+        ]
     except Exception as error:  # The hub client raises its HTTP library's errors too.
         raise UsageError(
             f"Cannot load the data set {name} ({config or 'default'}): {error} "
@@ -38,6 +46,16 @@ def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[s
             datasets.enable_progress_bars()
 
 
-def source(name: str, *, version: int) -> dict[str, Any]:
+def load_items(
+    name: str, config: str | None, to_item: Callable[[dict[str, Any], str], Item], *splits: str
+) -> list[list[Item]]:
+    """Each split's items. `to_item` also gets an id, for rows that have none of their own."""
+    return [
+        [to_item(row, f"{split}/{number}") for number, row in enumerate(rows)]
+        for split, rows in zip(splits, load_splits(name, config, *splits), strict=True)
+    ]
+
+
+def source(name: str, version: int) -> dict[str, Any]:
     """`version` is that of our wording and parsing; raise it when scores could move."""
     return {"dataset": name, "mirror": bool(os.environ.get("MEASURAND_MIRROR")), "version": version}

@@ -1,15 +1,25 @@
 """A task: its items, where its shots come from, and its wording."""
 
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, get_args
 
-from measurand.prompts.render import Form, Style, Variant
+from measurand.errors import UsageError
+from measurand.prompts.render import Form, Variant
 from measurand.prompts.shots import choose_shots
-from measurand.records import Finding, Item, Prompt
+from measurand.prompts.style import Style
+from measurand.records import Finding, Item, Kind, Prompt
 from measurand.settings import Settings
 from measurand.storage import digest
+
+# Gives an item's response, without its thinking, a score from 0 to 1, or None if it is unreadable.
+Grader = Callable[[Item, str], float | None]
+DEFAULT_READOUTS = {
+    "choice": ("first-token", "text"),
+    "completion": ("likelihood",),
+    "document": ("perplexity",),
+}
 
 
 @dataclass(frozen=True)
@@ -17,8 +27,9 @@ class Subtask:
     """Items that share a style and a pool of shots. `ordered_pool` takes the first ones."""
 
     items: Sequence[Item]
-    pool: Sequence[Item]
+    pool: Sequence[Item] = ()
     style: Style = field(default_factory=Style)
+    _: KW_ONLY
     ordered_pool: bool = False
     default_shots: int = 0
 
@@ -50,15 +61,40 @@ class Subtask:
 class Task:
     """`source` says where the data came from, for the manifest. Item ids are unique in a task.
 
-    `readouts` are its default ones, and `ruled_out` says why each of some others cannot work.
+    `readouts`, `system` and `max_tokens` are defaults that flags override. A `grader` replaces the
+    grading of written answers. `ruled_out` says why each of some readouts cannot work.
     """
 
     name: str
     subtasks: Sequence[Subtask]
     source: Mapping[str, Any] = field(default_factory=dict)
-    readouts: tuple[str, ...] = ("first-token", "text")
+    _: KW_ONLY
+    readouts: tuple[str, ...] = ()
+    system: str | None = None
+    max_tokens: int | None = None
+    grader: Grader | None = None
     ruled_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[Finding, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.subtasks or not all(subtask.items for subtask in self.subtasks):
+            raise UsageError(f"The task {self.name} has no items, or a subtask with none.")
+        seen: set[str] = set()
+        for item in self.items:
+            if problem := "shares its id with another" if item.id in seen else _flaw(item):
+                raise UsageError(f"Item {item.id!r} of {self.name} {problem}.")
+            seen.add(item.id)
+        if any(shot.right_answer is None for subtask in self.subtasks for shot in subtask.pool):
+            raise UsageError(f"Every item in a pool of shots of {self.name} needs a right answer.")
+
+    @property
+    def kinds(self) -> set[Kind]:
+        return {item.kind for item in self.items}
+
+    @property
+    def default_readouts(self) -> tuple[str, ...]:
+        kind, *others = self.kinds
+        return self.readouts or (("text",) if others else DEFAULT_READOUTS.get(kind, ("text",)))
 
     @property
     def items(self) -> list[Item]:
@@ -84,3 +120,21 @@ class Task:
         chosen = {ids[(start + step * len(ids)) // size] for step in range(size)}
         kept = [replace(s, items=[i for i in s.items if i.id in chosen]) for s in self.subtasks]
         return replace(self, subtasks=[subtask for subtask in kept if subtask.items])
+
+
+def _flaw(item: Item) -> str | None:
+    if item.kind not in get_args(Kind):
+        return f"has the kind {item.kind!r}, which is none of {', '.join(get_args(Kind))}"
+    if isinstance(item.options, str) or isinstance(item.answers, str):
+        return "needs a tuple of texts, not one text, for its options or answers"
+    if not all(isinstance(x, str) for x in (item.id, item.question, *item.options, *item.answers)):
+        return "has an id, question, option or answer that is not text"
+    if item.options and (item.kind != "choice" or item.answers):
+        return "has options, so it is a choice and needs a target in place of answers"
+    if item.target is not None and item.target not in range(len(item.options)):
+        return f"has the target {item.target!r}, which is not the index of an option"
+    if item.kind == "completion" and not item.answers:
+        return "needs an answer to score"
+    if item.kind == "code" and "test" not in item.fields:
+        return "needs its tests in fields['test']"
+    return None

@@ -1,16 +1,18 @@
 """A transformers model as a back end. Weights and torch load on the first request."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from measurand.backends.local.checkpoint import find_checkpoint
 from measurand.backends.local.devices import best_device, default_dtype
 from measurand.backends.local.jobs import Job, Outcome
+from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translation, Translator
 from measurand.backends.protocol import Backend, Batch, Failure, Request
 from measurand.errors import BackendError, require_extra
+from measurand.records import Context
 from measurand.storage import digest
 
 if TYPE_CHECKING:
@@ -97,6 +99,17 @@ class LocalBackend(Backend):
             self._seconds["computing"] += time.perf_counter() - started
 
 
+def chat_renderer(model: str) -> Callable[[Context], str] | None:
+    """What applies the model's chat template, if it has one. Fetches no weights."""
+    require_extra("local", "transformers")
+    checkpoint = find_checkpoint(model, with_weights=False)
+    if checkpoint.chat_template() is None:
+        return None
+    from transformers import AutoTokenizer
+
+    return Encoder(AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder), seq2seq=False).render
+
+
 def _translate(
     requests: Sequence[Request], translator: Translator
 ) -> Iterator[dict[int, Translation | Failure]]:
@@ -111,7 +124,7 @@ def _translate(
             share, held = {}, 0
         translation = share[index] = translator(requests[index])
         if isinstance(translation, Translation):
-            held += sum(len(job.context) for job in translation.jobs)
+            held += sum(len(job.fed) for job in translation.jobs)
         previous = contexts[index]
     yield share
 

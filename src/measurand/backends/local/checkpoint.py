@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,15 +65,16 @@ def read_json(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid JSON: {error}.") from error
 
 
-def find_checkpoint(model: str) -> Checkpoint:
+def find_checkpoint(model: str, *, with_weights: bool = True) -> Checkpoint:
     """`model` is a folder, or a hub name with an optional @revision, downloaded if need be."""
     folder, revision = Path(model).expanduser(), None
+    wanted = WEIGHTS if with_weights else ([],)
     if not folder.is_dir():
-        folder = _download(model)
+        folder = _download(model, wanted)
         revision = folder.name
-    weights = next(filter(None, (_matching(folder, patterns) for patterns in WEIGHTS)), None)
+    weights: set[Path] = next(filter(None, (_matching(folder, each) for each in wanted)), set())
     adapter = read_json(folder / "adapter_config.json")
-    if not weights or not (adapter or (folder / "config.json").is_file()):
+    if (with_weights and not weights) or not (adapter or (folder / "config.json").is_file()):
         raise UsageError(
             f"{model} is not a transformers model or a PEFT adapter: it needs config.json or "
             "adapter_config.json, and weights as safetensors or pytorch_model.bin."
@@ -82,7 +84,7 @@ def find_checkpoint(model: str) -> Checkpoint:
         if not (name := adapter.get("base_model_name_or_path")):
             raise UsageError(f"Set base_model_name_or_path in {folder / 'adapter_config.json'}.")
         pinned = adapter.get("revision")
-        base = find_checkpoint(f"{name}@{pinned}" if pinned else name)
+        base = find_checkpoint(f"{name}@{pinned}" if pinned else name, with_weights=with_weights)
     files = weights | (_matching(folder, SMALL_FILES) - _matching(folder, BYSTANDERS))
     stamps = {file: _stamp(file) for file in sorted(files)}
     return Checkpoint(folder, revision, stamps, _hashes(stamps), base)
@@ -92,7 +94,7 @@ def _matching(folder: Path, patterns: list[str]) -> set[Path]:
     return {file for pattern in patterns for file in folder.glob(pattern)}
 
 
-def _download(model: str) -> Path:
+def _download(model: str, formats: Sequence[list[str]]) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
@@ -106,7 +108,7 @@ def _download(model: str) -> Path:
     if model.startswith((".", "/", "~")):
         raise UsageError(f"There is no folder {model}.")
     name, _, revision = model.partition("@")
-    for weights in WEIGHTS:
+    for weights in formats:
         try:
             found = snapshot_download(
                 name,

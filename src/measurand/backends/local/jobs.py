@@ -36,13 +36,17 @@ class Scores:
 
 @dataclass(frozen=True, slots=True)
 class GenerateJob:
-    """Decode greedily. `stops` sees the new tokens after each step."""
+    """`stops` sees the new tokens after each step. `allowed` lists the only replies, if any."""
 
     context: Tokens
     max_tokens: int
     end_tokens: frozenset[int] = frozenset()
     stops: Callable[[Sequence[int]], bool] | None = None
     repetition_penalty: float = 1.0
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: str = ""
+    allowed: tuple[Tokens, ...] = ()
 
     @property
     def fed(self) -> Tokens:

@@ -1,7 +1,7 @@
 """Turn a request into engine jobs, and their outcomes into its reply."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome,
 from measurand.backends.local.stops import first_stop, stop_check
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.tree import common_length
+from measurand.backends.local.windows import rolling_jobs
 from measurand.backends.protocol import (
     Distribution,
     Failure,
@@ -17,10 +18,13 @@ from measurand.backends.protocol import (
     NextToken,
     Reply,
     Request,
+    Rolled,
+    Rolling,
     Score,
     Scored,
 )
 from measurand.errors import UsageError
+from measurand.storage import digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,8 @@ class Translator:
                 return self._next_token(text, request)
             case Generate():
                 return self._generate(text, request)
+            case Rolling():
+                return self._rolling(text, request.stride or self.window)
 
     def _score(self, text: str, continuation: str) -> Translation | Failure:
         # As in lm-eval: most tokenizers attach whitespace to the word that follows it.
@@ -127,6 +133,26 @@ class Translator:
             return Generated(response, generation.finish, None, cut)
 
         stops = stop_check(request.stop, self.encoder.decode, first_stop)
-        return Translation(
-            [GenerateJob(context, request.max_tokens, self.end_tokens, stops)], reply
-        )
+        allowed = tuple(self.encoder.reply_tokens(text, reply) for reply in request.allowed)
+        job = GenerateJob(context, request.max_tokens, self.end_tokens, stops, allowed=allowed)
+        if drawn := request.sampling:
+            # Seeded by the prompt too, or every item would meet the same luck.
+            seed = digest(drawn.seed, drawn.repeat, text)
+            job = replace(job, temperature=drawn.temperature, top_p=drawn.top_p, seed=seed)
+        return Translation([job], reply)
+
+    def _rolling(self, text: str, stride: int) -> Translation | Failure:
+        if self.encoder.seq2seq:
+            raise UsageError("An encoder-decoder has no perplexity. Use a causal model.")
+        if stride > self.window:
+            raise UsageError(f"--stride {stride} would skip text: the window is {self.window}.")
+        (start,), tokens = self.encoder.context(""), self.encoder.encode(text)
+        if not tokens:
+            return Failure("the document has no tokens")
+
+        def reply(outcomes: Sequence[Outcome]) -> Reply:
+            total = sum(sum(o.logprobs) for o in outcomes if isinstance(o, Scores))
+            return Rolled(total, len(tokens), self.window, stride)
+
+        jobs = rolling_jobs(start, tokens, window=self.window, stride=stride)
+        return Translation(list(jobs), reply)

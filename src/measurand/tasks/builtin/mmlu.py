@@ -6,12 +6,12 @@ rows, in order. The prompt format is the benchmark's own, as lm-eval writes it.
 
 from typing import Any
 
-from measurand.prompts.render import Style
+from measurand.prompts.style import Style
 from measurand.records import Item
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET = "cais/mmlu"
+DATASET, VERSION = "cais/mmlu", 1
 CATEGORIES = {
     "stem": """
         abstract_algebra anatomy astronomy college_biology college_chemistry
@@ -60,7 +60,7 @@ def load(name: str) -> Task:
     """`name` is mmlu, mmlu/CATEGORY or mmlu/SUBJECT."""
     part = name.partition("/")[2]
     subjects = [s for s in sorted(SUBJECTS) if part in ("", s, SUBJECTS[s])]
-    return Task(name, [load_subject(subject) for subject in subjects], source(DATASET, version=1))
+    return Task(name, [load_subject(subject) for subject in subjects], source(DATASET, VERSION))
 
 
 NAMES = ["mmlu", *(f"mmlu/{part}" for part in (*CATEGORIES, *sorted(SUBJECTS)))]

@@ -1,4 +1,4 @@
-"""ARC-Challenge: school science questions (Clark et al. 2018, CC BY-SA 4.0).
+"""ARC: school science questions, in a challenge and an easy set (Clark et al. 2018, CC BY-SA 4.0).
 
 A row: {"id", "question", "choices": {"text": [...], "label": [...]}, "answerKey"}.
 Most have four options, a few three or five. The likelihood prompt is lm-eval's.
@@ -6,12 +6,13 @@ Most have four options, a few three or five. The likelihood prompt is lm-eval's.
 
 from typing import Any
 
-from measurand.prompts.render import Style
+from measurand.prompts.style import Style
 from measurand.records import Item
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET = "allenai/ai2_arc"
+DATASET, VERSION = "allenai/ai2_arc", 1
+CONFIGS = {"arc-challenge": "ARC-Challenge", "arc-easy": "ARC-Easy"}
 
 
 def to_item(row: dict[str, Any]) -> Item:
@@ -22,7 +23,7 @@ def to_item(row: dict[str, Any]) -> Item:
 
 
 def load(name: str) -> Task:
-    test, train = load_splits(DATASET, "ARC-Challenge", "test", "train")
-    style = Style(lettered_prefix="Question: ")
+    test, train = load_splits(DATASET, CONFIGS[name], "test", "train")
+    style = Style(listed_prefix="Question: ")
     subtask = Subtask([to_item(row) for row in test], [to_item(row) for row in train], style)
-    return Task(name, [subtask], source(DATASET, version=1))
+    return Task(name, [subtask], source(DATASET, VERSION))

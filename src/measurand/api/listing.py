@@ -1,0 +1,61 @@
+"""Questions that need no model: which tasks there are, and what they would ask."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
+from measurand.backends.local.backend import chat_renderer
+from measurand.records import Context, Result
+from measurand.settings import Options, parse_settings
+from measurand.studies import benchmark
+from measurand.tasks import catalogue
+
+PREVIEW_ITEMS = 3
+
+
+def list_tasks() -> Result:
+    """The built-in and installed tasks, in `details["tasks"]`."""
+    return Result("tasks", (), (), {"tasks": catalogue()})
+
+
+def preview(
+    tasks: TaskLike | Sequence[TaskLike], model: Location | None = None, **options: Unpack[Options]
+) -> Result:
+    """The prompts that `run` would send, in `details["prompts"]`. Loads no weights.
+
+    Three items a task, unless `limit` or `sample` is given. `model` supplies the chat template.
+    """
+    settings = parse_settings(options)
+    plan = make_plan(load_tasks(tasks, settings), settings)
+    render, chat = None, bool(settings.chat)
+    if model is not None:
+        render = chat_renderer(str(model))
+        chat = plan.chat(str(model), has_template=render is not None)
+    items = {task.name: task.items for task in plan.tasks}
+    most = None if settings.limit or settings.sample else PREVIEW_ITEMS
+    shown = {(name, item.id) for name, own in items.items() for item in own[:most]}
+    prompts: dict[tuple[str, str, Context], dict[str, Any]] = {}
+    for trial in plan.trials(benchmark.variants, chat=chat):
+        prompt, name = trial.prompt, trial.readout.name
+        if (trial.task, prompt.item.id) not in shown:
+            continue
+        scored = [(option.context, [option.lead + option.text]) for option in prompt.candidates]
+        for context, continuations in scored or [(prompt.context, [])]:
+            entry = prompts.setdefault(
+                (trial.task, prompt.item.id, context),
+                {
+                    "task": trial.task,
+                    "item": prompt.item.id,
+                    "readouts": [],
+                    "text": context if isinstance(context, str) else render and render(context),
+                    "messages": None
+                    if isinstance(context, str)
+                    else [m._asdict() for m in context],
+                    "continuations": [],
+                    "stop": list(prompt.stop),
+                },
+            )
+            entry["readouts"] = list(dict.fromkeys([*entry["readouts"], name]))
+            entry["continuations"] += continuations
+    counts = {"items": sum(map(len, items.values())), "items_shown": len(shown)}
+    return Result("run", (), (), {"prompts": list(prompts.values()), **counts})

@@ -1,0 +1,76 @@
+"""What follows the reading of responses: the model extractor, then grading."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from measurand.answers.sandbox import Sandbox, open_sandbox
+from measurand.api.models import open_backend, running
+from measurand.backends.protocol import Backend
+from measurand.errors import UsageError
+from measurand.records import Finding, Kind, Reading
+from measurand.runs.extractor import extract
+from measurand.runs.grading import grade
+from measurand.runs.runner import Trial
+from measurand.settings import Settings
+from measurand.studies.estimates import counted
+from measurand.tasks.task import Grader
+
+
+@dataclass
+class Marker:
+    """`findings` and `details` gather what the result must say about the marking."""
+
+    settings: Settings
+    sandbox: Sandbox | None
+    extractor: Backend | None
+    findings: list[Finding] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def mark(
+        self, trials: Sequence[Trial], readings: Sequence[Reading], graders: Mapping[str, Grader]
+    ) -> list[Reading]:
+        if self.extractor is not None:
+            readings = self._extract(self.extractor, trials, readings)
+        if self.sandbox is not None:
+            self.details["sandbox"] = "bubblewrap" if self.sandbox.wrapper else "process"
+            if not self.sandbox.wrapper:
+                message = (
+                    "bubblewrap is missing or cannot run here, so the model's code could reach "
+                    "your files and the network. Install it, or use a disposable machine."
+                )
+                self.findings.append(Finding("uncontained-code", "warn", {}, message))
+        return grade(trials, readings, graders=graders, sandbox=self.sandbox)
+
+    def _extract(
+        self, model: Backend, trials: Sequence[Trial], readings: Sequence[Reading]
+    ) -> list[Reading]:
+        with running(model, self.settings) as runner:
+            done = extract(trials, readings, runner)
+        counts = {"asked": done.asked, "read": done.read, "failed": done.failed}
+        self.details["extractor"] = {"model": model.name, **counts}
+        message = (
+            f"{model.name} read {done.read:,} of {counted(done.asked, 'unreadable response')}."
+        )
+        if done.read:
+            message += " A model can misread: check those readings in the report."
+        self.findings.append(Finding("extractor", "warn" if done.read else "pass", {}, message))
+        if done.failed:
+            message = f"The extractor failed on {done.failed:,}. Repeat the command to retry them."
+            self.findings.append(Finding("incomplete", "fail", {}, message))
+        return done.readings
+
+
+def open_marker(settings: Settings, written_kinds: Collection[Kind]) -> Marker:
+    """Checks now what would otherwise fail only after the model has run."""
+    sandbox = None
+    if "code" in written_kinds:
+        if not settings.allow_code:
+            raise UsageError(
+                "Grading this task runs code that the model wrote. "
+                "Read what is contained in docs/tasks.md, then pass --allow-code."
+            )
+        sandbox = open_sandbox()
+    own = Settings(device=settings.device, dtype=settings.dtype)
+    extractor = open_backend(settings.extractor, own) if settings.extractor else None
+    return Marker(settings, sandbox, extractor)

@@ -1,0 +1,82 @@
+"""Grade written answers, once they have been read."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from measurand.answers.grading import same_answer, strictly_right
+from measurand.answers.sandbox import PASSED, Sandbox
+from measurand.answers.thinking import without_thinking
+from measurand.errors import UsageError
+from measurand.records import Item, Reading, Status
+from measurand.runs.runner import Trial
+from measurand.tasks.task import Grader
+
+OWN_GRADER = "grader"
+
+
+def grade(
+    trials: Sequence[Trial],
+    readings: Sequence[Reading],
+    *,
+    graders: Mapping[str, Grader],
+    sandbox: Sandbox | None,
+) -> list[Reading]:
+    """`graders` holds the tasks that have one of their own. Code needs the `sandbox`."""
+    graded, programs = list(readings), {}
+    for index, (trial, reading) in enumerate(zip(trials, readings, strict=True)):
+        item = trial.prompt.item
+        if trial.readout.name != "text" or reading.status == Status.FAILED:
+            continue
+        if trial.task in graders:
+            graded[index] = _by_grader(graders[trial.task], item, reading)
+        elif item.kind == "code" and reading.parsed is not None:
+            programs[index] = f"{item.question}{reading.parsed}\n{item.fields['test']}"
+        else:
+            graded[index] = replace(reading, scores=_scores(trial, reading))
+    if programs:
+        assert sandbox is not None
+        distinct = list(dict.fromkeys(programs.values()))
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            outcomes = dict(zip(distinct, pool.map(sandbox.run, distinct), strict=True))
+        for index, program in programs.items():
+            graded[index] = _with_outcome(readings[index], outcomes[program])
+    return graded
+
+
+def _scores(trial: Trial, reading: Reading) -> dict[str, float]:
+    item = trial.prompt.item
+    if item.kind == "code":
+        return {"score": 0.0}
+    if item.right_answer is None or item.kind == "reference":
+        return {}
+    scores = {}
+    if item.kind != "refusal":
+        # An answer that the budget may have cut short is none, however it is read.
+        stated = reading.status != Status.CUT_OFF
+        strict = stated and strictly_right(trial.prompt, reading.response or "")
+        scores["score_strict"] = float(strict)
+    if item.kind != "choice":
+        parsed = reading.parsed
+        right = parsed is not None and any(same_answer(item.kind, parsed, a) for a in item.answers)
+        scores["score"] = float(right)
+    return scores
+
+
+def _with_outcome(reading: Reading, outcome: str) -> Reading:
+    unfinished = outcome != PASSED and reading.finish_reason == "length"
+    status = Status.CUT_OFF if unfinished else reading.status
+    return replace(reading, status=status, outcome=outcome, scores={"score": outcome == PASSED})
+
+
+def _by_grader(grader: Grader, item: Item, reading: Reading) -> Reading:
+    text = without_thinking(reading.response or "")
+    score = None if text is None else grader(item, text)
+    if score is None:
+        status: Status = Status.UNREADABLE if reading.status == Status.ANSWERED else reading.status
+    elif 0 <= score <= 1:
+        status = Status.ANSWERED
+    else:
+        raise UsageError(f"The grader gave {score!r} to item {item.id}. Give 0 to 1, or None.")
+    return replace(reading, status=status, rule=OWN_GRADER, scores={"score": float(score or 0)})

@@ -1,0 +1,8 @@
+"""What several samples of one item say about drawing k."""
+
+from math import comb
+
+
+def pass_at_k(samples: int, right: int, k: int) -> float:
+    """The unbiased chance that any of k samples is right (Chen et al. 2021). Needs k <= samples."""
+    return 1 - comb(samples - right, k) / comb(samples, k)

@@ -1,0 +1,51 @@
+"""How closely whole responses resemble their references: exact match, token F1, BLEU and chrF."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from measurand.answers.thinking import without_thinking
+from measurand.answers.words import exact_match, token_f1
+from measurand.records import Estimate
+from measurand.stats.intervals import bootstrap_of_sums
+from measurand.studies.estimates import By, estimate, rate
+
+
+def analyse_overlap(replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
+    rows = replied.filter(
+        pl.col("kind").is_in(["text", "reference"]), pl.col("answers").list.len() > 0
+    )
+    if rows.is_empty():
+        return
+    texts = [without_thinking(response) or "" for response in rows["response"]]
+    rows = rows.with_columns(text=pl.Series(texts))
+    for measure in (exact_match, token_f1):
+        values = [float(measure(*pair)) for pair in rows.select("text", "answers").iter_rows()]
+        yield rate(measure.__name__, by, rows.with_columns(v=pl.Series(values)), pl.col("v"))
+    if (references := rows.filter(kind="reference")).height:
+        yield from _corpus_scores(references, by)
+
+
+def _corpus_scores(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
+    from sacrebleu.metrics import BLEU, CHRF
+
+    streams = list(zip_longest(*rows["answers"].to_list()))
+    _, owners = np.unique(rows["item"].to_numpy(), return_inverse=True)
+    for name, metric in (("bleu", BLEU()), ("chrf", CHRF())):
+        # sacrebleu's own bootstrap draws segments, and repeats of an item are one item.
+        counts = np.array(metric._extract_corpus_statistics(rows["text"].to_list(), streams))
+        per_item = np.zeros((owners.max() + 1, counts.shape[1]), int)
+        np.add.at(per_item, owners, counts)
+        interval = bootstrap_of_sums(
+            per_item, partial(_corpus_score, metric), rng=np.random.default_rng(0)
+        )
+        yield estimate(name, by, interval)
+
+
+def _corpus_score(metric: Any, sums: NDArray[Any]) -> float:
+    return float(metric._compute_score_from_stats(sums.tolist()).score)

@@ -1,0 +1,178 @@
+"""Which columns of a user's table hold what, and the options that they give a row."""
+
+import ast
+import json
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from measurand.errors import UsageError
+from measurand.prompts.render import LETTERS
+from measurand.settings import Settings
+from measurand.tables import Cell, Table, key
+
+QUESTION = (
+    "question.stem",
+    "question",
+    "question text",
+    "stem",
+    "problem",
+    "prompt",
+    "query",
+    "input",
+)
+DOCUMENT = ("text", "document", "page", "content")
+OPTION_LIST = ("choices", "options", "question.choices", "answer choices", "endings")
+ANSWER = (
+    *("answer", "answer key", "correct answer", "correct option", "correct choice", "right answer"),
+    *("answer index", "answer idx", "correct", "target", "label", "gold", "key", "answers"),
+    *("expected answer", "reference answer", "reference", "ground truth", "solution"),
+)
+ID = ("id", "question id", "item id", "qid")
+GROUP = ("subject", "category", "topic", "group")
+# "A", "Option A", "choice_1", "answer2" and so on, once case and punctuation are gone.
+OPTION_COLUMN = re.compile(r"(option|choice|answer|opt|op|ending|)([a-z]|\d\d?)")
+
+
+@dataclass(frozen=True)
+class Columns:
+    question: str | None
+    options: list[str]
+    answer: str | None
+    id: str | None
+    group: str | None
+
+    @property
+    def used(self) -> set[str | None]:
+        return {self.question, *self.options, self.answer, self.id, self.group}
+
+
+def expected_names(settings: Settings) -> list[str]:
+    """Column names that tell a header from a title above it."""
+    named = [settings.question_column, settings.answer_column, *(settings.option_columns or [])]
+    return [*QUESTION, *OPTION_LIST, *ANSWER, *ID, *GROUP, *"ABCDE", *filter(None, named)]
+
+
+def find_columns(table: Table, settings: Settings, *, taken: str | None = None) -> Columns:
+    """`taken` is a column that holds something else, whatever its name."""
+
+    def unused(names: Sequence[str]) -> list[str]:
+        return [name for name in names if key(name) != key(taken or "")]
+
+    def column(chosen: str | None, usual: Sequence[str]) -> str | None:
+        return table.column(chosen) if chosen else table.find(unused(usual))
+
+    questions = (*DOCUMENT, *QUESTION) if settings.kind == "document" else QUESTION
+    question = column(settings.question_column, questions if settings.header else ["1"])
+    last = table.columns[1:][-1:]
+    answer = column(settings.answer_column, ANSWER if settings.header else last)
+    identifier, group = column(settings.id_column, ID), column(settings.group_column, GROUP)
+    options = _option_columns(table, settings, taken={question, answer, identifier, group})
+    return Columns(question, options, answer, identifier, group)
+
+
+def groups_of(table: Table, row: int, columns: Columns) -> dict[str, str]:
+    return {"group": table.text(row, columns.group).strip() or "(none)"} if columns.group else {}
+
+
+def unclear_options(table: Table) -> UsageError:
+    return UsageError(
+        f"{table.path}: cannot tell which of {', '.join(map(repr, table.columns))} hold the "
+        "options. Name them with --option-columns, or call them A, B, C and so on. "
+        "If the questions have no options, say what they expect with --kind."
+    )
+
+
+def _option_columns(
+    table: Table, settings: Settings, *, taken: Collection[str | None]
+) -> list[str]:
+    if settings.option_columns:
+        return [table.column(name) for name in settings.option_columns]
+    free = [name for name in table.columns if name not in taken]
+    if not settings.header:
+        return free
+    families: dict[str, dict[int, str]] = {}
+    for name in free:
+        if match := OPTION_COLUMN.fullmatch(key(name)):
+            stem, mark = match.groups()
+            number = int(mark) if mark.isdigit() else ord(mark) - ord("a") + 1
+            families.setdefault(stem + str(mark.isdigit()), {})[number] = table.column(name)
+    runs = []
+    for family in families.values():
+        first = min(family)
+        count = next(n for n in range(len(family) + 1) if first + n not in family)
+        if first <= 1 and count >= 2:
+            if first + count + 1 in family:
+                raise UsageError(
+                    f"{table.path} lacks the option column before {family[first + count + 1]!r}. "
+                    "Add it, or name the columns with --option-columns."
+                )
+            runs.append([family[first + n] for n in range(count)])
+    if len(runs) > 1:
+        raise unclear_options(table)
+    return runs[0] if runs else list(filter(None, [table.find(OPTION_LIST)]))
+
+
+def row_options(
+    table: Table, row: int, columns: Sequence[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A row's option texts, and the labels that the file itself gives them, if any."""
+    labels: Sequence[Cell] = ()
+    if len(columns) > 1:
+        cells: Sequence[Cell] = [table.text(row, column) for column in columns]
+    else:
+        cells, labels = listed(table.rows[row].get(columns[0], ""))
+    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
+    if len(texts) < len(cells):
+        raise table.error(row, f"an option in column {columns[0]!r} is not text.")
+    while texts and not texts[-1]:
+        texts.pop()
+    if "" in texts:
+        raise table.error(row, f"option {texts.index('') + 1} is empty, but a later one is not.")
+    if not 2 <= len(texts) <= len(LETTERS):
+        hint = ' Write them as ["one", "two"] or one|two.' if len(columns) == 1 else ""
+        raise table.error(
+            row,
+            f"a question needs 2 to {len(LETTERS)} options, and {', '.join(columns)} "
+            f"gave {len(texts)}.{hint}",
+        )
+    # Options typed as "A) one", "B) two" would otherwise carry their labels through a rotation.
+    typed = [re.fullmatch(r"\(?([A-Za-z])[.):]\s+(.+)", text, re.DOTALL) for text in texts]
+    if all(
+        match and match[1].upper() == label for match, label in zip(typed, LETTERS, strict=False)
+    ):
+        texts = [match[2] for match in typed if match]
+    return tuple(texts), tuple(str(label).strip() for label in labels)
+
+
+def listed(cell: Cell) -> tuple[Sequence[Cell], Sequence[Cell]]:
+    if isinstance(cell, str):
+        return _split(cell.strip()), ()
+    if isinstance(cell, dict):
+        texts, labels = cell.get("text"), cell.get("label", [])
+        if isinstance(texts, list) and isinstance(labels, list):
+            return texts, labels
+        # Parquet fills in the keys that only other rows have.
+        pairs = sorted((label, text) for label, text in cell.items() if text)
+        pairs.sort(key=lambda pair: len(pair[0]))
+        return [text for _, text in pairs], [label for label, _ in pairs]
+    entries = [entry for entry in cell if isinstance(entry, dict) and "text" in entry]
+    if entries and len(entries) == len(cell):
+        return [entry["text"] for entry in entries], [entry.get("label", "") for entry in entries]
+    return cell, ()
+
+
+def _split(text: str) -> Sequence[Cell]:
+    """Options in one cell: a JSON or Python list, or split by new lines, bars or semicolons."""
+    if not (text.startswith("[") and text.endswith("]")):
+        separator = next((mark for mark in "\n|;" if mark in text), None)
+        return text.split(separator) if separator else [text]
+    with suppress(ValueError, RecursionError):
+        return [str(entry) for entry in json.loads(text, parse_float=str)]
+    # NumPy prints ['a' 'b'], which Python would read as one joined string.
+    quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+    if not re.sub(quoted, "", text[1:-1]).strip(", \n"):
+        with suppress(ValueError, SyntaxError):
+            return [ast.literal_eval(entry) for entry in re.findall(quoted, text)]
+    return [text]

@@ -1,0 +1,173 @@
+"""A team's own evaluation, from a YAML or TOML file. docs/own-tasks.md lists the keys."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from jinja2 import StrictUndefined, Template, TemplateError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from measurand.errors import UsageError, unknown
+from measurand.prompts.render import LETTERS
+from measurand.prompts.style import Style
+from measurand.records import Item
+from measurand.settings import AnswerFormat, FileKind, Settings
+from measurand.tables import read_text
+from measurand.tasks.columns import find_columns
+from measurand.tasks.files import open_table, read_items
+from measurand.tasks.task import Subtask, Task
+
+SUFFIXES = (".yaml", ".yml", ".toml")
+_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class _Columns(_Section):
+    question: str | None = None
+    options: list[str] | str | None = None
+    answer: str | None = None
+    solution: str | None = None
+    id: str | None = None
+    group: str | None = None
+
+
+class _TaskFile(_Section):
+    format: Literal[1, "1"] = 1
+    name: str | None = None
+    version: str = "1"
+    data: str
+    sheet: str | None = None
+    encoding: str | None = None
+    columns: _Columns = _Columns()
+    answer_format: AnswerFormat | None = None
+    grading: FileKind | None = None
+    system: str | None = None
+    description: str = ""
+    prompt: str | None = None
+    shots: int = Field(default=0, ge=0)
+    shots_data: str | None = None
+    max_tokens: int | None = Field(default=None, ge=1)
+    stop: list[str] = []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Templated(Style):
+    """A user's text is a value to the template, and never part of it."""
+
+    template: Template
+
+    def question(self, item: Item, options: Sequence[tuple[str, str]], *, chat: bool) -> str:
+        listed = [{"label": label, "text": text} for label, text in options]
+        return self.template.render({**item.fields, "question": item.question, "options": listed})
+
+
+def load_task_file(path: Path, settings: Settings) -> Task:
+    spec = _parse(path)
+    items = _items(path.parent / spec.data, spec, settings)
+    others = _items(path.parent / spec.shots_data, spec, settings) if spec.shots_data else items
+    pool = [item for item in others if item.right_answer is not None]
+    style = Style(spec.description.strip(), stop=tuple(filter(None, spec.stop)))
+    if spec.prompt is not None:
+        template = _template(path, spec.prompt, [*items, *pool])
+        style = Templated(style.description, stop=style.stop, instruction="", template=template)
+        _try_out(path, style, [*items, *pool])
+    in_order = spec.shots_data is not None
+    return Task(
+        spec.name or path.stem,
+        [Subtask(items, pool, style, ordered_pool=in_order, default_shots=spec.shots)],
+        {"file": str(path), "version": spec.version, "definition": spec.model_dump()},
+        system=spec.system and spec.system.strip(),
+        max_tokens=spec.max_tokens,
+    )
+
+
+def _parse(path: Path) -> _TaskFile:
+    text, is_toml = read_text(path, "utf-8"), path.suffix.lower() == ".toml"
+    try:
+        # The base loader keeps every value as text, so a column called "no" is not False.
+        return _TaskFile.model_validate(
+            tomllib.loads(text) if is_toml else yaml.load(text, yaml.BaseLoader)
+        )
+    except (tomllib.TOMLDecodeError, yaml.YAMLError) as error:
+        cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise UsageError(f"{path} is not valid {'TOML' if is_toml else 'YAML'}: {cause}") from error
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        where = [str(part) for part in first["loc"]]
+        if first["type"] == "extra_forbidden":
+            known = (_Columns if len(where) > 1 else _TaskFile).model_fields
+            raise UsageError(f"{path}: {unknown('key', where[-1], known)}") from None
+        if not where:
+            raise UsageError(f"{path} must hold keys and values, 'data' among them.") from None
+        raise UsageError(f"{path}: {'.'.join(where[:2])}: {first['msg']}.") from None
+
+
+def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
+    named = spec.columns
+    own: dict[str, Any] = {
+        "kind": spec.grading,
+        "question_column": named.question,
+        "option_columns": [named.options] if isinstance(named.options, str) else named.options,
+        "answer_column": named.answer,
+        "id_column": named.id,
+        "group_column": named.group,
+        **spec.model_dump(include={"answer_format", "sheet", "encoding"}),
+    }
+    given = flags.model_dump(exclude_defaults=True)
+    settings = Settings(**{key: value for key, value in own.items() if value} | given)
+    table = open_table(data, settings)
+    columns = find_columns(table, settings)
+    solution = named.solution and table.column(named.solution)
+    # The prompt must not leak the answer, nor show options in a way that no rotation reaches.
+    hidden = {columns.answer, solution, *columns.options}
+    visible = {_variable(name): name for name in table.columns if name not in hidden}
+    return [
+        replace(
+            item,
+            solution=table.text(row, solution).strip() if solution else item.solution,
+            fields={
+                variable: cell.strip()
+                for variable, name in visible.items()
+                if isinstance(cell := table.rows[row].get(name, ""), str)
+            },
+        )
+        for row, item in read_items(table, columns, settings).items()
+    ]
+
+
+def _variable(column: str) -> str:
+    return re.sub(r"\W+", "_", column.strip().lower()).strip("_")
+
+
+def _template(path: Path, source: str, items: Sequence[Item]) -> Template:
+    try:
+        used = meta.find_undeclared_variables(_JINJA.parse(source))
+        template = _JINJA.from_string(source)
+    except TemplateError as error:
+        raise UsageError(f"{path}: the prompt is not valid Jinja: {error}.") from error
+    known = list(dict.fromkeys(["question", "options", *items[0].fields]))
+    for name in sorted(used - set(known)):
+        raise UsageError(
+            f"{path}: {unknown('prompt variable', name, known)} "
+            "The answer's and the options' own columns are hidden from the prompt."
+        )
+    if items[0].options and "options" not in used:
+        raise UsageError(f"{path}: the prompt must list the options, by a loop over 'options'.")
+    return template
+
+
+def _try_out(path: Path, style: Style, items: Sequence[Item]) -> None:
+    for item in items:
+        try:
+            style.question(item, list(zip(LETTERS, item.options, strict=False)), chat=False)
+            style.question(item, (), chat=False)
+        except Exception as error:  # A template can raise whatever its expressions do.
+            raise UsageError(f"{path}: the prompt fails on item {item.id}: {error}.") from error
