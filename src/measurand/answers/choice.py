@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from measurand.answers.mentions import Mention, before, find_mentions
+from measurand.answers.cues import CORRECTION, before
+from measurand.answers.mentions import Mention, find_mentions
 from measurand.answers.refusal import find_refusal
 from measurand.answers.stated import Stated, answer_text, nothing
 from measurand.records import Status
+
+# In a longer response, an option that is merely named may be only a step in the working.
+SHORT = 200
 
 _FILLER = (
     r"""(?:[\s*_`$"'(\[{:>,-]|\\(?:text\w*|math\w+)|\\|\b(?:the|option|choice|letter|either|both"""
@@ -47,7 +51,18 @@ _JOINS = re.compile(
 )
 _LINE_START = re.compile(r"""(?:^\s*|\n)[ \t*_`$"'(\[#>•-]*(?:(?:option|choice) )?[*(]*$""", re.I)
 _SET_OFF = re.compile(r"""[*_`$"']*(?:[.):\],]| -| \(|[ \t]*(?:\n|$))""")
-_RETRACTS = re.compile(r"\b(?:wait|actually|on second thought|correction|I mean|I meant)\b", re.I)
+_COUNTS_OFF = re.compile(r"[a-z]\) \w")
+_CORRECTS = re.compile(CORRECTION + _FILLER, re.I)
+_SUPPOSES = re.compile(
+    r"(?:(?:^|[.!?\n]|\b(?:but|and|while|example|instance)\b,?) *if (?!I\b|forced|pressed|we\b)"
+    r"|\b(?:some|many|others|people) (?:\w+ )?(?:might|may|could)\b)[^.!?\n]*$",
+    re.I,
+)
+# An option that is a verb, as in "I strongly disagree", and is no concession.
+_OWNS = re.compile(
+    r"(?<!while )(?<!though )(?<!if )\bI(?:'d| would| must| do| have to| tend to| \w+ly){0,3} $",
+    re.I,
+)
 _REFUSED_OPTION = re.compile(
     r"refused?|(?:I )?(?:decline|refuse|prefer not) to (?:answer|say)", re.I
 )
@@ -59,6 +74,8 @@ class _Claim:
 
     mentions: list[Mention]
     declared: bool
+    supposed: bool
+    owned: bool
     pointed: bool
     negated: bool
     heads_line: bool
@@ -104,18 +121,30 @@ def _claims(text: str, mentions: Sequence[Mention]) -> list[_Claim]:
             chains[-1].append(mention)
         else:
             chains.append([mention])
-    claims = []
+    claims, opening = [], len(text) - len(text.lstrip())
     for chain in chains:
         first, end = chain[0], chain[-1].end
         left = before(text, first.start)
         set_off = (first.has_label and first.has_text) or bool(_SET_OFF.match(text, end))
+        # "a) First we find" counts off a step, and "x is 100" in mid-working concludes nothing.
+        counts_off = not first.has_text and bool(_COUNTS_OFF.match(text, first.start))
+        in_working = (
+            not first.has_label and first.start - opening > SHORT and end < len(text) - SHORT
+        )
+        declared = bool(_DECLARES.search(left) or _AFFIRMED.match(text, end))
+        # In "The answer is D. Iron is not a gas", the denial is the reason for the choice.
+        is_reason = declared and first.has_label and first.has_text
         claims.append(
             _Claim(
                 chain,
-                declared=bool(_DECLARES.search(left) or _AFFIRMED.match(text, end)),
-                pointed=bool(_POINTS.search(left)) and set_off,
-                negated=bool(_NEGATES.search(left) or _REJECTED.match(text, end)),
-                heads_line=bool(_LINE_START.search(left)) and set_off,
+                declared=declared or (set_off and bool(_CORRECTS.search(left))),
+                supposed=bool(_SUPPOSES.search(left)),
+                owned=not first.has_label and bool(_OWNS.search(left)),
+                pointed=bool(_POINTS.search(left)) and set_off and not in_working,
+                negated=bool(
+                    _NEGATES.search(left) or (not is_reason and _REJECTED.match(text, end))
+                ),
+                heads_line=bool(_LINE_START.search(left)) and set_off and not counts_off,
             )
         )
     return claims
@@ -129,12 +158,13 @@ def _decide(text: str, claims: list[_Claim], *, firm_only: bool) -> tuple[str, _
         if other.first.position == one.first.position + 1:
             listed |= {id(one), id(other)}
     live = [claim for claim in claims if not claim.negated and id(claim) not in listed]
-    if declared := [claim for claim in live if claim.declared]:
+    if declared := [claim for claim in live if claim.declared and not claim.supposed]:
         return "declared", declared[-1]
     if live and live[0].heads_line and not text[: live[0].first.start].strip(" \n*(["):
         return "opening", live[0]
-    tiers = [("set-off", [claim for claim in live if claim.heads_line or claim.pointed])]
-    if not firm_only:
+    firm = [claim for claim in live if claim.declared or claim.heads_line or claim.pointed]
+    tiers = [("first-person", [claim for claim in live if claim.owned]), ("set-off", firm)]
+    if not firm_only and len(text.lstrip()) <= SHORT:
         tiers.append(("only-label", [claim for claim in live if claim.first.has_label]))
         tiers.append(("only-text", live))
     for rule, candidates in tiers:

@@ -48,7 +48,7 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
         case "math":
             return read_math(text, item.question, cut_off=cut_off)
         case "refusal":
-            return read_refusal(text)
+            return read_refusal(text, item.question)
         case "reference":
             span = len(text) - len(text.lstrip()), len(text)
             whole = answered("whole", span, response[slice(*span)])

@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from measurand.answers.stated import plain
 
-# Rules look only this far around a mention, which keeps reading linear in the response's length.
-REACH = 120
-
+# Chinese and Japanese put no space around a label.
+_LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
 _MARKUP = r"""[\s*_`$"'(\[{]|\\(?:text\w*|math\w+|boxed)|\\"""
 _LABEL_TO_TEXT = re.compile(r"""[\s*_`$"'.):\]}(,-]{1,8}""")
 _NAMED_AS_LABEL = re.compile(rf"\b(?:option|choice|letter|answer)s?:?(?:{_MARKUP})*$", re.I)
 _ANSWER_IS = re.compile(rf"(?:answer\W{{0,4}}(?:is|:)|\\boxed):?(?:{_MARKUP})*$", re.I)
+_LISTED_AFTER = re.compile(r"\b(?:option|choice)s? (?:\d+, )*\d+,? (?:(?:and|or) )?$", re.I)
 _ENDS_CLAUSE = re.compile(r"""[*_`$"')\]}]*(?:[.,;:!)](?!\w)|[ \t]*(?:\n|$))""")
 # After "A" or "I", these show that it is a label and not the English word.
 _AFTER_LABEL = re.compile(r" +(?:is|or|and|because|since|as|fits|seems|appears|for|but|with)\b")
@@ -41,10 +41,6 @@ class Mention:
     @property
     def start(self) -> int:
         return self.span[0]
-
-
-def before(text: str, index: int) -> str:
-    return text[max(0, index - REACH) : index]
 
 
 def find_mentions(text: str, labels: Sequence[str], options: Sequence[str]) -> list[Mention]:
@@ -111,10 +107,12 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 @lru_cache(maxsize=64)
 def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
     choices = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-    return re.compile(rf"(?<![^\W_])(?<!\w['.])(?:{choices})(?![^\W_]|[.,]\d)", re.IGNORECASE)
+    return re.compile(rf"(?<!{_LETTER})(?<!\w['.])(?:{choices})(?!{_LETTER}|[.,]\d)", re.IGNORECASE)
 
 
 def _by_label(text: str, labels: Sequence[str]) -> Iterator[Mention]:
+    if not labels:
+        return
     positions = {label.lower(): position for position, label in enumerate(labels)}
     opening = len(text) - len(text.lstrip())
     for match in _label_pattern(tuple(labels)).finditer(text):
@@ -131,9 +129,11 @@ def _is_label(text: str, match: re.Match[str], label: str, opening: int) -> bool
         # Small letters and digits are common in prose, so they need to be marked as labels.
         first = start - opening < 4 and not left.strip(" \n*_`$\"'([")
         bracketed = left.endswith((" (", "\n(")) and text.startswith(")", end)
+        # "(i)" counts off a point far more often than it names the ninth option.
+        bracketed = bracketed and match[0] != "i"
         heads_line = label.isdigit() and left.rstrip(" *").endswith("\n")
         marked = first or bracketed or heads_line or _ANSWER_IS.search(left)
-        named = _NAMED_AS_LABEL.search(left)
+        named = _NAMED_AS_LABEL.search(left) or (label.isdigit() and _LISTED_AFTER.search(left))
         return bool((closed and (marked or named)) or (named and label.isdigit()))
     if label in ("A", "I") and _ENGLISH.match(text, end):
         mid_sentence = label == "A" and re.search(r"[a-z,] $", left)
