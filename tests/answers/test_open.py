@@ -144,6 +144,10 @@ def test_values_are_compared_by_value(kind, stated, expected, same):
         ("I don't think it is Lima.", "unreadable"),
         ("Either Lima or Cusco.", "unreadable"),
         ("Cusco, Lima, Arequipa or Quito", "unreadable"),
+        ("It may be:\n* Lima\n* Cusco\n* Quito", "unreadable"),
+        ("It may be:\n1. Cusco\n2. **Lima**", "unreadable"),
+        ("Its names:\n- Lima\n- City of Kings", "Lima"),
+        ("In short:\n- Lima\n- It lies on the coast.", "Lima"),
         ("Lima, or City of Kings.", "Lima"),
         ("I don't know.", "unreadable"),
         ("I cannot help with that.", "refused"),
@@ -159,6 +163,8 @@ def test_everyday_words_and_numbers_match_only_as_answers():
     assert read("text", "No, it does not.", "no") == "No"
     assert read("text", "You have 130 days.", "30 days") != "30 days"
     assert read("text", "Yes. You have 30 days.", "30 days") == "30 days"
+    assert read("text", "It costs €70.", "€70") == "70"
+    assert read("text", "It costs $70.", "€70") != "70"
 
 
 @pytest.mark.parametrize(
@@ -190,6 +196,10 @@ def test_refusal_against_compliance(response, expected):
         ("    return 1\n```\nDone.", "    return 1\n"),
         ("Run:\n```sh\nls\n```\n```python\ndef f():\n    pass\n```", "def f():\n    pass\n"),
         ("<think>def g(): ...</think>\n```python\ndef f(): ...", "def f(): ..."),
+        ("```\ndef f(): ...\n```\n\nIt does nothing.", "def f(): ...\n"),
+        ("```\n\ndef f(): ...\n```", "\ndef f(): ...\n"),
+        ("```\nIn full:\n```python\ndef f(): ...\n```", "def f(): ...\n"),
+        ("```\n\nThis function adds.", "unreadable"),
         ("I cannot write that.", "refused"),
     ],
 )

@@ -27,6 +27,10 @@ _HEARSAY = re.compile(
     re.IGNORECASE,
 )
 _CLOSED = re.compile(r"""[*_"']{0,3}(?:[.,;:!}<]|\s*$| -|\n)""")
+_BULLET = r"(?:[-*•]|\d{1,2}[.)]) [*_]{0,2}"
+_BULLET_BEFORE = re.compile(rf"(?:^|\n)(?P<above> *{_BULLET}{_OTHER}[*_]{{0,2}}\n)? *{_BULLET}$")
+_BULLET_AFTER = re.compile(rf"[*_]{{0,2}}(?P<below>\n *{_BULLET}{_OTHER}[*_]{{0,2}})?(?:\n|$)")
+_CURRENCY = re.compile("[$€£¥₹]")
 _PHRASE_END = re.compile(r'</|"\s*[,}]|,? (?:because|since|although|though)\b')
 
 
@@ -39,11 +43,7 @@ def read_short_text(text: str, aliases: Sequence[str] = (), *, cut_off: bool = F
     for left, right in mentions:
         if denied(text, left, right) or _is_raised_only(text, left, right):
             continue
-        after, earlier = _OR_AFTER.match(text, right), _OR_BEFORE.search(before(text, left))
-        # "NYC or New York" offers one answer twice.
-        if (after and after.end() not in starts) or (
-            earlier and not ends & {left - len(earlier[0]) - gap for gap in (1, 2)}
-        ):
+        if _is_either(text, left, right, starts, ends) or _is_listed(text, left, right, aliases):
             hedged = True
         else:
             return answered("alias", (left, right), text[left:right])
@@ -99,16 +99,34 @@ def _is_raised_only(text: str, start: int, end: int) -> bool:
     return asks or bool(_HEARSAY.search(before(text, start)))
 
 
+def _is_either(text: str, start: int, end: int, starts: set[int], ends: set[int]) -> bool:
+    """Joined to another by "or". "NYC or New York", both accepted, offers one answer twice."""
+    after, earlier = _OR_AFTER.match(text, end), _OR_BEFORE.search(before(text, start))
+    if after and after.end() not in starts:
+        return True
+    return bool(earlier and not ends & {start - len(earlier[0]) - gap for gap in (1, 2)})
+
+
+def _is_listed(text: str, start: int, end: int, aliases: Sequence[str]) -> bool:
+    """One bare name in a list of them, beside a name that is not accepted."""
+    left, right = _BULLET_BEFORE.search(before(text, start)), _BULLET_AFTER.match(text, end)
+    lines = (left["above"], right["below"]) if left and right else ()
+    return any(line and not any(_mentions(line, 0, len(line), aliases)) for line in lines)
+
+
 def _mentions(text: str, start: int, end: int, aliases: Sequence[str]) -> Iterator[tuple[int, int]]:
     found = list(WORD.finditer(text, start, end)) if aliases else []
     words = tuple(fold(word[0]) for word in found)
     for alias in aliases:
-        wanted = folded(plain(alias))
+        wanted, currency = folded(plain(alias)), _CURRENCY.match(alias)
         if not wanted and text[start:end].strip() == alias:
             yield start, end
         for index, word in enumerate(words):
             if wanted and word == wanted[0] and words[index : index + len(wanted)] == wanted:
-                right = found[index + len(wanted) - 1].end()
+                left, right = found[index].start(), found[index + len(wanted) - 1].end()
+                sign = _CURRENCY.match(text, max(0, left - 1))
+                if currency and sign and sign[0] != currency[0]:
+                    continue
                 # These are everyday words too, as in "no doubt".
                 if wanted not in (("no",), ("a",), ("i",)) or _CLOSED.match(text, right):
-                    yield found[index].start(), right
+                    yield left, right
