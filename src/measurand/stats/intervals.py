@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Any
 
@@ -24,8 +25,16 @@ class Interval:
 UNDEFINED = Interval(None, None, None, 0)
 
 
+@lru_cache
 def _normal_quantile(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha / 2)
+
+
+def _moments(data: NDArray[np.float64], low: float, high: float) -> tuple[float, float, float]:
+    """The mean; then the mean and the variance with `low` and `high` added."""
+    total, squares, n = float(data.sum()), float(data @ data), len(data)
+    padded = (total + low + high) / (n + 2)
+    return total / n, padded, (squares + low**2 + high**2) / (n + 2) - padded**2
 
 
 def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
@@ -38,9 +47,9 @@ def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
     if not (n := len(data)):
         return UNDEFINED
     # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
-    padded = np.append(data, [0.0, 1.0])
-    size = n * float(padded.mean() * (1 - padded.mean()) / padded.var())
-    mean, pull = float(data.mean()), _normal_quantile(alpha) ** 2 / size
+    mean, padded, variance = _moments(data, 0.0, 1.0)
+    size = n * padded * (1 - padded) / variance
+    pull = _normal_quantile(alpha) ** 2 / size
     centre = (mean + pull / 2) / (1 + pull)
     half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
@@ -56,9 +65,8 @@ def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval
     data = np.asarray(differences, dtype=float)
     if not (n := len(data)):
         return UNDEFINED
-    padded = np.append(data, [-1.0, 1.0])
-    mean, centre = float(data.mean()), float(padded.mean())
-    half = _normal_quantile(alpha) * math.sqrt(float(padded.var()) / len(padded))
+    mean, centre, variance = _moments(data, -1.0, 1.0)
+    half = _normal_quantile(alpha) * math.sqrt(variance / (n + 2))
     low, high = max(-1.0, centre - half), min(1.0, centre + half)
     return Interval(mean, min(low, mean), max(high, mean), n)
 

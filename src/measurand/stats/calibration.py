@@ -1,0 +1,56 @@
+"""Whether stated probabilities match how often they come true."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from measurand.stats.intervals import UNDEFINED, Interval, bounded_mean
+
+BINS = 10
+DRAWS = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Bin:
+    confidence: float
+    outcome: Interval
+
+
+def _bins(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Of equal width, closed on the left, and the last on both sides."""
+    return np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
+
+
+def reliability(confidences: ArrayLike, outcomes: ArrayLike) -> list[Bin]:
+    stated, happened = np.asarray(confidences, dtype=float), np.asarray(outcomes, dtype=float)
+    bins = _bins(stated)
+    return [
+        Bin(float(stated[bins == b].mean()), bounded_mean(happened[bins == b]))
+        for b in np.unique(bins)
+    ]
+
+
+def calibration_error(
+    confidences: ArrayLike, outcomes: ArrayLike, *, rng: np.random.Generator
+) -> Callable[[float], Interval]:
+    """The expected calibration error, as a function from alpha to its interval.
+
+    Noise inflates the estimate, so a bootstrap would exclude zero for a perfect model. The estimate
+    is off by at most the sum of the bins' absolute noise, whose quantile gives a cautious interval.
+    """
+    stated, happened = np.asarray(confidences, dtype=float), np.asarray(outcomes, dtype=float)
+    if not (n := len(stated)):
+        return lambda alpha: UNDEFINED
+    bins, misses = _bins(stated), happened - stated
+    value = float(np.abs(np.bincount(bins, misses)).sum() / n)
+    # A small bin that happens to be all right is no proof of precision.
+    variances = np.maximum(np.bincount(bins, misses**2), np.bincount(bins, stated * (1 - stated)))
+    noise = np.abs(rng.standard_normal((DRAWS, len(variances)))) @ np.sqrt(variances) / n
+
+    def interval(alpha: float) -> Interval:
+        half = float(np.quantile(noise, 1 - alpha, method="higher")) + 1 / n
+        return Interval(value, max(0.0, value - half), min(1.0, value + half), n)
+
+    return interval
