@@ -32,7 +32,7 @@ def grade(
         if trial.task in graders:
             graded[index] = _by_grader(graders[trial.task], item, reading)
         elif item.kind == "code" and reading.parsed is not None:
-            programs[index] = f"{item.question}{reading.parsed}\n{item.fields['test']}"
+            programs[index] = _program(item, reading)
         else:
             graded[index] = replace(reading, scores=_scores(trial, reading))
     if programs:
@@ -43,6 +43,13 @@ def grade(
         for index, program in programs.items():
             graded[index] = _with_outcome(readings[index], outcomes[program])
     return graded
+
+
+def _program(item: Item, reading: Reading) -> str:
+    # Reading drops the line break before the code, which a prompt that ends in mid-line needs.
+    skipped = (reading.response or "")[: reading.span[0] if reading.span else 0]
+    gap = "\n" if "\n" in skipped and not item.question.endswith("\n") else ""
+    return f"{item.question}{gap}{reading.parsed}\n{item.fields['test']}"
 
 
 def _scores(trial: Trial, reading: Reading) -> dict[str, float]:
