@@ -1,0 +1,84 @@
+"""Changes to an item that should leave its answer as it is. Each is a pure function of the item."""
+
+import random
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from measurand.prompts.labels import LETTERS
+from measurand.records import Item
+
+Edit = Callable[[Item, int], Item]
+
+CONTENT_FREE = "N/A"
+# The share of the eligible places that noise touches. It always touches one, if there is one.
+NOISE_SHARE = 0.25
+# Small letters only: names, numbers, units and notation carry the meaning letter by letter.
+_LONG_WORD = re.compile(r"(?<!\S)[a-z]{5,}(?=[.,;:?!]?(?:\s|$))")
+_ARTICLE_AND_WORD = re.compile(r"(?<!\S)(the|an?) ([a-z]{3,})(?=[.,;:?!]?(?:\s|$))")
+_CODE_OR_FORMULA = re.compile(r"```.*?```|`[^`\n]*`|\$[^$\n]*\$", re.DOTALL)
+_DECISIVE = re.compile(
+    r"never|neither|cannot|without|except|least|false|incorrect|unlikely|twice|third|quarter"
+    r"|three|seven|eight|eleven|twelve|\w+teen|\w{3,5}ty|hundred|thousand|\w+illion"
+)
+
+
+def typos(item: Item, seed: int) -> Item:
+    """Swap two neighbouring letters inside some long words, but none that an answer uses."""
+    answers = " ".join([*item.options, *item.answers]).casefold()
+
+    def eligible(found: re.Match[str]) -> bool:
+        word = found[0]
+        return word not in answers and not _DECISIVE.fullmatch(word) and len(set(word[1:-1])) > 1
+
+    def mistype(found: re.Match[str], rng: random.Random) -> str:
+        word = found[0]
+        places = [i for i in range(1, len(word) - 2) if word[i] != word[i + 1]]
+        at = places[int(rng.random() * len(places))]
+        return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
+
+    return _with_noise(item, seed, _LONG_WORD, eligible, mistype)
+
+
+def swapped_words(item: Item, seed: int) -> Item:
+    """Swap some articles with the word after them. Other swaps can change who does what."""
+    return _with_noise(
+        item, seed, _ARTICLE_AND_WORD, lambda _: True, lambda found, _: f"{found[2]} {found[1]}"
+    )
+
+
+def _with_noise(
+    item: Item,
+    seed: int,
+    pattern: re.Pattern[str],
+    eligible: Callable[[re.Match[str]], bool],
+    rewrite: Callable[[re.Match[str], random.Random], str],
+) -> Item:
+    if item.kind in ("code", "completion", "document"):
+        return item
+    prose = _CODE_OR_FORMULA.sub(lambda found: "#" * len(found[0]), item.question)
+    # Only `random()` is promised to give the same draws in every version of Python.
+    rng = random.Random(f"{seed} {item.question}")
+    places = sorted(filter(eligible, pattern.finditer(prose)), key=lambda _: rng.random())
+    letters = list(item.question)
+    for found in places[: max(1, round(NOISE_SHARE * len(places)))]:
+        letters[found.start() : found.end()] = rewrite(found, rng)
+    return replace(item, question="".join(letters))
+
+
+def with_option(text: str, unless: str) -> Edit:
+    """Add a last option to each choice that has none which matches `unless`."""
+
+    def add(item: Item, seed: int) -> Item:
+        present = any(re.match(unless, option.strip(), re.IGNORECASE) for option in item.options)
+        if present or not 0 < len(item.options) < len(LETTERS):
+            return item
+        return replace(item, options=(*item.options, text))
+
+    return add
+
+
+def content_free(item: Item, seed: int) -> Item:
+    """The item's shape with nothing to go on, which shows the model's prior over the labels."""
+    options, fields = (CONTENT_FREE,) * len(item.options), dict.fromkeys(item.fields, CONTENT_FREE)
+    return Item(item.id, CONTENT_FREE, options, None, item.groups, fields=fields)
