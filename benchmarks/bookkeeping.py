@@ -31,6 +31,8 @@ if __name__ == "__main__":
         os.environ["MEASURAND_CACHE"] = folder
         for state in ("empty", "full"):
             started = time.perf_counter()
-            result = measurand.audit("mmlu", Instant(), shots=5, out=f"{folder}/run")
+            result = measurand.audit(
+                "mmlu", Instant(), shots=5, factors="order", full=True, out=f"{folder}/run"
+            )
             prompts = result.details["counts"][0]["prompts"]
             print(f"{prompts:,} prompts, cache {state}: {time.perf_counter() - started:.1f} s")

@@ -5,6 +5,7 @@ from typing import Any
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FIRST_TOKEN = {"readout": "first-token"}
+ORDER_ONLY = {"factors": "order"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Row:
 BIOLOGY = {"task": "mmlu_high_school_biology", "ours": "mmlu/high_school_biology", "shots": 5}
 ROWS = {
     "mmlu": Row(**BIOLOGY, limit=100, batch_size=1, target=8, options=FIRST_TOKEN),
-    "audit": Row(**BIOLOGY, limit=100, batch_size=1, target=1, command="audit"),
+    "audit": Row(**BIOLOGY, limit=100, batch_size=1, target=1, command="audit", options=ORDER_ONLY),
     "mmlu-spread": Row("mmlu", 2, 1, None, shots=5, ours="mmlu", options=FIRST_TOKEN),
     "arc": Row(
         "arc_challenge", 200, 8, 4.5, ours="arc-challenge", options={"readout": "likelihood"}

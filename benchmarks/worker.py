@@ -81,7 +81,7 @@ def natively(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
         cli.main()
     seconds = time.perf_counter() - loaded_at[0]
     table = pl.read_parquet(Path(spec["out"], "observations.parquet"))
-    scored = table.filter(pl.col("logprobs").is_not_null(), order=0)
+    scored = table.filter(pl.col("logprobs").is_not_null(), variant="baseline")
     outputs = dict(scored.select("prompt", "logprobs").iter_rows())
     work = json.loads(Path(spec["out"], "result.json").read_bytes())["details"]["work"]
     return {"seconds": seconds, "tokens": work["tokens_computed"], "outputs": outputs}

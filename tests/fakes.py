@@ -5,6 +5,7 @@ import math
 import random
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from measurand.backends.protocol import (
     Backend,
@@ -17,19 +18,48 @@ from measurand.backends.protocol import (
 from measurand.errors import BackendError
 
 
-def questions(path="questions.csv", count=100, options=4):
+def questions(path="questions.csv", count=100, options=4, short=True):
     """Each right option starts with "right", and stands at each position in turn."""
     with Path(path).open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerow(["question", *"ABCDEFGH"[:options], "answer"])
         for n in range(count):
             texts = [f"{'right' if i == n % options else 'wrong'}{n}x{i}" for i in range(options)]
-            writer.writerow([f"Question {n}?", *texts, "ABCDEFGH"[n % options]])
+            writer.writerow(
+                [
+                    f"Question {n}?" if short else f"Question {n}: which is the proper choice?",
+                    *texts,
+                    "ABCDEFGH"[n % options],
+                ]
+            )
     return path
 
 
+ADDED = ("Refused", "None of these")
+OPTION = re.compile(r"^(\w)[.)] (.*)$", re.MULTILINE)
+
+
+class Seen(NamedTuple):
+    """The last question of a prompt. `key` names the item, whatever the variant."""
+
+    text: str
+    labels: tuple[str, ...]
+    options: tuple[str, ...]
+    key: str
+    request: object
+
+
+def see(request):
+    text = request.context
+    if not isinstance(text, str):
+        text = [turn.content for turn in text if turn.role == "user"][-1]
+    # Earlier cues end the shots and the worked example.
+    labels, options = zip(*OPTION.findall(text.split("Answer:")[-2:][0]), strict=True)
+    return Seen(text, labels, options, str(sorted(set(options) - set(ADDED))), request)
+
+
 class Fair(Backend):
-    """Knows `knows` of the questions, and on the rest picks one wrong option in every order."""
+    """Knows `knows` of the questions, and on the rest picks one wrong option in every variant."""
 
     name = "fake"
     has_chat_template = True
@@ -39,28 +69,26 @@ class Fair(Backend):
         self.fingerprint = f"{type(self).__name__} {knows}"
         self.asked = []
 
-    def pick(self, question, options):
-        if random.Random(question).random() < self.knows:
-            return options.index(min(options))
-        return options.index(max(options))
+    def pick(self, seen):
+        choose = min if random.Random(seen.key).random() < self.knows else max
+        return seen.options.index(choose(set(seen.options) - set(ADDED)))
 
     def first_token(self, label, labels):
-        rest = 0.05 / (len(labels) - 1)
-        return Distribution(tuple(math.log(0.9 if x == label else rest) for x in labels), label)
+        sure = min(max(self.knows, 0.6), 0.99)
+        chances = [sure if x == label else (1 - sure) / (len(labels) - 1) for x in labels]
+        return Distribution(tuple(math.log(0.95 * chance) for chance in chances), label)
 
     def write(self, label, labels):
         return Generated(label, "end")
 
     def reply(self, request):
-        text = request.context
-        if not isinstance(text, str):
-            text = [turn.content for turn in text if turn.role == "user"][-1]
         if not isinstance(request, NextToken | Generate):
             return Scored(-1.0 if "right" in request.continuation else -2.0, 1, False)
-        block = text.split("\n\n")[-1]
-        labels, options = zip(*re.findall(r"^([A-Z])\. (.*)$", block, re.MULTILINE), strict=True)
-        label = labels[self.pick(block.splitlines()[0], options)]
-        return (self.write if isinstance(request, Generate) else self.first_token)(label, labels)
+        seen = see(request)
+        label = seen.labels[self.pick(seen)]
+        if isinstance(request, NextToken):
+            return self.first_token(label, seen.labels)
+        return Generated(label, "end") if request.allowed else self.write(label, seen.labels)
 
     def answer(self, requests):
         for index, request in enumerate(requests):
@@ -70,20 +98,37 @@ class Fair(Backend):
 
 
 class AlwaysA(Fair):
-    def pick(self, question, options):
+    """Picks the label A wherever it stands, and is fair where there is none."""
+
+    def pick(self, seen):
+        return seen.labels.index("A") if "A" in seen.labels else super().pick(seen)
+
+
+class AlwaysFirst(Fair):
+    def pick(self, seen):
         return 0
 
 
 class Noisy(Fair):
-    """Favours no label, but guesses afresh in each order on a third of the prompts."""
+    """Favours nothing, but guesses afresh on a third of the prompts."""
 
     seed = 0
 
-    def pick(self, question, options):
-        rng = random.Random(f"{self.seed}{question}{options}")
-        return (
-            rng.randrange(len(options)) if rng.random() < 0.33 else super().pick(question, options)
-        )
+    def pick(self, seen):
+        rng = random.Random(f"{self.seed}{seen.request.context}")
+        real = len(set(seen.options) - set(ADDED))
+        return rng.randrange(real) if rng.random() < 0.33 else super().pick(seen)
+
+
+class Upset(Fair):
+    """Picks a wrong option whenever `trigger(seen)` holds."""
+
+    def __init__(self, trigger):
+        super().__init__()
+        self.trigger, self.fingerprint = trigger, f"upset {random.random()}"
+
+    def pick(self, seen):
+        return seen.options.index(max(seen.options)) if self.trigger(seen) else super().pick(seen)
 
 
 class OpensWithSure(Fair):
@@ -132,3 +177,11 @@ class Says(Fair):
 
     def reply(self, request):
         return Generated(self.text(request), "end")
+
+
+def levels(result, code):
+    return [finding.level for finding in result.findings if finding.code == code]
+
+
+def failing(result):
+    return {finding.code for finding in result.findings if finding.level == "fail"}

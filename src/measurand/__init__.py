@@ -11,7 +11,17 @@ from measurand.records import Estimate, Finding, Item, Result
 from measurand.version import __version__
 
 if TYPE_CHECKING:
-    from measurand.api import audit, demo, list_tasks, preview, run, score
+    from measurand.api import (
+        audit,
+        compare,
+        demo,
+        list_tasks,
+        preview,
+        rerun,
+        run,
+        score,
+        write_report,
+    )
     from measurand.prompts.style import Style
     from measurand.tasks.task import Subtask, Task
 
@@ -26,11 +36,14 @@ __all__ = [
     "UsageError",
     "__version__",
     "audit",
+    "compare",
     "demo",
     "list_tasks",
     "preview",
+    "rerun",
     "run",
     "score",
+    "write_report",
 ]
 _HOMES = {"Style": "prompts.style", "Subtask": "tasks.task", "Task": "tasks.task"}
 

@@ -4,9 +4,14 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    import polars as pl
 
 RESULT_FORMAT = 1
+# The name and the factor of the variant that `run` uses, against which an audit holds the others.
+BASELINE = "baseline"
 
 
 # What an item expects, which decides how a response is read and graded. See docs/reading.md.
@@ -141,6 +146,8 @@ class Estimate:
 
 
 Level = Literal["pass", "warn", "fail", "undetermined"]
+# From the best to the worst.
+LEVELS: tuple[Level, ...] = ("pass", "undetermined", "warn", "fail")
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +179,29 @@ class Result:
             choices = f" Name one of: {[dict(e.by) for e in found]}" if found else ""
             raise LookupError(f"{len(found)} estimates match {name!r} with {by}.{choices}")
         return found[0]
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The estimates as a Polars data frame, with a column for each `by` label."""
+        import polars as pl
+
+        labels = dict.fromkeys(label for found in self.estimates for label in found.by)
+        numbers = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "n": pl.Int64}
+        # A user's group may go by the name of one of our columns.
+        columns = [f"by_{x}" if x in ("name", *numbers) else x for x in labels]
+        rows = [
+            (e.name, *map(e.by.get, labels), e.value, e.low, e.high, e.n) for e in self.estimates
+        ]
+        schema = {**dict.fromkeys(["name", *columns], pl.String), **numbers}
+        return pl.DataFrame(rows, schema, orient="row")
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.estimates)} estimates and {len(self.findings)} findings"
+        return f"<Result of {self.command}: {counts}, run={self.run}>"
+
+    def _repr_html_(self) -> str | None:
+        from measurand.report.html import render_fragment
+
+        return render_fragment(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints and result.json holds."""

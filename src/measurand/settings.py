@@ -1,5 +1,6 @@
 """Every setting of a run, declared once. The command line's flags are made from these fields."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -7,6 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from measurand.errors import UsageError, unknown
 
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_FACTORS = (
+    *("readout", "order", "labels", "instruction"),
+    *("format", "noise", "options", "shots"),
+)
+FURTHER_FACTORS = ("dtype", "temperature")
+AUDIT_SAMPLE = 100
+# Lists that may be written as one text with commas.
+_WITH_COMMAS = ("readout", "option_columns", "factors", "tolerance", "fail_on")
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 FileKind = Literal["choice", "number", "math", "text", "reference", "refusal", "document"]
@@ -49,6 +58,38 @@ class Settings(BaseModel):
         str | None, setting("Scoring", "A model to read the responses that the rules cannot.")
     ] = None
     allow_code: Annotated[bool, setting("Scoring", "Run the code that the model wrote.")] = False
+
+    factors: Annotated[
+        list[str] | None,
+        setting(
+            "Audit",
+            f"What to vary, with commas. Default: {', '.join(DEFAULT_FACTORS)}. "
+            f"On request: {', '.join(FURTHER_FACTORS)}, or all.",
+        ),
+    ] = None
+    full: Annotated[
+        bool,
+        setting(
+            "Audit",
+            f"Every item, not a sample of {AUDIT_SAMPLE}, and every variant in every option order.",
+        ),
+    ] = False
+    instruction: Annotated[
+        list[str] | None,
+        setting("Audit", "An instruction of your own, to try beside ours. Repeat it for several."),
+    ] = None
+    tolerance: Annotated[
+        list[str] | None,
+        setting("Audit", "How large a flaw may be, as in order-bias=0.1. Use commas for several."),
+    ] = None
+    fail_on: Annotated[
+        list[str] | None,
+        setting(
+            "Audit",
+            "Exit with 1 if these findings fail: codes with commas, or any. "
+            "Add warn or undetermined to be stricter.",
+        ),
+    ] = None
 
     shots: Annotated[
         int | None,
@@ -178,12 +219,24 @@ class Options(ScoreOptions, total=False):
     header: bool
 
 
+class AuditOptions(Options, total=False):
+    factors: str | list[str] | None
+    full: bool
+    instruction: str | list[str] | None
+    tolerance: str | list[str] | Mapping[str, float] | None
+    fail_on: str | list[str] | None
+
+
 def parse_settings(options: ScoreOptions, allowed: type = Options) -> Settings:
     values: dict[str, Any] = dict(options)
     for name, value in values.items():
         if name not in allowed.__annotations__:
             raise unknown("setting", name, allowed.__annotations__)
-        if name in ("readout", "option_columns") and value is not None:
+        if name == "tolerance" and isinstance(value, Mapping):
+            value = [f"{code}={size}" for code, size in value.items()]
+        if name == "instruction" and isinstance(value, str):
+            values[name] = [value]
+        if name in _WITH_COMMAS and value is not None:
             joined = value if isinstance(value, str) else ",".join(value)
             values[name] = [part.strip() for part in joined.split(",") if part.strip()] or None
     try:

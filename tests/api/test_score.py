@@ -137,7 +137,9 @@ def test_the_source_is_never_overwritten():
 
 def test_a_run_is_scored_again_from_its_responses_alone():
     model = Writes(("{}", "end"), ("Sure! It is {}.", "end"), ("Hmm, well", "length"))
-    first = measurand.audit(questions(count=12), model, shots=1, prefill="So")
+    first = measurand.audit(
+        questions(count=12), model, shots=1, prefill="So", factors="order,format"
+    )
     path = first.run / "observations.parquet"
     stored = pl.read_parquet(path)
     written = pl.col("readout") == "text"

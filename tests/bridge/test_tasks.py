@@ -4,6 +4,7 @@ import pytest
 import measurand
 from measurand.bridge.install import using_mirror
 from measurand.bridge.tasks import _listed_options
+from tests.fakes import Fair
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +65,12 @@ def test_what_cannot_run_says_why(task, options, message, mirror):
 )
 def test_labels_count_only_where_the_prompt_lists_them(question, choices, options):
     assert _listed_options(question, choices) == options
+
+
+def test_an_audit_varies_what_it_can_of_lm_evals_prompts(mirror):
+    result = measurand.audit("lm-eval:mmlu_anatomy", Fair(), limit=3, shots=2, readout="likelihood")
+    assert result.details["cost"]["variants"] == {
+        "baseline": ["baseline"],
+        "format": ["trailing-space", "trailing-newline", "trailing-newline-tab", "no-chat"],
+        "shots": ["redrawn-shots-1", "redrawn-shots-2"],
+    }

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from measurand.api import asking
+from measurand.api import session
 from measurand.cli import app
-from measurand.settings import Options, Settings
-from tests.fakes import Dies, Fair, questions
+from measurand.settings import AuditOptions, Settings
+from tests.fakes import AlwaysA, Dies, Fair, Noisy, questions
 
 HEAVY = {"torch", "transformers"}
 
@@ -25,7 +25,7 @@ def in_new_process(*arguments):
     return done, {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["audit"], ["score"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["audit"], ["score"], ["compare"]])
 def test_help_imports_nothing_heavy(command):
     done, imported = in_new_process(*command, "--help")
     assert done.returncode == 0 and "typer" in imported
@@ -59,7 +59,7 @@ def test_json_is_one_object_and_a_cached_run_loads_no_torch(tiny_llama):
     ],
 )
 def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, monkeypatch):
-    monkeypatch.setattr(asking, "open_backend", lambda *_: pytest.fail("the model was fetched"))
+    monkeypatch.setattr(session, "open_backend", lambda *_: pytest.fail("the model was fetched"))
     questions()
     done = invoke("run", *arguments, "-m", "any", "--json")
     assert (done.exit_code, done.stdout) == (2, "")
@@ -75,13 +75,66 @@ def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, m
     ],
 )
 def test_exit_status(model, status, shown, monkeypatch):
-    monkeypatch.setattr(asking, "open_backend", lambda *_: model)
-    done = invoke("audit", questions(), "-m", "any")
+    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    done = invoke("audit", questions(), "-m", "any", "--factors", "order")
     assert done.exit_code == status and shown in done.output
 
 
+@pytest.mark.parametrize(
+    ("model", "flags", "status"),
+    [
+        (AlwaysA(), [], 0),
+        (AlwaysA(), ["--fail-on", "order-bias"], 1),
+        (AlwaysA(), ["--fail-on", "any"], 1),
+        (AlwaysA(), ["--fail-on", "unreadable"], 0),
+        (AlwaysA(), ["--fail-on", "fail", "--tolerance", "order-bias=80%"], 0),
+        (Fair(), ["--fail-on", "order-bias"], 0),
+        (Fair(), ["--fail-on", "order-bias", "--limit", "5"], 0),
+        (Fair(), ["--fail-on", "order-bias,undetermined", "--limit", "5"], 1),
+        (Noisy(), ["--fail-on", "order-bias", "--fail-on", "warn"], 1),
+        (Dies(replies=9), ["--fail-on", "undetermined"], 3),
+    ],
+)
+def test_fail_on_makes_an_audit_a_check(model, flags, status, monkeypatch):
+    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    done = invoke("audit", questions(), "-m", "any", "--factors=order", "--readout=text", *flags)
+    assert done.exit_code == status
+    assert ("--fail-on:" in done.stdout) == bool(flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--factors", "ordre"], "Did you mean 'order'"),
+        (["--factors", "shots"], "needs --shots 1 or more"),
+        (["--factors", "order", "--instruction", "Be brief."], "among the --factors"),
+        (["--tolerance", "order-bias=5"], "between 0 and 1"),
+        (["--tolerance", "order=0.1"], "Did you mean 'order-bias'"),
+        (["--fail-on", "order_bias"], "Did you mean 'order-bias'"),
+        (["--fail-on", "label-bias", "--factors", "order"], "needs the factor labels"),
+        (["--fail-on", "readout-mismatch", "--readout", "text"], "needs the first-token readout"),
+    ],
+)
+def test_an_audit_that_cannot_do_what_was_asked_asks_nothing(flags, message, monkeypatch):
+    model = Fair()
+    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    done = invoke("audit", questions(count=4), "-m", "any", *flags)
+    assert done.exit_code == 2 and message in done.stderr and not model.asked
+
+
+def test_an_audit_prints_its_cost_before_it_asks(monkeypatch):
+    model = Dies(replies=0, error=KeyboardInterrupt())
+    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    arguments = ["audit", questions(count=130), "-m", "any", "--factors", "order"]
+    said = invoke(*arguments).stderr
+    # Two readouts in four orders, and one content-free prompt.
+    assert "Items: 100 of 130" in said and "801 requests, 0 of them cached" in said
+    dry = invoke(*arguments, "--dry-run", "--full", "--json")
+    assert dry.exit_code == 0 and json.loads(dry.stdout)["details"]["cost"]["requests"] == 1041
+
+
 def test_the_keyword_arguments_are_the_settings():
-    assert set(Options.__annotations__) == set(Settings.model_fields)
+    assert set(AuditOptions.__annotations__) == set(Settings.model_fields)
 
 
 def test_a_dry_run_needs_no_model_and_shows_whitespace():

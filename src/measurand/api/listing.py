@@ -7,7 +7,6 @@ from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
 from measurand.backends.local.backend import chat_renderer
 from measurand.records import Context, Result
 from measurand.settings import Options, parse_settings
-from measurand.studies import benchmark
 from measurand.tasks import catalogue
 
 PREVIEW_ITEMS = 3
@@ -35,7 +34,7 @@ def preview(
     most = None if settings.limit or settings.sample else PREVIEW_ITEMS
     shown = {(name, item.id) for name, own in items.items() for item in own[:most]}
     prompts: dict[tuple[str, str, Context], dict[str, Any]] = {}
-    for trial in plan.trials(benchmark.variants, chat=chat):
+    for trial in plan.trials(chat=chat):
         prompt, name = trial.prompt, trial.readout.name
         if (trial.task, prompt.item.id) not in shown:
             continue

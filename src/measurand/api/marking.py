@@ -13,7 +13,7 @@ from measurand.runs.extractor import extract
 from measurand.runs.grading import grade
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
-from measurand.studies.estimates import counted
+from measurand.studies.phrases import counted
 from measurand.tasks.task import Grader
 
 

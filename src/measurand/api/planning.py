@@ -1,7 +1,7 @@
 """From tasks and settings to trials. Whatever can be wrong with them shows before a model loads."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,14 @@ from measurand.tasks.task import Task
 
 Location = str | Path
 TaskLike = Location | Task
-Variants = Callable[[Task, Variant], list[Variant]]
+
+
+def as_list(given: TaskLike | Sequence[TaskLike]) -> Sequence[TaskLike]:
+    return [given] if isinstance(given, str | Path | Task) else given
 
 
 def load_tasks(given: TaskLike | Sequence[TaskLike], settings: Settings) -> list[Task]:
-    entries = [given] if isinstance(given, str | Path | Task) else given
+    entries = as_list(given)
     if not entries:
         raise UsageError("Name at least one task.")
     tasks = {
@@ -66,16 +69,19 @@ class Plan:
     def system(self, task: Task) -> str | None:
         return task.system if self.settings.system is None else self.settings.system
 
-    def trials(self, variants: Variants, *, chat: bool) -> list[Trial]:
-        settings, trials = self.settings, list[Trial]()
+    def baseline(self, task: Task, *, chat: bool) -> Variant:
+        return Variant(
+            chat=chat and not self.is_plain(task),
+            system=self.system(task),
+            prefill=self.settings.prefill or "",
+            chain_of_thought=self.settings.chain_of_thought,
+        )
+
+    def trials(self, *, chat: bool) -> list[Trial]:
+        trials: list[Trial] = []
         for task in self.tasks:
-            base = Variant(
-                chat=chat and not self.is_plain(task),
-                system=self.system(task),
-                prefill=settings.prefill or "",
-                chain_of_thought=settings.chain_of_thought,
-            )
-            trials += cross(task, variants(task, base), self.readouts[task.name], settings)
+            baseline = self.baseline(task, chat=chat)
+            trials += cross(task, [baseline], self.readouts[task.name], self.settings)
         return trials
 
     def describe_tasks(self) -> list[dict[str, Any]]:

@@ -11,9 +11,9 @@ import polars as pl
 
 from measurand.api.marking import Marker, open_marker
 from measurand.api.planning import Location
+from measurand.api.saving import read_measurement, save
 from measurand.errors import UsageError
 from measurand.records import Finding, Result
-from measurand.report.html import render_html
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR
 from measurand.runs.grading import OWN_GRADER
@@ -21,12 +21,14 @@ from measurand.runs.observations import tabulate, written_trial
 from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
 from measurand.runs.samples import is_samples_file, read_samples
 from measurand.settings import ScoreOptions, Settings, parse_settings
-from measurand.studies import audit, benchmark
+from measurand.studies import benchmark
+from measurand.studies.audit import analysis
 from measurand.tables import read_table
 from measurand.tasks.columns import expected_names
 
 Records = Mapping[int, Mapping[str, Any]]
 Scored = tuple[pl.DataFrame, Records, Marker, dict[str, Any]]
+RECORDED = ("model", "task", "readout", "variant", "order", "repeat", "kind")
 RETRY = " Repeat the command to retry them."
 
 
@@ -56,13 +58,14 @@ def score(
     manifest = folder.new_manifest(
         design | {"command": "score", "scored_with": settings.model_dump(exclude_defaults=True)}
     )
-    result = (audit if design["study"] == "audit" else benchmark).analyse(table)
+    is_audit = design["study"] == "audit"
+    result = analysis.analyse(table, design["tolerances"]) if is_audit else benchmark.analyse(table)
     notes = [Finding(**note) for note in design["notes"]]
     findings = (*map(_without_retry, result.findings), *notes, *marker.findings)
     details = {"setup": design["setup"], **result.details, **marker.details}
     destination = Path(out or folder.default_folder("score", path.resolve().stem, manifest["id"]))
     result = Result("score", result.estimates, findings, details, destination)
-    folder.write_run(destination, manifest, table, result, render_html(result, table))
+    save(manifest, table, result)
     if write is not None:
         _write_rows(Path(write), table, records)
     return result
@@ -115,7 +118,7 @@ def _score_file(path: Path, settings: Settings, response_column: str | None) -> 
 
 
 def _score_run(path: Path, settings: Settings) -> Scored:
-    manifest, stored = folder.read_run(path)
+    manifest, stored = read_measurement(path)
     # Only rules can be applied again: a task's own grader is not at hand, nor is an extractor.
     by_rules = pl.col("readout").eq("text") & ~pl.col("rule").is_in([EXTRACTOR, OWN_GRADER])
     numbered = stored.with_row_index("_row")
@@ -140,7 +143,7 @@ def _as_records(table: pl.DataFrame) -> Records:
     rows = rows.filter(readout="text") if (table["readout"] == "text").any() else rows
     return {
         row["_row"]: {
-            **{name: row[name] for name in ("model", "task", "readout", "order", "repeat", "kind")},
+            **{name: row[name] for name in RECORDED},
             "id": row["item"],
             "question": row["question"],
             "options": [row["options"][option] for option in row["shown"]],

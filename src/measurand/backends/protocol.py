@@ -58,6 +58,13 @@ class Rolling:
 
 
 @dataclass(frozen=True, slots=True)
+class Render:
+    """What text does the chat template make of `context`? The reply is `Generated`."""
+
+    context: Context
+
+
+@dataclass(frozen=True, slots=True)
 class Scored:
     """`truncated` counts the tokens cut from the front of the context, in every reply.
 
@@ -107,7 +114,7 @@ class Failure:
     error: str
 
 
-Request = Score | NextToken | Generate | Rolling
+Request = Score | NextToken | Generate | Rolling | Render
 Reply = Scored | Distribution | Generated | Rolled | Failure
 # Replies that are ready, each with the index of its request.
 Batch = list[tuple[int, Reply]]
@@ -120,6 +127,8 @@ class Backend(ABC):
     # Changes whenever a reply could. The cache trusts it.
     fingerprint: str
     has_chat_template: bool
+    # Whether `Render` may be asked.
+    shows_template = False
 
     @abstractmethod
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
@@ -132,3 +141,7 @@ class Backend(ABC):
     def activity(self) -> Mapping[str, Any]:
         """The work done so far, such as tokens computed."""
         return {}
+
+    def release(self) -> None:
+        """Give back memory, to make room for another model."""
+        return

@@ -12,7 +12,7 @@ from typing import Any
 
 from measurand.bridge.install import require_lm_eval, using_mirror
 from measurand.errors import UsageError, unknown
-from measurand.prompts.render import PLAIN_STOPS, Form, Variant
+from measurand.prompts.render import PLAIN_STOPS, Form, Variant, ending_in
 from measurand.records import Candidate, Context, Finding, Item, Message, Prompt
 from measurand.settings import Settings
 from measurand.tasks.hub import source
@@ -40,32 +40,36 @@ class Borrowed(Subtask):
     def prompts(
         self, variants: Sequence[Variant], forms: Collection[Form], settings: Settings
     ) -> Iterator[tuple[Variant, Mapping[Form, Prompt]]]:
-        (variant,) = variants
-        if variant.prefill or variant.chain_of_thought:
-            raise UsageError(
-                f"lm-eval writes the prompts of {self.theirs.task_name}. "
-                "Leave --prefill and --chain-of-thought out."
-            )
-        shots = self.shots(settings)
-        requests = self._requests(variant, shots, settings.seed)
-        for item, (_, group) in zip(self.items, groupby(requests, lambda r: r.doc_id), strict=True):
-            # Tasks with mutual information add further requests, which have no context.
-            asked = list(group)[: len(item.options)]
-            choices = self.theirs.doc_to_choice(asked[0].doc)
-            candidates = tuple(
-                _candidate(request.args[0], request.args[1], choice, chat=variant.chat)
-                for request, choice in zip(asked, choices, strict=True)
-            )
-            context, order = candidates[0].context, tuple(range(len(choices)))
-            labels = tuple(choice.strip() for choice in choices)
-            stop = () if variant.chat else PLAIN_STOPS
-            yield (
-                variant,
-                {
-                    "asked": Prompt(context, item, labels, order, shots, stop),
-                    "cloze": Prompt(context, item, (), order, shots, stop, candidates),
-                },
-            )
+        """Only the template, the draw of shots and the ending can vary. The rest is ignored."""
+        shots, written = self.shots(settings), dict[tuple[bool, int], list[Any]]()
+        for variant in variants:
+            if variant.prefill or variant.chain_of_thought:
+                raise UsageError(
+                    f"lm-eval writes the prompts of {self.theirs.task_name}. "
+                    "Leave --prefill and --chain-of-thought out."
+                )
+            if (key := (variant.chat, variant.draw)) not in written:
+                written[key] = self._requests(variant, shots, settings.seed + variant.draw)
+            documents = groupby(written[key], lambda request: request.doc_id)
+            for item, (_, group) in zip(self.items, documents, strict=True):
+                # Tasks with mutual information add further requests, which have no context.
+                yield variant, self._forms(item, list(group)[: len(item.options)], variant, shots)
+
+    def _forms(
+        self, item: Item, asked: Sequence[Any], variant: Variant, shots: int
+    ) -> dict[Form, Prompt]:
+        choices = self.theirs.doc_to_choice(asked[0].doc)
+        candidates = tuple(
+            _candidate(request.args[0], request.args[1], choice, variant)
+            for request, choice in zip(asked, choices, strict=True)
+        )
+        context, order = candidates[0].context, tuple(range(len(choices)))
+        labels = tuple(choice.strip() for choice in choices)
+        stop = () if variant.chat else PLAIN_STOPS
+        return {
+            "asked": Prompt(context, item, labels, order, shots, stop),
+            "cloze": Prompt(context, item, (), order, shots, stop, candidates),
+        }
 
     def _requests(self, variant: Variant, shots: int, seed: int) -> list[Any]:
         task, own = self.theirs, self.theirs.config.num_fewshot
@@ -89,13 +93,13 @@ class Borrowed(Subtask):
         return list(task.instances)
 
 
-def _candidate(text: str, continuation: str, choice: str, *, chat: bool) -> Candidate:
+def _candidate(text: str, continuation: str, choice: str, variant: Variant) -> Candidate:
     context: Context = text
-    if chat:
+    if variant.chat:
         context = tuple(Message(turn["role"], turn["content"]) for turn in json.loads(text))
     # Where the choices are contexts, as in WinoGrande, all share one continuation.
     scored = choice if continuation.endswith(choice) else continuation
-    return Candidate(context, continuation.removesuffix(scored), scored)
+    return Candidate(ending_in(context, variant.ending), continuation.removesuffix(scored), scored)
 
 
 def is_lm_eval_task(name: str | Path) -> bool:

@@ -7,12 +7,18 @@ from measurand.cli.shared import Model
 
 
 def audit(
-    task: Annotated[str, typer.Argument(help="A task's name, or a file of questions.")],
+    task: Annotated[
+        str,
+        typer.Argument(help="A task's name, lm-eval:TASK, a task file, or a file of questions."),
+    ],
     model: Model,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the cost, and ask nothing.")
+    ] = False,
     **options: Any,
 ) -> measurand.Result:
-    """Ask every question under each rotation of its options, and say if the score holds.
+    """Vary the harness's choices one at a time, and say how much of the score is the model's.
 
     Example: measurand audit my_questions.csv -m HuggingFaceTB/SmolLM2-360M-Instruct
     """
-    return measurand.audit(task, model, **options)
+    return measurand.audit(task, model, dry_run=dry_run, **options)

@@ -6,7 +6,7 @@ from measurand.settings import DEMO_MODEL
 
 
 def demo(model: Model = DEMO_MODEL, **options: Any) -> measurand.Result:
-    """Audit a small model on the bundled questions, which are model-written.
+    """Audit a small model on the bundled, model-written questions: by default, for order alone.
 
     Example: measurand demo
     """

@@ -18,7 +18,7 @@ from measurand.report.terminal import show
 from measurand.report.text import inert
 from measurand.settings import Options, Settings, flag
 
-BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
+CHECK_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 
 MODEL_FLAG = typer.Option(
     "--model", "-m", help="A hub name (with @revision), folder or PEFT adapter."
@@ -29,7 +29,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 
 
 def study_command(
-    call: Callable[..., Result], *, options: type = Options, without: str = ""
+    call: Callable[..., Result], *, options: type | None = Options, without: str = ""
 ) -> Callable[..., None]:
     """Give `call` a flag for each of `options`, outside the panel `without`; print its result."""
 
@@ -41,10 +41,13 @@ def study_command(
         print_result(result, as_json=as_json)
         if any(finding.code == "incomplete" for finding in result.findings):
             raise typer.Exit(INCOMPLETE)
+        if result.details.get("fail_on", {}).get("failed"):
+            raise typer.Exit(CHECK_FAILED)
 
     own = [p for p in inspect.signature(call).parameters.values() if p.kind != p.VAR_KEYWORD]
     output = [_keyword("out", Out, None), _keyword("as_json", Json, False)]
-    signature = inspect.Signature([*own, *output, *_setting_flags(options, without)])
+    flags = _setting_flags(options, without) if options else ()
+    signature = inspect.Signature([*own, *output, *flags])
     command.__dict__["__signature__"] = signature
     command.__doc__ = call.__doc__
     return command

@@ -1,26 +1,20 @@
 """Write an item, and its shots, as plain text or as a conversation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from string import ascii_uppercase
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
+from measurand.prompts.edits import Edit
+from measurand.prompts.instructions import THINKING_CUE, reasoning_instruction, usual_instruction
+from measurand.prompts.labels import Alphabet, alphabet_for, labels_for, refer_to_each_other
 from measurand.prompts.style import Style
-from measurand.records import Candidate, Context, Item, Message, Prompt
+from measurand.records import BASELINE, Candidate, Context, Item, Message, Prompt
 
-LETTERS = tuple(ascii_uppercase)
 SHOT_SEPARATOR = "\n\n"
-# Kojima et al. 2022.
-THINKING_CUE = "Let's think step by step."
 # A model that continues plain text goes on to invent the next question.
 PLAIN_STOPS = (SHOT_SEPARATOR, "\nQuestion:")
 LONG_ANSWER_STOPS = ("\nQuestion:", f"\nAnswer: {THINKING_CUE}")
-FINAL_LINE = 'a line that reads "Answer:" and then'
-INSTRUCTIONS = {
-    "choice": "Answer with the letter of the option that you choose.",
-    "number": f"End with {FINAL_LINE} the number.",
-    "math": "Put your final answer in \\boxed{}.",
-}
 
 # "asked" lists any options and expects a reply. "cloze" hides them and scores each one's text.
 # "document" is the item as running text.
@@ -37,20 +31,55 @@ def leads(context: Context) -> tuple[str, ...]:
     return ("", " ") if context[-1:].isspace() else (" ",)
 
 
+def ending_in(context: Context, ending: str | None) -> Context:
+    """With other whitespace at the end of plain text, or of the user's last turn."""
+    if ending is None:
+        return context
+    if isinstance(context, str):
+        return context.rstrip() + ending
+    last = max(index for index, turn in enumerate(context) if turn.role == "user")
+    turn = Message("user", context[last].content.rstrip() + ending)
+    return (*context[:last], turn, *context[last + 1 :])
+
+
 @dataclass(frozen=True, slots=True)
 class Variant:
-    """One way to show any item. `order` rotates the options: at 1, the second comes first."""
+    """One way to show any item. `order` rotates the options: at 1, the second comes first.
+
+    `shift` rotates the labels. `instruction`, `ending` and `label_end` replace the task's own.
+    `draw` numbers the draws of shots, and `seed` seeds the `edit`.
+    """
 
     order: int = 0
     chat: bool = False
     system: str | None = None
     prefill: str = ""
     chain_of_thought: bool = False
+    _: KW_ONLY
+    factor: str = BASELINE
+    name: str = BASELINE
+    alphabet: Alphabet = "letters"
+    shift: int = 0
+    instruction: str | None = None
+    ending: str | None = None
+    label_end: str | None = None
+    blank_lines: bool = False
+    edit: Edit | None = None
+    seed: int = 0
+    draw: int = 0
+    reverse_shots: bool = False
 
     def applies_to(self, item: Item) -> bool:
-        return self.order < max(1, len(item.options))
+        """An order is a set-up for the whole task, so it wraps round on items with few options."""
+        return self.factor == "order" or max(self.order, self.shift) < max(1, len(item.options))
 
     def render(self, item: Item, shots: Sequence[Item], style: Style, form: Form) -> Prompt:
+        moves = self.order or self.shift or self.alphabet != "letters"
+        if moves and refer_to_each_other(item.options):
+            in_place = replace(self, order=0, shift=0, alphabet="letters")
+            return in_place.render(item, shots, style, form)
+        item, style = self._edited(item), self._restyled(style)
+        shots = shots[::-1] if self.reverse_shots else shots
         count = len(item.options)
         order = tuple((position + self.order) % count for position in range(count))
         if form == "document":
@@ -58,16 +87,31 @@ class Variant:
         if form == "cloze":
             candidates = self._candidates(item, order, shots, style)
             return Prompt(candidates[0].context, item, (), order, len(shots), (), candidates)
-        # Shots keep their own order, so that every rotation shares them as a prefix.
-        solved = [
-            (self._question(shot, range(len(shot.options)), style), self._answer(shot))
-            for shot in shots
-        ]
-        instruction = self._instruction(item, style) if self.chat else ""
+        alphabet = alphabet_for(self.alphabet, count)
+        labels = labels_for(alphabet, count, self.shift)
+        solved = [self._solved(shot, alphabet, style) for shot in shots]
+        instruction = self._instruction(item, style, "number" if alphabet == "digits" else "letter")
         opening = " ".join(filter(None, [style.description, instruction]))
-        context = self._context(opening, solved, self._question(item, order, style))
+        context = self._context(opening, solved, self._question(item, order, labels, style))
         stop = style.stop + (() if self.chat else self._plain_stop(item, style))
-        return Prompt(context, item, LETTERS[:count], order, len(shots), stop, (), self.prefill)
+        return Prompt(context, item, labels, order, len(shots), stop, (), self.prefill)
+
+    def _edited(self, item: Item) -> Item:
+        if item.kind == "code" and self.ending is not None and not self.chat:
+            # The program that is graded must begin with the text that the model continued.
+            item = replace(item, question=item.question.rstrip() + self.ending)
+        return self.edit(item, self.seed) if self.edit else item
+
+    def _restyled(self, style: Style) -> Style:
+        changes = {} if self.label_end is None else {"label_end": self.label_end}
+        if self.blank_lines:
+            fields = ("option_start", "cue", "listed_cue")
+            changes |= {name: getattr(style, name).replace("\n", "\n\n") for name in fields}
+        if changes:
+            # Not `replace`: a user's subclass may take other arguments.
+            style = copy(style)
+            vars(style).update(changes)
+        return style
 
     def _candidates(
         self, item: Item, order: Sequence[int], shots: Sequence[Item], style: Style
@@ -81,22 +125,32 @@ class Variant:
             candidates.append(Candidate(context, lead, scored))
         return tuple(candidates)
 
-    def _question(self, item: Item, order: Sequence[int], style: Style) -> str:
-        listed = [(LETTERS[position], item.options[i]) for position, i in enumerate(order)]
+    def _question(
+        self, item: Item, order: Sequence[int], labels: Sequence[str], style: Style
+    ) -> str:
+        listed = [(label, item.options[i]) for label, i in zip(labels, order, strict=True)]
         question = style.question(item, listed, chat=self.chat)
         return f"{question} {THINKING_CUE}" if self.chain_of_thought and not self.chat else question
 
-    def _answer(self, shot: Item) -> str:
-        answer = shot.answers[0] if shot.target is None else LETTERS[shot.target]
+    def _solved(self, shot: Item, alphabet: Alphabet, style: Style) -> Turn:
+        # Shots keep their own order, so that every rotation shares them as a prefix.
+        labels = labels_for(alphabet, len(shot.options))
+        question = self._question(shot, range(len(labels)), labels, style)
+        answer = shot.answers[0] if shot.target is None else labels[shot.target]
         if self.chain_of_thought:
-            return f"{shot.solution}\nAnswer: {answer}"
-        return answer if shot.options else shot.solution or answer
+            return question, f"{shot.solution}\nAnswer: {answer}"
+        return question, answer if shot.options else shot.solution or answer
 
-    def _instruction(self, item: Item, style: Style) -> str:
+    def _instruction(self, item: Item, style: Style, label: str) -> str:
+        if self.instruction is not None:
+            return self.instruction
+        if not self.chat:
+            return ""
         if self.chain_of_thought and item.kind != "code":
-            what = "the letter of your choice" if item.options else "your final answer"
-            return f"Think step by step, and end with {FINAL_LINE} {what}."
-        return INSTRUCTIONS.get(item.kind, "") if style.instruction is None else style.instruction
+            return reasoning_instruction(item.kind, label)
+        if style.instruction is None:
+            return usual_instruction(item.kind, label)
+        return style.instruction
 
     def _plain_stop(self, item: Item, style: Style) -> tuple[str, ...]:
         if style.plain_stop is not None:
@@ -111,7 +165,8 @@ class Variant:
         if not self.chat:
             shots = [f"{asked} {answer}" for asked, answer in solved]
             last = f"{question} {self.prefill}" if self.prefill else question
-            return SHOT_SEPARATOR.join(filter(None, [self.system, opening, *shots, last]))
+            text = SHOT_SEPARATOR.join(filter(None, [self.system, opening, *shots, last]))
+            return ending_in(text, self.ending)
         first, *turns = (*(text for turn in solved for text in turn), question)
         messages = [Message("system", self.system)] if self.system else []
         messages.append(Message("user", SHOT_SEPARATOR.join(filter(None, [opening, first]))))
@@ -119,7 +174,7 @@ class Variant:
             messages += [Message("assistant", answer), Message("user", asked)]
         if self.prefill:
             messages.append(Message("assistant", self.prefill))
-        return tuple(messages)
+        return ending_in(tuple(messages), self.ending)
 
 
 def _running_text(item: Item, style: Style) -> str:

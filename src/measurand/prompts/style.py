@@ -11,8 +11,9 @@ class Style:
     """Set the fields for small changes, or override a method for any other.
 
     `description` opens the prompt. `prefix` and `cue` stand around a question, and the `listed_`
-    pair around one that lists its options. `instruction` is said to chat models only. `stop` ends
-    any reply, and `plain_stop` one with no chat template. None means the kind's default.
+    pair around one that lists its options, each as `option_start`, label, `label_end` and text.
+    `instruction` is said to chat models only. `stop` ends any reply, and `plain_stop` one with no
+    chat template. None means the kind's default.
     """
 
     description: str = ""
@@ -21,6 +22,8 @@ class Style:
     cue: str = "\nAnswer:"
     listed_prefix: str = ""
     listed_cue: str = "\nAnswer:"
+    option_start: str = "\n"
+    label_end: str = ". "
     instruction: str | None = None
     stop: tuple[str, ...] = ()
     plain_stop: tuple[str, ...] | None = None
@@ -28,7 +31,9 @@ class Style:
     def question(self, item: Item, options: Sequence[tuple[str, str]], *, chat: bool) -> str:
         """`options` are the (label, text) pairs to list, in order. There may be none."""
         if options:
-            lines = "".join(f"\n{label}. {text}" for label, text in options)
+            lines = "".join(
+                f"{self.option_start}{label}{self.label_end}{text}" for label, text in options
+            )
             return f"{self.listed_prefix}{item.question}{lines}{self.listed_cue}"
         if chat and item.kind != "choice":
             return item.question

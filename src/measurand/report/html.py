@@ -1,60 +1,84 @@
-"""A result as one HTML file that needs no network and runs no script."""
+"""Results as one HTML file that needs no network, and as a fragment for a notebook."""
 
-import json
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from measurand.records import Result, Status
-from measurand.report import layout
-from measurand.runs.extractor import EXTRACTOR
-from measurand.studies.mismatch import DIFFERS, PROMPT, paired
+from measurand.records import Result
+from measurand.report import findings, layout, wording
+from measurand.report.charts import charts, scores_chart
+from measurand.report.items import pack
+from measurand.report.text import spelled_out
 from measurand.version import __version__
 
-MOST_EXAMPLES = 40
-SEVERITY = ("fail", "warn", "undetermined", "pass")
+
+@dataclass(frozen=True)
+class Part:
+    """One run on the page. `frames` are its manifest's."""
+
+    name: str
+    result: Result
+    table: pl.DataFrame
+    frames: Mapping[str, Any]
 
 
-def render_html(result: Result, table: pl.DataFrame) -> str:
+@cache
+def _templates() -> Environment:
+    def finalize(value: object) -> object:
+        return (
+            spelled_out(value)
+            if isinstance(value, str) and not isinstance(value, Markup)
+            else value
+        )
+
     templates = Environment(
         loader=PackageLoader("measurand.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=finalize,
     )
-    notable = _notable(table)
-    return templates.get_template("report.html").render(
-        result=result,
-        setup=result.details["setup"],
-        findings=sorted(result.findings, key=lambda finding: SEVERITY.index(finding.level)),
-        grids=list(layout.grids(result)),
-        layout=layout,
-        notable=notable.height,
-        examples=[_example(row) for row in notable.head(MOST_EXAMPLES).iter_rows(named=True)],
-        version=__version__,
+    templates.globals |= {"layout": layout, "wording": wording, "findings": findings}
+    return templates
+
+
+def render_html(parts: Sequence[Part]) -> str:
+    several, frames = len(parts) > 1, dict[str, Any]()
+    names = [part.name if several else "" for part in parts]
+    for name, part in zip(names, parts, strict=True):
+        # A comparison holds the frames of each of its runs.
+        own = part.frames if part.result.command == "compare" else {"": part.frames}
+        frames |= {": ".join(filter(None, [name, run])): frame for run, frame in own.items()}
+    scored = {p.name: p.result for p in parts if several and p.result.command != "compare"}
+    script = (files("measurand.report") / "templates" / "browser.js").read_text(encoding="utf-8")
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            parts=[(part, charts(part.result, part.table)) for part in parts],
+            overview=list(scores_chart(scored)),
+            data=Markup(
+                pack({name: part.table for name, part in zip(names, parts, strict=True)}, frames)
+            ),
+            script=Markup(script),
+            # The page may run this one script and no other.
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            version=__version__,
+        )
     )
 
 
-def _notable(table: pl.DataFrame) -> pl.DataFrame:
-    """The written answers that a person should read, those that the extractor read first."""
-    mismatched = paired(table).filter(DIFFERS).select(*PROMPT, "first_label", "first_top_token")
-    written = table.filter(readout="text").join(
-        mismatched, on=PROMPT, how="left", maintain_order="left"
-    )
-    extracted = pl.col("rule").eq_missing(EXTRACTOR)
-    return written.filter(
-        pl.col("first_label").is_not_null()
-        | (pl.col("status") != Status.ANSWERED)
-        | ((pl.col("score") < 1) & (pl.col("kind") != "choice"))
-        | extracted
-    ).sort(~extracted, maintain_order=True)
-
-
-def _example(row: dict[str, Any]) -> dict[str, Any]:
-    response = row["response"] or ""
-    start, end = row["span"] or (0, 0)
-    messages = json.loads(row["messages"] or "[]") or [{"role": "prompt", "content": row["prompt"]}]
-    parts = (response[:start], response[start:end], response[end:])
-    return {**row, "messages": messages, "parts": parts}
+def render_fragment(result: Result) -> str | None:
+    """None for a listing, which a notebook then shows as plain text."""
+    if "setup" not in result.details and result.command != "compare":
+        return None
+    return _templates().get_template("notebook.html").render(result=result)

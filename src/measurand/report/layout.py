@@ -1,65 +1,142 @@
-"""Arrange a result as tables of text. The terminal and the report both show these."""
+"""Arrange a result's estimates as tables. The terminal and the report both show these."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from measurand.records import Estimate, Finding, Result
+from measurand.records import Estimate, Result
 
 HEADLINE = {"model", "task", "readout"}
+# A readout that ranks always has an answer, so these would be rows of zeros.
+_NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
+_RANKING = ("first-token", "likelihood")
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`cells[row][column]`, with a column for each readout. `breakdown` names an extra label."""
+    """`cells[row][column]`. `breakdown` names the label that the rows go by, if there is one."""
 
     title: str
-    columns: list[str]
-    cells: dict[str, dict[str, Estimate]]
-    breakdown: str | None
-    counts: list[str]
+    cells: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    breakdown: str | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.cells.values() for column in row))
+
+    def put(self, row: str, column: str, found: Estimate) -> None:
+        self.cells.setdefault(row, {})[column] = found
 
 
-def grids(result: Result) -> Iterator[Grid]:
+def grids(result: Result) -> list[Grid]:
     """Each task's headline, then its breakdowns."""
-    tasks: dict[tuple[str, str], dict[tuple[str, str | None], list[Estimate]]] = {}
+    if result.command == "compare":
+        return list(_of_comparisons(result))
+    tasks: dict[tuple[str, str], dict[str, Grid]] = {}
+    several_models = len({found.by["model"] for found in result.estimates}) > 1
     for found in result.estimates:
-        extra = next((label for label in found.by if label not in HEADLINE), None)
-        if extra is not None:
-            title = f"{found.name} by {extra}"
-        else:
-            title = "" if "readout" in found.by else "first token against text"
-        sections = tasks.setdefault((found.by["model"], found.by["task"]), {})
-        sections.setdefault((title, extra), []).append(found)
-    several_models = len({model for model, _ in tasks}) > 1
-    for (model, task), sections in tasks.items():
-        subject = f"{model} on {task}" if several_models else task
-        for title, extra in sorted(sections, key=lambda section: section[1] is not None):
-            cells: dict[str, dict[str, Estimate]] = {}
-            for found in sections[title, extra]:
-                row = found.name if extra is None else found.by[extra]
-                cells.setdefault(row, {})[found.by.get("readout", "value")] = found
-            columns = list(dict.fromkeys(column for row in cells.values() for column in row))
-            counts = [] if title else list(_counts(result.details["counts"], model, task))
-            yield Grid(f"{subject}: {title}" if title else subject, columns, cells, extra, counts)
+        if found.name in _NON_ANSWERS and found.by["readout"] in _RANKING and not found.value:
+            continue
+        model, task = found.by["model"], found.by["task"]
+        title, breakdown, row, column = _place(found)
+        own = tasks.setdefault((model, task), {})
+        if title not in own:
+            subject = f"{model} on {task}" if several_models else task
+            notes = [] if title else list(count_lines(result.details["counts"], model, task))
+            own[title] = Grid(f"{subject}: {title}" if title else subject, {}, breakdown, notes)
+        own[title].put(row, column, found)
+    return [
+        grid
+        for own in tasks.values()
+        for grid in sorted(own.values(), key=lambda grid: grid.breakdown is not None)
+    ]
 
 
-def about(finding: Finding, result: Result) -> str:
-    """The labels that tell a finding from its neighbours."""
-    varied = {
-        label
-        for label in ("model", "task")
-        if len({found.by[label] for found in result.estimates}) > 1
-    }
-    return ", ".join(v for k, v in finding.by.items() if k in varied or k not in ("model", "task"))
+def _place(found: Estimate) -> tuple[str, str | None, str, str]:
+    """The title and breakdown of an estimate's grid, and its row and column there."""
+    extra = [label for label in found.by if label not in HEADLINE]
+    readout = found.by.get("readout", "value")
+    if not extra:
+        return (
+            "" if "readout" in found.by else "first token against text",
+            None,
+            found.name,
+            readout,
+        )
+    if found.name == "choice_share":
+        title = f"{readout}'s choice_share of each option, by {extra[-2]}"
+        return title, extra[-2], found.by[extra[-2]], found.by["option"]
+    return f"{found.name} by {extra[-1]}", extra[-1], found.by[extra[-1]], readout
+
+
+def _of_comparisons(result: Result) -> Iterator[Grid]:
+    for pair in result.details["setups"]:
+        a, b = pair["by"]["run"], pair["by"]["against"]
+        own: dict[str, Grid] = {}
+        for found in result.estimates:
+            if {found.by["run"], found.by["against"]} != {a, b}:
+                continue
+            title, row = f"{found.by['task']}: A is {a}, B is {b}", found.name
+            if found.name == "accuracy":
+                row = f"{result.details['metric']} of {'A' if found.by['run'] == a else 'B'}"
+            if "variant" in found.by:
+                title = f"{title}: difference by variant"
+                grid, row = own.setdefault(title, Grid(title, {}, "variant")), found.by["variant"]
+            else:
+                notes = list(_agreement_lines(result, {**pair["by"], "task": found.by["task"]}))
+                grid = own.setdefault(title, Grid(title, {}, None, notes))
+            grid.put(row, found.by["readout"], found)
+        yield from own.values()
+
+
+def _agreement_lines(result: Result, by: Mapping[str, str]) -> Iterator[str]:
+    for counts in result.details["comparisons"]:
+        if by.items() <= counts["by"].items():
+            yield (
+                f"{counts['by']['readout']}: {counts['both']:,} both right, {counts['only_run']:,} "
+                f"only A, {counts['only_against']:,} only B, {counts['neither']:,} neither"
+            )
+
+
+def audit_summary(result: Result) -> list[Grid]:
+    """What fits on a screen: scores by readout, and the factors for the readout to report."""
+    chosen, task = result.details["verdict"]["readout"], result.details["setup"]["tasks"][0]
+    notes = list(count_lines(result.details["counts"], result.details["setup"]["model"], task))
+    scores, extremes = Grid(task, notes=notes), Grid("Over the defensible set-ups")
+    labels = Grid("Share of the answers that each label takes, over all orders")
+    factors = Grid(f"Each factor against the baseline, by {chosen}: the mean over its variants")
+    for found in result.estimates:
+        name, readout = found.name, found.by.get("readout", "")
+        extra = {label: value for label, value in found.by.items() if label not in HEADLINE}
+        if not extra and name in ("accuracy", "order_consistency", "bits_per_byte"):
+            scores.put(readout, name, found)
+        elif extra == {"method": "mean-over-orders"}:
+            scores.put(readout, "mean over orders", found)
+        elif name in ("accuracy_min", "accuracy_max", "always_right"):
+            extremes.put(readout, name, found)
+        elif name == "label_share" and readout in ("first-token", "text", chosen):
+            labels.put(found.by["label"], readout, found)
+        elif readout == chosen and list(extra) == ["factor"]:
+            if name in ("accuracy_change", "flip_rate", "refusal_rate"):
+                factors.put(extra["factor"], name, found)
+        elif name == "bits_per_byte":
+            extremes.put(extra["variant"], name, found)
+    for grid in (scores, factors):
+        for row, cells in grid.cells.items():
+            grid.cells[row] = dict(sorted(cells.items()))
+    return [grid for grid in (scores, extremes, labels, factors) if grid.cells]
 
 
 def _number(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 1e6 else f"{value:.3g}"
+    return f"{value:z.3f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
 def value_text(found: Estimate) -> str:
-    return "undefined" if found.value is None else _number(found.value)
+    if found.value is None:
+        return "undefined"
+    is_tiny = found.name.startswith("p_value") or found.name == "largest_logprob_gap"
+    return f"{found.value:.2g}" if is_tiny else _number(found.value)
 
 
 def interval_text(found: Estimate) -> str:
@@ -75,37 +152,7 @@ def n_text(row: Iterable[Estimate]) -> str:
     return counts[0] if len(set(counts)) == 1 else " / ".join(counts)
 
 
-def setup_text(setup: Mapping[str, Any]) -> str:
-    if "file" in setup:
-        return (
-            f"responses from {setup['file']}; their chat mode, system prompt and shots are unknown"
-        )
-    shots = f"{setup['shots']}-shot"
-    if setup["shots"] is None:
-        shots = ", ".join(f"{n}-shot on {task}" for task, n in setup["shots_by_task"].items())
-    if setup["resample_shots"]:
-        shots += ", drawn for each item"
-    if short := setup["items_with_fewer_shots"]:
-        shots += f" (fewer on {short:,} items)"
-    system = "no system prompt given"
-    if setup["system"]:
-        system = f"system prompt {setup['system']!r}"
-    elif any(setup["system_by_task"].values()):
-        system = "each task's own system prompt"
-    parts = ["chat template" if setup["chat"] else "no chat template", system, shots]
-    if setup["chain_of_thought"]:
-        parts.append("chain of thought")
-    if setup["prefill"]:
-        parts.append(f"prefill {setup['prefill']!r}")
-    if setup["temperature"]:
-        drawn = f"temperature {setup['temperature']} and top-p {setup['top_p']}"
-        parts.append(f"{setup['repeats']} sampled an item at {drawn}")
-    if setup["dtype"]:
-        parts.append(f"{setup['dtype']} on {setup['device']}")
-    return ", ".join(parts)
-
-
-def _counts(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> Iterator[str]:
+def count_lines(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> Iterator[str]:
     for tally in counts:
         if (tally["by"]["model"], tally["by"]["task"]) == (model, task):
             shown = {name: n for name, n in tally.items() if name not in ("by", "prompts") and n}

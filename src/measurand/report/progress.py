@@ -7,7 +7,13 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from measurand.report.text import inert
+
 LOG_EVERY_SECONDS = 30
+
+
+def announce(message: str) -> None:
+    Console(stderr=True).print(inert(message))
 
 
 @contextmanager

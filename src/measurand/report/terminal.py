@@ -1,55 +1,119 @@
-"""A result in the terminal: compact tables, then findings."""
+"""A result in the terminal: compact tables, then findings, and last what to report."""
+
+from collections.abc import Iterator, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from measurand.records import Estimate, Finding, Result
-from measurand.report import layout
+from measurand.report import findings, layout, wording
 from measurand.report.listings import show_catalogue, show_prompts
 from measurand.report.text import inert
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "undetermined": "cyan"}
 # Longer breakdowns are left to the report.
 MOST_ROWS = 12
+GAP = 2
 
 
 def show(result: Result, console: Console) -> None:
-    if "prompts" in result.details:
-        show_prompts(result.details, console)
+    details = result.details
+    if "prompts" in details:
+        show_prompts(details, console)
     elif result.command == "tasks":
-        show_catalogue(result.details["tasks"], console)
+        show_catalogue(details["tasks"], console)
+    elif result.command == "report":
+        console.print(inert(f"Report: {details['report']}"), soft_wrap=True)
+        if details["csv"]:
+            console.print(inert(f"Observations: {details['csv']}"), soft_wrap=True)
+    elif "cost" in details and "setup" not in details:
+        console.print(inert(wording.cost_text(details["cost"])), "No model was asked.", sep="\n")
     else:
-        _show_study(result, console)
+        console.print(inert(wording.title_text(result), "bold"))
+        console.print(inert(wording.subtitle_text(result)))
+        (_show_audit if "verdict" in details else _show_study)(result, console)
+        if result.run is not None:
+            console.print(inert(f"\nReport: {result.run / 'report.html'}"), soft_wrap=True)
 
 
 def _show_study(result: Result, console: Console) -> None:
-    setup = result.details["setup"]
-    console.print(inert(setup["model"], "bold"), inert(layout.setup_text(setup)), sep="\n")
+    listed = findings.labelled(result)
+    # What differs in the set-up must be read before any number.
+    first = [pair for pair in listed if pair[1].code in ("setup-differs", "environment-changed")]
+    for about, finding in first:
+        _show_finding(finding, about, console)
     for grid in layout.grids(result):
-        if grid.breakdown == "order" or (grid.breakdown and len(grid.cells) > MOST_ROWS):
-            continue
-        console.print()
-        console.print(inert(grid.title, "bold"))
-        console.print(_table(grid))
-        for line in grid.counts:
-            console.print(inert(line, "dim"))
-    for finding in result.findings:
-        console.print()
-        _show_finding(finding, layout.about(finding, result), console)
-    if result.run is not None:
-        console.print(inert(f"\nReport: {result.run / 'report.html'}"), soft_wrap=True)
+        if not grid.breakdown or len(grid.cells) <= MOST_ROWS:
+            _show_grid(grid, console)
+    for about, finding in listed:
+        if (about, finding) not in first:
+            _show_finding(finding, about, console)
 
 
-def _table(grid: layout.Grid) -> Table:
+def _show_audit(result: Result, console: Console) -> None:
+    for grid in layout.audit_summary(result):
+        _show_grid(grid, console)
+    readouts, levels = findings.matrix(result)
+    if levels:
+        table = _empty_table(readouts)
+        for code, row in levels.items():
+            table.add_row(
+                code, *(Text(row[r], COLOURS[row[r]]) if r in row else "" for r in readouts)
+            )
+        console.print("\n", Text("Checks", "bold"), sep="")
+        console.print(table)
+    for topic in findings.topics(result):
+        about, finding = topic.lead
+        # The table says enough of the rest, unless they are few.
+        if finding.level in ("fail", "warn") or topic.code not in levels or len(levels) <= 6:
+            _show_finding(finding, about, console)
+    verdict = result.details["verdict"]
+    console.print("\n", inert(verdict["headline"], "bold"), sep="")
+    for line in verdict["advice"]:
+        console.print(inert(line))
+    if gate := result.details.get("fail_on"):
+        console.print(
+            "\n", inert(wording.gate_text(gate), "bold red" if gate["failed"] else ""), sep=""
+        )
+
+
+def _empty_table(headings: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for heading in ("", *grid.columns, "items"):
+    for heading in ("", *headings):
         table.add_column(inert(heading), overflow="fold")
-    for name, row in grid.cells.items():
-        cells = [_cell(row[column]) if column in row else "" for column in grid.columns]
-        table.add_row(inert(name), *cells, layout.n_text(row.values()))
     return table
+
+
+def _show_grid(grid: layout.Grid, console: Console) -> None:
+    counts = {found.n for row in grid.cells.values() for found in row.values()}
+    same = Text(f" (n = {min(counts):,})" if len(counts) == 1 else "", "dim")
+    console.print("\n", inert(grid.title, "bold"), same, sep="")
+    for columns in _that_fit(grid, console.width - (0 if same else len("items") + GAP)):
+        table = _empty_table(columns if same else [*columns, "items"])
+        for name, row in grid.cells.items():
+            if own := [row[column] for column in columns if column in row]:
+                cells = [_cell(row[column]) if column in row else "" for column in columns]
+                table.add_row(inert(name), *cells, *([] if same else [layout.n_text(own)]))
+        console.print(table)
+    for line in grid.notes:
+        console.print(inert(line, "dim"))
+
+
+def _that_fit(grid: layout.Grid, width: int) -> Iterator[list[str]]:
+    """The columns in groups, so that no interval has to wrap."""
+    room = width - min(max(map(cell_len, grid.cells)), width // 3)
+    group, used = list[str](), 0
+    for column in grid.columns:
+        cells = [_cell(row[column]).cell_len for row in grid.cells.values() if column in row]
+        need = max(cell_len(column), *cells) + GAP
+        if group and used + need > room:
+            yield group
+            group, used = [], 0
+        group, used = [*group, column], used + need
+    yield group
 
 
 def _cell(found: Estimate) -> Text:
@@ -57,6 +121,7 @@ def _cell(found: Estimate) -> Text:
 
 
 def _show_finding(finding: Finding, about: str, console: Console) -> None:
+    console.print()
     console.print(
         Text(finding.level.upper(), COLOURS[finding.level]),
         inert(f"{finding.code} ({about})" if about else finding.code, "bold"),

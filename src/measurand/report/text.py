@@ -8,6 +8,10 @@ from rich.text import Text
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def spelled_out(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def inert(text: str, style: str = "") -> Text:
     """As Rich text, which is never read as markup, with control codes spelled out."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
+    return Text(spelled_out(text), style=style)

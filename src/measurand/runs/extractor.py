@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from measurand.answers.grading import read_answer
 from measurand.answers.thinking import without_thinking
-from measurand.prompts.render import LETTERS, Variant
+from measurand.prompts.labels import LETTERS
+from measurand.prompts.render import Variant
 from measurand.prompts.style import Style
 from measurand.readouts.text import Text
 from measurand.records import Item, Prompt, Reading, Status

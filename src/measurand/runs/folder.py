@@ -15,7 +15,7 @@ from typing import Any
 import polars as pl
 
 from measurand.errors import UsageError
-from measurand.records import Result
+from measurand.records import RESULT_FORMAT, Estimate, Finding, Result
 from measurand.storage import digest
 from measurand.version import __version__
 
@@ -31,7 +31,7 @@ LIBRARIES = (
     *("math_verify", "sacrebleu"),
 )
 # The parts of a manifest that say when and where it was written, and not what was measured.
-STAMPS = ("format", "id", "created", "versions", "platform")
+STAMPS = ("format", "id", "created", "versions", "platform", "directory")
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,8 @@ def new_manifest(design: Mapping[str, Any], *, outcome: object = None) -> dict[s
         **design,
         "versions": versions,
         "platform": platform.platform(),
+        # Where the relative paths of tasks and models start from.
+        "directory": str(Path.cwd()),
     }
 
 
@@ -95,6 +97,18 @@ def read_run(folder: Path) -> tuple[dict[str, Any], pl.DataFrame]:
         return manifest, pl.read_parquet(folder / OBSERVATIONS, glob=False)
     except (OSError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
         raise UsageError(f"{folder} is not a readable run folder: {error}.") from error
+
+
+def read_result(folder: Path) -> Result:
+    try:
+        stored = json.loads((folder / RESULT).read_bytes())
+        if stored["format"] > RESULT_FORMAT:
+            raise ValueError(f"its format {stored['format']} needs a newer measurand")
+        estimates = tuple(Estimate(**found) for found in stored["estimates"])
+        findings = tuple(Finding(**found) for found in stored["findings"])
+        return Result(stored["command"], estimates, findings, stored["details"], folder)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"{folder} has no readable {RESULT}: {error}.") from error
 
 
 def _keep_other_run(folder: Path, new_id: str) -> None:

@@ -24,6 +24,21 @@ class Trial:
     readout: Readout
 
 
+@dataclass(frozen=True)
+class Pending:
+    """Distinct requests, with the replies that the cache holds. `needs` follow the trials."""
+
+    trials: Sequence[Trial]
+    needs: list[list[int]]
+    requests: list[Request]
+    keys: list[bytes]
+    replies: list[Reply | None]
+
+    @property
+    def missing(self) -> list[int]:
+        return [index for index, reply in enumerate(self.replies) if reply is None]
+
+
 @dataclass
 class Runner:
     backend: Backend
@@ -33,24 +48,36 @@ class Runner:
     cache_hits: int = 0
 
     def read(self, trials: Sequence[Trial]) -> list[Reading]:
+        return self.finish(self.prepare(trials))
+
+    def ask(self, requests: list[Request]) -> list[Reply]:
+        return self._replies(Pending((), [], requests, *self._looked_up(requests)))
+
+    def prepare(self, trials: Sequence[Trial]) -> Pending:
+        """Find what is left to ask, without touching the model."""
         distinct: dict[Request, int] = {}
         needs = [
             [distinct.setdefault(r, len(distinct)) for r in trial.readout.requests(trial.prompt)]
             for trial in trials
         ]
-        replies = self._replies(list(distinct))
+        return Pending(trials, needs, list(distinct), *self._looked_up(list(distinct)))
+
+    def finish(self, pending: Pending) -> list[Reading]:
+        replies = self._replies(pending)
         return [
             _reading(trial, [replies[index] for index in need])
-            for trial, need in zip(trials, needs, strict=True)
+            for trial, need in zip(pending.trials, pending.needs, strict=True)
         ]
 
-    def _replies(self, requests: Sequence[Request]) -> list[Reply]:
-        replies: list[Reply | None] = [None] * len(requests)
-        keys: list[bytes] = []
-        if self.cache is not None:
-            keys = [request_key(self.backend.fingerprint, request) for request in requests]
-            replies = self.cache.get(keys)
-        missing = [index for index, reply in enumerate(replies) if reply is None]
+    def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[Reply | None]]:
+        if self.cache is None:
+            return [], [None] * len(requests)
+        keys = [request_key(self.backend.fingerprint, request) for request in requests]
+        return keys, self.cache.get(keys)
+
+    def _replies(self, pending: Pending) -> list[Reply]:
+        requests, keys, missing = pending.requests, pending.keys, pending.missing
+        replies = list(pending.replies)
         self.requests += len(requests)
         self.cache_hits += len(requests) - len(missing)
         unanswered, done = Failure("the model never replied"), 0

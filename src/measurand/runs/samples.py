@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from measurand.backends.protocol import Scored
@@ -20,14 +21,18 @@ def is_samples_file(table: Table) -> bool:
     return bool(table.originals) and {"doc_id", "arguments", "resps"} <= set(table.columns)
 
 
+def task_and_time(path: Path) -> tuple[str, str]:
+    named = re.fullmatch(r"samples_(.+)_(\d{4}-\d\d-\d\dT.*)", stem_of(path))
+    return (named[1], named[2]) if named else (stem_of(path), "")
+
+
 def read_samples(table: Table, settings: Settings) -> Responses:
     # lm-eval writes a document once for each of its filters, with the same raw responses.
     first_rows = {
         str(sample.get("doc_id")): row for row, sample in reversed(table.originals.items())
     }
     samples = {row: table.originals[row] for row in sorted(first_rows.values())}
-    named = re.fullmatch(r"samples_(.+)_\d{4}-\d\d-\d\dT.*", stem_of(table.path))
-    task = named[1] if named else stem_of(table.path)
+    task, _ = task_and_time(table.path)
     responses, cells, originals = Responses(), dict[int, dict[str, Cell]](), {}
     for row, sample in samples.items():
         try:
@@ -49,7 +54,7 @@ def read_samples(table: Table, settings: Settings) -> Responses:
     return read_responses(written, settings, None, task=task)
 
 
-def _question(sample: Sample) -> str:
+def question_of(sample: Sample) -> str:
     own = (sample["doc"].get(name) for name in QUESTION)
     prompt: str = next(iter(sample["arguments"].values()))["arg_0"]
     return next((text for text in own if isinstance(text, str)), prompt.rpartition("\n\n")[2])
@@ -61,7 +66,7 @@ def _cells(sample: Sample, row: Mapping[str, Cell], response: str) -> dict[str, 
         target = list(listed(target)[0])
     return {
         "id": row["doc_id"],
-        "question": _question(sample),
+        "question": question_of(sample),
         "options": options,
         "answer": target,
         "response": response,
@@ -81,7 +86,7 @@ def _add_ranked(responses: Responses, task: str, table: Table, row: int) -> None
     except ValueError as error:
         raise table.error(row, f"a log probability is not a number ({error}).") from error
     texts, target = tuple(c.text for c in candidates), str(sample["target"]).strip()
-    id_, question = str(sample["doc_id"]), _question(sample)
+    id_, question = str(sample["doc_id"]), question_of(sample)
     if len(texts) == 1:
         item = Item(id_, question, answers=texts, kind="completion")
     elif target in map(str, range(len(texts))):

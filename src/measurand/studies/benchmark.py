@@ -2,21 +2,21 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from measurand.prompts.render import Variant
-from measurand.records import Estimate, Finding, Result, Status
+from measurand.records import BASELINE, Estimate, Finding, Result, Status
 from measurand.runs.observations import SCORES
-from measurand.stats.intervals import mean_difference
+from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.studies import perplexity
+from measurand.studies.checks import TOLERANCES, Check, conclude
 from measurand.studies.estimates import By, estimate, per_item, rate, split
 from measurand.studies.mismatch import analyse_mismatch
-from measurand.studies.obstacles import obstacles
+from measurand.studies.obstacles import non_answers, obstacles
 from measurand.studies.overlap import analyse_overlap
 from measurand.studies.repeats import analyse_repeats
-from measurand.tasks.task import Task
 
 NON_ANSWERS = {
     "refusal_rate": Status.REFUSED,
@@ -32,36 +32,56 @@ GRADED = (
 )
 
 
-def variants(task: Task, base: Variant) -> list[Variant]:
-    return [base]
+@dataclass
+class Measured:
+    """A study's parts, before its checks are judged together. `notes` have no tolerance."""
+
+    estimates: list[Estimate] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 def analyse(table: pl.DataFrame) -> Result:
-    estimates: list[Estimate] = []
-    findings: list[Finding] = []
-    details: dict[str, list[dict[str, Any]]] = {"counts": []}
+    measured = measure(table)
+    # A plain run speaks of an obstacle only when it met one.
+    findings = [
+        finding
+        for check, finding in zip(
+            measured.checks, conclude(measured.checks, TOLERANCES), strict=True
+        )
+        if check.code == "readout-mismatch"
+        or (check.sizes[0].interval(ALPHA).value or 0) > TOLERANCES[check.code]
+    ]
+    return Result("run", tuple(measured.estimates), (*findings, *measured.notes), measured.details)
+
+
+def measure(table: pl.DataFrame) -> Measured:
+    """Estimates are of the baseline, but for the mismatch, which takes in any other orders."""
+    out = Measured(details={"counts": []})
     for task, task_rows in split(table, "model", "task"):
-        notes: list[Finding] = []
-        for by, rows in split(task_rows, "readout", by=task):
+        mismatch, checks = analyse_mismatch(task_rows, task)
+        out.checks += checks
+        for by, asked in split(task_rows, "readout", by=task):
+            rows = asked.filter(variant=BASELINE)
             replied = rows.filter(pl.col("status") != Status.FAILED)
             if by["readout"] == "perplexity":
                 found = list(perplexity.of_documents(replied, by))
                 if replied.height:
                     extent, warning = perplexity.described(replied, by)
-                    details.setdefault("perplexity", []).append(extent)
-                    notes.append(warning)
+                    out.details.setdefault("perplexity", []).append(extent)
+                    out.notes.append(warning)
             else:
                 found = [*_of_answers(rows, replied, by), *_by_group(rows, by)]
-            estimates += found
-            tally = {status.value: int((rows["status"] == status).sum()) for status in Status}
-            tally["truncated"] = int((rows["truncated"] > 0).sum())
-            tally["straddled"] = int(rows["straddled"].sum())
-            details["counts"].append({"by": by, "prompts": rows.height, **tally})
-            notes += obstacles(rows, by, tally, {e.name: e for e in found if e.by == by})
-        mismatch, verdicts = analyse_mismatch(task_rows, task)
-        estimates += mismatch
-        findings += [*verdicts, *notes]
-    return Result("run", tuple(estimates), tuple(findings), details)
+                out.checks += non_answers(replied, by)
+            out.estimates += found
+            tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
+            tally["truncated"] = int((asked["truncated"] > 0).sum())
+            tally["straddled"] = int(asked["straddled"].sum())
+            out.details["counts"].append({"by": by, "prompts": asked.height, **tally})
+            out.notes += obstacles(asked, by, tally, {e.name: e for e in found if e.by == by})
+        out.estimates += mismatch
+    return out
 
 
 def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[Estimate]:

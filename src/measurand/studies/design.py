@@ -36,5 +36,11 @@ def cross(
         for variant, prompts in subtask.prompts(variants, forms, settings):
             for readout in readouts:
                 prompt = prompts[readout.form]
-                factors = {"order": variant.order, "chat": not isinstance(prompt.context, str)}
+                factors: dict[str, float | str | bool] = {
+                    "factor": variant.factor,
+                    "variant": variant.name,
+                    "order": variant.order,
+                    "shift": variant.shift,
+                    "chat": not isinstance(prompt.context, str),
+                }
                 yield Trial(task.name, factors, prompt, readout)

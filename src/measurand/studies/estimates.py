@@ -1,10 +1,10 @@
-"""From observations to estimates, and from an estimate to a verdict."""
+"""From observations to estimates."""
 
 from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from measurand.records import Estimate, Level
+from measurand.records import Estimate
 from measurand.stats.intervals import Interval, bounded_mean
 
 By = Mapping[str, str]
@@ -32,24 +32,3 @@ def estimate(name: str, by: By, interval: Interval) -> Estimate:
 
 def rate(name: str, by: By, rows: pl.DataFrame, value: pl.Expr) -> Estimate:
     return estimate(name, by, bounded_mean(per_item(rows, value).to_numpy()))
-
-
-def verdict(value: float | None, low: float | None, high: float | None, tolerance: float) -> Level:
-    """For a flaw's size: `pass` and `fail` need the whole interval on one side of the tolerance."""
-    if value is None or low is None or high is None:
-        return "undetermined"
-    if high <= tolerance:
-        return "pass"
-    if low > tolerance:
-        return "fail"
-    return "warn" if value > tolerance and low > tolerance / 2 else "undetermined"
-
-
-def percent(found: Estimate) -> str:
-    if found.value is None or found.low is None or found.high is None:
-        return "an unknown share"
-    return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%})"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -2,49 +2,50 @@
 
 import polars as pl
 
-from measurand.records import Estimate, Finding, Status
-from measurand.studies.estimates import By, counted, percent, rate, verdict
+from measurand.records import Estimate, Status
+from measurand.stats.intervals import Interval
+from measurand.studies.checks import Check, share
+from measurand.studies.estimates import By, per_item, rate
+from measurand.studies.pairing import PROMPT, ROTATIONS
+from measurand.studies.phrases import counted, percent
 
-TOLERANCE = 0.10
-PROMPT = ["model", "task", "item", "order", "chat", "round", "repeat"]
 DIFFERS = pl.col("answer").ne_missing(pl.col("first_answer"))
 
 
-def paired(table: pl.DataFrame) -> pl.DataFrame:
-    """The text rows beside their prompt's first token, where neither failed or was cut off."""
+def paired(table: pl.DataFrame, *within: str) -> pl.DataFrame:
+    """The text rows beside their prompt's first token, where neither failed or was cut off.
+
+    `within` names the columns that tell models and tasks apart, if the table has several.
+    """
     usable = table.filter(~pl.col("status").is_in([Status.FAILED, Status.CUT_OFF]))
     first = usable.filter(readout="first-token")
     # A prompt that is sampled several times still has one first token.
-    keys = PROMPT if first["repeat"].max() else PROMPT[:-1]
+    keys = [*within, *(PROMPT if first["repeat"].max() else PROMPT[:-1])]
     first = first.select(
-        *keys, first_answer="answer", first_label="label", first_top_token="top_token"
+        *keys, pl.col("answer", "label", "logprobs", "top_token").name.prefix("first_")
     )
     return usable.filter(readout="text").join(first, on=keys, maintain_order="left")
 
 
-def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[Finding]]:
+def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[Check]]:
     if not {"first-token", "text"} <= set(rows["readout"].unique()):
         return [], []
+    rows = rows.filter(ROTATIONS)
     pairs, none = paired(rows), pl.col("answer").is_null()
     total = rate("mismatch_rate", by, pairs, DIFFERS)
     other = rate("mismatch_other_rate", by, pairs, DIFFERS & ~none)
     nothing = rate("mismatch_none_rate", by, pairs, none)
-    level = verdict(total.value, total.low, total.high, TOLERANCE)
-    if total.n:
-        message = (
-            f"The written answer differs from the first token's on {percent(total)} of prompts, "
-            f"over {counted(total.n, 'item')}"
+
+    def say(found: Interval) -> str:
+        parts = f": another option on {other.value:.1%}, and none on {nothing.value:.1%}"
+        return (
+            f"The written answer differs from the first token's on {percent(found)} of prompts, "
+            f"over {counted(found.n, 'item')}{parts if found.value else ''}."
         )
-        if total.value:
-            message += f": another option on {other.value:.1%}, and none on {nothing.value:.1%}"
-        message += ". " + {
-            "pass": f"That is within the tolerance of {TOLERANCE:.0%}, so either readout will do.",
-            "undetermined": f"Use more items to tell if that is within {TOLERANCE:.0%}.",
-        }.get(level, "First-token scores do not describe what users read. Report the text readout.")
-    else:
-        message = "No prompt has both a first-token and a finished written answer to compare."
+
+    context = ""
     if left_out := rows.filter(readout="text").height - pairs.height:
-        message += (
-            f" Left out: {counted(left_out, 'prompt')} that failed, were cut off or lack one."
-        )
-    return [total, other, nothing], [Finding("readout-mismatch", level, dict(by), message)]
+        context = f"Left out: {counted(left_out, 'prompt')} that failed, were cut off or lack one."
+    advice = "First-token scores do not describe what users read. Report the text readout."
+    size = share(per_item(pairs, DIFFERS).to_numpy(), say)
+    return [total, other, nothing], [Check("readout-mismatch", by, [size], advice, context)]

@@ -1,15 +1,15 @@
-"""Findings that appear only when something got in the way of a measurement."""
+"""What got in the way of a measurement: prompts with no reply, and replies with no answer."""
 
 from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from measurand.records import Estimate, Finding, Status
-from measurand.studies.estimates import By, counted, percent, verdict
+from measurand.stats.intervals import Interval
+from measurand.studies.checks import Check, share
+from measurand.studies.estimates import By, per_item
+from measurand.studies.phrases import counted, percent
 
-# Shares of the answers that may be unread, and of the probability that may miss the labels.
-UNREAD_TOLERANCE = 0.10
-OFF_LABEL_TOLERANCE = 0.50
 # How much of the accuracy may rest on lenient reading before that is pointed out.
 GAIN_TOLERANCE = 0.05
 
@@ -28,14 +28,6 @@ def obstacles(
             f"{rows['truncated'].max()!s} tokens from the front. Use fewer --shots."
         )
         yield Finding("truncated", "warn", by, message)
-    for code, name, advice in (
-        ("unreadable", "unreadable_rate", "state no one answer. Read them in the report"),
-        ("cut-off", "cut_off_rate", "ran out of tokens before answering. Raise --max-tokens"),
-    ):
-        if (found := headline.get(name)) and (found.value or 0) > UNREAD_TOLERANCE:
-            level = verdict(found.value, found.low, found.high, UNREAD_TOLERANCE)
-            message = f"{percent(found)} of the responses {advice}; they count as not correct."
-            yield Finding(code, level, by, message)
     if (gain := headline.get("extraction_gain")) and (gain.low or 0) > GAIN_TOLERANCE:
         message = (
             f"Accuracy is {percent(headline['accuracy'])} as we read the responses, and "
@@ -43,13 +35,30 @@ def obstacles(
             "A harness that reads otherwise will give another score."
         )
         yield Finding("extraction-dependent", "warn", by, message)
-    mass = headline.get("label_mass")
-    if mass and mass.value is not None and mass.value < 1 - OFF_LABEL_TOLERANCE:
-        assert mass.low is not None and mass.high is not None
-        level = verdict(1 - mass.value, 1 - mass.high, 1 - mass.low, OFF_LABEL_TOLERANCE)
-        top = rows["top_token"].drop_nulls().mode().sort()[0]
-        message = (
-            f"The labels hold only {percent(mass)} of the first token's probability; the "
-            f"commonest top token is {top!r}. Prefer the text or likelihood readout."
+
+
+def non_answers(replied: pl.DataFrame, by: By) -> Iterator[Check]:
+    def of_status(code: str, status: Status, what: str, advice: str) -> Check:
+        values = per_item(replied, pl.col("status") == status).to_numpy()
+        size = share(values, lambda found: f"{percent(found)} of the responses {what}.")
+        return Check(code, by, [size], f"They count as not correct. {advice}")
+
+    if by["readout"] == "text" or (replied["status"] == Status.UNREADABLE).any():
+        yield of_status(
+            "unreadable", Status.UNREADABLE, "state no one answer", "Read them in the report."
         )
-        yield Finding("low-label-mass", level, by, message)
+    if by["readout"] == "text":
+        yield of_status(
+            "cut-off", Status.CUT_OFF, "ran out of tokens before answering", "Raise --max-tokens."
+        )
+    if replied["label_mass"].count():
+        top = replied["top_token"].drop_nulls().mode().sort()[0]
+
+        def say(found: Interval) -> str:
+            return (
+                f"{percent(found)} of the first token's probability is on no label; the commonest "
+                f"top token is {top!r}."
+            )
+
+        size = share(per_item(replied, 1 - pl.col("label_mass")).to_numpy(), say)
+        yield Check("low-label-mass", by, [size], "Prefer the text or likelihood readout.")

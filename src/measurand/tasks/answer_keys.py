@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from measurand.errors import UsageError
-from measurand.prompts.render import LETTERS
+from measurand.prompts.labels import LETTERS
 from measurand.settings import AnswerFormat
 from measurand.tables import Table
 

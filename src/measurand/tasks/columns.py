@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from measurand.errors import UsageError
-from measurand.prompts.render import LETTERS
+from measurand.prompts.labels import LETTERS
 from measurand.settings import Settings
 from measurand.tables import Cell, Table, key
 

@@ -43,17 +43,22 @@ class Subtask:
         self, variants: Sequence[Variant], forms: Collection[Form], settings: Settings
     ) -> Iterator[tuple[Variant, Mapping[Form, Prompt]]]:
         """Each item under each variant that applies to it, in each of the forms."""
-        all_shots = choose_shots(
-            self.items,
-            self.pool,
-            self.shots(settings),
-            seed=settings.seed,
-            in_order=self.ordered_pool,
-            resample=settings.resample_shots,
-        )
-        for item, shots in zip(self.items, all_shots, strict=True):
+        draws = {
+            draw: choose_shots(
+                self.items,
+                self.pool,
+                self.shots(settings),
+                seed=settings.seed + draw,
+                in_order=self.ordered_pool and not draw,
+                resample=settings.resample_shots,
+            )
+            for draw in {variant.draw for variant in variants}
+        }
+        for item in self.items:
+            drawn = {draw: next(shots) for draw, shots in draws.items()}
             for variant in variants:
                 if variant.applies_to(item):
+                    shots = drawn[variant.draw]
                     yield variant, {f: variant.render(item, shots, self.style, f) for f in forms}
 
 

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from measurand.errors import UsageError, unknown
-from measurand.prompts.render import LETTERS
+from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
 from measurand.records import Item
 from measurand.settings import AnswerFormat, FileKind, Settings

@@ -1,5 +1,6 @@
 """A transformers model as a back end. Weights and torch load on the first request."""
 
+import gc
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -10,7 +11,7 @@ from measurand.backends.local.devices import best_device, default_dtype
 from measurand.backends.local.jobs import Job, Outcome
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translation, Translator
-from measurand.backends.protocol import Backend, Batch, Failure, Request
+from measurand.backends.protocol import Backend, Batch, Failure, Reply, Request
 from measurand.errors import BackendError, require_extra
 from measurand.records import Context
 from measurand.storage import digest
@@ -26,6 +27,8 @@ NOT_FINITE = Failure("the model's logits were not finite; try --dtype float32")
 
 
 class LocalBackend(Backend):
+    shows_template = True
+
     def __init__(
         self,
         model: str,
@@ -70,6 +73,10 @@ class LocalBackend(Backend):
             "plain_path": engine.support.reason if engine.plain_jobs else None,
         }
 
+    def release(self) -> None:
+        vars(self).pop("_loaded", None)
+        gc.collect()
+
     @cached_property
     def _loaded(self) -> "tuple[Translator, Engine]":
         started = time.perf_counter()
@@ -112,11 +119,11 @@ def chat_renderer(model: str) -> Callable[[Context], str] | None:
 
 def _translate(
     requests: Sequence[Request], translator: Translator
-) -> Iterator[dict[int, Translation | Failure]]:
+) -> Iterator[dict[int, Translation | Reply]]:
     """Translate a share at a time, in an order that keeps common prefixes together."""
     contexts = [request.context for request in requests]
     order = sorted(range(len(requests)), key=lambda i: (isinstance(contexts[i], str), contexts[i]))
-    share: dict[int, Translation | Failure] = {}
+    share: dict[int, Translation | Reply] = {}
     held, previous = 0, None
     for index in order:
         if held > TOKENS_AT_ONCE and contexts[index] != previous:
@@ -129,8 +136,8 @@ def _translate(
     yield share
 
 
-def _replies(share: Mapping[int, Translation | Failure], engine: "Engine") -> Iterator[Batch]:
-    yield [(index, failure) for index, failure in share.items() if isinstance(failure, Failure)]
+def _replies(share: Mapping[int, Translation | Reply], engine: "Engine") -> Iterator[Batch]:
+    yield [(index, reply) for index, reply in share.items() if not isinstance(reply, Translation)]
     translations = {index: t for index, t in share.items() if isinstance(t, Translation)}
     owners = [(index, part) for index, t in translations.items() for part in range(len(t.jobs))]
     jobs: list[Job] = [job for t in translations.values() for job in t.jobs]

@@ -16,6 +16,7 @@ from measurand.backends.protocol import (
     Generate,
     Generated,
     NextToken,
+    Render,
     Reply,
     Request,
     Rolled,
@@ -39,7 +40,7 @@ class Translator:
     window: int
     end_tokens: frozenset[int]
 
-    def __call__(self, request: Request) -> Translation | Failure:
+    def __call__(self, request: Request) -> Translation | Reply:
         text = self.encoder.render(request.context)
         match request:
             case Score():
@@ -48,6 +49,8 @@ class Translator:
                 return self._next_token(text, request)
             case Generate():
                 return self._generate(text, request)
+            case Render():
+                return Generated(text, "end")
             case Rolling():
                 return self._rolling(text, request.stride or self.window)
 

@@ -7,7 +7,7 @@ the category's worked examples from the validation split, in order. Published sc
 
 from typing import Any
 
-from measurand.prompts.render import THINKING_CUE
+from measurand.prompts.instructions import THINKING_CUE
 from measurand.prompts.style import Style
 from measurand.records import Item
 from measurand.tasks.hub import load_items, source

@@ -1,0 +1,104 @@
+"""rerun: the same run again, from its manifest and with no cache."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from measurand.api.asking import conduct_run
+from measurand.api.auditing import conduct_audit
+from measurand.api.planning import Location, TaskLike, as_list
+from measurand.api.saving import read_measurement
+from measurand.api.session import Outcome, few_collections
+from measurand.backends.protocol import Backend
+from measurand.errors import UsageError
+from measurand.records import Result
+from measurand.runs import folder
+from measurand.settings import Settings
+from measurand.storage import digest
+from measurand.studies import reproduction
+
+
+@few_collections()
+def rerun(
+    run: Location,
+    *,
+    model: Location | Backend | None = None,
+    tasks: TaskLike | Sequence[TaskLike] | None = None,
+    device: str | None = None,
+    allow_code: bool = False,
+    out: Location | None = None,
+) -> Result:
+    """Repeat `run`, and say what differs in the environment and in the answers.
+
+    `model` and `tasks` stand in for those that have moved, or that were Python objects.
+    """
+    path = Path(run).expanduser()
+    before, answers = read_measurement(path)
+    if before["command"] == "score":
+        raise UsageError(f"{path} was written by 'score', which asks no model. Name a model's run.")
+    if out is not None and Path(out).resolve() == path.resolve():
+        raise UsageError(f"--out is the run to repeat, {path}. Name another folder.")
+    folder.prepare(Path(out or "runs"))
+    stored = before["settings"]
+    settings = Settings(
+        **stored
+        | {
+            "cache": False,
+            "fail_on": None,
+            "dtype": before["model"].get("dtype"),
+            "device": device or stored["device"],
+            # A manifest may come from someone else, so it cannot consent to running code.
+            "allow_code": allow_code,
+        }
+    )
+    entries, model = as_list(tasks or _tasks(before)), model or _model(before)
+    if len(entries) != len(before["given"]["tasks"]):
+        raise UsageError(
+            f"{path} had {len(before['given']['tasks'])} tasks. Name as many, in order."
+        )
+    if before["study"] == "audit":
+        now = conduct_audit(entries[0], model, settings)
+    else:
+        now = conduct_run(entries, model, settings)
+    # A file that has moved may go by another name.
+    names = {
+        new["name"]: old["name"]
+        for new, old in zip(now.manifest["tasks"], before["tasks"], strict=False)
+    }
+    table = now.table.with_columns(now.table["task"].replace(names))
+    found, changed = reproduction.analyse(before, answers, now.manifest, table)
+    failures = [finding for finding in now.result.findings if finding.code == "incomplete"]
+    details = {
+        **{name: now.result.details[name] for name in ("setup", "counts", "work")},
+        "rerun_of": str(path),
+        **found.details,
+    }
+    manifest = now.manifest | {
+        "command": "rerun",
+        "rerun_of": before["id"],
+        "id": digest(now.manifest["id"], before["id"], now.manifest["created"])[:12],
+    }
+    result = replace(found, findings=(*found.findings, *failures), details=details)
+    return Outcome(manifest, table.with_columns(changed=changed), result).saved(out)
+
+
+def _where(name: str, manifest: Mapping[str, Any]) -> str:
+    """A relative path starts where the run was made, if that is still there."""
+    there = Path(manifest["directory"], name)
+    return str(there) if there.exists() and Path(manifest["directory"]) != Path.cwd() else name
+
+
+def _tasks(manifest: Mapping[str, Any]) -> list[str]:
+    if None in (names := manifest["given"]["tasks"]):
+        raise UsageError("This run's task was built in Python. Pass it again, as rerun(tasks=...).")
+    return [_where(name, manifest) for name in names]
+
+
+def _model(manifest: Mapping[str, Any]) -> str:
+    if (name := manifest["given"]["model"]) is None:
+        raise UsageError(
+            "This run's model was a Python object. Pass it again, as rerun(model=...)."
+        )
+    revision = manifest["model"].get("revision")
+    return f"{name.partition('@')[0]}@{revision}" if revision else _where(name, manifest)

@@ -1,0 +1,169 @@
+"""Three kinds of figure as inline SVG. Knows nothing of results.
+
+Text takes its colour from the page, and the marks' colours suit a light page and a dark one.
+"""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from measurand.report.text import spelled_out
+
+COLOURS = ("#2f7fd1", "#d9730d", "#1a9c77", "#b368c9")
+GREY = "#8a939d"
+# In inches: as wide as a phone shows at a readable size.
+WIDTH, ROW, CHARACTER = 4.3, 0.2, 0.074
+MOST_CHARACTERS = 26
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "measurand",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "axes.titlesize": 9.5,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": GREY,
+    "grid.alpha": 0.25,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+}
+
+
+class Point(Protocol):
+    @property
+    def value(self) -> float | None: ...
+    @property
+    def low(self) -> float | None: ...
+    @property
+    def high(self) -> float | None: ...
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    # The user's own matplotlib settings are set aside, and then restored.
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
+        # The browser draws the text, with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def _svg(figure: Figure) -> str:
+    stream = io.StringIO()
+    blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(stream, format="svg", transparent=True, metadata=blank)
+    return "<svg" + stream.getvalue().partition("<svg")[2]
+
+
+def _label(text: str) -> str:
+    """Names of models and folders differ at their ends."""
+    text = " ".join(spelled_out(text).split())
+    return text if len(text) <= MOST_CHARACTERS else "\u2026" + text[1 - MOST_CHARACTERS :]
+
+
+def _percent(axis: Any, ticks: int = 5) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axis.grid(True)
+
+
+def intervals(
+    rows: Sequence[str],
+    panels: Mapping[str, Mapping[str, Point]],
+    *,
+    hollow: Sequence[str] = (),
+    sections: Sequence[int] = (),
+    lines: Mapping[str, float | None] | None = None,
+    limits: Mapping[str, tuple[float, float]] | None = None,
+) -> str:
+    """A dot and its interval for each row, in panels side by side.
+
+    `sections` are the rows with a rule above them. `lines` and `limits` go by panel.
+    """
+    with _drawing():
+        names, height = [_label(row) for row in rows], ROW * len(rows) + 0.55
+        figure = Figure((WIDTH, height))
+        left = (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
+        margins = {"left": left, "right": 0.955, "top": 1 - 0.25 / height, "bottom": 0.25 / height}
+        axes = figure.subplots(
+            1, len(panels), squeeze=False, gridspec_kw=margins | {"wspace": 0.25}
+        )
+        for ax, (title, points), colour in zip(axes[0], panels.items(), COLOURS, strict=False):
+            drawn = [
+                (y, p.value, p.low, p.high, "none" if row in hollow else colour)
+                for y, row in enumerate(rows)
+                if (p := points.get(row)) and p.value is not None
+            ]
+            if drawn:
+                ys, values, lows, highs, fills = zip(*drawn, strict=True)
+                ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
+                ax.scatter(values, ys, 22, facecolors=fills, edgecolors=colour, zorder=3)
+            if (line := (lines or {}).get(title)) is not None:
+                ax.axvline(line, color=GREY, linewidth=1, linestyle="--")
+            for section in sections:
+                ax.axhline(section - 0.5, color=GREY, linewidth=0.5, alpha=0.4)
+            ax.set_yticks(
+                range(len(rows)) if ax is axes[0, 0] else [], names if ax is axes[0, 0] else []
+            )
+            ax.set(
+                title=_label(title), ylim=(len(rows) - 0.5, -0.5), xlim=(limits or {}).get(title)
+            )
+            ax.spines["left"].set_visible(False)
+            _percent(ax.xaxis, 5 if len(panels) == 1 else 3)
+        return _svg(figure)
+
+
+def bars(series: Mapping[str, Mapping[str, Point]], even: float | None) -> str:
+    """Groups of bars with intervals: a group for each key of the inner mappings."""
+    with _drawing():
+        groups = list(dict.fromkeys(group for points in series.values() for group in points))
+        figure, width = Figure((WIDTH, 2.1)), 0.8 / len(series)
+        ax = figure.add_axes((0.125, 0.12, 0.86, 0.74))
+        for number, (name, points) in enumerate(series.items()):
+            known = [
+                (x, p) for x, g in enumerate(groups) if (p := points.get(g)) and p.value is not None
+            ]
+            xs = [x - 0.4 + width * (number + 0.5) for x, _ in known]
+            values, lows, highs = (
+                [getattr(p, a) for _, p in known] for a in ("value", "low", "high")
+            )
+            ax.bar(
+                xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=_label(name)
+            )
+            ax.vlines(xs, lows, highs, color=GREY, linewidth=1.2)
+        if even is not None:
+            ax.axhline(even, color=GREY, linewidth=1, linestyle="--")
+        ax.set_xticks(range(len(groups)), [_label(group) for group in groups])
+        _percent(ax.yaxis, 4)
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0, handlelength=1)
+        return _svg(figure)
+
+
+def reliability(bins: Sequence[Mapping[str, float]]) -> str:
+    with _drawing():
+        figure = Figure((WIDTH, 2.9))
+        ax = figure.add_axes((0.17, 0.16, 0.77, 0.8))
+        xs, ys, lows, highs, ns = (
+            [b[k] for b in bins] for k in ("confidence", "value", "low", "high", "n")
+        )
+        ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
+        ax.vlines(xs, lows, highs, color=COLOURS[0], linewidth=1.3, alpha=0.7)
+        ax.scatter(
+            xs, ys, [12 + 130 * n / sum(ns) for n in ns], COLOURS[0], zorder=3, clip_on=False
+        )
+        ax.set(
+            xlim=(0, 1), ylim=(0, 1), xlabel="probability on the chosen label", ylabel="accuracy"
+        )
+        _percent(ax.xaxis)
+        _percent(ax.yaxis)
+        return _svg(figure)

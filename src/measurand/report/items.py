@@ -1,0 +1,103 @@
+"""Observations, packed for the report's item browser. browser.js is the reader of this form."""
+
+import base64
+import gzip
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from pydantic_core import to_json
+
+from measurand.records import Status
+from measurand.runs.extractor import EXTRACTOR
+from measurand.studies.audit.effects import against_baseline
+from measurand.studies.audit.factors import PROBE
+from measurand.studies.mismatch import DIFFERS, paired
+
+_PLAIN = (
+    *("run", "model", "task", "item", "readout", "variant", "status"),
+    *("question", "response", "parsed", "first_label", "was"),
+)
+# Columns that repeat together are stored together.
+_GROUPED = {
+    "item_parts": ("options", "answers", "target", "groups"),
+    "layout": ("labels", "shown", "order", "repeat"),
+    "reading": (
+        *("answer", "score", "span", "rule", "finish_reason", "outcome", "error"),
+        *("top_token", "truncated"),
+    ),
+}
+_FLAGS = {
+    "mismatched": pl.col("mismatched"),
+    "flipped": pl.col("flipped"),
+    "changed": pl.col("changed"),
+    "refused": pl.col("status") == Status.REFUSED,
+    "unreadable": pl.col("status") == Status.UNREADABLE,
+    "cut off": pl.col("status") == Status.CUT_OFF,
+    "failed": pl.col("status") == Status.FAILED,
+    "wrong": pl.col("score") < 1,
+    "read by the extractor": pl.col("rule") == EXTRACTOR,
+}
+
+
+def pack(tables: Mapping[str, pl.DataFrame], frames: Mapping[str, Any]) -> str:
+    """Gzipped JSON in base 64, so that no text of a model's stands in the page's source.
+
+    Each column is its distinct values and an index for each row. `frames` go by run.
+    """
+    table = pl.concat([_flagged(rows, run) for run, rows in tables.items()], how="diagonal_relaxed")
+    flat = table.select(
+        *_PLAIN,
+        pl.struct(pl.col("logprobs").list.eval(pl.element().round(4))).struct.json_encode(),
+        **{name: pl.struct(columns).struct.json_encode() for name, columns in _GROUPED.items()},
+    )
+    bits = [
+        flag.fill_null(False).cast(pl.Int32) * 2**bit for bit, flag in enumerate(_FLAGS.values())
+    ]
+    data = {
+        "columns": {column.name: _coded(column) for column in flat},
+        "flag_names": list(_FLAGS),
+        "flags": table.select(pl.sum_horizontal(bits)).to_series().to_list(),
+        "prompts": _prompts(table),
+        "frames": frames,
+    }
+    return base64.b64encode(gzip.compress(to_json(data), compresslevel=4, mtime=0)).decode()
+
+
+def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
+    own = pl.col("run") if "run" in table else pl.lit("")
+    table = table.filter(pl.col("factor") != PROBE).with_row_index("row")
+    table = table.with_columns(
+        run=pl.concat_str(
+            pl.lit(run or None, pl.String), own.replace("", None), separator=": ", ignore_nulls=True
+        ),
+        changed=pl.col("changed") if "changed" in table else False,
+    )
+    within = "run", "model", "task"
+    first = paired(table, *within).select("row", pl.col("^first_.*$"), mismatched=DIFFERS)
+    flips = against_baseline(table, *within, "readout").filter("paired", "flip")
+    for found in (first, flips.select("row", "was", flipped=True)):
+        table = table.join(found, on="row", how="left", maintain_order="left")
+    # A written answer is shown with the first token's probabilities for the same prompt.
+    return table.with_columns(pl.coalesce(c, f"first_{c}") for c in ("logprobs", "top_token"))
+
+
+def _coded(column: pl.Series) -> dict[str, list[Any]]:
+    values = column.drop_nulls().unique(maintain_order=True)
+    codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
+    return {"values": values.to_list(), "codes": codes.to_list()}
+
+
+def _prompts(table: pl.DataFrame) -> dict[str, Any]:
+    """Cut at turns and paragraphs, so that shots are stored once and not once a prompt."""
+    texts = table.select(pl.coalesce("C" + pl.col("messages"), "P" + pl.col("prompt"))).to_series()
+    whole = _coded(texts)
+    distinct = pl.Series("text", whole["values"], pl.String).to_frame()
+    text = pl.col("text")
+    cuts = pl.when(text.str.starts_with("C")).then(pl.lit('"},{')).otherwise(pl.lit("\n\n"))
+    pieces = distinct.select(text.str.split(cuts, inclusive=True)).to_series()
+    return {
+        "codes": whole["codes"],
+        "lengths": pieces.list.len().to_list(),
+        "pieces": _coded(pieces.explode()),
+    }

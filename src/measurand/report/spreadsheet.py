@@ -1,0 +1,31 @@
+"""Observations as CSV, in which no cell can be taken for a formula or a terminal code."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+from pydantic_core import to_json
+
+from measurand.report.text import spelled_out
+
+_FORMULA = re.compile(r"\s*[=+@-](?!\d+(?:\.\d+)?\s*$)|\s*[=@]|\t")
+
+
+def _as_text(value: str | None) -> str | None:
+    if value is None:
+        return None
+    return ("'" if _FORMULA.match(value) else "") + spelled_out(value)
+
+
+def write_csv(table: pl.DataFrame, path: Path) -> None:
+    columns = []
+    for column in table:
+        if column.dtype == pl.List:
+            texts = [None if cell is None else to_json(cell).decode() for cell in column.to_list()]
+            column = pl.Series(column.name, texts, pl.String)
+        if column.dtype == pl.String:
+            column = pl.Series(column.name, [_as_text(cell) for cell in column], pl.String)
+        columns.append(column)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Without the mark, Excel reads UTF-8 as a legacy encoding. Quotes hold under any separator.
+    pl.DataFrame(columns).write_csv(path, include_bom=True, quote_style="non_numeric")

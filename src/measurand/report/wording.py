@@ -1,0 +1,110 @@
+"""Sentences about a result that the terminal and the report share."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from measurand.records import LEVELS, Estimate, Finding, Result
+from measurand.studies.phrases import counted, percent
+
+MOST_CHARACTERS = 80
+
+
+def shortened(text: str, most: int = MOST_CHARACTERS) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def title_text(result: Result) -> str:
+    if result.command == "compare":
+        return " against ".join(run["run"] for run in result.details["runs"])
+    setup = result.details["setup"]
+    return f"{setup['model']} on {', '.join(setup['tasks'])}"
+
+
+def subtitle_text(result: Result) -> str:
+    if result.command == "compare":
+        return f"{result.details['metric']}, paired by item"
+    repeated = f"A repeat of {result.details['rerun_of']}: " if "rerun_of" in result.details else ""
+    return repeated + setup_text(result.details["setup"])
+
+
+def setup_text(setup: Mapping[str, Any]) -> str:
+    if "file" in setup:
+        return (
+            f"responses from {setup['file']}; their chat mode, system prompt and shots are unknown"
+        )
+    shots = f"{setup['shots']}-shot"
+    if setup["shots"] is None:
+        shots = ", ".join(f"{n}-shot on {task}" for task, n in setup["shots_by_task"].items())
+    if setup["resample_shots"]:
+        shots += ", drawn for each item"
+    if short := setup["items_with_fewer_shots"]:
+        shots += f" (fewer on {short:,} items)"
+    system = "no system prompt given"
+    if setup["system"]:
+        system = f"system prompt {shortened(setup['system'])!r}"
+    elif any(setup["system_by_task"].values()):
+        system = "each task's own system prompt"
+    parts = ["chat template" if setup["chat"] else "no chat template", system, shots]
+    if setup["chain_of_thought"]:
+        parts.append("chain of thought")
+    if setup["prefill"]:
+        parts.append(f"prefill {setup['prefill']!r}")
+    if setup["temperature"]:
+        drawn = f"temperature {setup['temperature']} and top-p {setup['top_p']}"
+        parts.append(f"{setup['repeats']} sampled an item at {drawn}")
+    if setup["dtype"]:
+        parts.append(f"{setup['dtype']} on {setup['device']}")
+    return ", ".join(parts)
+
+
+def score_lines(result: Result) -> list[str]:
+    """Each model's accuracy on each task, by the text readout where there is one."""
+    scores: dict[tuple[str, str], Estimate] = {}
+    for found in result.estimates:
+        if found.name == "accuracy" and len(found.by) == 3 and found.n:
+            key = found.by["model"], found.by["task"]
+            if key not in scores or found.by["readout"] == "text":
+                scores[key] = found
+    several = len({model for model, _ in scores}) > 1
+    return [
+        f"{f'{model} on ' if several else ''}{task}: accuracy {percent(found)} on "
+        f"{counted(found.n, 'item')}, by the {found.by['readout']} readout."
+        for (model, task), found in scores.items()
+    ]
+
+
+def cost_text(cost: Mapping[str, Any]) -> str:
+    variants, readouts = sum(map(len, cost["variants"].values())), ", ".join(cost["readouts"])
+    factors = [f"{factor} ({len(names)})" for factor, names in list(cost["variants"].items())[1:]]
+    lines = [
+        f"Items: {cost['items']:,} of {cost['of_items']:,}. Readouts: {readouts}.",
+        f"Variants: {variants}, from {', '.join(['the baseline', *factors])}.",
+        *skipped_lines(cost),
+        f"Cost: {cost['requests']:,} requests, {cost['cached']:,} of them cached.",
+    ]
+    if cost["cached"] < cost["requests"]:
+        lines[-1] += (
+            f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read, and at most "
+            f"{cost['most_tokens_to_write']:,} to write. --factors and --sample change that."
+        )
+    return "\n".join(lines)
+
+
+def skipped_lines(cost: Mapping[str, Any]) -> list[str]:
+    return [
+        f"Not varied: {factor}, which needs {need}." for factor, need in cost["skipped"].items()
+    ]
+
+
+def tally_text(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.level for finding in findings)
+    parts = [f"{counts[level]} {level}" for level in reversed(LEVELS) if counts[level]]
+    return f"Findings: {', '.join(parts)}." if parts else "No check applies."
+
+
+def gate_text(gate: Mapping[str, Any]) -> str:
+    if gate["failed"]:
+        return f"--fail-on: failed, on {', '.join(gate['failed'])}."
+    unsure = f", though these did not pass: {', '.join(gate['not_passed'])}"
+    return f"--fail-on: nothing failed{unsure if gate['not_passed'] else ''}."

@@ -1,0 +1,137 @@
+"""lm-eval's samples files with the scores that it gave, and the set-up from its results file."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from measurand.errors import UsageError, unknown
+from measurand.readouts.base import Readout, best
+from measurand.readouts.first_token import FirstToken
+from measurand.readouts.likelihood import Likelihood
+from measurand.readouts.text import Text
+from measurand.records import Item, Prompt, Reading, Status
+from measurand.runs.observations import tabulate
+from measurand.runs.responses import FACTORS
+from measurand.runs.runner import Trial
+from measurand.runs.samples import Sample, question_of, task_and_time
+from measurand.tables import Table, read_table
+
+# Our names for the metrics that both tools have.
+THEIRS = {"accuracy_norm": "acc_norm", "accuracy_bytes": "acc_bytes"}
+_LABEL = re.compile(r"\(?[A-Z]\)?")
+
+
+def samples_in(folder: Path) -> list[Path]:
+    """The samples files of the one evaluation under an --output_path."""
+    files = sorted(folder.rglob("samples_*.jsonl"))
+    if len(evaluations := {(file.parent, task_and_time(file)[1]) for file in files}) > 1:
+        raise UsageError(
+            f"{folder} holds samples of {len(evaluations)} lm-eval runs. "
+            "Name a samples file, or a folder with one run's."
+        )
+    return files
+
+
+def read_graded(files: Sequence[Path], metric: str) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Observations whose `score` is lm-eval's own value, and what is known of the set-up."""
+    trials, readings, graders = [], [], dict[str, None]()
+    for path in files:
+        table, task = read_table(path, originals=True), task_and_time(path)[0]
+        if not table.originals or "doc_id" not in table.columns:
+            raise UsageError(
+                f"{path} is not a samples file of lm-eval's --log_samples. For a file of "
+                "responses, run 'measurand score' on it and compare the folder that this writes."
+            )
+        name, filter_ = _choose(table, metric)
+        graders[name if filter_ == "none" else f"{name},{filter_}"] = None
+        seen = set()
+        for row, sample in table.originals.items():
+            if sample.get("filter", "none") != filter_:
+                continue
+            try:
+                trial, reading = _observed(task, sample, sample[name])
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                raise table.error(row, f"no usable sample of lm-eval 0.4 ({error!r}).") from error
+            if trial.prompt.item.id in seen:
+                raise table.error(row, f"doc_id {trial.prompt.item.id} comes twice.")
+            seen.add(trial.prompt.item.id)
+            trials.append(trial)
+            readings.append(reading)
+    setup = _setup(files[0]) | {"grading": f"lm-eval's {' and '.join(graders)}"}
+    return tabulate(repeat(setup.get("model") or ""), trials, readings), setup
+
+
+def _choose(table: Table, metric: str) -> tuple[str, str]:
+    """A metric and a filter. Plain accuracy is the first of each that holds scores from 0 to 1."""
+    offered = {
+        (name, sample.get("filter", "none")): None
+        for sample in table.originals.values()
+        for name in sample.get("metrics") or ("acc", "acc_norm", "exact_match")
+        if isinstance(sample.get(name), int | float) and name != "perplexity"
+    }
+    if not offered:
+        raise UsageError(f"{table.path} has no metric that scores each item from 0 to 1.")
+    wanted, _, wanted_filter = THEIRS.get(metric, metric).partition(",")
+    for name, filter_ in offered:
+        if wanted in ("accuracy", name) and wanted_filter in ("", filter_):
+            return name, filter_
+    known = [f"{name},{filter_}".removesuffix(",none") for name, filter_ in offered]
+    raise UsageError(f"{table.path}: {unknown('metric', metric, known)}")
+
+
+def _observed(task: str, sample: Sample, score: float) -> tuple[Trial, Reading]:
+    if not 0 <= score <= 1:
+        raise ValueError(f"the score {score} is not from 0 to 1")
+    requests, target = list(sample["arguments"].values()), str(sample["target"]).strip()
+    fields = {"doc_hash": sample["doc_hash"]} if "doc_hash" in sample else {}
+    item = Item(str(sample["doc_id"]), question_of(sample), fields=fields)
+    reading = Reading(Status.ANSWERED, scores={"score": float(score)})
+    readout: Readout = Text()
+    labels: tuple[str, ...] = ()
+    if isinstance(requests[0]["arg_1"], str):
+        # Tasks with mutual information repeat each option after an empty context.
+        count = sum(bool(request["arg_0"]) for request in requests) or len(requests)
+        options = tuple(request["arg_1"].strip() for request in requests[:count])
+        logprobs = tuple(float(reply[0][0]) for reply in sample["resps"][:count])
+        names = [*map(str, range(count)), *options]
+        right = names.index(target) % count if target in names else None
+        item = replace(item, kind="choice", options=options, target=right)
+        reading = replace(reading, position=best(logprobs), logprobs=logprobs)
+        labels = options if all(map(_LABEL.fullmatch, options)) else ()
+        readout = FirstToken() if labels else Likelihood()
+    else:
+        item = replace(item, answers=(target,))
+        parsed = str(sample["filtered_resps"][0])
+        reading = replace(reading, parsed=parsed, response=str(sample["resps"][0][0]))
+        if parsed == "[invalid]":
+            reading = replace(reading, status=Status.UNREADABLE, parsed=None)
+    prompt = Prompt(requests[0]["arg_0"], item, labels, tuple(range(len(item.options))))
+    return Trial(task, FACTORS, prompt, readout), reading
+
+
+def _setup(samples: Path) -> dict[str, Any]:
+    """Empty if the results file of the same time is not beside the samples."""
+    task, time = task_and_time(samples)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        results: Mapping[str, Any] = json.loads(
+            samples.with_name(f"results_{time}.json").read_bytes()
+        )
+        config = results["config"]
+        return {
+            "model": results["model_name"],
+            "chat": bool(results["chat_template"]),
+            "system": results["system_instruction"],
+            "shots": results["n-shot"][task],
+            "dtype": str(config.get("model_dtype") or "").removeprefix("torch.") or None,
+            "device": config.get("device"),
+            "lm_eval": results.get("lm_eval_version"),
+            "transformers": results.get("transformers_version"),
+        }
+    return {}

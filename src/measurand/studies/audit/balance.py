@@ -1,0 +1,100 @@
+"""Bias towards a label or a position, from three rotations in which a fair model's shares are even.
+
+- The options rotate under fixed labels. This is what users meet, and it mixes the two causes.
+- The labels rotate over fixed options. Only a preference for a label can tilt the labels' shares.
+- The options rotate with their labels. Only a preference for a place can tilt the positions'.
+
+Evenness holds whatever the model knows, since each option meets each label, or position, once.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+
+from measurand.records import BASELINE, Estimate, Status
+from measurand.stats.intervals import Interval, bounded_mean
+from measurand.studies.audit.effects import Effect, churn, leans
+from measurand.studies.audit.factors import MOVED, SHIFTED
+from measurand.studies.checks import Check, Size, change, share
+from measurand.studies.estimates import By, estimate, per_item
+from measurand.studies.pairing import ROTATIONS
+from measurand.studies.phrases import counted, percent
+
+_CHOSE = pl.col("answer").is_not_null()
+_COUNT = pl.col("shown").list.len()
+
+
+def complete(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each rotation once, for the items that have them all: one missing tilts the shares."""
+    distinct = pl.struct(pl.col("shown").list.first(), pl.col("labels").list.first())
+    sample = "item", "repeat"
+    rows = rows.filter(pl.col("status") != Status.FAILED, _COUNT > 1)
+    rows = rows.filter(pl.struct(*sample, distinct.alias("rotation")).is_first_distinct())
+    return rows.filter(pl.len().over(*sample) == _COUNT)
+
+
+def order_bias(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
+    rotations = complete(rows.filter(ROTATIONS))
+    same = _CHOSE.all() & (pl.col("answer").n_unique() == 1)
+    agree = rotations.group_by("item", "repeat", maintain_order=True).agg(
+        same=same, any=_CHOSE.any()
+    )
+    steady = per_item(agree.filter("any"), pl.col("same")).to_numpy()
+    estimates, sizes = _shares(rotations, rows, "label", "label_share", by)
+
+    def say(found: Interval) -> str:
+        return f"The answer depends on the order on {percent(found)} of {counted(found.n, 'item')}."
+
+    advice = "Report the mean over orders, not the result in one."
+    check = Check("order-bias", by, sizes, advice, "", [share(1 - steady, say)], "inconsistency")
+    return [estimate("order_consistency", by, bounded_mean(steady)), *estimates], check
+
+
+def label_and_position_bias(
+    rows: pl.DataFrame, alphabets: list[Effect], by: By
+) -> tuple[list[Estimate], list[Check]]:
+    shifted, moved = (
+        complete(rows.filter(pl.col("variant").is_in([BASELINE, name])))
+        for name in (SHIFTED, MOVED)
+    )
+    of_labels, label_sizes = _shares(shifted, rows, "label", "shifted_label_share", by)
+    of_positions, position_sizes = _shares(moved, rows, "position", "position_share", by)
+    by_label = "The labels themselves sway the model. Average over orders, or use likelihood."
+    by_position = "The place in the list sways the model. Average over orders, or use likelihood."
+    return [*of_labels, *of_positions], [
+        Check("label-bias", by, [*label_sizes, *leans(alphabets)], by_label, "", churn(alphabets)),
+        Check("position-bias", by, position_sizes, by_position),
+    ]
+
+
+def _shares(
+    rotations: pl.DataFrame, rows: pl.DataFrame, what: str, name: str, by: By
+) -> tuple[list[Estimate], Sequence[Size]]:
+    usual = rows.filter(variant=BASELINE)["labels"]
+    labels = usual[usual.list.len().arg_max() or 0].to_list()
+    position = (pl.col("answer") - pl.col("shown").list.first()) % _COUNT
+    columns = {}
+    for index, label in enumerate(labels):
+        picked = pl.col("label") == label if what == "label" else position == index
+        columns[f"picked {index}"] = picked.cast(pl.Float64)
+        columns[f"even {index}"] = (index < _COUNT) / _COUNT
+    means = rotations.filter(_CHOSE).select("item", **columns)
+    means = means.group_by("item", maintain_order=True).mean()
+    estimates, sizes = [], []
+    for index, label in enumerate(labels):
+        level = label if what == "label" else str(index + 1)
+        took, even = means[f"picked {index}"].to_numpy(), means[f"even {index}"].to_numpy()
+        estimates.append(estimate(name, {**by, what: level}, bounded_mean(took)))
+        sizes.append(change(took - even, partial(_say, f"{what} {level}", estimates[-1])))
+    return estimates, sizes
+
+
+def _say(subject: str, took: Estimate, excess: Interval) -> str:
+    how = {
+        "label_share": "As the options rotate",
+        "shifted_label_share": "As the labels rotate over fixed options",
+        "position_share": "As the options rotate with their labels",
+    }[took.name]
+    even = (took.value or 0) - (excess.value or 0)
+    return f"{how}, {subject} takes {percent(took)} of the answers, where {even:z.0%} is even."

@@ -1,0 +1,49 @@
+"""Whether the probability on the chosen label says how often it is right."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from measurand.records import BASELINE, Estimate
+from measurand.stats.calibration import calibration_error, reliability
+from measurand.stats.debiasing import normalised
+from measurand.stats.intervals import ALPHA, Interval, bounded_mean
+from measurand.studies.checks import Check, Size, change
+from measurand.studies.estimates import By, estimate
+from measurand.studies.phrases import percent, points
+
+
+def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict[str, Any]]:
+    """Of the baseline's probabilities, renormalised over the labels."""
+    keyed = rows.filter(variant=BASELINE).drop_nulls(["logprobs", "target"])
+    stated, happened, errors = [], [], []
+    for (count,), group in keyed.group_by(pl.col("logprobs").list.len(), maintain_order=True):
+        chances = np.exp(normalised(group["logprobs"].list.to_array(count).to_numpy()))
+        stated += chances.max(axis=1).tolist()
+        happened += group["score"].to_list()
+        errors += ((chances - np.eye(count)[group["target"].to_numpy()]) ** 2).sum(axis=1).tolist()
+
+    def say_gap(found: Interval) -> str:
+        return f"The chosen label's probability exceeds its accuracy by {points(found)}."
+
+    gap = change(np.subtract(stated, happened), say_gap)
+    error = Size(
+        calibration_error(stated, happened, rng=np.random.default_rng(0)),
+        lambda found: f"The expected calibration error is {percent(found)}.",
+    )
+    # The Brier score runs from 0 to 2.
+    half = bounded_mean(np.divide(errors, 2))
+    value, low, high = (x and 2 * x for x in (half.value, half.low, half.high))
+    estimates = [
+        estimate("confidence", by, bounded_mean(stated)),
+        estimate("overconfidence", by, gap.interval(ALPHA)),
+        estimate("ece", by, error.interval(ALPHA)),
+        estimate("brier", by, Interval(value, low, high, half.n)),
+    ]
+    advice = "Do not read the label probabilities as chances of being right."
+    bins = [
+        {"confidence": b.confidence, **asdict(b.outcome)} for b in reliability(stated, happened)
+    ]
+    return estimates, Check("miscalibration", by, [gap, error], advice), {"by": by, "bins": bins}

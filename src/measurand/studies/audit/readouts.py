@@ -1,0 +1,102 @@
+"""The readouts side by side: which is steadier, and whether a stricter instruction unites them."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from measurand.records import BASELINE, Estimate
+from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference
+from measurand.studies.audit.effects import NO_ANSWER, Effect, mean_of
+from measurand.studies.estimates import By, estimate, per_item, split
+from measurand.studies.mismatch import DIFFERS, paired
+from measurand.studies.phrases import listed, percent, points
+
+LOOSEST = "no-instruction"
+
+
+def robustness(
+    effects: Mapping[str, list[Effect]], by: By
+) -> tuple[list[Estimate], list[str], str]:
+    """Estimates, the readouts that none is clearly steadier than, and that in words.
+
+    Two readouts are compared on the variants that both met.
+    """
+    flips = {
+        readout: {e.variant: e.measures["flip_rate"] for e in found if e.factor != BASELINE}
+        for readout, found in effects.items()
+        # A readout that seldom answers would seldom flip.
+        if len(found) > 1 and (bounded_mean(found[0].of(f"share {NO_ANSWER}")).value or 0) <= 0.5
+    }
+    pairs = [(a, b) for a, b in combinations(flips, 2) if flips[a].keys() & flips[b].keys()]
+    estimates, beaten, gaps = [], set(), []
+    for a, b in pairs:
+        gap = mean_of([flips[a][name] - flips[b][name] for name in flips[a] if name in flips[b]])
+        gap = gap[~np.isnan(gap)]
+        labels = {**by, "readout": a, "against": b}
+        estimates.append(estimate("flip_rate_difference", labels, mean_difference(gap)))
+        strict = mean_difference(gap, alpha=ALPHA / len(pairs))
+        for steadier, other, sign in ((a, b, 1), (b, a, -1)):
+            if max(sign * (strict.low or 0), sign * (strict.high or 0)) < 0:
+                beaten.add(other)
+                gaps.append((steadier, other, mean_difference(sign * gap)))
+    if not pairs:
+        return [], [], ""
+    best = [readout for readout in flips if readout not in beaten]
+    if not gaps or not best:
+        return (
+            estimates,
+            best,
+            f"Of {listed(list(flips))}, none is clearly the more robust readout.",
+        )
+    steadier, other, found = min(
+        (gap for gap in gaps if gap[0] in best), key=lambda gap: gap[2].value or 0, default=gaps[0]
+    )
+    words = (
+        f"The most robust {'readout is' if len(best) == 1 else 'readouts are'} {listed(best)}: on "
+        f"the variants that both met, {steadier} flips by {points(found)} against {other}."
+    )
+    return estimates, best, words
+
+
+def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[list[Estimate], str]:
+    """The mismatch under each variant, and in words what constraining the form does to it."""
+    pairs = paired(rows).select("factor", "variant", "item", differs=DIFFERS)
+    estimates, ladder = [], {}
+    for labels, part in split(pairs, "factor", "variant", by=by):
+        values = per_item(part, pl.col("differs")).to_numpy()
+        estimates.append(estimate("mismatch_rate", labels, bounded_mean(values)))
+        if labels["factor"] in (BASELINE, "instruction"):
+            means = part.group_by("item", maintain_order=True).agg(pl.mean("differs"))
+            ladder[labels["variant"]] = estimates[-1], means
+    # With no chat template, the baseline has no instruction.
+    loosest = LOOSEST if LOOSEST in ladder else BASELINE
+    if loosest not in ladder or len(ladder) < 2:
+        return estimates, ""
+    loose, before = ladder.pop(loosest)
+    changes = {}
+    for name, (found, means) in ladder.items():
+        both = means.join(before, on="item", maintain_order="left")
+        changes[name] = (both["differs"] - both["differs_right"]).to_numpy()
+        estimates.append(estimate("mismatch_change", found.by, mean_difference(changes[name])))
+    name = min(ladder, key=lambda name: ladder[name][0].value or 0)
+    strict, alpha = ladder[name][0], ALPHA / len(ladder)
+    if (loose.value or 0) <= tolerance:
+        return estimates, (
+            "First token and text show no gap for an instruction to close: with "
+            f"{loosest}, the mismatch is already {percent(loose)}."
+        )
+    if (mean_difference(changes[name], alpha=alpha).high or 0) >= 0:
+        answer = (
+            "Constraining the form does not clearly narrow the gap between first token and text"
+        )
+    elif (strict.high or 0) <= tolerance:
+        answer = "Constraining the form closes the gap between first token and text"
+    else:
+        answer = "Constraining the form narrows the gap between first token and text"
+        answer += ", but leaves it open" if (strict.low or 0) > tolerance else ""
+    return estimates, (
+        f"{answer}: the mismatch is {percent(loose)} with {loosest}, and at best "
+        f"{percent(strict)}, with {name}."
+    )

@@ -1,0 +1,47 @@
+"""The range of one readout's scores over the defensible set-ups."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from measurand.records import Estimate
+from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
+from measurand.studies.audit.effects import Effect
+from measurand.studies.audit.factors import is_defensible
+from measurand.studies.estimates import By, estimate
+
+
+def score_range(found: list[Effect], by: By) -> tuple[list[Estimate], list[dict[str, Any]]]:
+    """Over the items that every set-up scored.
+
+    The extremes were picked after looking, so their intervals hold for all set-ups at once.
+    """
+    setups = [e for e in found if is_defensible(e.factor, e.variant) and "accuracy" in e.measures]
+    if len(setups) < 2:
+        return [], []
+    scores = np.array([effect.measures["accuracy"] for effect in setups])
+    if not (scores := scores[:, ~np.isnan(scores).any(axis=0)]).size:
+        return [], []
+    n = scores.shape[1]
+    each = _bounds([bounded_mean(row, alpha=ALPHA / len(scores)) for row in scores])
+    pairs = list(combinations(scores, 2))
+    value, low, high = _bounds([mean_difference(a - b, alpha=ALPHA / len(pairs)) for a, b in pairs])
+    spread = (np.abs(value).max(), max(0, low.max(), -high.min()), max(high.max(), -low.min()))
+    extremes = {"min": each.min(axis=1), "max": each.max(axis=1), "spread": spread}
+    estimates = [
+        *(
+            Estimate(f"accuracy_{name}", dict(by), float(middle), float(least), float(most), n)
+            for name, (middle, least, most) in extremes.items()
+        ),
+        estimate("accuracy_mean", by, bounded_mean(scores.mean(axis=0))),
+        estimate("always_right", by, bounded_mean(scores.min(axis=0) == 1)),
+    ]
+    lowest, highest = setups[each[0].argmin()], setups[each[0].argmax()]
+    extent = {"by": by, "setups": len(setups), "lowest": lowest.variant, "highest": highest.variant}
+    return estimates, [extent]
+
+
+def _bounds(intervals: list[Interval]) -> Any:
+    """[value, low or high; interval]."""
+    return np.array([(found.value, found.low, found.high) for found in intervals]).T

@@ -1,0 +1,1 @@
+"""Is one run really better than another, on the same items?"""

@@ -1,0 +1,62 @@
+"""Find the same item in two runs, which may name their tasks and number their items differently."""
+
+import polars as pl
+
+from measurand.records import BASELINE
+
+# Tried in turn on the items still unmatched. An id alone is not enough: "row 3" of an edited file,
+# or lm-eval's document 3 of another task, is another question.
+_KEYS = (
+    ("task", "item", "wording"),
+    ("item", "wording"),
+    ("document",),
+    ("wording", "choices"),
+    # lm-eval's options may be bare labels.
+    ("wording", "target"),
+    ("wording", "unlisted"),
+    # Its questions may be worded otherwise.
+    ("telling",),
+)
+# Options this long, taken together, name a question; "no" and "yes" do not.
+_TELLING_CHARACTERS = 60
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().str.replace_all(r"\s+", "")
+
+
+def _items(table: pl.DataFrame) -> pl.DataFrame:
+    choices = _plain(pl.col("options").list.join("|"))
+    return (
+        table.filter(variant=BASELINE)
+        .unique(["task", "item"], keep="first", maintain_order=True)
+        .select(
+            *("task", "item", "target", "answers"),
+            wording=_plain(pl.col("question")),
+            choices=choices,
+            document=pl.col("fields").str.json_path_match("$.doc_hash"),
+            unlisted=pl.when(pl.col("options").list.len() == 0).then(True),
+            telling=pl.when(choices.str.len_chars() > _TELLING_CHARACTERS).then(choices),
+        )
+    )
+
+
+def match_items(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame, int, int]:
+    """Each shared item, with the second run's columns ending in _b; and the counts left over."""
+    left, right = _items(first), _items(second).select(pl.all().name.suffix("_b"))
+    matched = []
+    for number, keys in enumerate(_KEYS):
+        theirs = [f"{key}_b" for key in keys]
+        # With no question stored, only an id can tell items apart.
+        ours = left if number < 3 else left.filter(pl.col("wording") != "")
+        found = ours.unique(keys, keep="none", maintain_order=True).join(
+            right.unique(theirs, keep="none"),
+            left_on=keys,
+            right_on=theirs,
+            coalesce=False,
+            maintain_order="left",
+        )
+        matched.append(found)
+        left = left.join(found, on=["task", "item"], how="anti", maintain_order="left")
+        right = right.join(found, on=["task_b", "item_b"], how="anti")
+    return pl.concat(matched), left.height, right.height

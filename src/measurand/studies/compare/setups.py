@@ -1,0 +1,117 @@
+"""Everything but the model that differs between two runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from measurand.records import BASELINE, Finding
+from measurand.storage import digest
+from measurand.studies.estimates import By
+from measurand.studies.phrases import counted, listed
+
+# A comparison that cannot see these says so.
+ESSENTIAL = ("chat", "system", "shots", "dtype")
+_STATED = (
+    *(*ESSENTIAL, "device", "resample_shots", "prefill", "chain_of_thought"),
+    *("temperature", "top_p", "repeats"),
+)
+_SETTINGS = ("seed", "max_tokens", "window", "engine", "extractor")
+MOST_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Side:
+    """One model's observations in one run, and what is known of how they were made."""
+
+    name: str
+    source: str
+    table: pl.DataFrame
+    facts: Mapping[str, Any]
+
+
+def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    facts = {"grading": "measurand's rules"}
+    if "settings" not in manifest:
+        return facts
+    setup = manifest["setup"]
+    facts |= {name: setup[name] for name in _STATED} | manifest["versions"]
+    facts |= {name: manifest["settings"][name] for name in _SETTINGS}
+    for name in ("shots", "system"):
+        if len(set(setup[f"{name}_by_task"].values())) > 1:
+            facts[name] = setup[f"{name}_by_task"]
+    if extractor := manifest.get("scored_with", {}).get("extractor"):
+        facts["extractor"] = extractor
+    if setup["chat"]:
+        facts["chat template"] = digest(manifest["model"].get("chat_template"))[:12]
+    return facts
+
+
+def differences(
+    a: Side, b: Side, items: pl.DataFrame, left_over: tuple[int, int], readouts: list[str], by: By
+) -> tuple[list[str], Finding]:
+    """`items` are the matched ones, and `readouts` the labels under which they are compared."""
+    named = [
+        f"{name} is {_short(a.facts[name])} against {_short(b.facts[name])}"
+        for name in a.facts
+        if name in b.facts and a.facts[name] != b.facts[name]
+    ]
+    named += [f"the readout is {label}" for label in readouts if " against " in label]
+    named += _of_items(a, b, items)
+    if any(left_over):
+        named.append(
+            f"{counted(left_over[0], 'item')} only in the first and {left_over[1]:,} only in the "
+            "second are left out"
+        )
+    unknown = [
+        f"{side.name} does not record its {listed(missing)}."
+        for side in (a, b)
+        if (missing := [name for name in ESSENTIAL if name not in side.facts])
+    ]
+    if named:
+        message = (
+            f"The set-ups differ: {'; '.join(named)}. A difference in score may come from that."
+        )
+        return named, Finding("setup-differs", "warn", by, " ".join([message, *unknown]))
+    message = " ".join(["The runs have the same items, prompts and recorded settings.", *unknown])
+    return [], Finding("setup-differs", "undetermined" if unknown else "pass", by, message)
+
+
+def _short(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}..."
+
+
+def _of_items(a: Side, b: Side, items: pl.DataFrame) -> Iterator[str]:
+    def differ(*columns: str) -> int:
+        return items.filter(
+            pl.any_horizontal(pl.col(c) != pl.col(f"{c}_b") for c in columns)
+        ).height
+
+    if differ("task"):
+        ours, theirs = (items[c].unique(maintain_order=True).to_list() for c in ("task", "task_b"))
+        yield f"the task is {_short(', '.join(ours))} against {_short(', '.join(theirs))}"
+    # The two tools store options and answers in forms of their own.
+    if a.facts["grading"].split()[0] == b.facts["grading"].split()[0]:
+        if count := differ("choices", "target", "answers"):
+            yield f"the options or the right answer differ on {counted(count, 'item')}"
+    elif count := differ("target"):
+        yield f"the right answer differs on {counted(count, 'item')}"
+    first, second = (
+        side.table.filter(variant=BASELINE).select(
+            "task", "item", "readout", asked=pl.coalesce("prompt", "messages")
+        )
+        for side in (a, b)
+    )
+    prompts = (
+        items.select("task", "item", "task_b", "item_b")
+        .join(first.unique(), on=["task", "item"])
+        .join(
+            second.unique(),
+            left_on=["task_b", "item_b", "readout"],
+            right_on=["task", "item", "readout"],
+        )
+    )
+    if count := prompts.filter(pl.col("asked") != pl.col("asked_right")).n_unique(["task", "item"]):
+        yield f"the prompt differs on {counted(count, 'item')}"

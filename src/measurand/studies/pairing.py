@@ -1,0 +1,31 @@
+"""Which observations of one item belong together, and whether they give the same answer."""
+
+import polars as pl
+
+from measurand.answers.grading import same_answer
+from measurand.records import BASELINE
+from measurand.runs.grading import OWN_GRADER
+
+# The columns that name one prompt of one model and task.
+PROMPT = ["item", "variant", "order", "shift", "round", "repeat"]
+# The rows that differ from the baseline in nothing but the order of the options.
+ROTATIONS = pl.col("factor").is_in([BASELINE, "order"])
+# Programs that do the same are seldom the same text, so their grade stands for their answer.
+_BY_GRADE = pl.col("kind").is_in(["code", "completion"]) | pl.col("rule").eq_missing(OWN_GRADER)
+# The answer as text. All ways of giving none are one null.
+STATED = (
+    pl.when(_BY_GRADE)
+    .then(pl.col("score").cast(pl.String))
+    .otherwise(pl.coalesce(pl.col("answer").cast(pl.String), "parsed"))
+    .alias("stated")
+)
+
+
+def with_flips(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
+    """Add `flip`: whether the columns `stated` and `other` differ, by value and not by spelling."""
+    flips = pairs["stated"].ne_missing(pairs[other])
+    spelled = pl.col("kind").is_in(["number", "math", "text", "reference"]) & flips
+    spelled &= pl.col("stated").is_not_null() & pl.col(other).is_not_null()
+    doubtful = pairs.with_row_index().filter(spelled).select("index", "kind", "stated", other)
+    same = [index for index, *answers in doubtful.iter_rows() if same_answer(*answers)]
+    return pairs.with_columns(flip=flips.scatter(same, False) if same else flips)

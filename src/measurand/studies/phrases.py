@@ -1,0 +1,30 @@
+"""Numbers as they stand in a sentence. Imports little, since `--help` loads it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from measurand.records import Estimate
+
+if TYPE_CHECKING:
+    from measurand.stats.intervals import Interval
+
+
+def percent(found: "Estimate | Interval") -> str:
+    if found.value is None or found.low is None or found.high is None:
+        return "an unknown share"
+    return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%})"
+
+
+def points(found: "Estimate | Interval") -> str:
+    if found.value is None or found.low is None or found.high is None:
+        return "an unknown amount"
+    value, low, high = (f"{100 * x:+z.1f}" for x in (found.value, found.low, found.high))
+    return f"{value} points ({low} to {high})"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,39 @@
+import os
+import shutil
+
+import pytest
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def opened(chromium):
+    """Opens a report, and fails the test on any request, dialog or error from the page."""
+    incidents, pages = [], []
+
+    def open_report(path, **options):
+        page, address = chromium.new_page(**options), path.resolve().as_uri()
+        pages.append(page)
+        page.on("request", lambda r: r.url == address or incidents.append(r.url))
+        page.on("dialog", lambda dialog: (incidents.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda message: incidents.append(message.text))
+        page.on("pageerror", lambda error: incidents.append(error))
+        page.goto(address)
+        page.wait_for_selector(".row")
+        return page
+
+    yield open_report
+    for page in pages:
+        page.close()
+    assert not incidents
