@@ -22,6 +22,13 @@ def test_a_real_audit_is_asked_again_and_repeats(tiny_llama, monkeypatch):
     assert measurand.score(again.run).estimates == first.estimates
 
 
+def test_running_text_repeats_on_a_model_with_a_template(tiny_llama):
+    Path("book.txt").write_text("It was a long and quiet day.")
+    again = measurand.rerun(measurand.run("book.txt", tiny_llama).run)
+    assert levels(again, "not-reproduced") == ["pass"]
+    assert again.estimate("largest_logprob_gap").value < 1e-4
+
+
 def test_changed_answers_and_a_changed_environment_are_named():
     first = measurand.run(questions(), Fair(knows=1), readout="text")
     manifest = json.loads((first.run / "manifest.json").read_text())

@@ -1,6 +1,6 @@
 """rerun: the same run again, from its manifest and with no cache."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,8 @@ def rerun(
         | {
             "cache": False,
             "fail_on": None,
+            # On where there is a template, which running text does not use.
+            "chat": None if stored["chat"] else False,
             "dtype": before["model"].get("dtype"),
             "device": device or stored["device"],
             # A manifest may come from someone else, so it cannot consent to running code.
@@ -83,16 +85,16 @@ def rerun(
     return Outcome(manifest, table.with_columns(changed=changed), result).saved(out)
 
 
-def _where(name: str, manifest: Mapping[str, Any]) -> str:
+def _where(name: str, manifest: Mapping[str, Any], is_there: Callable[[Path], bool]) -> str:
     """A relative path starts where the run was made, if that is still there."""
     there = Path(manifest["directory"], name)
-    return str(there) if there.exists() and Path(manifest["directory"]) != Path.cwd() else name
+    return str(there) if is_there(there) and Path(manifest["directory"]) != Path.cwd() else name
 
 
 def _tasks(manifest: Mapping[str, Any]) -> list[str]:
     if None in (names := manifest["given"]["tasks"]):
         raise UsageError("This run's task was built in Python. Pass it again, as rerun(tasks=...).")
-    return [_where(name, manifest) for name in names]
+    return [_where(name, manifest, Path.is_file) for name in names]
 
 
 def _model(manifest: Mapping[str, Any]) -> str:
@@ -101,4 +103,6 @@ def _model(manifest: Mapping[str, Any]) -> str:
             "This run's model was a Python object. Pass it again, as rerun(model=...)."
         )
     revision = manifest["model"].get("revision")
-    return f"{name.partition('@')[0]}@{revision}" if revision else _where(name, manifest)
+    return (
+        f"{name.partition('@')[0]}@{revision}" if revision else _where(name, manifest, Path.is_dir)
+    )
