@@ -83,6 +83,25 @@ def test_items_are_joined_by_what_they_ask_and_not_by_their_row():
     assert (result.details["comparisons"][0]["both"], result.estimate("difference").n) == (49, 99)
 
 
+def test_a_task_files_own_budget_is_part_of_the_set_up():
+    runs = []
+    for budget, model in ((2, A), (200, B)):
+        Path("task.yaml").write_text(f"data: {questions()}\nmax_tokens: {budget}\n")
+        runs.append(run(model, "task.yaml"))
+    assert measurand.compare(runs).details["setups"][0]["differences"] == [
+        "max_tokens is 2 against 200"
+    ]
+
+
+def test_shared_options_do_not_make_two_questions_one():
+    scale = "I agree with this statement entirely,I disagree with this statement entirely"
+    for name, last in (("x", 4), ("y", 99)):
+        rows = [f"Statement {n}?,{scale},A" for n in (1, 2, last)]
+        Path(f"{name}.csv").write_text("\n".join(["question,A,B,answer", *rows]))
+    result = measurand.compare([run(Fair(), "x.csv"), run(Fair(), "y.csv")])
+    assert result.estimate("difference").n == 2
+
+
 def test_a_failure_is_left_out_and_said():
     result = measurand.compare([run(A), run(Dies(replies=40))])
     assert (

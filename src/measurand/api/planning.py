@@ -11,6 +11,7 @@ from measurand.errors import UsageError
 from measurand.prompts.render import Variant
 from measurand.readouts import check_needs, choose_readouts
 from measurand.readouts.base import Readout
+from measurand.readouts.text import Text
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
 from measurand.studies.design import cross, select
@@ -92,6 +93,11 @@ class Plan:
                 "data_hash": task.data_hash(),
                 "items": len(used.items),
                 "readouts": list(dict.fromkeys(r.name for r in self.readouts[task.name])),
+                "kinds": sorted(used.kinds),
+                "max_tokens": next(
+                    (r.max_tokens for r in self.readouts[task.name] if type(r) is Text), None
+                ),
+                "stop": sorted({stop for s in task.subtasks for stop in s.style.stop}),
                 "own_grader": task.grader is not None,
             }
             for task, used in zip(self.whole, self.tasks, strict=True)

@@ -22,6 +22,7 @@ from measurand.runs.responses import FACTORS
 from measurand.runs.runner import Trial
 from measurand.runs.samples import Sample, question_of, task_and_time
 from measurand.tables import Table, read_table
+from measurand.tasks.columns import QUESTION
 
 # Our names for the metrics that both tools have.
 THEIRS = {"accuracy_norm": "acc_norm", "accuracy_bytes": "acc_bytes"}
@@ -86,12 +87,20 @@ def _choose(table: Table, metric: str) -> tuple[str, str]:
     raise UsageError(f"{table.path}: {unknown('metric', metric, known)}")
 
 
+def _question(sample: Sample) -> str:
+    """From the document if it can be, since the end of a prompt may be the same for every item."""
+    texts = {name: text for name, text in sample["doc"].items() if isinstance(text, str)}
+    if texts.keys() & set(QUESTION) or not texts:
+        return question_of(sample)
+    return max(texts.values(), key=len)
+
+
 def _observed(task: str, sample: Sample, score: float) -> tuple[Trial, Reading]:
     if not 0 <= score <= 1:
         raise ValueError(f"the score {score} is not from 0 to 1")
     requests, target = list(sample["arguments"].values()), str(sample["target"]).strip()
     fields = {"doc_hash": sample["doc_hash"]} if "doc_hash" in sample else {}
-    item = Item(str(sample["doc_id"]), question_of(sample), fields=fields)
+    item = Item(str(sample["doc_id"]), _question(sample), fields=fields)
     reading = Reading(Status.ANSWERED, scores={"score": float(score)})
     readout: Readout = Text()
     labels: tuple[str, ...] = ()

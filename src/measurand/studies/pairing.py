@@ -10,6 +10,8 @@ from measurand.runs.grading import OWN_GRADER
 PROMPT = ["item", "variant", "order", "shift", "round", "repeat"]
 # The rows that differ from the baseline in nothing but the order of the options.
 ROTATIONS = pl.col("factor").is_in([BASELINE, "order"])
+# The rows that --full adds: a variant in another order. They serve only to measure its changes.
+CROSSED = (pl.col("order") > 0) & (pl.col("shift") == 0) & (pl.col("factor") != "order")
 # Programs that do the same are seldom the same text, so their grade stands for their answer.
 _BY_GRADE = pl.col("kind").is_in(["code", "completion"]) | pl.col("rule").eq_missing(OWN_GRADER)
 # The answer as text. All ways of giving none are one null.

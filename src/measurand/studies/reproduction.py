@@ -8,6 +8,7 @@ import polars as pl
 from measurand.records import Estimate, Finding, Level, Result, Status
 from measurand.stats.intervals import mean_difference
 from measurand.storage import digest
+from measurand.studies.compare.setups import TASK_FACTS
 from measurand.studies.estimates import By, estimate, per_item, rate, split
 from measurand.studies.pairing import PROMPT, STATED, with_flips
 from measurand.studies.phrases import counted
@@ -59,7 +60,7 @@ def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
     }
     for number, task in enumerate(manifest["tasks"], start=1):
         facts[f"data of task {number}"] = task["data_hash"][:12]
-        facts[f"version of task {number}"] = task.get("version")
+        facts |= {f"{name} of task {number}": task.get(name) for name in ("version", *TASK_FACTS)}
     return facts
 
 

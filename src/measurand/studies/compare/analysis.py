@@ -16,6 +16,7 @@ from measurand.studies.compare.matching import match_items
 from measurand.studies.compare.setups import Side, differences
 from measurand.studies.compare.survival import GAP, survival
 from measurand.studies.estimates import By, estimate, rate, split
+from measurand.studies.pairing import CROSSED
 from measurand.studies.phrases import counted, points
 
 ALL_TASKS = "all tasks"
@@ -40,7 +41,10 @@ def analyse(sides: Sequence[Side]) -> Result:
     for a, b in combinations(sides, 2):
         items, *left_over = match_items(a.table, b.table)
         if items.is_empty():
-            raise UsageError(f"{a.source} and {b.source} have no item in common. Use one task.")
+            raise UsageError(
+                f"{a.source} and {b.source} have no item in common. They need the same questions, "
+                "and an id column if a file repeats one."
+            )
         by = {"run": a.name, "against": b.name}
         own = list(_comparisons(a, b, items, by))
         if not own:
@@ -58,7 +62,7 @@ def analyse(sides: Sequence[Side]) -> Result:
     ):
         by, usual = dict(comparison.by), comparison.usual.with_columns(item=pl.int_range(pl.len()))
         turned = {**by, "run": by["against"], "against": by["run"]}
-        smallest = detectable_difference(gap)
+        smallest = detectable_difference(gap, alpha=ALPHA / len(comparisons))
         numbers = {"p_value": p, "p_value_adjusted": adjusted, "detectable_difference": smallest}
         by_variant, survived = survival(comparison.scores, by, len(comparisons))
         estimates += [
@@ -79,7 +83,7 @@ def analyse(sides: Sequence[Side]) -> Result:
 
 def _scores(side: Side) -> pl.DataFrame:
     keys = "task", "item", "readout", "factor", "variant"
-    scored = side.table.drop_nulls("score")
+    scored = side.table.filter(~CROSSED).drop_nulls("score")
     return scored.group_by(keys, maintain_order=True).agg(pl.mean("score"))
 
 
@@ -128,7 +132,9 @@ def _finding(comparison: Comparison, numbers: dict[str, Any], comparisons: int) 
         return Finding("difference", "pass", by, f"{ahead} is better than {behind}: {seen}")
     reach = "So few items could show no difference, however large"
     if (smallest := numbers["detectable_difference"]) is not None:
-        reach = f"This many items would mostly miss a difference under {100 * smallest:.1f} points"
+        reach = (
+            f"It takes a true difference of {100 * smallest:.1f} points to show four times in five"
+        )
     message = f"No clear winner. {ahead} less {behind} is {seen} {reach}."
     return Finding("difference", "undetermined", by, message)
 

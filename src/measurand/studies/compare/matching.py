@@ -36,6 +36,7 @@ def _items(table: pl.DataFrame) -> pl.DataFrame:
             choices=choices,
             document=pl.col("fields").str.json_path_match("$.doc_hash"),
             unlisted=pl.when(pl.col("options").list.len() == 0).then(True),
+            bare=pl.col("options").list.eval(pl.element().str.len_chars()).list.max() <= len("(A)"),
             telling=pl.when(choices.str.len_chars() > _TELLING_CHARACTERS).then(choices),
         )
     )
@@ -43,19 +44,27 @@ def _items(table: pl.DataFrame) -> pl.DataFrame:
 
 def match_items(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame, int, int]:
     """Each shared item, with the second run's columns ending in _b; and the counts left over."""
-    left, right = _items(first), _items(second).select(pl.all().name.suffix("_b"))
+    left, right = whole = _items(first), _items(second).select(pl.all().name.suffix("_b"))
     matched = []
     for number, keys in enumerate(_KEYS):
         theirs = [f"{key}_b" for key in keys]
         # With no question stored, only an id can tell items apart.
         ours = left if number < 3 else left.filter(pl.col("wording") != "")
-        found = ours.unique(keys, keep="none", maintain_order=True).join(
-            right.unique(theirs, keep="none"),
-            left_on=keys,
-            right_on=theirs,
-            coalesce=False,
+        # A key that several items of a run share names none of them, even if one alone is left.
+        ours = ours.join(
+            whole[0].unique(keys, keep="none"),
+            on=["task", "item"],
+            how="semi",
             maintain_order="left",
         )
+        others = right.join(
+            whole[1].unique(theirs, keep="none"), on=["task_b", "item_b"], how="semi"
+        )
+        found = ours.join(
+            others, left_on=keys, right_on=theirs, coalesce=False, maintain_order="left"
+        )
+        if "target" in keys:
+            found = found.filter(pl.col("bare") | pl.col("bare_b"))
         matched.append(found)
         left = left.join(found, on=["task", "item"], how="anti", maintain_order="left")
         right = right.join(found, on=["task_b", "item_b"], how="anti")

@@ -17,7 +17,8 @@ _STATED = (
     *(*ESSENTIAL, "device", "resample_shots", "prefill", "chain_of_thought"),
     *("temperature", "top_p", "repeats"),
 )
-_SETTINGS = ("seed", "max_tokens", "window", "engine", "extractor")
+_SETTINGS = ("seed", "window", "engine", "extractor")
+TASK_FACTS = ("kinds", "max_tokens", "stop", "own_grader")
 MOST_CHARACTERS = 60
 
 
@@ -32,12 +33,18 @@ class Side:
 
 
 def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    facts = {"grading": "measurand's rules"}
+    facts: dict[str, Any] = {"grading": "measurand's rules"}
     if "settings" not in manifest:
         return facts
     setup = manifest["setup"]
     facts |= {name: setup[name] for name in _STATED} | manifest["versions"]
     facts |= {name: manifest["settings"][name] for name in _SETTINGS}
+    for name in TASK_FACTS:
+        values = [task[name] for task in manifest["tasks"] if task[name] is not None]
+        if values:
+            facts[name] = values[0] if values.count(values[0]) == len(values) else values
+    if manifest["study"] == "audit":
+        facts["instruction"] = manifest["settings"]["instruction"]
     for name in ("shots", "system"):
         if len(set(setup[f"{name}_by_task"].values())) > 1:
             facts[name] = setup[f"{name}_by_task"]
@@ -89,7 +96,8 @@ def _of_items(a: Side, b: Side, items: pl.DataFrame) -> Iterator[str]:
             pl.any_horizontal(pl.col(c) != pl.col(f"{c}_b") for c in columns)
         ).height
 
-    if differ("task"):
+    # A scored file's task is only its name.
+    if differ("task") and "shots" in a.facts and "shots" in b.facts:
         ours, theirs = (items[c].unique(maintain_order=True).to_list() for c in ("task", "task_b"))
         yield f"the task is {_short(', '.join(ours))} against {_short(', '.join(theirs))}"
     # The two tools store options and answers in forms of their own.

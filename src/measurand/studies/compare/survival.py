@@ -22,6 +22,8 @@ def survival(
         return [], []
     # On a tie at the baseline, the mean over the variants names the leader.
     lead = gaps[BASELINE].mean() or sum(gap.mean() for gap in gaps.values())
+    if abs(lead) < 1e-12:
+        return estimates, []
     leader, sign = (by["run"], 1) if lead >= 0 else (by["against"], -1)
     found = {name: mean_difference(sign * gap) for name, gap in gaps.items()}
     worst = min(found, key=lambda name: found[name].value or 0)
