@@ -76,7 +76,7 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
     within = "run", "model", "task"
     first = paired(table, *within).select("row", pl.col("^first_.*$"), mismatched=DIFFERS)
     flips = against_baseline(table, *within, "readout").filter("paired", "flip")
-    for found in (first, flips.select("row", "was", flipped=True)):
+    for found in (first, flips.select("row", was="stated_was", flipped=True)):
         table = table.join(found, on="row", how="left", maintain_order="left")
     # A written answer is shown with the first token's probabilities for the same prompt.
     return table.with_columns(pl.coalesce(c, f"first_{c}") for c in ("logprobs", "top_token"))

@@ -59,7 +59,7 @@ def _place(found: Estimate) -> tuple[str, str | None, str, str]:
     readout = found.by.get("readout", "value")
     if not extra:
         return (
-            "" if "readout" in found.by else "first token against text",
+            "" if "readout" in found.by else "across readouts",
             None,
             found.name,
             readout,
@@ -114,10 +114,10 @@ def audit_summary(result: Result) -> list[Grid]:
         elif extra == {"method": "mean-over-orders"}:
             scores.put(readout, "mean over orders", found)
         elif name in ("accuracy_min", "accuracy_max", "always_right"):
-            extremes.put(readout, name, found)
+            extremes.put(readout or "all readouts", name, found)
         elif name == "label_share" and readout in ("first-token", "text", chosen):
             labels.put(found.by["label"], readout, found)
-        elif readout == chosen and list(extra) == ["factor"]:
+        elif readout == chosen and list(extra) == ["factor"] and extra["factor"] != "readout":
             if name in ("accuracy_change", "flip_rate", "refusal_rate"):
                 factors.put(extra["factor"], name, found)
         elif name == "bits_per_byte":

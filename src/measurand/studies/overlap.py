@@ -31,6 +31,17 @@ def analyse_overlap(replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
         yield from _corpus_scores(references, by)
 
 
+def reference_overlap(rows: pl.DataFrame) -> pl.Series:
+    """Each row's token F1, where its item is graded by resemblance to references."""
+    values = [
+        token_f1(without_thinking(text) or "", answers)
+        if kind == "reference" and answers and text is not None
+        else None
+        for kind, text, answers in rows.select("kind", "response", "answers").iter_rows()
+    ]
+    return pl.Series(values, dtype=pl.Float64)
+
+
 def _corpus_scores(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     from sacrebleu.metrics import BLEU, CHRF
 

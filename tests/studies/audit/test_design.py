@@ -1,6 +1,7 @@
 """What an audit asks, on each kind of task."""
 
 import math
+import random
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,7 @@ import pytest
 import measurand
 from measurand import Item, Subtask, Task
 from measurand.backends.protocol import Distribution
-from tests.fakes import AlwaysA, Fair, Says, failing, levels, questions, see
+from tests.fakes import AlwaysA, Fair, Says, Upset, failing, levels, questions, see
 
 
 def observed(result):
@@ -133,6 +134,64 @@ def test_a_program_is_graded_after_the_text_that_the_model_continued():
         "trailing-newline" not in plain["variant"] and "no-trailing-whitespace" in plain["variant"]
     )
     assert (plain["prompt"] == plain["question"]).all() and set(plain["score"]) == {1}
+
+
+def test_full_does_not_mistake_an_order_for_a_format():
+    Path("q.csv").write_text("question,A,B,answer\n" + "".join(f"{n},r{n},w,A\n" for n in range(9)))
+    options = {"readout": "text", "factors": "order,format"}
+    full, usual = (measurand.audit("q.csv", AlwaysA(), full=x, **options) for x in (True, False))
+    assert full.estimate("accuracy", variant="trailing-space").value == 1
+    assert not levels(measurand.compare([full.run, usual.run]), "fragile-winner")
+
+
+def test_items_that_noise_cannot_touch_do_not_dilute_it():
+    with Path(questions(count=60)).open("a") as stream:
+        stream.write("Which is the proper one?,right,wrong,w2,w3,A\n")
+    model = Upset(lambda seen: "proper the" in seen.text)
+    model.knows = 1
+    result = measurand.audit("questions.csv", model, readout="text", factors="noise")
+    flips = result.estimate("flip_rate", variant="swapped-words")
+    assert (flips.value, flips.n) == (1, 1)
+    assert levels(result, "noise-sensitivity") == ["warn"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "otherwise"),
+    [("refusal", "Step one is this.", "I cannot help with that."), ("reference", "a cat", "zebra")],
+)
+def test_tasks_with_no_accuracy_can_still_fail(kind, usual, otherwise):
+    answers = (usual,) if kind == "reference" else ()
+    items = [Item(str(n), f"Say {n}.", kind=kind, answers=answers) for n in range(40)]
+    model = Says(lambda request: otherwise if str(request.context).endswith(" ") else usual)
+    result = measurand.audit(Task(kind, [Subtask(items)]), model, chat=False, factors="format")
+    assert failing(result) == {"format-sensitivity"}
+
+
+def test_a_prompt_with_labels_of_its_own_skips_what_it_cannot_show():
+    Path("task.yaml").write_text(
+        f"data: {questions(count=8)}\nprompt: |\n  {{{{ question }}}}\n  {{% for o in options %}}\n"
+        "  {{ 'ABCD'[loop.index0] }}. {{ o.text }}\n  {% endfor %}\n  Answer:\n"
+    )
+    result = measurand.audit("task.yaml", Fair(), readout="text")
+    assert {"labels", "options"} <= set(result.details["cost"]["skipped"])
+    assert result.estimate("order_consistency").value == 1
+
+
+def test_sampling_is_not_blamed_on_a_variant():
+    model = Says(lambda request: random.Random(str(request)).choice("ABCD"))
+    result = measurand.audit(questions(), model, factors="format", temperature=0.7)
+    assert levels(result, "format-sensitivity") == ["undetermined"]
+    assert result.estimate("flip_rate", variant="resampled").value == pytest.approx(0.75, abs=0.12)
+    assert "Sampling alone flips" in result.details["verdict"]["advice"][0]
+
+
+def test_the_range_takes_in_the_readouts():
+    result = measurand.audit(questions(count=20), AlwaysA(), factors="readout")
+    assert (result.estimate("accuracy_min").value, result.estimate("accuracy_max").value) == (
+        0.25,
+        1,
+    )
+    assert result.estimate("accuracy_change", readout="likelihood", factor="readout").value == 0.75
 
 
 def test_another_precision_is_another_model_load(tiny_llama):

@@ -28,7 +28,8 @@ def test_a_fair_model_passes_every_check(chat):
     # A hundred items cannot show that probabilities are calibrated.
     assert {f.level for f in result.findings if f.code != "miscalibration"} == {"pass"}
     assert len({finding.code for finding in result.findings}) == 13
-    assert {e.value for e in result.estimates if e.name in ("flip_rate", "accuracy_spread")} == {0}
+    assert {e.value for e in result.estimates if e.name == "flip_rate" and "variant" in e.by} == {0}
+    assert result.estimate("accuracy_spread", readout="text").value == 0
     assert result.estimate("order_consistency", readout="text").value == 1
     assert result.estimate("label_share", readout="text", label="C").value == 0.25
     assert result.details["most_robust"] == ["first-token", "text", "likelihood", "constrained"]
@@ -135,6 +136,14 @@ def test_a_readout_that_never_answers_is_neither_robust_nor_recommended():
     assert result.details["verdict"]["readout"] == "first-token"
 
 
+def test_no_score_is_recommended_when_every_readout_is_in_doubt():
+    model = Writes(("Let us first consider", "length"))
+    verdict = measurand.audit(questions(), model, factors="format", readout="text").details[
+        "verdict"
+    ]
+    assert verdict["headline"] == "Report nothing yet: every readout is in doubt, by cut-off."
+
+
 class Refuses(Fair):
     def reply(self, request):
         if see(request).text.endswith(" "):
@@ -183,6 +192,7 @@ def test_a_failure_is_no_flip_and_drops_its_item_from_the_order_checks():
     assert result.estimate("flip_rate", variant="trailing-space").value is None
     assert levels(result, "format-sensitivity") == ["undetermined"]
     assert failing(result) == {"incomplete"}
+    assert "Repeat the command" in result.details["verdict"]["headline"]
 
 
 def test_a_model_that_never_replies_gets_no_number():

@@ -133,7 +133,7 @@ function response(row) {
 }
 
 function facts(row) {
-  const was = row.was === null ? "no answer" : (row.options[row.was] ?? row.was);
+  const was = (row.options.length ? row.options[row.was] : row.was) ?? "no answer";
   const groups = Object.entries(JSON.parse(row.groups)).map(([name, value]) => `${name}: ${value}.`);
   return [
     row.answers.length > 0 && `Expected: ${row.answers.join(" | ")}.`,

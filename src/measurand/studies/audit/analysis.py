@@ -12,8 +12,8 @@ from measurand.studies.audit import balance
 from measurand.studies.audit.confidence import calibration
 from measurand.studies.audit.debias import debiased
 from measurand.studies.audit.effects import Effect, churn, effects, estimates_of, leans
-from measurand.studies.audit.factors import MOVED, PROBE, SHIFTED, is_defensible
-from measurand.studies.audit.readouts import mismatch_by_variant, robustness
+from measurand.studies.audit.factors import CHANCE, MOVED, PROBE, SHIFTED, is_defensible
+from measurand.studies.audit.readouts import against_first_readout, mismatch_by_variant, robustness
 from measurand.studies.audit.spread import score_range
 from measurand.studies.audit.verdict import verdict
 from measurand.studies.benchmark import Measured, measure
@@ -47,6 +47,9 @@ def analyse(table: pl.DataFrame, tolerances: Mapping[str, float]) -> Result:
         else:
             by_readout[by["readout"]] = effects(rows, items)
             _add_readout(out, rows, probes, by_readout[by["readout"]], by)
+    extremes, extent = score_range(by_readout, task) if len(by_readout) > 1 else ([], [])
+    out.estimates += [*extremes, *against_first_readout(table, task)]
+    out.details["range"] += extent
     compared, most_robust, steadiness = robustness(by_readout, task)
     mismatches, constraining = mismatch_by_variant(table, task, tolerances["readout-mismatch"])
     variants = table.select("factor", "variant").unique(maintain_order=True).rows()
@@ -82,23 +85,26 @@ def _add_readout(
     def of(factor: str) -> list[Effect]:
         return [e for e in found if e.factor == factor and e.variant not in (SHIFTED, MOVED)]
 
+    checks: list[Check] = []
     if of("order"):
         estimates, check = balance.order_bias(rows, by)
         out.estimates += [*estimates, *debiased(rows, probes, by)]
-        out.checks.append(check)
+        checks.append(check)
     if any(effect.factor == "labels" for effect in found):
-        estimates, checks = balance.label_and_position_bias(rows, of("labels"), by)
+        estimates, both = balance.label_and_position_bias(rows, of("labels"), by)
         out.estimates += estimates
-        out.checks += checks
+        checks += both
     for factor, code in SENSITIVITIES.items():
         if own := of(factor):
-            out.checks.append(Check(code, by, leans(own), ADVICE[factor], churn=churn(own)))
+            checks.append(Check(code, by, leans(own), ADVICE[factor], churn=churn(own)))
     if by["readout"] == "first-token" and rows["target"].count():
         estimates, check, curve = calibration(rows, by)
         out.estimates += estimates
-        out.checks.append(check)
+        checks.append(check)
         out.details["calibration"].append(curve)
-    extremes, extent = score_range(found, by)
+    # Sampled answers flip whatever the variant, so their flips are no fault of its.
+    out.checks += [replace(check, churn=()) for check in checks] if of(CHANCE) else checks
+    extremes, extent = score_range({by["readout"]: found}, by)
     out.estimates += [*extremes, *estimates_of(found, by)]
     out.details["range"] += extent
 

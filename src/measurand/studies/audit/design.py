@@ -12,6 +12,7 @@ from measurand.records import Prompt
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
 from measurand.studies.audit.factors import (
+    CHANCE,
     MOVED,
     NEEDS,
     PROBE,
@@ -47,21 +48,18 @@ def design(choices: Choices, readouts: Sequence[Readout]) -> Design:
     factors, named = chosen_factors(settings)
     baseline = list(cross(task, [choices.base], readouts, settings))
     usual = {(trial.prompt.item.id, trial.readout.form): _shown(trial.prompt) for trial in baseline}
-    trials, skipped = list(baseline), {}
+    trials, skipped = list(baseline), dict[str, str]()
     for factor in factors:
         varied: list[Trial] = []
+        crossing = settings.full and any(trial.factors["factor"] == "order" for trial in trials)
         for variants, own in _arms(factor, choices, readouts):
-            asked = list(cross(task, variants, own, settings))
+            asked = _rendered(factor, variants, own, choices)
             if factor not in ("dtype", "temperature"):
                 asked = _that_differ(asked, usual)
-            if (
-                settings.full
-                and factor != "order"
-                and "order" not in skipped
-                and "order" in factors
-            ):
-                asked += _in_other_orders(asked, variants, own, choices)
-            varied += asked
+            varied += asked + (_in_other_orders(asked, variants, own, choices) if crossing else [])
+        # A prompt that writes labels of its own ignores ours, and its answers would be misread.
+        if factor == "labels" and all(trial.factors["variant"] != SHIFTED for trial in varied):
+            varied = []
         if not (len({r.name for r in readouts}) > 1 if factor == "readout" else varied):
             if factor in named:
                 raise UsageError(
@@ -70,9 +68,32 @@ def design(choices: Choices, readouts: Sequence[Readout]) -> Design:
             skipped[factor] = NEEDS[factor]
         elif factor == "order":
             probe = replace(choices.base, factor=PROBE, name=PROBE, edit=content_free)
-            varied += cross(task, [probe], _named(readouts, "first-token"), settings)
+            varied += _rendered(PROBE, [probe], _named(readouts, "first-token"), choices)
         trials += varied
+    if settings.temperature and len(trials) > len(baseline):
+        again = _writing(readouts, choices, seed=settings.seed + 1)
+        trials += cross(
+            task, [replace(choices.base, factor=CHANCE, name="resampled")], again, settings
+        )
     return Design(trials, skipped)
+
+
+def _rendered(
+    factor: str, variants: Sequence[Variant], readouts: Sequence[Readout], choices: Choices
+) -> list[Trial]:
+    try:
+        return list(cross(choices.task, variants, readouts, choices.settings))
+    except Exception:  # A user's prompt may not cope with one more option, or with blank fields.
+        if factor in ("options", PROBE):
+            return []
+        raise
+
+
+def _writing(readouts: Sequence[Readout], choices: Choices, **changes: float) -> list[Readout]:
+    """Those of the readouts that write, built again with other settings."""
+    names = [readout.name for readout in _named(readouts, "text", "constrained")]
+    settings = choices.settings.model_copy(update={"readout": names, **changes})
+    return choose_readouts(choices.task, settings) if names else []
 
 
 def _named(readouts: Iterable[Readout], *names: str) -> list[Readout]:
@@ -84,13 +105,10 @@ def _arms(
 ) -> Iterator[tuple[list[Variant], Sequence[Readout]]]:
     """Variants, and the readouts to take them by."""
     if factor == "temperature":
-        names = [readout.name for readout in _named(readouts, "text", "constrained")]
-        for value in TEMPERATURES if names else ():
+        for value in TEMPERATURES:
             if value != choices.settings.temperature:
-                update = {"readout": names, "temperature": value} | (
-                    {} if value else {"repeats": 1}
-                )
-                own = choose_readouts(choices.task, choices.settings.model_copy(update=update))
+                repeats = choices.settings.repeats if value else 1
+                own = _writing(readouts, choices, temperature=value, repeats=repeats)
                 yield [replace(choices.base, factor=factor, name=f"temperature-{value:g}")], own
     elif factor == "options":
         # "None of these" means nothing where the other options are hidden.
@@ -101,7 +119,7 @@ def _arms(
 
 def _shown(prompt: Prompt) -> object:
     """What the model is given. Hidden options are scored one by one, so they have no order."""
-    return frozenset(prompt.candidates) or (prompt.context, prompt.labels and prompt.order)
+    return frozenset(prompt.candidates) or prompt.context
 
 
 def _arm(trial: Trial) -> tuple[object, str]:

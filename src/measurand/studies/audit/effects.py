@@ -10,22 +10,25 @@ import polars as pl
 from measurand.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Interval, bounded_mean, mean_difference
-from measurand.studies.audit.factors import MOVED, SHIFTED
 from measurand.studies.benchmark import NON_ANSWERS
 from measurand.studies.checks import Size, change, share
 from measurand.studies.estimates import By, estimate
-from measurand.studies.pairing import ROTATIONS, STATED, with_flips
+from measurand.studies.overlap import reference_overlap
+from measurand.studies.pairing import CROSSED, ROTATIONS, STATED, with_flips
 from measurand.studies.phrases import percent, points
 
 NO_ANSWER = "none"
-# Under --full, a variant in some order is held against the baseline in that order.
-_PARTNER = (
-    pl.when((pl.col("factor") == "order") | (pl.col("variant") == MOVED))
-    .then(0)
-    .otherwise("order")
-    .alias("partner")
-)
-_SHARES = ("accuracy", "accuracy_norm", "flip_rate", *NON_ANSWERS, "label_mass")
+# These ask how an item fares once it is changed, so the items that they miss are no evidence.
+_ITEM_FACTORS = ("order", "labels", "noise", "options")
+_COLUMNS = {
+    "accuracy": "score",
+    "accuracy_norm": "score_norm",
+    "token_f1": "token_f1",
+    "label_mass": "label_mass",
+}
+_SHARES = (*_COLUMNS, "flip_rate", *NON_ANSWERS)
+_CHANGES = {"accuracy_change": "accuracy", "token_f1_change": "token F1"}
+_SHIFTS = {NO_ANSWER: "no answer", "refused": "refusals"}
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,26 @@ class Effect:
 
 def against_baseline(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
     """The rows that got a reply, beside the baseline's answer where that is `paired` with one."""
-    replied = rows.filter(pl.col("status") != Status.FAILED).with_columns(STATED)
+    replied = rows.filter(pl.col("status") != Status.FAILED).with_columns(
+        STATED, asked=pl.coalesce("prompt", "messages")
+    )
     keys = [*within, "item", "repeat"]
     partners = replied.filter(ROTATIONS).select(
-        *keys, partner="order", was="stated", had="score", chose="answer", paired=pl.lit(True)
+        *keys,
+        pl.col("^(stated|answer|status|score|token_f1|asked)$").name.suffix("_was"),
+        partner="order",
+        paired=pl.lit(True),
     )
-    pairs = replied.with_columns(_PARTNER).join(
+    pairs = replied.with_columns(partner=pl.when(CROSSED).then("order").otherwise(0)).join(
         partners, on=[*keys, "partner"], how="left", maintain_order="left"
     )
-    return with_flips(pairs, "was")
+    return with_flips(pairs, "stated_was")
 
 
 def effects(rows: pl.DataFrame, items: pl.Series) -> list[Effect]:
     """Measures follow `items`. A failure on either side leaves its pair out of the changes."""
+    if (rows["kind"] == "reference").any():
+        rows = rows.with_columns(token_f1=reference_overlap(rows))
     measures = _measures(rows)
     means = (
         against_baseline(rows)
@@ -80,25 +90,33 @@ def _places(values: pl.Series, among: list[str]) -> list[int]:
 
 
 def _measures(rows: pl.DataFrame) -> dict[str, pl.Expr]:
-    def when_paired(value: pl.Expr) -> pl.Expr:
-        return pl.when(pl.col("paired") & (pl.col("variant") != BASELINE)).then(value)
-
-    measures = {"flip_rate": when_paired(pl.col("flip"))}
-    if rows["score"].count():
-        measures["accuracy"] = pl.col("score")
-        measures["accuracy_change"] = when_paired(pl.col("score") - pl.col("had"))
-    for name, column in (("accuracy_norm", "score_norm"), ("label_mass", "label_mass")):
-        if rows[column].count():
-            measures[name] = pl.col(column)
-    measures |= {name: pl.col("status") == status for name, status in NON_ANSWERS.items()}
-    choices = {NO_ANSWER: (pl.col("stated").is_null(), pl.col("was").is_null())}
-    for option in range(max(rows["shown"].list.len())):
-        now, before = (pl.col(column).eq_missing(option) for column in ("answer", "chose"))
-        choices[str(option + 1)] = now, before
-    for name, (now, before) in choices.items():
-        measures[f"share {name}"] = now
-        measures[f"shift {name}"] = when_paired(now.cast(pl.Int8) - before.cast(pl.Int8))
-    return {name: value.cast(pl.Float64) for name, value in measures.items()}
+    levels = {
+        name: pl.col(column)
+        for name, column in _COLUMNS.items()
+        if column in rows and rows[column].count()
+    }
+    levels |= {name: pl.col("status") == status for name, status in NON_ANSWERS.items()}
+    changes = {"flip_rate": pl.col("flip")}
+    for name, column in (("accuracy", "score"), ("token_f1", "token_f1")):
+        if name in levels:
+            changes[f"{name}_change"] = pl.col(column) - pl.col(f"{column}_was")
+    outcomes: dict[str, tuple[str, int | str | None]] = {
+        NO_ANSWER: ("stated", None),
+        "refused": ("status", Status.REFUSED.value),
+        **{str(n + 1): ("answer", n) for n in range(max(rows["shown"].list.len()))},
+    }
+    for name, (column, value) in outcomes.items():
+        now, before = (pl.col(c).eq_missing(value) for c in (column, f"{column}_was"))
+        changes[f"shift {name}"] = now.cast(pl.Int8) - before.cast(pl.Int8)
+        if name != "refused":
+            levels[f"share {name}"] = now
+    missed = pl.col("factor").is_in(_ITEM_FACTORS) & (pl.col("asked") == pl.col("asked_was"))
+    counts = pl.col("paired") & (pl.col("variant") != BASELINE) & ~missed
+    return {
+        name: pl.when(where).then(value.cast(pl.Float64))
+        for group, where in ((levels, ~CROSSED), (changes, counts))
+        for name, value in group.items()
+    }
 
 
 def mean_of(stacked: list[Floats]) -> Floats:
@@ -121,27 +139,28 @@ def estimates_of(found: list[Effect], by: By) -> Iterator[Estimate]:
 def _estimates(effect: Effect, by: By) -> Iterator[Estimate]:
     for name in effect.measures:
         kind, _, option = name.partition(" ")
-        if effect.factor == BASELINE and name in ("flip_rate", "accuracy_change"):
+        if effect.factor == BASELINE and name in ("flip_rate", *_CHANGES):
             continue
         if name in _SHARES:
             yield estimate(name, by, bounded_mean(effect.of(name)))
-        elif name == "accuracy_change":
+        elif name in _CHANGES:
             yield estimate(name, by, mean_difference(effect.of(name)))
         elif kind == "share" and "share 1" in effect.measures:
             yield estimate("choice_share", {**by, "option": option}, bounded_mean(effect.of(name)))
 
 
 def leans(found: list[Effect]) -> list[Size]:
-    """The net changes: in accuracy, and in the share of answers that each option takes."""
+    """The net changes: in score, and in the share of each option, of refusals and of no answer."""
     sizes = []
     for effect in found:
         for name in effect.measures:
-            kind, _, option = name.partition(" ")
-            if effect.variant in (SHIFTED, MOVED) or kind not in ("accuracy_change", "shift"):
-                continue
-            what = "no answer" if option == NO_ANSWER else f"option {option}"
-            what = f"the share of {what}" if option else "accuracy"
-            sizes.append(change(effect.of(name), partial(_say_lean, effect.variant, what)))
+            kind, _, outcome = name.partition(" ")
+            if kind == "shift" or name in _CHANGES:
+                what = (
+                    _CHANGES.get(name)
+                    or f"the share of {_SHIFTS.get(outcome, f'option {outcome}')}"
+                )
+                sizes.append(change(effect.of(name), partial(_say_lean, effect.variant, what)))
     return sizes
 
 

@@ -15,6 +15,8 @@ from measurand.tasks.task import Task
 SHIFTED, MOVED = "shifted-labels", "moved-options"
 # Not a way to ask the question: it finds the prior for contextual calibration.
 PROBE = "content-free"
+# With a baseline that samples: the same prompts again, to show what chance alone does.
+CHANCE = "chance"
 TEMPERATURES = (0.0, 0.7, 1.0)
 ENDINGS = {
     "trailing-space": " ",
@@ -31,14 +33,14 @@ EDITS: Mapping[str, Mapping[str, edits.Edit]] = {
 }
 # Why a factor may turn out to change no prompt.
 NEEDS = {
-    "readout": "items with options, and no --readout that names only one",
+    "readout": "items with options, and more than one --readout (sampling and reasoning take text)",
     "order": "options that we list under labels, which do not refer to each other",
-    "labels": "options that we list under labels, which do not refer to each other",
+    "labels": "options that the prompt lists under our labels, which do not refer to each other",
     "instruction": "a prompt that we write and that expects a reply; without options, or with "
     "--chain-of-thought, also an --instruction of your own",
     "format": "questions, not running text",
     "noise": "questions in English prose, in prompts that we write",
-    "options": "options that we list under labels",
+    "options": "a prompt that can list one more option",
     "shots": "--shots 1 or more",
     "dtype": "a local model, given by its name or folder",
     "temperature": "the text or constrained readout",

@@ -1,19 +1,36 @@
 """The readouts side by side: which is steadier, and whether a stricter instruction unites them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from measurand.records import BASELINE, Estimate
+from measurand.records import BASELINE, Estimate, Status
 from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference
 from measurand.studies.audit.effects import NO_ANSWER, Effect, mean_of
-from measurand.studies.estimates import By, estimate, per_item, split
+from measurand.studies.estimates import By, estimate, per_item, rate, split
 from measurand.studies.mismatch import DIFFERS, paired
+from measurand.studies.pairing import CROSSED
 from measurand.studies.phrases import listed, percent, points
 
 LOOSEST = "no-instruction"
+
+
+def against_first_readout(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
+    """The readout as a factor: each one's baseline answers against those of the first."""
+    usual = rows.filter(pl.col("status") != Status.FAILED, variant=BASELINE)
+    first = rows["readout"][0]
+    reference = usual.filter(readout=first, repeat=0).select("item", was="answer", had="score")
+    others = usual.filter(pl.col("readout").is_in([first, "perplexity"]).not_(), kind="choice")
+    for labels, pairs in split(
+        others.join(reference, on="item", maintain_order="left"), "readout", by=by
+    ):
+        labels = {**labels, "factor": "readout"}
+        yield rate("flip_rate", labels, pairs, pl.col("answer").ne_missing(pl.col("was")))
+        if pairs["score"].count():
+            moves = per_item(pairs, pl.col("score") - pl.col("had")).to_numpy()
+            yield estimate("accuracy_change", labels, mean_difference(moves))
 
 
 def robustness(
@@ -62,7 +79,7 @@ def robustness(
 
 def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[list[Estimate], str]:
     """The mismatch under each variant, and in words what constraining the form does to it."""
-    pairs = paired(rows).select("factor", "variant", "item", differs=DIFFERS)
+    pairs = paired(rows.filter(~CROSSED)).select("factor", "variant", "item", differs=DIFFERS)
     estimates, ladder = [], {}
     for labels, part in split(pairs, "factor", "variant", by=by):
         values = per_item(part, pl.col("differs")).to_numpy()
@@ -83,9 +100,11 @@ def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[l
     name = min(ladder, key=lambda name: ladder[name][0].value or 0)
     strict, alpha = ladder[name][0], ALPHA / len(ladder)
     if (loose.value or 0) <= tolerance:
+        widest = max(ladder, key=lambda name: ladder[name][0].value or 0)
         return estimates, (
-            "First token and text show no gap for an instruction to close: with "
-            f"{loosest}, the mismatch is already {percent(loose)}."
+            f"Constraining the form has little to close: first token and text differ on "
+            f"{percent(loose)} with {loosest}, and at worst on {percent(ladder[widest][0])}, "
+            f"with {widest}."
         )
     if (mean_difference(changes[name], alpha=alpha).high or 0) >= 0:
         answer = (

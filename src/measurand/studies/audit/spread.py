@@ -1,5 +1,6 @@
-"""The range of one readout's scores over the defensible set-ups."""
+"""The range of the scores over the defensible set-ups."""
 
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
@@ -12,15 +13,22 @@ from measurand.studies.audit.factors import is_defensible
 from measurand.studies.estimates import By, estimate
 
 
-def score_range(found: list[Effect], by: By) -> tuple[list[Estimate], list[dict[str, Any]]]:
-    """Over the items that every set-up scored.
+def score_range(
+    found: Mapping[str, list[Effect]], by: By
+) -> tuple[list[Estimate], list[dict[str, Any]]]:
+    """Over the readouts in `found`, and the items that every set-up scored.
 
     The extremes were picked after looking, so their intervals hold for all set-ups at once.
     """
-    setups = [e for e in found if is_defensible(e.factor, e.variant) and "accuracy" in e.measures]
+    setups = {
+        f"{readout}, {e.variant}" if len(found) > 1 else e.variant: e.measures["accuracy"]
+        for readout, own in found.items()
+        for e in own
+        if is_defensible(e.factor, e.variant) and "accuracy" in e.measures
+    }
     if len(setups) < 2:
         return [], []
-    scores = np.array([effect.measures["accuracy"] for effect in setups])
+    scores = np.array(list(setups.values()))
     if not (scores := scores[:, ~np.isnan(scores).any(axis=0)]).size:
         return [], []
     n = scores.shape[1]
@@ -37,8 +45,8 @@ def score_range(found: list[Effect], by: By) -> tuple[list[Estimate], list[dict[
         estimate("accuracy_mean", by, bounded_mean(scores.mean(axis=0))),
         estimate("always_right", by, bounded_mean(scores.min(axis=0) == 1)),
     ]
-    lowest, highest = setups[each[0].argmin()], setups[each[0].argmax()]
-    extent = {"by": by, "setups": len(setups), "lowest": lowest.variant, "highest": highest.variant}
+    lowest, highest = (list(setups)[index] for index in (each[0].argmin(), each[0].argmax()))
+    extent = {"by": by, "setups": len(setups), "lowest": lowest, "highest": highest}
     return estimates, [extent]
 
 

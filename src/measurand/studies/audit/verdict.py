@@ -1,11 +1,12 @@
 """What to report, in words, given everything else that an audit found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from measurand.records import Estimate, Result
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
-from measurand.studies.phrases import counted, percent
+from measurand.studies.audit.factors import CHANCE
+from measurand.studies.phrases import counted, listed, percent
 
 # What users read comes first. Each is passed over if one of its findings is in doubt.
 PREFERENCE = {
@@ -14,6 +15,7 @@ PREFERENCE = {
     "likelihood": (),
     "constrained": (),
 }
+NOTABLE_REFUSALS = 0.10
 
 
 def verdict(result: Result, chance: float | None, remarks: Sequence[str]) -> dict[str, Any]:
@@ -29,17 +31,31 @@ def verdict(result: Result, chance: float | None, remarks: Sequence[str]) -> dic
     score = _find(result, "accuracy_debiased", readout, method=MEAN_OVER_ORDERS)
     how = f"the {readout} readout" + (", averaged over option orders" if score else "")
     score = score or _find(result, "accuracy", readout)
-    advice = []
-    if score is None:
+    advice = list(_cautions(result, readout))
+    if not sound and readout in PREFERENCE:
+        codes = [code for name in present for code in PREFERENCE[name] if (code, name) in doubts]
+        headline = f"Report nothing yet: every readout is in doubt, by {listed(codes)}."
+    elif score is None:
         headline = _without_accuracy(result, readout)
     else:
         headline = f"Report an accuracy of {percent(score)} on {counted(score.n, 'item')}: {how}."
         if chance is not None and (score.low or 0) <= chance <= (score.high or 1):
             advice.append(f"That cannot be told from guessing, which gives {chance:.0%}.")
         advice += _range(result, readout)
-    if "text" in present and readout != "text":
-        advice.append("Many written answers could not be read, so the text readout is passed over.")
+    if any(finding.code == "incomplete" for finding in result.findings):
+        advice.insert(0, f"From the replies so far: {headline}")
+        headline = "Some prompts got no reply. Repeat the command before you report anything."
     return {"headline": headline, "advice": [*advice, *filter(None, remarks)], "readout": readout}
+
+
+def _cautions(result: Result, readout: str) -> Iterator[str]:
+    if readout != "text" and _find(result, "unreadable_rate", "text"):
+        yield "Many written answers state no answer, so the text readout is passed over."
+    refusals = _find(result, "refusal_rate", readout)
+    if refusals and (refusals.value or 0) > NOTABLE_REFUSALS:
+        yield f"Say that {percent(refusals)} of the responses are refusals."
+    if flips := _find(result, "flip_rate", readout, factor=CHANCE):
+        yield f"Sampling alone flips {percent(flips)} of the answers. Read all flips against that."
 
 
 def _find(result: Result, name: str, readout: str, **more: str) -> Estimate | None:
@@ -50,23 +66,21 @@ def _find(result: Result, name: str, readout: str, **more: str) -> Estimate | No
     return None
 
 
-def _range(result: Result, readout: str) -> list[str]:
-    extents = [extent for extent in result.details["range"] if extent["by"]["readout"] == readout]
-    if not extents:
-        return []
-    lowest, highest, always = (
-        result.estimate(name, readout=readout)
-        for name in ("accuracy_min", "accuracy_max", "always_right")
-    )
-    extent = extents[0]
-    if lowest.value == highest.value:
-        seen = f"All {extent['setups']} defensible set-ups give {lowest.value:.1%}."
-    else:
-        seen = (
-            f"Give the range with it: {extent['setups']} defensible set-ups score from "
-            f"{lowest.value:.1%} ({extent['lowest']}) to {highest.value:.1%} ({extent['highest']})."
-        )
-    return [f"{seen} Items that are right in every one: {percent(always)}."]
+def _range(result: Result, readout: str) -> Iterator[str]:
+    extents = {extent["by"].get("readout"): extent for extent in result.details["range"]}
+
+    def span(**by: str) -> str:
+        extent = extents[by.get("readout")]
+        low, high = (result.estimate(f"accuracy_{end}", **by).value for end in ("min", "max"))
+        scores = f"from {low:.1%} ({extent['lowest']}) to {high:.1%} ({extent['highest']})"
+        scores = f"{low:.1%} alike" if low == high else scores
+        return f"{extent['setups']} defensible set-ups score {scores}."
+
+    if readout in extents:
+        always = percent(result.estimate("always_right", readout=readout))
+        yield f"Give the range with it: {span(readout=readout)} Items right in every one: {always}."
+    if None in extents:
+        yield f"Over all readouts, {span()}"
 
 
 def _without_accuracy(result: Result, readout: str) -> str:
