@@ -81,9 +81,7 @@ def blank_table(items: int) -> pl.DataFrame:
         options = {"sample": items, "shots": 2, "readout": "first-token,text", "cache": False}
         measurand.audit(task, Silent(), out=folder, **options)
         table = pl.read_parquet(f"{folder}/observations.parquet")
-    return table.drop("question", "prompt", "messages").with_columns(
-        error=None, top_token=pl.lit("A")
-    )
+    return table.drop("question").with_columns(error=None, top_token=pl.lit("A"))
 
 
 class Simulator:
