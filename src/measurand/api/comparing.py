@@ -111,5 +111,8 @@ def _side_by_side(sides: list[Side], result: Result) -> pl.DataFrame:
             changed.add((by["against"], readouts[-1], item["task_against"], item["item_against"]))
     parts = [s.table.filter(variant=BASELINE).with_columns(run=pl.lit(s.name)) for s in sides]
     table = pl.concat(parts, how="diagonal_relaxed")
+    # The runs' answers to one question stand together.
+    firsts = pl.min("row").over("question"), pl.min("row").over("question", "readout")
+    table = table.with_row_index("row").sort(*firsts, "row").drop("row")
     keys = table.select("run", "readout", "task", "item").iter_rows()
     return table.with_columns(changed=pl.Series([key in changed for key in keys]))

@@ -71,9 +71,12 @@ def scores_chart(results: Mapping[str, Result]) -> Iterator[Chart]:
             readouts.setdefault(readout, {})[model if by_model else f"{model} {run}"] = found
         if all(len(points) == 1 for points in readouts.values()):
             readouts = {"accuracy": {names[0]: found for names, found in scores}}
+        low, high = min(e.low or 0 for _, e in scores), max(e.high or 0 for _, e in scores)
         for title, points in readouts.items():
             if 1 < len(points) <= MOST_ROWS and len(tasks) <= 12:
-                svg = _draw().intervals(list(points), {title: points})
+                svg = _draw().intervals(
+                    list(points), {title: points}, limits={title: (low - 0.03, high + 0.03)}
+                )
                 yield Chart("Scores", f"Accuracy on {task}, with 95% intervals.", svg)
 
 

@@ -60,8 +60,8 @@ def label_and_position_bias(
     )
     of_labels, label_sizes = _shares(shifted, rows, "label", "shifted_label_share", by)
     of_positions, position_sizes = _shares(moved, rows, "position", "position_share", by)
-    by_label = "The labels themselves sway the model. Average over orders, or use likelihood."
-    by_position = "The place in the list sways the model. Average over orders, or use likelihood."
+    by_label = "Publish the labels. Average over orders, or use likelihood, which shows none."
+    by_position = "Average over orders, or use likelihood, which lists no options."
     return [*of_labels, *of_positions], [
         Check("label-bias", by, [*label_sizes, *leans(alphabets)], by_label, "", churn(alphabets)),
         Check("position-bias", by, position_sizes, by_position),

@@ -15,7 +15,7 @@ from measurand.studies.checks import Size, change, share
 from measurand.studies.estimates import By, estimate
 from measurand.studies.overlap import reference_overlap
 from measurand.studies.pairing import CROSSED, ROTATIONS, STATED, with_flips
-from measurand.studies.phrases import percent, points
+from measurand.studies.phrases import counted, percent, points
 
 NO_ANSWER = "none"
 # These ask how an item fares once it is changed, so the items that they miss are no evidence.
@@ -169,7 +169,7 @@ def churn(found: list[Effect]) -> list[Size]:
 
 
 def _say_lean(variant: str, what: str, found: Interval) -> str:
-    return f"With {variant}, {what} moves by {points(found)}, over {found.n:,} items."
+    return f"With {variant}, {what} moves by {points(found)}, over {counted(found.n, 'item')}."
 
 
 def _say_churn(variant: str, found: Interval) -> str:

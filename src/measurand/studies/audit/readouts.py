@@ -72,7 +72,8 @@ def robustness(
     )
     words = (
         f"The most robust {'readout is' if len(best) == 1 else 'readouts are'} {listed(best)}: on "
-        f"the variants that both met, {steadier} flips by {points(found)} against {other}."
+        f"the variants that both met, the flip rate of {steadier} less that of {other} is "
+        f"{points(found)}."
     )
     return estimates, best, words
 

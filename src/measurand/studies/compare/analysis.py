@@ -130,7 +130,7 @@ def _finding(comparison: Comparison, numbers: dict[str, Any], comparisons: int) 
         seen += f" Left out: {counted(comparison.unscored, 'item')} that failed or have no score."
     if numbers["p_value_adjusted"] < ALPHA:
         return Finding("difference", "pass", by, f"{ahead} is better than {behind}: {seen}")
-    reach = "So few items could show no difference, however large"
+    reach = "These items are too few to show any difference"
     if (smallest := numbers["detectable_difference"]) is not None:
         reach = (
             f"It takes a true difference of {100 * smallest:.1f} points to show four times in five"
