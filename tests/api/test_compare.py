@@ -189,5 +189,9 @@ def test_our_run_equals_lm_evals_item_by_item(tiny_llama, mirror):
     result = measurand.compare([ours.run, "theirs"])
     assert result.estimate("difference", readout="first-token").n == 8
     assert not result.details["comparisons"][0]["changed"]
+    (file,) = Path("theirs").rglob("samples_*")
+    turned = [json.loads(line, object_pairs_hook=lambda p: dict(p[::-1])) for line in file.open()]
+    file.write_text("\n".join(map(json.dumps, turned)))
+    assert measurand.compare([ours.run, "theirs"]).details == result.details
     named = result.details["setups"][0]["differences"]
     assert [text.split()[1] for text in named] == ["is", "task", "items"]

@@ -20,7 +20,7 @@ from measurand.records import Item, Prompt, Reading, Status
 from measurand.runs.observations import tabulate
 from measurand.runs.responses import FACTORS
 from measurand.runs.runner import Trial
-from measurand.runs.samples import Sample, question_of, task_and_time
+from measurand.runs.samples import Sample, question_of, requests_of, task_and_time
 from measurand.tables import Table, read_table
 from measurand.tasks.columns import QUESTION
 
@@ -98,7 +98,7 @@ def _question(sample: Sample) -> str:
 def _observed(task: str, sample: Sample, score: float) -> tuple[Trial, Reading]:
     if not 0 <= score <= 1:
         raise ValueError(f"the score {score} is not from 0 to 1")
-    requests, target = list(sample["arguments"].values()), str(sample["target"]).strip()
+    requests, target = requests_of(sample), str(sample["target"]).strip()
     fields = {"doc_hash": sample["doc_hash"]} if "doc_hash" in sample else {}
     item = Item(str(sample["doc_id"]), _question(sample), fields=fields)
     reading = Reading(Status.ANSWERED, scores={"score": float(score)})

@@ -36,7 +36,7 @@ def read_samples(table: Table, settings: Settings) -> Responses:
     responses, cells, originals = Responses(), dict[int, dict[str, Cell]](), {}
     for row, sample in samples.items():
         try:
-            requests = list(sample["arguments"].values())
+            requests = requests_of(sample)
             if "arg_1" not in requests[0]:
                 raise table.error(row, "this is a perplexity task, which has no responses to read.")
             if isinstance(requests[0]["arg_1"], str):
@@ -54,9 +54,15 @@ def read_samples(table: Table, settings: Settings) -> Responses:
     return read_responses(written, settings, None, task=task)
 
 
+def requests_of(sample: Sample) -> list[Any]:
+    """In the order of their replies, even if a tool has sorted gen_args_10 before gen_args_2."""
+    arguments = sample["arguments"]
+    return [arguments[name] for name in sorted(arguments, key=lambda name: (len(name), name))]
+
+
 def question_of(sample: Sample) -> str:
     own = (sample["doc"].get(name) for name in QUESTION)
-    prompt: str = next(iter(sample["arguments"].values()))["arg_0"]
+    prompt: str = requests_of(sample)[0]["arg_0"]
     return next((text for text in own if isinstance(text, str)), prompt.rpartition("\n\n")[2])
 
 
@@ -75,7 +81,7 @@ def _cells(sample: Sample, row: Mapping[str, Cell], response: str) -> dict[str, 
 
 def _add_ranked(responses: Responses, task: str, table: Table, row: int) -> None:
     sample = table.originals[row]
-    pairs = list(zip(sample["arguments"].values(), sample["resps"], strict=False))
+    pairs = list(zip(requests_of(sample), sample["resps"], strict=False))
     # Tasks with mutual information repeat each option after an empty context.
     pairs = [pair for pair in pairs if pair[0]["arg_0"]] or pairs
     candidates = tuple(
