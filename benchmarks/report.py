@@ -9,27 +9,38 @@ import time
 from playwright.sync_api import sync_playwright
 
 import measurand
-from benchmarks.bookkeeping import Instant
-from measurand.backends.protocol import Generate, Generated
+from measurand.backends.protocol import (
+    Backend,
+    Distribution,
+    Generate,
+    Generated,
+    NextToken,
+    Scored,
+)
 
 # With every default factor and readout, this many items of MMLU give just over 50,000 rows.
 ITEMS, TRIES = 520, 5
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
-class Wordy(Instant):
+class Wordy(Backend):
     """Follows each answer with sixty words of its own, so that responses do not repeat."""
+
+    name = fingerprint = "wordy"
+    has_chat_template = True
 
     def answer(self, requests):
         rng = random.Random(0)
         words = ["".join(rng.choices("etaoinshrdlu", k=5)) for _ in range(5000)]
-        for batch in super().answer(requests):
-            yield [
-                (index, Generated(f"{reply.text}. {' '.join(rng.choices(words, k=60))}", "end"))
-                if isinstance(requests[index], Generate)
-                else (index, reply)
-                for index, reply in batch
-            ]
+        for index, request in enumerate(requests):
+            if isinstance(request, NextToken):
+                reply = Distribution(tuple(-2 - rng.random() for _ in request.labels), "A")
+            elif isinstance(request, Generate):
+                text = f"{rng.choice('ABCD')}. {' '.join(rng.choices(words, k=60))}"
+                reply = Generated(rng.choice(request.allowed or [text]), "end")
+            else:
+                reply = Scored(-20 * rng.random(), 4, False)
+            yield [(index, reply)]
 
 
 def main() -> None:

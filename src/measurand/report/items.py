@@ -43,7 +43,8 @@ _FLAGS = {
 def pack(tables: Mapping[str, pl.DataFrame], frames: Mapping[str, Any]) -> str:
     """Gzipped JSON in base 64, so that no text of a model's stands in the page's source.
 
-    Each column is its distinct values and an index for each row. `frames` go by run.
+    Each column is its distinct values and an index for each row. `frames` go by run. The prompts
+    follow after a dot, so that the list can show before they are unpacked.
     """
     table = pl.concat([_flagged(rows, run) for run, rows in tables.items()], how="diagonal_relaxed")
     flat = table.select(
@@ -58,10 +59,10 @@ def pack(tables: Mapping[str, pl.DataFrame], frames: Mapping[str, Any]) -> str:
         "columns": {column.name: _coded(column) for column in flat},
         "flag_names": list(_FLAGS),
         "flags": table.select(pl.sum_horizontal(bits)).to_series().to_list(),
-        "prompts": _prompts(table),
-        "frames": frames,
     }
-    return base64.b64encode(gzip.compress(to_json(data), compresslevel=4, mtime=0)).decode()
+    parts = data, {**_prompts(table), "frames": frames}
+    zipped = (gzip.compress(to_json(part), compresslevel=4, mtime=0) for part in parts)
+    return b".".join(map(base64.b64encode, zipped)).decode()
 
 
 def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:

@@ -43,19 +43,25 @@ function visible(text) {
 
 const block = (...parts) => element("pre", {}, ...parts, element("span", { "data-mark": "\u220e" }));
 
-class Observations {
-  constructor(data) {
-    this.data = data;
-    this.starts = [0];
-    for (const length of data.prompts.lengths) this.starts.push(this.starts.at(-1) + length);
-  }
+async function unpack(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
 
-  static async unpack(text) {
-    const binary = atob(text);
-    const bytes = new Uint8Array(binary.length);
-    for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-    return new Observations(await new Response(stream).json());
+async function unpackPrompts(text) {
+  const prompts = await unpack(text);
+  const starts = [0];
+  for (const length of prompts.lengths) starts.push(starts.at(-1) + length);
+  return { ...prompts, starts };
+}
+
+class Observations {
+  constructor(data, packedPrompts) {
+    this.data = data;
+    this.packedPrompts = packedPrompts;
   }
 
   row(index) {
@@ -71,13 +77,14 @@ class Observations {
   }
 
   // The prompt as titled blocks: one if its exact text is known, and otherwise one for each turn.
-  prompt(index, run) {
-    const { codes, pieces } = this.data.prompts;
-    const own = pieces.codes.slice(this.starts[codes[index]], this.starts[codes[index] + 1]);
+  async prompt(index, run) {
+    this.prompts ??= unpackPrompts(this.packedPrompts);
+    const { codes, pieces, starts, frames } = await this.prompts;
+    const own = pieces.codes.slice(starts[codes[index]], starts[codes[index] + 1]);
     const text = own.map((code) => pieces.values[code]).join("");
     if (text[0] === "P") return [["Prompt", text.slice(1)]];
     const turns = JSON.parse(text.slice(1));
-    const frame = this.data.frames[run]?.[turns.map((turn) => turn.role).join(",")];
+    const frame = frames[run]?.[turns.map((turn) => turn.role).join(",")];
     if (!frame) return turns.map((turn) => [`Prompt: ${turn.role}`, turn.content]);
     const filled = frame.map((part) => {
       if (typeof part === "string") return part;
@@ -151,10 +158,10 @@ function facts(row) {
   ].filter(Boolean);
 }
 
-function details(observations, index, row) {
+function details(prompt, row) {
   const titled = (title, body) => [element("h4", {}, title), body];
   return [
-    ...observations.prompt(index, row.run).flatMap(([title, text]) => titled(title, block(visible(text)))),
+    ...prompt.flatMap(([title, text]) => titled(title, block(visible(text)))),
     ...(row.response === null ? [] : titled("Response", response(row))),
     ...(row.options.length ? titled("Options", optionTable(row)) : []),
     element("p", { class: "quiet" }, facts(row).join(" ")),
@@ -175,7 +182,7 @@ function entry(observations, index, varied) {
   const line = element("span", { class: "quiet" }, about.filter(Boolean).join(" \u00b7 "), tags);
   const title = shortened(row.question || row.response || row.item, 160);
   const made = element("details", { class: "row" }, element("summary", {}, title, line));
-  const fill = () => made.append(...details(observations, index, row));
+  const fill = async () => made.append(...details(await observations.prompt(index, row.run), row));
   made.addEventListener("toggle", fill, { once: true });
   return made;
 }
@@ -220,7 +227,8 @@ function addControls({ columns, flags, flag_names }) {
 }
 
 async function main() {
-  const observations = await Observations.unpack(byId("data").textContent);
+  const [rows, prompts] = byId("data").textContent.split(".");
+  const observations = new Observations(await unpack(rows), prompts);
   const { flags } = observations.data;
   const varied = addControls(observations.data);
   let shown = [];
