@@ -68,7 +68,7 @@ def test_labels_count_only_where_the_prompt_lists_them(question, choices, option
 
 
 def test_an_audit_varies_what_it_can_of_lm_evals_prompts(mirror):
-    result = measurand.audit("lm-eval:mmlu_anatomy", Fair(), limit=3, shots=2, readout="likelihood")
+    result = measurand.audit("lm-eval:winogrande", Fair(), limit=3, shots=2)
     assert result.details["cost"]["variants"] == {
         "baseline": ["baseline"],
         "format": ["trailing-space", "trailing-newline", "trailing-newline-tab", "no-chat"],
