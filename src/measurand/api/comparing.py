@@ -64,9 +64,9 @@ def _load(path: Path, readout: str | None, metric: str) -> Iterator[tuple[Side, 
     """A side for each model in the run, with its template's frames."""
     if not path.exists():
         raise UsageError(f"There is no run folder or file {path}.")
-    files = (
-        [] if (path / folder.MANIFEST).exists() else samples_in(path) if path.is_dir() else [path]
-    )
+    files = [path]
+    if path.is_dir():
+        files = [] if (path / folder.MANIFEST).exists() else samples_in(path)
     if files:
         table, facts = read_graded(files, metric)
         yield Side(facts.pop("model", ""), str(path), table, facts), {}

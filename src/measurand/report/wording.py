@@ -10,8 +10,8 @@ from measurand.studies.phrases import counted, percent
 MOST_CHARACTERS = 80
 
 
-def shortened(text: str, most: int = MOST_CHARACTERS) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
+def shortened(text: str) -> str:
+    return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS - 3]}..."
 
 
 def title_text(result: Result) -> str:

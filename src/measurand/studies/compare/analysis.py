@@ -10,6 +10,7 @@ import polars as pl
 
 from measurand.errors import UsageError
 from measurand.records import BASELINE, Estimate, Finding, Result
+from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
 from measurand.studies.compare.matching import match_items
@@ -72,7 +73,7 @@ def analyse(sides: Sequence[Side]) -> Result:
             *(Estimate(name, by, value, None, None, len(gap)) for name, value in numbers.items()),
             *by_variant,
         ]
-        findings += [_finding(comparison, numbers, len(comparisons)), *survived]
+        findings += [_finding(comparison, gap, numbers, len(comparisons)), *survived]
     details = {
         "runs": [{"run": side.name, "source": side.source, **side.facts} for side in sides],
         "setups": setups,
@@ -117,8 +118,10 @@ def _comparisons(a: Side, b: Side, items: pl.DataFrame, by: By) -> Iterator[Comp
             yield Comparison({**by, "task": ALL_TASKS, "readout": readout}, scores, unscored)
 
 
-def _finding(comparison: Comparison, numbers: dict[str, Any], comparisons: int) -> Finding:
-    by, gap = comparison.by, comparison.usual.select(GAP).to_series().to_numpy()
+def _finding(
+    comparison: Comparison, gap: Floats, numbers: dict[str, Any], comparisons: int
+) -> Finding:
+    by = comparison.by
     ahead, behind, sign = (by["run"], by["against"], 1)
     if gap.sum() < 0:
         ahead, behind, sign = behind, ahead, -1
