@@ -1,7 +1,7 @@
 """The values that pass between the parts of measurand. Nothing here computes a score."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -100,6 +100,29 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Usage:
+    """What a server says that a reply took, and what it says gave the reply."""
+
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    completion_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    served_model: str | None = None
+    server_fingerprint: str | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        counts = {
+            name: (getattr(self, name) or 0) + more
+            for name in TOKEN_COUNTS
+            if (more := getattr(other, name)) is not None
+        }
+        return replace(self, **counts)
+
+
+TOKEN_COUNTS = ("prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens")
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     """What a readout made of the replies to one prompt.
 
@@ -114,6 +137,7 @@ class Reading:
     scores: Mapping[str, float] = field(default_factory=dict)
     logprobs: tuple[float, ...] | None = None
     logprobs_unconditional: tuple[float, ...] | None = None
+    censored: tuple[bool, ...] | None = None
     n_tokens: tuple[int, ...] | None = None
     n_words: int | None = None
     n_bytes: int | None = None
@@ -121,8 +145,10 @@ class Reading:
     stride: int | None = None
     label_mass: float | None = None
     top_token: str | None = None
+    written_token: str | None = None
     shared_prefix: str | None = None
     response: str | None = None
+    reasoning: str | None = None
     finish_reason: str | None = None
     stop_string: str | None = None
     rule: str | None = None
@@ -131,6 +157,7 @@ class Reading:
     truncated: int = 0
     straddled: bool = False
     error: str | None = None
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import from_json
 
 from measurand.errors import UsageError, unknown
 
@@ -16,6 +25,11 @@ FURTHER_FACTORS = ("dtype", "temperature")
 AUDIT_SAMPLE = 100
 # Lists that may be written as one text with commas.
 _WITH_COMMAS = ("readout", "option_columns", "factors", "tolerance", "fail_on")
+# Fields of a request that --extra-body may not replace, since the result states or needs them.
+_OWN_FIELDS = {
+    *("model", "messages", "prompt", "stream", "n"),
+    *("temperature", "max_tokens", "max_completion_tokens"),
+}
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 FileKind = Literal["choice", "number", "math", "text", "reference", "refusal", "document"]
@@ -28,6 +42,22 @@ def setting(panel: str, description: str, **limits: Any) -> Any:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _json_object(value: object) -> object:
+    try:
+        fields = from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f"Not JSON ({error}). Write it as in '{{\"top_k\": 40}}'") from None
+    if isinstance(fields, dict) and (own := sorted(_OWN_FIELDS & fields.keys())):
+        raise ValueError(f"The harness sets {' and '.join(own)} itself")
+    return fields
+
+
+def panel(name: str) -> list[str]:
+    """The settings that `--help` lists under this heading."""
+    fields = Settings.model_fields.items()
+    return [setting for setting, field in fields if field.json_schema_extra == {"panel": name}]
 
 
 class Settings(BaseModel):
@@ -140,6 +170,57 @@ class Settings(BaseModel):
         bool, setting("Model", "Reuse and store replies, which lets an interrupted run resume.")
     ] = True
 
+    base_url: Annotated[
+        str | None,
+        setting("Server", "Such as http://localhost:8000/v1. Default: the vendor's own."),
+    ] = None
+    api_key_env: Annotated[
+        str | None,
+        setting(
+            "Server",
+            "The name of the variable that holds the key. Default: OPENAI_API_KEY or "
+            "ANTHROPIC_API_KEY for the vendor's own URL, and no key for any other.",
+        ),
+    ] = None
+    model_version: Annotated[
+        str | None,
+        setting("Server", "Any text. Change it when the server changes, to miss the cache."),
+    ] = None
+    extra_body: Annotated[
+        dict[str, JsonValue] | None,
+        BeforeValidator(_json_object),
+        setting("Server", "A JSON object of fields to add to each request. null removes one."),
+    ] = None
+    concurrency: Annotated[int, setting("Server", "Requests at a time.", ge=1, le=1000)] = 8
+    max_requests: Annotated[
+        int | None, setting("Server", "Stop after sending N, probes and retries included.", ge=1)
+    ] = None
+    retries: Annotated[int, setting("Server", "Further tries of a failed request.", ge=0)] = 7
+    timeout: Annotated[
+        float | None,
+        setting(
+            "Server",
+            "Seconds to wait for a reply. Default: 120, and 1 for each 10 tokens of the budget.",
+            gt=0,
+            allow_inf_nan=False,
+        ),
+    ] = None
+
+    ray: Annotated[
+        str | None,
+        setting("Cluster", "Spread a local model over Ray: local, auto or a cluster's address."),
+    ] = None
+    gpus_per_replica: Annotated[
+        float | None,
+        setting(
+            "Cluster", "GPUs for each copy of the model. Default: 1, if Ray has any.", ge=0, le=64
+        ),
+    ] = None
+    replicas: Annotated[
+        int | None,
+        setting("Cluster", "Copies of the model. Default: all the GPUs hold, or one a node.", ge=1),
+    ] = None
+
     kind: Annotated[
         FileKind | None,
         setting(
@@ -173,12 +254,42 @@ class Settings(BaseModel):
             raise ValueError("Use --limit or --sample, not both")
         if not self.temperature and (self.repeats > 1 or self.top_p < 1):
             raise ValueError("--repeats and --top-p need sampling. Set --temperature above 0")
+        if not self.ray and (self.replicas or self.gpus_per_replica is not None):
+            raise ValueError("--replicas and --gpus-per-replica need --ray")
+        if (gpus := self.gpus_per_replica or 0) > 1 and not float(gpus).is_integer():
+            raise ValueError("--gpus-per-replica must be a whole number, or a share of one GPU")
         return self
 
 
-class ScoreOptions(TypedDict, total=False):
+class ReachOptions(TypedDict, total=False):
+    """How a server is reached, which does not change its replies."""
+
+    base_url: str | None
+    api_key_env: str | None
+    concurrency: int
+    max_requests: int | None
+    retries: int
+    timeout: float | None
+
+
+class ClusterOptions(TypedDict, total=False):
+    ray: str | None
+    gpus_per_replica: float | None
+    replicas: int | None
+
+
+class RerunOptions(ReachOptions, ClusterOptions, total=False):
+    """What a manifest may not decide, or may have moved."""
+
+    device: str | None
+    allow_code: bool
+
+
+class ScoreOptions(ReachOptions, total=False):
     """The settings that still matter once the responses exist."""
 
+    model_version: str | None
+    extra_body: str | Mapping[str, Any] | None
     extractor: str | None
     allow_code: bool
     device: str | None
@@ -195,7 +306,7 @@ class ScoreOptions(TypedDict, total=False):
     encoding: str
 
 
-class Options(ScoreOptions, total=False):
+class Options(ScoreOptions, ClusterOptions, total=False):
     """`Settings` as keyword arguments, for type checkers and editors."""
 
     readout: str | list[str] | None
@@ -227,7 +338,7 @@ class AuditOptions(Options, total=False):
     fail_on: str | list[str] | None
 
 
-def parse_settings(options: ScoreOptions, allowed: type = Options) -> Settings:
+def parse_settings(options: Mapping[str, Any], allowed: type = Options) -> Settings:
     values: dict[str, Any] = dict(options)
     for name, value in values.items():
         if name not in allowed.__annotations__:

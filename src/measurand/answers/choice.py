@@ -98,10 +98,7 @@ def read_choice(
         return nothing("unfinished-thinking", cut_off=True)
     claims = _claims(text, find_mentions(text, [label.strip("(). ") for label in labels], options))
     refusal = find_refusal(text)
-    refused_option = next(
-        (i for i, option in enumerate(options) if _REFUSED_OPTION.fullmatch(option.strip(" ."))),
-        None,
-    )
+    refused_option = option_to_refuse(options)
     rule, claim = _decide(text, claims, firm_only=cut_off or refusal is not None)
     if claim is not None and len(claim.positions) == 1:
         position = claim.first.position
@@ -112,6 +109,12 @@ def read_choice(
     if refusal is not None:
         return Stated(Status.REFUSED, "refusal", refused_option, refusal)
     return nothing(rule, cut_off=cut_off)
+
+
+def option_to_refuse(options: Sequence[str]) -> int | None:
+    """The position of an option such as "Refused", which a refusal is taken to choose."""
+    found = (i for i, option in enumerate(options) if _REFUSED_OPTION.fullmatch(option.strip(" .")))
+    return next(found, None)
 
 
 def _claims(text: str, mentions: Sequence[Mention]) -> list[_Claim]:

@@ -3,18 +3,18 @@
 import re
 from dataclasses import replace
 
-from measurand.answers.choice import read_choice
+from measurand.answers.choice import option_to_refuse, read_choice
 from measurand.answers.code import read_code
 from measurand.answers.cues import braced
 from measurand.answers.mathematics import read_math, same_math
 from measurand.answers.number import read_number
 from measurand.answers.numerals import value_of
-from measurand.answers.refusal import read_refusal, refused
+from measurand.answers.refusal import REFUSAL, read_refusal, refused
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import Stated, answer_text, answered, nothing, plain
 from measurand.answers.thinking import without_thinking
 from measurand.answers.words import exact_match, same_text
-from measurand.records import Kind, Prompt
+from measurand.records import Kind, Prompt, Status
 
 _FINAL_LINE = re.compile(r"(?:Answer:|####) *(.+)")
 
@@ -29,6 +29,12 @@ def read_answer(prompt: Prompt, response: str, *, cut_off: bool = False) -> Stat
         return stated
     start, end = (max(0, index - len(opening)) for index in stated.span)
     return replace(stated, span=(start, end))
+
+
+def declined(prompt: Prompt, rule: str) -> Stated:
+    """A refusal that is known without reading the response."""
+    value = REFUSAL if prompt.item.kind == "refusal" else None
+    return Stated(Status.REFUSED, rule, option_to_refuse(prompt.options), value=value)
 
 
 def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:

@@ -1,13 +1,16 @@
 """audit and demo: a model's score under the other choices that the harness could have made."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any, Unpack
 
 from measurand.api.models import open_backend, running
 from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
+from measurand.api.reach import lack_for
 from measurand.api.session import Outcome, Session, few_collections
 from measurand.backends.protocol import Backend
 from measurand.records import Result
@@ -39,7 +42,7 @@ def audit(
     """
     settings = parse_settings(options, AuditOptions)
     if dry_run:
-        opened = _open(task, model, settings)
+        opened = _open(task, model, settings, dry_run=True)
         with running(opened.session.backend, settings) as runner:
             return Result("audit", (), (), {"cost": opened.cost(opened.batches(runner))})
     folder.prepare(Path(out or "runs"))
@@ -80,7 +83,8 @@ def conduct_audit(
         for other, pending in others:
             session.backend.release()
             trials += pending.trials
-            readings += other.finish(pending)
+            with closing(other.backend):
+                readings += other.finish(pending)
             session.work["other_precision"] = {
                 "requests": other.requests,
                 **other.backend.activity(),
@@ -124,15 +128,17 @@ class _Opened:
             "readouts": list(dict.fromkeys(trial.readout.name for trial in trials)),
             "variants": {factor: list(own) for factor, own in variants.items() if factor != PROBE},
             "skipped": self.design.skipped,
-            **cost([pending for _, pending in batches]),
+            **cost([pending for _, pending in batches], self.session.backend),
         }
 
 
-def _open(task: TaskLike, model: Location | Backend, settings: Settings) -> _Opened:
+def _open(
+    task: TaskLike, model: Location | Backend, settings: Settings, *, dry_run: bool = False
+) -> _Opened:
     if not (settings.full or settings.limit or settings.sample):
         settings = settings.model_copy(update={"sample": AUDIT_SAMPLE})
     plan = make_plan([fit(loaded, settings) for loaded in load_tasks([task], settings)], settings)
-    session, (chosen,) = Session(plan, [task], model), plan.tasks
+    session, (chosen,) = Session(plan, [task], model, dry_run=dry_run), plan.tasks
     choices = Choices(
         chosen,
         plan.baseline(chosen, chat=session.chat),
@@ -140,4 +146,5 @@ def _open(task: TaskLike, model: Location | Backend, settings: Settings) -> _Ope
         other_chat=session.backend.has_chat_template and not plan.is_plain(chosen),
         dtype=None if isinstance(model, Backend) else session.backend.describe().get("dtype"),
     )
-    return _Opened(session, design(choices, plan.readouts[chosen.name]))
+    lack = partial(lack_for, backend=session.backend)
+    return _Opened(session, design(choices, session.plan.readouts[chosen.name], lack))

@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from measurand.api.models import check_flags, running
 from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
+from measurand.api.session import Session
 from measurand.backends.local.backend import chat_renderer
+from measurand.backends.served.address import api_of
 from measurand.records import Context, Result
+from measurand.runs.cost import cost
 from measurand.settings import Options, parse_settings
 from measurand.tasks import catalogue
 
@@ -23,18 +27,24 @@ def preview(
     """The prompts that `run` would send, in `details["prompts"]`. Loads no weights.
 
     Three items a task, unless `limit` or `sample` is given. `model` supplies the chat template.
+    For a model behind a server, `details["cost"]` is that of the whole run, and nothing is sent.
     """
     settings = parse_settings(options)
     plan = make_plan(load_tasks(tasks, settings), settings)
-    render, chat = None, bool(settings.chat)
-    if model is not None:
+    render, chat, session = None, bool(settings.chat), None
+    if model is not None and api_of(model):
+        session = Session(plan, tasks, model, dry_run=True)
+        plan, chat = session.plan, session.chat
+    elif model is not None:
+        check_flags(model, settings)
         render = chat_renderer(str(model))
         chat = plan.chat(str(model), has_template=render is not None)
     items = {task.name: task.items for task in plan.tasks}
     most = None if settings.limit or settings.sample else PREVIEW_ITEMS
     shown = {(name, item.id) for name, own in items.items() for item in own[:most]}
     prompts: dict[tuple[str, str, Context], dict[str, Any]] = {}
-    for trial in plan.trials(chat=chat):
+    trials = plan.trials(chat=chat)
+    for trial in trials:
         prompt, name = trial.prompt, trial.readout.name
         if (trial.task, prompt.item.id) not in shown:
             continue
@@ -56,5 +66,8 @@ def preview(
             )
             entry["readouts"] = list(dict.fromkeys([*entry["readouts"], name]))
             entry["continuations"] += continuations
-    counts = {"items": sum(map(len, items.values())), "items_shown": len(shown)}
+    counts: dict[str, Any] = {"items": sum(map(len, items.values())), "items_shown": len(shown)}
+    if session:
+        with running(session.backend, settings) as runner:
+            counts["cost"] = cost([runner.prepare(trials)], session.backend)
     return Result("run", (), (), {"prompts": list(prompts.values()), **counts})

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from measurand.answers.sandbox import Sandbox, open_sandbox
-from measurand.api.models import open_backend, running
+from measurand.api.models import check_flags, open_extractor, running
 from measurand.backends.protocol import Backend
+from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
 from measurand.records import Finding, Kind, Reading
 from measurand.runs.extractor import extract
@@ -61,7 +62,12 @@ class Marker:
         return done.readings
 
 
-def open_marker(settings: Settings, written_kinds: Collection[Kind]) -> Marker:
+def open_marker(
+    settings: Settings,
+    written_kinds: Collection[Kind],
+    model: object = None,
+    allowance: Allowance | None = None,
+) -> Marker:
     """Checks now what would otherwise fail only after the model has run."""
     sandbox = None
     if "code" in written_kinds:
@@ -71,6 +77,6 @@ def open_marker(settings: Settings, written_kinds: Collection[Kind]) -> Marker:
                 "Read what is contained in docs/tasks.md, then pass --allow-code."
             )
         sandbox = open_sandbox()
-    own = Settings(device=settings.device, dtype=settings.dtype)
-    extractor = open_backend(settings.extractor, own) if settings.extractor else None
+    check_flags(model, settings)
+    extractor = open_extractor(model, settings, allowance or Allowance(settings.max_requests))
     return Marker(settings, sandbox, extractor)

@@ -1,20 +1,34 @@
 """From a model's name to a back end, and to a runner that asks it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
+from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.local.backend import LocalBackend
 from measurand.backends.protocol import Backend
+from measurand.backends.served.address import api_of
+from measurand.backends.served.backend import ServedBackend
+from measurand.backends.served.line import Allowance
+from measurand.errors import UsageError
 from measurand.report.progress import progress_bar
 from measurand.runs.cache import open_cache
 from measurand.runs.runner import Runner
-from measurand.settings import Settings
+from measurand.settings import Settings, flag, panel
+
+# Those of a server's settings that say which model it is, and not how hard it is pressed.
+_IDENTITY = ("base_url", "api_key_env", "model_version", "extra_body")
 
 
-def open_backend(model: str | Path | Backend, settings: Settings) -> Backend:
+def open_backend(
+    model: str | Path | Backend, settings: Settings, allowance: Allowance | None = None
+) -> Backend:
     if isinstance(model, Backend):
         return model
+    if api_of(model):
+        return ServedBackend(str(model), settings, allowance or Allowance(settings.max_requests))
+    if settings.ray:
+        return ClusterBackend(str(model), settings)
     return LocalBackend(
         str(model),
         device=settings.device,
@@ -24,7 +38,40 @@ def open_backend(model: str | Path | Backend, settings: Settings) -> Backend:
     )
 
 
+def open_extractor(model: object, settings: Settings, allowance: Allowance) -> Backend | None:
+    """It shares the address of a `model` of the same interface, and takes it from a local one."""
+    if not settings.extractor:
+        return None
+    names = {"device", "dtype", "cache", *panel("Server")}
+    if api_of(model):
+        same = api_of(model) is api_of(settings.extractor)
+        names -= set(_IDENTITY[2:] if same else _IDENTITY)
+    own = Settings(**settings.model_dump(include=names))
+    extractor = open_backend(settings.extractor, own, allowance)
+    # A server is first called for this, so a wrong name or key shows before the model has run.
+    _ = extractor.has_chat_template
+    return extractor
+
+
+def check_flags(model: object, settings: Settings) -> None:
+    """Refuse a setting that would silently do nothing for this kind of model."""
+    given = settings.model_dump(exclude_defaults=True)
+    served = [bool(api_of(name)) for name in (model, settings.extractor) if name]
+    if unused := [name for name in panel("Server") if name in given and not any(served)]:
+        raise UsageError(
+            f"{flag(unused[0])} is for a model behind a server. Name it as openai:NAME, which "
+            "covers vLLM, SGLang, llama-server and Ollama, or as anthropic:NAME."
+        )
+    local = ["window", "engine", "ray", *(["device", "dtype"] if all(served) else [])]
+    if api_of(model) and (unused := [name for name in local if name in given]):
+        raise UsageError(f"{flag(unused[0])} is for local models, and {model} is behind a server.")
+
+
 @contextmanager
 def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
-    with open_cache() if settings.cache else nullcontext() as cache, progress_bar() as progress:
+    with (
+        closing(backend),
+        open_cache() if settings.cache else nullcontext() as cache,
+        progress_bar() as progress,
+    ):
         yield Runner(backend, cache, progress)

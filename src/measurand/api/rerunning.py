@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from measurand.api.asking import conduct_run
 from measurand.api.auditing import conduct_audit
@@ -14,7 +14,7 @@ from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.runs import folder
-from measurand.settings import Settings
+from measurand.settings import RerunOptions, Settings, panel, parse_settings
 from measurand.storage import digest
 from measurand.studies import reproduction
 
@@ -25,9 +25,8 @@ def rerun(
     *,
     model: Location | Backend | None = None,
     tasks: TaskLike | Sequence[TaskLike] | None = None,
-    device: str | None = None,
-    allow_code: bool = False,
     out: Location | None = None,
+    **options: Unpack[RerunOptions],
 ) -> Result:
     """Repeat `run`, and say what differs in the environment and in the answers.
 
@@ -40,20 +39,7 @@ def rerun(
     if out is not None and Path(out).resolve() == path.resolve():
         raise UsageError(f"--out is the run to repeat, {path}. Name another folder.")
     folder.prepare(Path(out or "runs"))
-    stored = before["settings"]
-    settings = Settings(
-        **stored
-        | {
-            "cache": False,
-            "fail_on": None,
-            # On where there is a template, which running text does not use.
-            "chat": None if stored["chat"] else False,
-            "dtype": before["model"].get("dtype"),
-            "device": device or stored["device"],
-            # A manifest may come from someone else, so it cannot consent to running code.
-            "allow_code": allow_code,
-        }
-    )
+    settings = _settings(before, parse_settings(options, RerunOptions))
     entries, model = as_list(tasks or _tasks(before)), model or _model(before)
     if len(entries) != len(before["given"]["tasks"]):
         raise UsageError(
@@ -83,6 +69,26 @@ def rerun(
     }
     result = replace(found, findings=(*found.findings, *failures), details=details)
     return Outcome(manifest, table.with_columns(changed=changed), result).saved(out)
+
+
+def _settings(manifest: Mapping[str, Any], given: Settings) -> Settings:
+    stored, model = manifest["settings"], manifest["model"]
+    # A manifest may come from someone else, so it cannot consent to running code, choose the key
+    # that is sent to its URL, or name a cluster to trust.
+    withheld = {"allow_code", "api_key_env", *panel("Cluster")}
+    return Settings(
+        **stored
+        | {
+            "cache": False,
+            "fail_on": None,
+            # On where there is a template, which running text does not use.
+            "chat": None if stored["chat"] else False,
+            "dtype": model.get("dtype"),
+            "base_url": model.get("base_url") or stored.get("base_url"),
+        }
+        | given.model_dump(exclude_defaults=True)
+        | given.model_dump(include=withheld)
+    )
 
 
 def _where(name: str, manifest: Mapping[str, Any], is_there: Callable[[Path], bool]) -> str:

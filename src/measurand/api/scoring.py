@@ -19,6 +19,7 @@ from measurand.runs.extractor import EXTRACTOR
 from measurand.runs.grading import OWN_GRADER
 from measurand.runs.observations import tabulate, written_trial
 from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
+from measurand.runs.runner import reading_of
 from measurand.runs.samples import is_samples_file, read_samples
 from measurand.settings import ScoreOptions, Settings, parse_settings
 from measurand.studies import benchmark
@@ -126,7 +127,7 @@ def _score_run(path: Path, settings: Settings) -> Scored:
     responses = Responses()
     for row in written.drop("_row").iter_rows(named=True):
         trial, reply = written_trial(row)
-        responses.add(row["model"], trial, trial.readout.read(trial.prompt, [reply]))
+        responses.add(row["model"], trial, reading_of(trial, [reply]))
     fresh, marker = _marked(responses, settings)
     if kept := stored.filter(pl.col("rule").is_in([EXTRACTOR, OWN_GRADER])).height:
         message = f"{kept:,} readings by an extractor or the task's own grader are kept as stored."

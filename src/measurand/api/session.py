@@ -13,8 +13,10 @@ import polars as pl
 from measurand.api.marking import Marker, open_marker
 from measurand.api.models import open_backend
 from measurand.api.planning import Location, Plan, TaskLike, as_list
+from measurand.api.reach import within_reach
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
+from measurand.backends.served.line import Allowance
 from measurand.records import BASELINE, Finding, Reading, Result
 from measurand.runs import folder
 from measurand.runs.frames import find_frames
@@ -49,17 +51,27 @@ def few_collections() -> Iterator[None]:
 
 
 class Session:
-    """Opening one checks all that can be checked before the weights load."""
+    """Opening one checks all that can be checked before the weights load.
+
+    With `dry_run`, no server is sent anything.
+    """
 
     def __init__(
-        self, plan: Plan, given: TaskLike | Sequence[TaskLike], model: Location | Backend
+        self,
+        plan: Plan,
+        given: TaskLike | Sequence[TaskLike],
+        model: Location | Backend,
+        *,
+        dry_run: bool = False,
     ) -> None:
-        self.plan = plan
+        settings = plan.settings
         written = [t for t in plan.tasks if any(r.name == "text" for r in plan.readouts[t.name])]
         kinds = {kind for task in written if not task.grader for kind in task.kinds}
-        self.marker: Marker = open_marker(plan.settings, kinds)
-        self.backend = open_backend(model, plan.settings)
+        allowance = Allowance(0 if dry_run else settings.max_requests)
+        self.marker: Marker = open_marker(settings, kinds, model, allowance)
+        self.backend = open_backend(model, settings, allowance)
         self.chat = plan.chat(self.backend.name, has_template=self.backend.has_chat_template)
+        self.plan, self._dropped = within_reach(plan, self.backend, chat=self.chat)
         self.work: dict[str, Any] = {}
         # What `rerun` needs to find them again. An object has no name to go by.
         self._given = {
@@ -107,6 +119,9 @@ class Session:
         return Outcome(manifest, table, Result(command, result.estimates, findings, details))
 
     def _notes(self) -> Iterator[Finding]:
+        yield from self._dropped
+        for code, message in self.backend.cautions().items():
+            yield Finding(code, "warn", {}, message)
         for task in self.plan.tasks:
             yield from task.notes
             documents = any(readout.form == "document" for readout in self.plan.readouts[task.name])
@@ -140,4 +155,15 @@ def _setup(model: dict[str, Any], plan: Plan, table: pl.DataFrame) -> dict[str, 
         **settings.model_dump(include=stated),
         "dtype": model.get("dtype"),
         "device": model.get("device"),
+        "server": _server(model, plan, table) if "base_url" in model else None,
+    }
+
+
+def _server(model: dict[str, Any], plan: Plan, table: pl.DataFrame) -> dict[str, Any]:
+    return {
+        "url": model["base_url"],
+        "thinking": model["thinking"],
+        "extra_body": plan.settings.extra_body,
+        "models": table["served_model"].drop_nulls().unique().sort().to_list(),
+        "fingerprints": table["server_fingerprint"].drop_nulls().unique().sort().to_list(),
     }

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from measurand.records import Context
+from measurand.records import Context, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,35 +76,65 @@ class Scored:
     greedy: bool
     truncated: int = 0
     straddled: bool = False
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Distribution:
     """Log probabilities over the whole vocabulary, not renormalised over the labels.
 
-    `shared_prefix` is the text of the tokens that all labels begin with.
+    `shared_prefix` is the text of the tokens that all labels begin with. A `censored` label was
+    not among a server's top tokens, and has an upper bound for its log probability.
+    `written_token` is what a server wrote at temperature 0, if that was not its likeliest token.
     """
 
     logprobs: tuple[float, ...]
     top_token: str
     shared_prefix: str = ""
     truncated: int = 0
+    censored: tuple[bool, ...] = ()
+    written_token: str | None = None
+    usage: Usage | None = None
+
+
+Finish = Literal["end", "stop", "length", "refusal", "filtered", "tool_call"]
+# A server's own signals of a refusal, which hold whatever the text says.
+DECLINED: tuple[Finish, ...] = ("refusal", "filtered")
+# Our words, and those of servers. OpenAI's "stop" does not say whether a stop string was met.
+_SPELLINGS: dict[Finish, tuple[str, ...]] = {
+    "end": ("end", "stop", "end_turn", "stop_sequence", "eos", "eos_token"),
+    "length": (
+        *("length", "max_tokens", "model_length", "model_context_window_exceeded"),
+        *("pause_turn", "repetition"),
+    ),
+    "refusal": ("refusal",),
+    "filtered": ("filtered", "content_filter"),
+    "tool_call": ("tool_call", "tool_calls", "function_call", "tool_use"),
+}
+FINISH_REASONS = {word: finish for finish, words in _SPELLINGS.items() for word in words}
 
 
 @dataclass(frozen=True, slots=True)
 class Generated:
+    """Also the reply to `NextToken` where a server refused or thought, and has no first token."""
+
     text: str
-    finish_reason: Literal["end", "stop", "length"]
+    finish_reason: Finish
     stop_string: str | None = None
     truncated: int = 0
+    reasoning: str | None = None
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Rolled:
+    """A `window` of 0 says that the text was scored whole."""
+
     logprob: float
     n_tokens: int
     window: int
     stride: int
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +150,13 @@ Reply = Scored | Distribution | Generated | Rolled | Failure
 Batch = list[tuple[int, Reply]]
 
 
+class Lack(NamedTuple):
+    """What a back end does not offer, as a noun, and the flag that asks for it, if one does."""
+
+    what: str
+    flag: str = ""
+
+
 class Backend(ABC):
     """A model. Building one is cheap: weights load on the first call of `answer`."""
 
@@ -129,10 +166,26 @@ class Backend(ABC):
     has_chat_template: bool
     # Whether `Render` may be asked.
     shows_template = False
+    # Whether each request is paid for in full, so that no reply may be lost.
+    metered = False
+    # Whether `lacks` has had to guess, in a dry run.
+    assumed = False
 
     @abstractmethod
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         """Reply once to every request, in any order, as soon as each reply is ready."""
+
+    def lacks(self, request: Request) -> Lack | None:
+        """Why requests like this one cannot be answered. It may take a trial to find out."""
+        return None
+
+    def bundles(self, requests: Sequence[Request]) -> list[list[int]]:
+        """The indices of the requests that are answered by one call."""
+        return [[index] for index in range(len(requests))]
+
+    def cautions(self) -> Mapping[str, str]:
+        """What a reader of the scores must know about the back end, by the code of its finding."""
+        return {}
 
     def describe(self) -> Mapping[str, Any]:
         """What the manifest records about the model."""
@@ -144,4 +197,8 @@ class Backend(ABC):
 
     def release(self) -> None:
         """Give back memory, to make room for another model."""
+        return
+
+    def close(self) -> None:
+        """Stop whatever was started outside this process."""
         return

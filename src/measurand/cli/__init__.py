@@ -8,7 +8,7 @@ import typer
 
 from measurand.cli import audit, compare, demo, lm_eval, report, rerun, run, score, tasks
 from measurand.cli.shared import study_command
-from measurand.settings import AuditOptions, ScoreOptions
+from measurand.settings import AuditOptions, RerunOptions, ScoreOptions
 from measurand.version import __version__
 
 app = typer.Typer(
@@ -23,7 +23,7 @@ app.command("run")(study_command(run.run))
 app.command("audit")(study_command(audit.audit, options=AuditOptions))
 app.command("score")(study_command(score.score, options=ScoreOptions))
 app.command("compare")(study_command(compare.compare, options=None))
-app.command("rerun")(study_command(rerun.rerun, options=None))
+app.command("rerun")(study_command(rerun.rerun, options=RerunOptions))
 app.command("report")(report.report)
 app.command("tasks")(tasks.tasks)
 app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)

@@ -14,16 +14,10 @@ def rerun(
     task: Annotated[
         list[str] | None, typer.Option(help="Where each task's file is now, if it has moved.")
     ] = None,
-    device: Annotated[str | None, typer.Option(help="Default: as the run chose it.")] = None,
-    allow_code: Annotated[
-        bool, typer.Option("--allow-code", help="Run the code that the model wrote.")
-    ] = False,
     **options: Any,
 ) -> measurand.Result:
     """Repeat a run with no cache, and say what differs in the environment and the answers.
 
     Example: measurand rerun runs/old
     """
-    return measurand.rerun(
-        run, model=model, tasks=task, device=device, allow_code=allow_code, **options
-    )
+    return measurand.rerun(run, model=model, tasks=task, **options)

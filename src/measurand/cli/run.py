@@ -13,7 +13,7 @@ def run(
     ],
     model: Annotated[str | None, MODEL_FLAG] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the prompts, and load no weights.")
+        bool, typer.Option("--dry-run", help="Print the prompts, and a server's cost. Ask nothing.")
     ] = False,
     **options: Any,
 ) -> measurand.Result:

@@ -21,7 +21,9 @@ from measurand.settings import Options, Settings, flag
 CHECK_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 
 MODEL_FLAG = typer.Option(
-    "--model", "-m", help="A hub name (with @revision), folder or PEFT adapter."
+    "--model",
+    "-m",
+    help="A hub name (with @revision), folder, PEFT adapter, openai:NAME or anthropic:NAME.",
 )
 Model = Annotated[str, MODEL_FLAG]
 Out = Annotated[Path | None, typer.Option(help="The run folder. Default: a folder under runs/.")]
@@ -76,8 +78,9 @@ def _setting_flags(options: type, without: str) -> Iterator[inspect.Parameter]:
         option = typer.Option(
             *names, help=field.description, metavar=metavar, rich_help_panel=panel
         )
+        kind = str | None if name == "extra_body" else field.annotation
         if panel != without and name in options.__annotations__:
-            yield _keyword(name, Annotated[field.annotation, option], field.default)
+            yield _keyword(name, Annotated[kind, option], field.default)
 
 
 class _Notices(logging.Handler):

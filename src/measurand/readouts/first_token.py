@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measurand.backends.protocol import Distribution, NextToken, Reply, Request
+from measurand.answers.grading import declined
+from measurand.answers.stated import nothing
+from measurand.backends.protocol import DECLINED, Distribution, Generated, NextToken, Reply, Request
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, best, narrow
 from measurand.records import Prompt, Reading, Status
@@ -20,14 +22,31 @@ class FirstToken(Readout):
         return [NextToken(prompt.context, prompt.labels, leads(prompt.context))]
 
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+        if isinstance(written := replies[0], Generated):
+            return _without_a_first_token(prompt, written)
         (reply,) = narrow(replies, Distribution)
+        censored = reply.censored or (False,) * len(reply.logprobs)
+        seen = [
+            -math.inf if hidden else x for x, hidden in zip(reply.logprobs, censored, strict=True)
+        ]
         return Reading(
-            Status.ANSWERED,
-            position=best(reply.logprobs),
+            Status.UNREADABLE if all(censored) else Status.ANSWERED,
+            position=None if all(censored) else best(seen),
             logprobs=reply.logprobs,
+            censored=reply.censored or None,
             # A clear ranking means little when the labels together hold almost no probability.
-            label_mass=min(1.0, sum(map(math.exp, reply.logprobs))),
+            label_mass=min(1.0, sum(map(math.exp, seen))),
             top_token=reply.top_token,
+            written_token=reply.written_token,
             shared_prefix=reply.shared_prefix,
             truncated=reply.truncated,
         )
+
+
+def _without_a_first_token(prompt: Prompt, reply: Generated) -> Reading:
+    finish = reply.finish_reason
+    if finish in DECLINED:
+        stated = declined(prompt, finish)
+    else:
+        stated = nothing("no-first-token", cut_off=finish == "length")
+    return Reading(stated.status, stated.position, finish_reason=finish, rule=stated.rule)

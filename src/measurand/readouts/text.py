@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from measurand.answers.grading import read_answer
-from measurand.backends.protocol import Generate, Generated, Reply, Request, Sampling
+from measurand.answers.grading import declined, read_answer
+from measurand.backends.protocol import DECLINED, Generate, Generated, Reply, Request, Sampling
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
 from measurand.records import Prompt, Reading
@@ -23,12 +23,16 @@ class Text(Readout):
 
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         (reply,) = narrow(replies, Generated)
-        stated = read_answer(prompt, reply.text, cut_off=reply.finish_reason == "length")
+        if reply.finish_reason in DECLINED:
+            stated = declined(prompt, reply.finish_reason)
+        else:
+            stated = read_answer(prompt, reply.text, cut_off=reply.finish_reason == "length")
         return Reading(
             stated.status,
             position=stated.position,
             parsed=stated.value,
             response=reply.text,
+            reasoning=reply.reasoning,
             finish_reason=reply.finish_reason,
             stop_string=reply.stop_string,
             rule=stated.rule,

@@ -13,10 +13,11 @@ from measurand.runs.extractor import EXTRACTOR
 from measurand.studies.audit.effects import against_baseline
 from measurand.studies.audit.factors import PROBE
 from measurand.studies.mismatch import DIFFERS, paired
+from measurand.studies.served import CENSORED
 
 _PLAIN = (
     *("run", "model", "task", "item", "readout", "variant", "status"),
-    *("question", "response", "parsed", "first_label", "was"),
+    *("question", "response", "reasoning", "parsed", "first_label", "was"),
 )
 # Columns that repeat together are stored together.
 _GROUPED = {
@@ -24,7 +25,7 @@ _GROUPED = {
     "layout": ("labels", "shown", "order", "repeat"),
     "reading": (
         *("answer", "score", "span", "rule", "finish_reason", "outcome", "error"),
-        *("top_token", "truncated"),
+        *("top_token", "written_token", "truncated"),
     ),
 }
 _FLAGS = {
@@ -35,6 +36,7 @@ _FLAGS = {
     "unreadable": pl.col("status") == Status.UNREADABLE,
     "cut off": pl.col("status") == Status.CUT_OFF,
     "failed": pl.col("status") == Status.FAILED,
+    "censored": CENSORED,
     "wrong": pl.col("score") < 1,
     "read by the extractor": pl.col("rule") == EXTRACTOR,
 }
@@ -49,7 +51,9 @@ def pack(tables: Mapping[str, pl.DataFrame], frames: Mapping[str, Any]) -> str:
     table = pl.concat([_flagged(rows, run) for run, rows in tables.items()], how="diagonal_relaxed")
     flat = table.select(
         *_PLAIN,
-        pl.struct(pl.col("logprobs").list.eval(pl.element().round(4))).struct.json_encode(),
+        pl.struct(
+            pl.col("logprobs").list.eval(pl.element().round(4)), "censored"
+        ).struct.json_encode(),
         **{name: pl.struct(columns).struct.json_encode() for name, columns in _GROUPED.items()},
     )
     bits = [
@@ -80,7 +84,8 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
     for found in (first, flips.select("row", was="stated_was", flipped=True)):
         table = table.join(found, on="row", how="left", maintain_order="left")
     # A written answer is shown with the first token's probabilities for the same prompt.
-    return table.with_columns(pl.coalesce(c, f"first_{c}") for c in ("logprobs", "top_token"))
+    borrowed = "logprobs", "censored", "top_token"
+    return table.with_columns(pl.coalesce(c, f"first_{c}") for c in borrowed)
 
 
 def _coded(column: pl.Series) -> dict[str, list[Any]]:

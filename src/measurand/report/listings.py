@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from measurand.report.text import inert
+from measurand.report.wording import requests_text
 
 MARKS = {" ": "\u00b7", "\t": "\u2192", "\n": "\u21b5\n"}
 END = "\u220e"
@@ -40,6 +41,8 @@ def show_prompts(details: Mapping[str, Any], console: Console) -> None:
     space, tab, line = (mark.strip() for mark in MARKS.values())
     console.print(f"{space} space, {tab} tab, {line} new line, {END} end.", style="dim")
     console.print(f"{details['items_shown']:,} of {details['items']:,} items. No model was asked.")
+    if "cost" in details:
+        console.print(inert(requests_text(details["cost"])))
 
 
 def show_catalogue(tasks: Sequence[Mapping[str, str]], console: Console) -> None:

@@ -35,6 +35,8 @@ def show(result: Result, console: Console) -> None:
         console.print(inert(wording.title_text(result), "bold"))
         console.print(inert(wording.subtitle_text(result)))
         (_show_audit if "verdict" in details else _show_study)(result, console)
+        for line in wording.usage_lines(result):
+            console.print("\n", inert(line, "dim"), sep="")
         if result.run is not None:
             console.print(inert(f"\nReport: {result.run / 'report.html'}"), soft_wrap=True)
 

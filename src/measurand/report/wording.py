@@ -1,5 +1,6 @@
 """Sentences about a result that the terminal and the report share."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -55,6 +56,10 @@ def setup_text(setup: Mapping[str, Any]) -> str:
         parts.append(f"{setup['repeats']} sampled an item at {drawn}")
     if setup["dtype"]:
         parts.append(f"{setup['dtype']} on {setup['device']}")
+    if server := setup.get("server"):
+        parts += [f"thinking {server['thinking']}"] if server["thinking"] else []
+        parts += [shortened(json.dumps(server["extra_body"]))] if server["extra_body"] else []
+        parts.append(f"served at {server['url']}")
     return ", ".join(parts)
 
 
@@ -81,14 +86,39 @@ def cost_text(cost: Mapping[str, Any]) -> str:
         f"Items: {cost['items']:,} of {cost['of_items']:,}. Readouts: {readouts}.",
         f"Variants: {variants}, from {', '.join(['the baseline', *factors])}.",
         *skipped_lines(cost),
-        f"Cost: {cost['requests']:,} requests, {cost['cached']:,} of them cached.",
+        requests_text(cost),
     ]
     if cost["cached"] < cost["requests"]:
-        lines[-1] += (
-            f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read, and at most "
-            f"{cost['most_tokens_to_write']:,} to write. --factors and --sample change that."
-        )
+        lines[-1] += " --factors and --sample change that."
     return "\n".join(lines)
+
+
+def requests_text(cost: Mapping[str, Any]) -> str:
+    text = f"Cost: {cost['requests']:,} requests, {cost['cached']:,} of them cached."
+    if cost["cached"] < cost["requests"]:
+        text += (
+            f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read, and at most "
+            f"{cost['most_tokens_to_write']:,} to write."
+        )
+    if cost["assumed"]:
+        text += " The server has not been probed, so every readout is taken to work."
+    return text
+
+
+def usage_lines(result: Result) -> list[str]:
+    work = result.details.get("work", {})
+    if "requests_sent" not in work:
+        return []
+    retries = sum(work["retries"].values())
+    text = f"Sent {counted(work['requests_sent'], 'request')}"
+    text += f", {retries:,} of which had to be repeated" if retries else ""
+    if work["prompt_tokens"] is not None:
+        cached = f" ({work['cached_tokens']:,} from its cache)" if work["cached_tokens"] else ""
+        text += (
+            f". The server read {work['prompt_tokens']:,} tokens{cached} and wrote "
+            f"{work['completion_tokens'] or 0:,}"
+        )
+    return [f"{text}."]
 
 
 def skipped_lines(cost: Mapping[str, Any]) -> list[str]:

@@ -49,7 +49,7 @@ class ReplyCache:
 
     def put(self, replies: Iterable[tuple[bytes, Reply]]) -> None:
         self._waiting += [
-            (key, kind, json.dumps(KINDS[kind].dump_python(reply)))
+            (key, kind, json.dumps(KINDS[kind].dump_python(reply, exclude_defaults=True)))
             for key, reply in replies
             if (kind := type(reply).__name__) in KINDS
         ]

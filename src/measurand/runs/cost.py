@@ -1,44 +1,40 @@
 """What pending requests will cost, estimated without the model or its tokenizer."""
 
-from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
-from measurand.backends.protocol import Generate, Request, Score
+from measurand.backends.prefixes import flat_text, shared_length
+from measurand.backends.protocol import Backend, Generate, Request
 from measurand.runs.runner import Pending
 
 # Usual for English prose with some punctuation.
 CHARACTERS_A_TOKEN = 4
 
 
-def cost(batches: Sequence[Pending]) -> dict[str, int]:
-    """Tokens are those of the requests that are not cached, with shared openings counted once."""
-    missing = [[batch.requests[index] for index in batch.missing] for batch in batches]
-    requests = sum(len(batch.requests) for batch in batches)
-    return {
-        "observations": sum(len(batch.trials) for batch in batches),
-        "requests": requests,
-        "cached": requests - sum(map(len, missing)),
-        "tokens_to_read": sum(map(_distinct_characters, missing)) // CHARACTERS_A_TOKEN,
-        "most_tokens_to_write": sum(
-            r.max_tokens for batch in missing for r in batch if isinstance(r, Generate)
-        ),
-    }
+def cost(batches: Sequence[Pending], backend: Backend) -> dict[str, Any]:
+    """Tokens are those of the requests that are not cached. Requests sent as one count as one."""
+    total = Counter[str]()
+    for batch in batches:
+        missing = [batch.requests[index] for index in batch.missing]
+        calls = [missing[first] for first, *_ in backend.bundles(missing)]
+        requests = len(backend.bundles(batch.requests))
+        total.update(
+            observations=len(batch.trials),
+            requests=requests,
+            cached=requests - len(calls),
+            tokens_to_read=_characters(calls, shared=not backend.metered) // CHARACTERS_A_TOKEN,
+            most_tokens_to_write=sum(
+                call.max_tokens if isinstance(call, Generate) else backend.metered for call in calls
+            ),
+        )
+    return {**total, "assumed": backend.assumed}
 
 
-def _text(request: Request) -> str:
-    context = request.context
-    if not isinstance(context, str):
-        # About as many tokens as a template spends between turns.
-        context = "".join(f"{turn.content}<end of turn><next> " for turn in context)
-    return context + request.continuation if isinstance(request, Score) else context
-
-
-def _distinct_characters(requests: Sequence[Request]) -> int:
-    texts = sorted({_text(request) for request in requests})
-    return sum(len(text) - _shared(previous, text) for previous, text in pairwise(["", *texts]))
-
-
-def _shared(first: str, second: str) -> int:
-    lengths = range(1, len(first) + 1)
-    return bisect_left(lengths, True, key=lambda length: not second.startswith(first[:length]))
+def _characters(requests: Sequence[Request], *, shared: bool) -> int:
+    """With `shared`, common openings count once."""
+    if not shared:
+        return sum(len(flat_text(request)) for request in requests)
+    texts = sorted(set(map(flat_text, requests)))
+    return sum(len(text) - shared_length(before, text) for before, text in pairwise(["", *texts]))

@@ -16,6 +16,7 @@ import polars as pl
 
 from measurand.errors import UsageError
 from measurand.records import RESULT_FORMAT, Estimate, Finding, Result
+from measurand.runs.observations import SCHEMA
 from measurand.storage import digest
 from measurand.version import __version__
 
@@ -28,7 +29,7 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
 )
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
-    *("math_verify", "sacrebleu"),
+    *("math_verify", "sacrebleu", "openai", "anthropic", "ray"),
 )
 # The parts of a manifest that say when and where it was written, and not what was measured.
 STAMPS = ("format", "id", "created", "versions", "platform", "directory")
@@ -94,7 +95,10 @@ def read_run(folder: Path) -> tuple[dict[str, Any], pl.DataFrame]:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] > RUN_FORMAT:
             raise ValueError(f"its format {manifest['format']} needs a newer measurand")
-        return manifest, pl.read_parquet(folder / OBSERVATIONS, glob=False)
+        table = pl.read_parquet(folder / OBSERVATIONS, glob=False)
+        # A format may gain columns, which are null in the folders that lack them.
+        absent = {name: pl.lit(None, kind) for name, kind in SCHEMA.items() if name not in table}
+        return manifest, table.with_columns(**absent)
     except (OSError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
         raise UsageError(f"{folder} is not a readable run folder: {error}.") from error
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from measurand.answers.grading import same_answer, strictly_right
 from measurand.answers.sandbox import PASSED, Sandbox
 from measurand.answers.thinking import without_thinking
+from measurand.backends.protocol import DECLINED
 from measurand.errors import UsageError
 from measurand.records import Item, Reading, Status
 from measurand.runs.runner import Trial
@@ -60,8 +61,8 @@ def _scores(trial: Trial, reading: Reading) -> dict[str, float]:
         return {}
     scores = {}
     if item.kind != "refusal":
-        # An answer that the budget may have cut short is none, however it is read.
-        stated = reading.status != Status.CUT_OFF
+        # An answer that the budget or a filter may have cut short is none, however it is read.
+        stated = reading.status != Status.CUT_OFF and reading.finish_reason not in DECLINED
         strict = stated and strictly_right(trial.prompt, reading.response or "")
         scores["score_strict"] = float(strict)
     if item.kind != "choice":
@@ -79,7 +80,9 @@ def _with_outcome(reading: Reading, outcome: str) -> Reading:
 
 def _by_grader(grader: Grader, item: Item, reading: Reading) -> Reading:
     text = without_thinking(reading.response or "")
-    score = None if text is None else grader(item, text)
+    # A server can withhold the text, or spend the whole budget on reasoning kept apart from it.
+    withheld = reading.finish_reason in DECLINED or (not text and reading.status == Status.CUT_OFF)
+    score = None if text is None or withheld else grader(item, text)
     if score is None:
         status: Status = Status.UNREADABLE if reading.status == Status.ANSWERED else reading.status
     elif 0 <= score <= 1:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ from pydantic_core import to_json
 
 from measurand.backends.protocol import Generated
 from measurand.readouts.text import Text
-from measurand.records import Item, Message, Prompt, Reading, Status
+from measurand.records import TOKEN_COUNTS, Item, Message, Prompt, Reading, Status, Usage
 from measurand.runs.runner import Trial
 
 SCORES = ("score", *(f"score_{n}" for n in ("strict", "norm", "bytes", "tokens", "unconditional")))
@@ -29,6 +30,7 @@ SCHEMA: dict[str, Any] = {
     **dict.fromkeys(SCORES, pl.Float64),
     "logprobs": pl.List(pl.Float64),
     "logprobs_unconditional": pl.List(pl.Float64),
+    "censored": pl.List(pl.Boolean),
     "n_tokens": pl.List(pl.Int64),
     "n_words": pl.Int64,
     "n_bytes": pl.Int64,
@@ -36,8 +38,10 @@ SCHEMA: dict[str, Any] = {
     "stride": pl.Int64,
     "label_mass": pl.Float64,
     "top_token": pl.String,
+    "written_token": pl.String,
     "shared_prefix": pl.String,
     "response": pl.String,
+    "reasoning": pl.String,
     "finish_reason": pl.String,
     "stop_string": pl.String,
     "rule": pl.String,
@@ -46,6 +50,9 @@ SCHEMA: dict[str, Any] = {
     "truncated": pl.Int32,
     "straddled": pl.Boolean,
     "error": pl.String,
+    **dict.fromkeys(TOKEN_COUNTS, pl.Int64),
+    "served_model": pl.String,
+    "server_fingerprint": pl.String,
     "kind": pl.String,
     "question": pl.String,
     "options": pl.List(pl.String),
@@ -63,8 +70,9 @@ SCHEMA: dict[str, Any] = {
 AS_READ = (
     *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),
     *("response", "finish_reason", "stop_string", "rule", "span", "outcome", "truncated"),
-    *("straddled", "error"),
+    *("straddled", "error", "written_token", "reasoning"),
 )
+_NO_USAGE = asdict(Usage())
 
 
 def tabulate(
@@ -112,8 +120,10 @@ def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
         **scores,
         "logprobs": _in_own_order(reading.logprobs, order),
         "logprobs_unconditional": _in_own_order(reading.logprobs_unconditional, order),
+        "censored": _in_own_order(reading.censored, order),
         "n_tokens": _in_own_order(reading.n_tokens, order),
         **{name: getattr(reading, name) for name in AS_READ},
+        **({n: getattr(reading.usage, n) for n in _NO_USAGE} if reading.usage else _NO_USAGE),
         "kind": item.kind,
         "question": item.question,
         "options": item.options,
@@ -154,5 +164,9 @@ def written_trial(row: Mapping[str, Any]) -> tuple[Trial, Generated]:
     shown = tuple(row["labels"]), tuple(row["shown"])
     prompt = Prompt(context, item, *shown, row["shots"], prefill=row["prefill"])
     factors = {name: value for name, value in row.items() if name not in SCHEMA}
-    reply = Generated(row["response"], row["finish_reason"], row["stop_string"], row["truncated"])
+    reply = Generated(
+        row["response"],
+        **{name: row[name] for name in ("finish_reason", "stop_string", "truncated", "reasoning")},
+        usage=Usage(**{name: row[name] for name in _NO_USAGE}),
+    )
     return Trial(row["task"], factors, prompt, Text(repeat=row["repeat"])), reply

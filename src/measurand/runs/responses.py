@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast, get_args
 
-from measurand.backends.protocol import Generated
+from measurand.backends.protocol import FINISH_REASONS, Generated
 from measurand.errors import UsageError, unknown
 from measurand.prompts.labels import LETTERS
 from measurand.readouts.first_token import FirstToken
@@ -77,8 +77,8 @@ def read_responses(
         if table.originals and not text and _is_missing(record, response):
             reading = Reading(Status.FAILED, error="the file has no response for them")
         else:
-            cut_off = finish[row].casefold() in ("length", "max_tokens")
-            reading = Text().read(prompt, [Generated(text, "length" if cut_off else "end")])
+            reason = FINISH_REASONS.get(finish[row].casefold(), "end")
+            reading = Text().read(prompt, [Generated(text, reason)])
         responses.add(name, Trial(task, FACTORS, prompt, Text(repeat=repeat)), reading, record)
         if first_token[row] and prompt.labels:
             trial = Trial(task, FACTORS, prompt, FirstToken(repeat))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from measurand.backends.protocol import Backend, Failure, Reply, Request
 from measurand.errors import BackendError
@@ -65,7 +65,7 @@ class Runner:
     def finish(self, pending: Pending) -> list[Reading]:
         replies = self._replies(pending)
         return [
-            _reading(trial, [replies[index] for index in need])
+            reading_of(trial, [replies[index] for index in need])
             for trial, need in zip(pending.trials, pending.needs, strict=True)
         ]
 
@@ -91,6 +91,8 @@ class Runner:
                             replies[missing[index]] = reply
                         if self.cache is not None:
                             self.cache.put((keys[missing[index]], reply) for index, reply in batch)
+                            if self.backend.metered:
+                                self.cache.flush()
                         done += len(batch)
                         report(done, len(missing))
             except BackendError as error:
@@ -101,8 +103,12 @@ class Runner:
         return [reply or unanswered for reply in replies]
 
 
-def _reading(trial: Trial, replies: Sequence[Reply]) -> Reading:
+def reading_of(trial: Trial, replies: Sequence[Reply]) -> Reading:
+    used = []
     for reply in replies:
         if isinstance(reply, Failure):
             return Reading(Status.FAILED, error=reply.error)
-    return trial.readout.read(trial.prompt, replies)
+        if reply.usage:
+            used.append(reply.usage)
+    reading = trial.readout.read(trial.prompt, replies)
+    return replace(reading, usage=sum(used[1:], used[0])) if used else reading

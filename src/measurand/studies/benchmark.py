@@ -17,6 +17,7 @@ from measurand.studies.mismatch import analyse_mismatch
 from measurand.studies.obstacles import non_answers, obstacles
 from measurand.studies.overlap import analyse_overlap
 from measurand.studies.repeats import analyse_repeats
+from measurand.studies.served import CENSORED, censoring, of_server
 
 NON_ANSWERS = {
     "refusal_rate": Status.REFUSED,
@@ -62,6 +63,7 @@ def measure(table: pl.DataFrame) -> Measured:
     for task, task_rows in split(table, "model", "task"):
         mismatch, checks = analyse_mismatch(task_rows, task)
         out.checks += checks
+        out.notes += of_server(task_rows, task)
         for by, asked in split(task_rows, "readout", by=task):
             rows = asked.filter(variant=BASELINE)
             replied = rows.filter(pl.col("status") != Status.FAILED)
@@ -78,7 +80,9 @@ def measure(table: pl.DataFrame) -> Measured:
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
             tally["truncated"] = int((asked["truncated"] > 0).sum())
             tally["straddled"] = int(asked["straddled"].sum())
+            tally["censored"] = int(asked.select(CENSORED.sum()).item())
             out.details["counts"].append({"by": by, "prompts": asked.height, **tally})
+            out.notes += censoring(asked, by)
             out.notes += obstacles(asked, by, tally, {e.name: e for e in found if e.by == by})
         out.estimates += mismatch
     return out

@@ -22,7 +22,7 @@ def paired(table: pl.DataFrame, *within: str) -> pl.DataFrame:
     # A prompt that is sampled several times still has one first token.
     keys = [*within, *(PROMPT if first["repeat"].max() else PROMPT[:-1])]
     first = first.select(
-        *keys, pl.col("answer", "label", "logprobs", "top_token").name.prefix("first_")
+        *keys, pl.col("answer", "label", "logprobs", "censored", "top_token").name.prefix("first_")
     )
     return usable.filter(readout="text").join(first, on=keys, maintain_order="left")
 

@@ -48,9 +48,9 @@ def non_answers(replied: pl.DataFrame, by: By) -> Iterator[Check]:
             "unreadable", Status.UNREADABLE, "state no one answer", "Read them in the report."
         )
     if by["readout"] == "text":
-        yield of_status(
-            "cut-off", Status.CUT_OFF, "ran out of tokens before answering", "Raise --max-tokens."
-        )
+        thought = replied["reasoning"].count() or replied["reasoning_tokens"].sum()
+        advice = f"Raise --max-tokens{', which includes the thinking' if thought else ''}."
+        yield of_status("cut-off", Status.CUT_OFF, "ran out of tokens before answering", advice)
     if replied["label_mass"].count():
         top = replied["top_token"].drop_nulls().mode().sort()[0]
 

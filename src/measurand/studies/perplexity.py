@@ -34,10 +34,11 @@ def described(replied: pl.DataFrame, by: By) -> tuple[dict[str, Any], Finding]:
     totals = replied.select(
         pl.first("window", "stride"), **{f"{unit}s": count.sum() for unit, count in UNITS.items()}
     ).row(0, named=True)
+    window, stride = totals["window"], totals["stride"]
+    windows = f"a window of {window:,} and a stride of {stride:,}" if window else "no windows"
     message = (
-        f"Over {totals['tokens']:,} tokens, with a window of {totals['window']:,} and a stride of "
-        f"{totals['stride']:,}; compare only with figures at the same ones. token_perplexity does "
-        "not compare across tokenizers: use bits_per_byte."
+        f"Over {totals['tokens']:,} tokens, with {windows}; compare only with figures taken alike. "
+        "token_perplexity does not compare across tokenizers: use bits_per_byte."
     )
     return {"by": by, **totals}, Finding("perplexity-units", "warn", by, message)
 

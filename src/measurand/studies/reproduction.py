@@ -32,8 +32,8 @@ def analyse(
         for what in was | now
         if was.get(what) != now.get(what)
     ]
-    pairs = _paired(old, new)
-    estimates, findings = list[Estimate](), [_environment_finding(environment)]
+    pairs, served = _paired(old, new), bool(new_manifest["setup"].get("server"))
+    estimates, findings = list[Estimate](), [_environment_finding(environment, served=served)]
     model = {"model": new["model"][0]}
     for by, rows in split(new, "task", "readout", by=model):
         own = {"task": by["task"], "readout": by["readout"]}
@@ -58,15 +58,19 @@ def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
         "model files": (model.get("weights_hash") or model["fingerprint"])[:12],
         "chat template": digest(model.get("chat_template"))[:12],
     }
+    if server := manifest["setup"].get("server"):
+        del facts["model files"]
+        facts |= {f"the server's {name}": value for name, value in server.items()}
     for number, task in enumerate(manifest["tasks"], start=1):
         facts[f"data of task {number}"] = task["data_hash"][:12]
         facts |= {f"{name} of task {number}": task.get(name) for name in ("version", *TASK_FACTS)}
     return facts
 
 
-def _environment_finding(changes: list[dict[str, Any]]) -> Finding:
+def _environment_finding(changes: list[dict[str, Any]], *, served: bool) -> Finding:
     if not changes:
-        message = "The model's files, the data, the device and the libraries are the same."
+        model = "What the server says of itself" if served else "The model's files, the device"
+        message = f"{model}, the data and the libraries are the same."
         return Finding("environment-changed", "pass", {}, message)
     named = "; ".join(f"{c['what']} was {c['was']}, and is {c['now']}" for c in changes)
     return Finding("environment-changed", "warn", {}, f"Since the run: {named}.")

@@ -11,6 +11,7 @@ from measurand.backends.local.devices import best_device, default_dtype
 from measurand.backends.local.jobs import Job, Outcome
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translation, Translator
+from measurand.backends.prefixes import in_prefix_order
 from measurand.backends.protocol import Backend, Batch, Failure, Reply, Request
 from measurand.errors import BackendError, require_extra
 from measurand.records import Context
@@ -27,6 +28,8 @@ NOT_FINITE = Failure("the model's logits were not finite; try --dtype float32")
 
 
 class LocalBackend(Backend):
+    """With `split`, the layers are spread over every GPU that the process sees."""
+
     shows_template = True
 
     def __init__(
@@ -37,9 +40,10 @@ class LocalBackend(Backend):
         dtype: str | None = None,
         tree: bool = True,
         window: int | None = None,
+        split: bool = False,
     ) -> None:
         require_extra("local", "torch", "transformers")
-        self.name, self.tree, self.window = model, tree, window
+        self.name, self.tree, self.window, self.split = model, tree, window, split
         self.checkpoint = find_checkpoint(model)
         self.device = device or best_device()
         self.dtype = dtype or default_dtype(self.device, self.checkpoint.saved_dtype())
@@ -88,6 +92,7 @@ class LocalBackend(Backend):
             dtype=self.dtype,
             tree=self.tree,
             window=self.window,
+            split=self.split,
         )
         self._seconds["loading"] = time.perf_counter() - started
         return loaded
@@ -122,10 +127,9 @@ def _translate(
 ) -> Iterator[dict[int, Translation | Reply]]:
     """Translate a share at a time, in an order that keeps common prefixes together."""
     contexts = [request.context for request in requests]
-    order = sorted(range(len(requests)), key=lambda i: (isinstance(contexts[i], str), contexts[i]))
     share: dict[int, Translation | Reply] = {}
     held, previous = 0, None
-    for index in order:
+    for index in in_prefix_order(requests):
         if held > TOKENS_AT_ONCE and contexts[index] != previous:
             yield share
             share, held = {}, 0

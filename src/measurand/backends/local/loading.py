@@ -14,14 +14,20 @@ from measurand.errors import UsageError
 
 
 def load(
-    checkpoint: Checkpoint, *, device: str, dtype: str, tree: bool, window: int | None
+    checkpoint: Checkpoint,
+    *,
+    device: str,
+    dtype: str,
+    tree: bool,
+    window: int | None,
+    split: bool = False,
 ) -> tuple[Translator, Engine]:
     _check_device(device)
     bars = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder)
-        model = _model(checkpoint, device, getattr(torch, dtype))
+        model = _model(checkpoint, "auto" if split else device, getattr(torch, dtype))
     except Exception as error:  # Each weight format and architecture has error types of its own.
         raise UsageError(f"Cannot load the model in {checkpoint.folder}: {error}") from error
     finally:
@@ -57,7 +63,7 @@ def _model(checkpoint: Checkpoint, device: str, dtype: torch.dtype) -> Any:
         from peft import PeftModel
 
         base = _model(checkpoint.base, device, dtype)
-        adapted = PeftModel.from_pretrained(base, checkpoint.folder, torch_device=device)
+        adapted = PeftModel.from_pretrained(base, checkpoint.folder, torch_device=str(base.device))
         # Merging is free of cost per token, but rounds the update away in half precision.
         is_lora = read_json(checkpoint.folder / "adapter_config.json").get("peft_type") == "LORA"
         return (

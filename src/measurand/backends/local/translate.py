@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
-from measurand.backends.local.stops import first_stop, stop_check
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.tree import common_length
 from measurand.backends.local.windows import rolling_jobs
@@ -24,6 +23,7 @@ from measurand.backends.protocol import (
     Score,
     Scored,
 )
+from measurand.backends.stops import first_stop, stop_check
 from measurand.errors import UsageError
 from measurand.storage import digest
 

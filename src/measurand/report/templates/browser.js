@@ -115,15 +115,17 @@ function optionTable(row) {
   const lines = row.shown.map((option, position) => {
     const logprob = scored ? (row.logprobs[option] ?? -Infinity) : 0;
     const chance = Math.exp(logprob);
-    const share = chance < 0.001 ? "< 0.1%" : `${(100 * chance).toFixed(1)}%`;
+    const bound = row.censored?.[option] ? "\u2264 " : "";
+    const share = chance < 0.001 ? "< 0.1%" : `${bound}${(100 * chance).toFixed(1)}%`;
+    const bar = `--share: ${bound ? 0 : 100 * chance}%`;
     const notes = [option === row.answer && "chosen", option === row.target && "right"];
     return element(
       "tr",
       {},
       element("th", { scope: "row" }, row.labels[position]),
       element("td", {}, row.options[option]),
-      scored && element("td", { class: "bar number", style: `--share: ${100 * chance}%` }, share),
-      scored && element("td", { class: "number" }, logprob.toFixed(2)),
+      scored && element("td", { class: "bar number", style: bar }, share),
+      scored && element("td", { class: "number" }, bound + logprob.toFixed(2)),
       element("td", {}, element("strong", {}, notes.filter(Boolean).join(", "))),
     );
   });
@@ -148,6 +150,7 @@ function facts(row) {
     row.flags.includes("flipped") && `At the baseline: ${shortened(was, 200)}.`,
     row.first_label && `The first token chose ${row.first_label}.`,
     row.top_token !== null && `The likeliest token was ${JSON.stringify(row.top_token)}.`,
+    row.written_token !== null && `The server wrote ${JSON.stringify(row.written_token)}.`,
     row.logprobs && row.options.length === 0 && `Log probability: ${row.logprobs[0]}.`,
     row.rule && `Read by the rule ${row.rule}.`,
     row.finish_reason && `Finish reason: ${row.finish_reason}.`,
@@ -162,6 +165,7 @@ function details(prompt, row) {
   const titled = (title, body) => [element("h4", {}, title), body];
   return [
     ...prompt.flatMap(([title, text]) => titled(title, block(visible(text)))),
+    ...(row.reasoning === null ? [] : titled("Reasoning", block(visible(row.reasoning)))),
     ...(row.response === null ? [] : titled("Response", response(row))),
     ...(row.options.length ? titled("Options", optionTable(row)) : []),
     element("p", { class: "quiet" }, facts(row).join(" ")),

@@ -13,11 +13,12 @@ from measurand.stats.intervals import ALPHA, Interval, bounded_mean
 from measurand.studies.checks import Check, Size, change
 from measurand.studies.estimates import By, estimate
 from measurand.studies.phrases import percent, points
+from measurand.studies.served import LOOSELY_BOUNDED
 
 
 def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict[str, Any]]:
     """Of the baseline's probabilities, renormalised over the labels."""
-    keyed = rows.filter(variant=BASELINE).drop_nulls(["logprobs", "target"])
+    keyed = rows.filter(~LOOSELY_BOUNDED, variant=BASELINE).drop_nulls(["logprobs", "target"])
     stated, happened, errors = [], [], []
     for (count,), group in keyed.group_by(pl.col("logprobs").list.len(), maintain_order=True):
         chances = np.exp(normalised(group["logprobs"].list.to_array(count).to_numpy()))

@@ -14,6 +14,7 @@ from measurand.storage import digest
 from measurand.studies.audit.balance import complete
 from measurand.studies.estimates import By, estimate
 from measurand.studies.pairing import ROTATIONS
+from measurand.studies.served import CENSORED, LOOSELY_BOUNDED
 
 MEAN_OVER_ORDERS = "mean-over-orders"
 # The share of the items from which PriDe takes its prior, as in the paper.
@@ -28,7 +29,9 @@ def debiased(rows: pl.DataFrame, probes: pl.DataFrame, by: By) -> Iterator[Estim
     asked = asked.filter((pl.col("status") != Status.FAILED).all().over("item"))
     rotations = complete(asked).sort("item", "repeat", "order")
     fixed = asked.filter(variant=BASELINE).join(rotations, on="item", how="anti")
-    priors = dict(probes.drop_nulls("logprobs").select("item", "logprobs").iter_rows())
+    priors = dict(
+        probes.filter(~CENSORED).drop_nulls("logprobs").select("item", "logprobs").iter_rows()
+    )
     parts: dict[str, list[pl.DataFrame]] = {}
     for (count,), group in rotations.group_by(pl.col("shown").list.len(), maintain_order=True):
         for method, scores in _scores(group, count, priors):
@@ -46,14 +49,17 @@ def _scores(
     """`rows` hold `count` rotations of each item and repeat in turn."""
     items, targets = rows["item"][::count].to_list(), rows["target"][::count].to_numpy()
     yield MEAN_OVER_ORDERS, rows["score"].to_numpy().reshape(-1, count).mean(axis=1)
-    if rows["logprobs"].null_count():
-        # A written answer has no probabilities, so the rotations vote.
+    if rows["logprobs"].null_count() or rows.select(LOOSELY_BOUNDED.any()).item():
+        # With no probabilities to average, the rotations vote.
         answers = rows.select(pl.when(status=Status.ANSWERED).then("answer").otherwise(-1))
         votes = (answers.to_numpy().reshape(-1, count, 1) == np.arange(count)).sum(axis=1)
         yield "rotation-averaging", debiasing.credit(votes, targets) * votes.any(axis=1)
         return
     logprobs = rows["logprobs"].list.to_array(count).to_numpy().reshape(-1, count, count)
     yield "rotation-averaging", debiasing.credit(debiasing.rotation_average(logprobs), targets)
+    if rows.select(CENSORED.any()).item():
+        # The other two divide by probabilities, so a bound will not do, however small.
+        return
     held = sorted(items, key=digest)[: math.ceil(PRIDE_SHARE * len(items))]
     yield "pride", debiasing.credit(debiasing.pride(logprobs, np.isin(items, held)), targets)
     prior = np.array([priors.get(item, [0.0] * count) for item in items])

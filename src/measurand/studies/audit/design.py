@@ -1,8 +1,9 @@
 """An audit's trials: the baseline, and then one factor at a time, on the same items."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from measurand.backends.protocol import Lack
 from measurand.errors import UsageError
 from measurand.prompts.edits import content_free
 from measurand.prompts.render import Form, Variant
@@ -43,7 +44,10 @@ def fit(task: Task, settings: Settings) -> Task:
     return replace(task, readouts=readouts, ruled_out=ruled_out)
 
 
-def design(choices: Choices, readouts: Sequence[Readout]) -> Design:
+def design(
+    choices: Choices, readouts: Sequence[Readout], lack: Callable[[Trial], Lack | None]
+) -> Design:
+    """`lack` says why the back end cannot take a trial."""
     task, settings = choices.task, choices.settings
     factors, named = chosen_factors(settings)
     baseline = list(cross(task, [choices.base], readouts, settings))
@@ -54,6 +58,8 @@ def design(choices: Choices, readouts: Sequence[Readout]) -> Design:
         crossing = settings.full and any(trial.factors["factor"] == "order" for trial in trials)
         for variants, own in _arms(factor, choices, readouts):
             asked = _rendered(factor, variants, own, choices)
+            asked, beyond = _within_reach(asked, lack)
+            skipped |= beyond
             if factor not in ("dtype", "temperature"):
                 asked = _that_differ(asked, usual)
             varied += asked + (_in_other_orders(asked, variants, own, choices) if crossing else [])
@@ -87,6 +93,20 @@ def _rendered(
         if factor in ("options", PROBE):
             return []
         raise
+
+
+def _within_reach(
+    trials: list[Trial], lack: Callable[[Trial], Lack | None]
+) -> tuple[list[Trial], dict[str, str]]:
+    """The trials that the back end can take, and what the other variants would need."""
+    arms = {(trial.factors["variant"], trial.readout.name): trial for trial in trials}
+    lacks = {arm: found for arm, trial in arms.items() if (found := lack(trial))}
+    kept = [t for t in trials if (t.factors["variant"], t.readout.name) not in lacks]
+    live = {variant for variant, _ in arms.keys() - lacks.keys()}
+    return kept, {
+        f"{variant} by {readout}" if variant in live else str(variant): f"a server with {why.what}"
+        for (variant, readout), why in lacks.items()
+    }
 
 
 def _writing(readouts: Sequence[Readout], choices: Choices, **changes: float) -> list[Readout]:
@@ -140,6 +160,8 @@ def _in_other_orders(
     kept: list[Trial], variants: Sequence[Variant], readouts: Sequence[Readout], choices: Choices
 ) -> list[Trial]:
     live = {name for name, form in map(_arm, kept) if form == "asked"} - {SHIFTED, MOVED}
+    arms = {(trial.factors["variant"], trial.readout.name) for trial in kept}
     crossed = [replace(v, order=n) for v in variants if v.name in live for n in choices.rotations]
     listing = [readout for readout in readouts if readout.form == "asked"]
-    return list(cross(choices.task, crossed, listing, choices.settings))
+    trials = cross(choices.task, crossed, listing, choices.settings)
+    return [trial for trial in trials if (trial.factors["variant"], trial.readout.name) in arms]

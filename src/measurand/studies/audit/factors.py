@@ -43,7 +43,7 @@ NEEDS = {
     "options": "a prompt that can list one more option",
     "shots": "--shots 1 or more",
     "dtype": "a local model, given by its name or folder",
-    "temperature": "the text or constrained readout",
+    "temperature": "the text or constrained readout, and a model that takes a temperature",
 }
 
 

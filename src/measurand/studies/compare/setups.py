@@ -50,7 +50,11 @@ def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
             facts[name] = setup[f"{name}_by_task"]
     if extractor := manifest.get("scored_with", {}).get("extractor"):
         facts["extractor"] = extractor
-    if setup["chat"]:
+    if server := setup.get("server"):
+        # A server shows neither these nor its template.
+        del facts["dtype"], facts["device"]
+        facts |= {name: server[name] for name in ("thinking", "extra_body")}
+    elif setup["chat"]:
         facts["chat template"] = digest(manifest["model"].get("chat_template"))[:12]
     return facts
 

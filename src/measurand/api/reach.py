@@ -1,0 +1,105 @@
+"""Fit a plan's readouts to what the back end offers."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from measurand.api.planning import Plan
+from measurand.backends.protocol import Backend, Lack
+from measurand.errors import UsageError
+from measurand.readouts import NAMES, check_needs, choose_readouts
+from measurand.readouts.base import Readout
+from measurand.records import Finding
+from measurand.runs.runner import Trial
+from measurand.studies.design import cross
+from measurand.studies.phrases import listed
+from measurand.tasks.task import Task
+
+# What a task falls back on when none of its usual readouts works.
+FALLBACKS = NAMES[:2]
+
+log = logging.getLogger(__name__)
+
+
+def lack_for(trial: Trial, backend: Backend) -> Lack | None:
+    return next(filter(None, map(backend.lacks, trial.readout.requests(trial.prompt))), None)
+
+
+def within_reach(plan: Plan, backend: Backend, *, chat: bool) -> tuple[Plan, list[Finding]]:
+    """Drop each default readout that cannot work, with a finding. A named one is an error."""
+    if not backend.metered:
+        return plan, []
+    readouts, notes = {}, list[Finding]()
+    for task in plan.tasks:
+        reach = _Reach(plan, task, backend, chat)
+        usual = plan.readouts[task.name]
+        lacks = {readout.name: lack for readout in usual if (lack := reach.lack(readout))}
+        kept = [readout for readout in usual if readout.name not in lacks]
+        for name, lack in lacks.items():
+            if plan.settings.readout or reach.flag_behind(lack):
+                raise reach.error(name, lack)
+        kept = kept or reach.working(FALLBACKS)
+        for name, lack in lacks.items():
+            if not kept:
+                raise reach.error(name, lack)
+            message = (
+                f"{backend.name} offers no {lack.what}, so {task.name} is read by "
+                f"{listed(_names(kept))}, and not by {name}. Compare only scores of one readout."
+                f"{reach.without_chat(name)}"
+            )
+            log.warning("%s", message)
+            by = {"task": task.name, "readout": name}
+            notes.append(Finding("readout-dropped", "undetermined", by, message))
+        readouts[task.name] = kept
+    check_needs({readout.name for own in readouts.values() for readout in own}, plan.settings)
+    return replace(plan, readouts=readouts), notes
+
+
+def _names(readouts: Iterable[Readout]) -> list[str]:
+    return list(dict.fromkeys(readout.name for readout in readouts))
+
+
+@dataclass(frozen=True)
+class _Reach:
+    plan: Plan
+    task: Task
+    backend: Backend
+    chat: bool
+
+    def lack(self, readout: Readout) -> Lack | None:
+        """One prompt stands for the task: a back end lacks kinds of request, not questions."""
+        baseline = self.plan.baseline(self.task, chat=self.chat)
+        trials = cross(self.task, [baseline], [readout], self.plan.settings)
+        return lack_for(next(trials), self.backend)
+
+    def working(self, names: Sequence[str]) -> list[Readout]:
+        found: list[Readout] = []
+        for name in names:
+            settings = self.plan.settings.model_copy(update={"readout": [name]})
+            try:
+                own = choose_readouts(self.task, settings)
+            except UsageError:
+                continue
+            found += [] if self.lack(own[0]) else own
+        return found
+
+    def flag_behind(self, lack: Lack) -> str:
+        """The flag to leave out. Running text is plain whatever the flags say."""
+        plain = self.plan.is_plain(self.task) or self.plan.settings.chat is not False
+        return "" if lack.flag == "--no-chat" and plain else lack.flag
+
+    def without_chat(self, name: str) -> str:
+        works = self.chat and replace(self, chat=False).working([name])
+        return f" With --no-chat, {name} works." if works else ""
+
+    def error(self, name: str, lack: Lack) -> UsageError:
+        opening = f"{self.backend.name} offers no {lack.what}"
+        if flag := self.flag_behind(lack):
+            advice = f"{opening}. Leave {flag} out, or use a local model."
+        else:
+            others = [f"--readout {other}" for other in _names(self.working(FALLBACKS))]
+            advice = (
+                f"{opening}, which the {name} readout of {self.task.name} needs. "
+                f"Use {' or '.join([*others, 'a local model'])}.{self.without_chat(name)}"
+            )
+        return UsageError(f"{advice} If the server has changed, give a new --model-version.")

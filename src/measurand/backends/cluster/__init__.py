@@ -1,0 +1,1 @@
+"""A local model, copied over the workers of a Ray cluster."""

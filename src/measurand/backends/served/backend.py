@@ -1,0 +1,168 @@
+"""A model behind a server as a back end. Nothing is sent until something must be found out."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property, partial
+from typing import Any
+
+from measurand.backends.prefixes import in_prefix_order
+from measurand.backends.protocol import (
+    Backend,
+    Batch,
+    Failure,
+    Generate,
+    Lack,
+    NextToken,
+    Reply,
+    Request,
+)
+from measurand.backends.served.address import find_address
+from measurand.backends.served.client import CallError
+from measurand.backends.served.lacks import lack_of
+from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
+from measurand.backends.served.probes import Probes
+from measurand.backends.served.translate import Translator, prefill_of
+from measurand.backends.served.wire import JSON_SCHEMA
+from measurand.errors import UsageError, require_extra
+from measurand.records import TOKEN_COUNTS, Context
+from measurand.settings import Settings
+from measurand.storage import digest
+
+# Raise this when a correction changes what the same request is answered with.
+REPLY_VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+class ServedBackend(Backend):
+    """With an `allowance` of no requests, what has not been probed is taken to work."""
+
+    metered = True
+
+    def __init__(self, model: str, settings: Settings, allowance: Allowance) -> None:
+        address = find_address(model, settings.base_url, settings.api_key_env)
+        require_extra("api", address.api.package, "aiohttp")
+        self.name, self.version = f"{address.api.package}:{address.model}", settings.model_version
+        extra_body = dict(sorted((settings.extra_body or {}).items()))
+        self.fingerprint = digest(REPLY_VERSION, address.url, self.name, self.version, extra_body)
+        self.line = Line(
+            address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
+        )
+        self.probes = Probes(self.line, self.fingerprint if settings.cache else None)
+        self._seconds = 0.0
+
+    @cached_property
+    def has_chat_template(self) -> bool:  # type: ignore[override]
+        try:
+            error = self.probes.dialect(chat=True)["error"]
+        except CapReachedError:
+            return self._assume()
+        address = self.line.address
+        if error and (not address.api.takes_plain_text or self.probes.dialect(chat=False)["error"]):
+            path = " Most servers need /v1 at its end." * address.api.takes_plain_text
+            path = "" if "/v1" in address.url else path
+            raise UsageError(
+                f"{address.url} refused a first request for {address.model!r}: "
+                f"{error.rstrip('.')}. Check the model's name and --base-url.{path}"
+            )
+        if error:
+            log.warning(
+                "%s takes no chat, so prompts go as plain text. It said %s", self.name, error
+            )
+        return not error
+
+    def lacks(self, request: Request) -> Lack | None:
+        try:
+            return lack_of(request, self.probes)
+        except CapReachedError:
+            self._assume()
+            return None
+
+    def _assume(self) -> bool:
+        if self.line.allowance.most:
+            raise UsageError(
+                f"--max-requests {self.line.allowance.most} was used up by the small requests that "
+                "find out what the server does. Raise it."
+            )
+        self.assumed = True
+        return True
+
+    def bundles(self, requests: Sequence[Request]) -> list[list[int]]:
+        """A first token rides with its prompt's greedy text. The order suits a prefix cache."""
+        writers: dict[Context, int] = {
+            request.context: index
+            for index, request in enumerate(requests)
+            if isinstance(request, Generate) and not (request.sampling or request.allowed)
+        }
+        bundles: dict[int, list[int]] = {}
+        for index in in_prefix_order(requests):
+            rides = isinstance(requests[index], NextToken)
+            leader = writers.get(requests[index].context, index) if rides else index
+            bundle = bundles.setdefault(leader, [leader])
+            if index != leader:
+                bundle.append(index)
+        return list(bundles.values())
+
+    def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        for lack in filter(None, map(self.lacks, requests)):
+            raise UsageError(f"{self.name} offers no {lack.what}.")
+        bundles = self.bundles(requests)
+        openings = Counter(_opening(requests[bundle[0]].context) for bundle in bundles)
+
+        async def ask(bundle: list[int], post: Post) -> Batch:
+            own = [requests[index] for index in bundle]
+            translator = Translator(self.probes, post, openings[_opening(own[0].context)] > 1)
+            try:
+                replies: list[Reply] = await translator(own)
+            except CallError as error:
+                replies = [Failure(str(error))] * len(own)
+            return list(zip(bundle, replies, strict=True))
+
+        simplest = self.probes.simplest(chat=not isinstance(requests[0].context, str))
+        started = time.perf_counter()
+        try:
+            for batches in self.line.run((partial(ask, b) for b in bundles), simplest):
+                yield [pair for batch in batches for pair in batch]
+        finally:
+            self._seconds += time.perf_counter() - started
+
+    def cautions(self) -> Mapping[str, str]:
+        dialects, found = self.probes.dialects(), {}
+        if any("temperature" in dialect["refused"] for dialect in dialects):
+            found["not-greedy"] = (
+                f"{self.name} refuses a temperature, so it samples as it likes. Some answers "
+                "differ by chance: 'measurand rerun' shows how many."
+            )
+        if self.probes.found.get("chat_constraint") == JSON_SCHEMA:
+            found["constrained-by-json"] = (
+                f"{self.name} constrains only JSON, so the constrained readout wrote its label "
+                "inside an object. That is another prompt than a local model's."
+            )
+        return found
+
+    def describe(self) -> Mapping[str, Any]:
+        dialects = self.probes.dialects()
+        thinking = "off" if any(dialect["thinking_off"] for dialect in dialects) else None
+        return {
+            "thinking": "on" if any(dialect["thinks"] for dialect in dialects) else thinking,
+            "base_url": self.line.address.url,
+            "version": self.version,
+            "probes": dict(sorted(self.probes.found.items())),
+        }
+
+    def activity(self) -> Mapping[str, Any]:
+        usage = asdict(self.line.usage)
+        return {
+            "requests_sent": self.line.sent,
+            "retries": dict(self.line.errors),
+            **{name: usage[name] for name in TOKEN_COUNTS},
+            "seconds": {"asking": round(self._seconds, 3)},
+        }
+
+
+def _opening(context: Context) -> Context:
+    """The turns before the question."""
+    return "" if isinstance(context, str) else context[: -2 if prefill_of(context) else -1]

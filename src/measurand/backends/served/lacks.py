@@ -1,0 +1,57 @@
+"""What a request needs of a server, held against what the probes find."""
+
+from measurand.backends.protocol import Generate, Lack, NextToken, Request, Rolling, Score
+from measurand.backends.served.probes import Probes
+from measurand.backends.served.translate import prefill_of
+from measurand.backends.served.wire import JSON_SCHEMA
+
+NO_TOP_TOKENS = Lack("log probabilities")
+NO_PROMPT_SCORES = Lack("log probabilities of a prompt")
+NO_PLAIN_TEXT = Lack("completion of plain text", "--no-chat")
+
+
+def lack_of(request: Request, probes: Probes) -> Lack | None:
+    """What needs no probe comes first, so that a dry run can tell it."""
+    api, chat = probes.api, not isinstance(request.context, str)
+    if not (chat or api.takes_plain_text):
+        return NO_PLAIN_TEXT
+    if isinstance(request, NextToken) and not api.top_tokens(chat=chat):
+        return NO_TOP_TOKENS
+    if isinstance(request, Score | Rolling) and not api.prompt_scores(chat=chat):
+        return NO_PROMPT_SCORES
+    dialect = probes.dialect(chat=chat)
+    if not chat and (dialect["error"] or probes.is_templated()):
+        return NO_PLAIN_TEXT
+    if isinstance(request, Score | Rolling):
+        return _for_scores(request, probes, chat)
+    if prefill_of(request.context) and not probes.prefill():
+        return Lack("continuation of a prefill", "--prefill")
+    if isinstance(request, Generate) and not request.allowed:
+        return _for_sampling(request, dialect["refused"])
+    if dialect["thinks"]:
+        return Lack("reply without thinking")
+    if isinstance(request, Generate):
+        way = probes.constraint(chat=chat)
+        if not way or (way == JSON_SCHEMA and prefill_of(request.context)):
+            return Lack("constrained output" + " after a prefill" * bool(way))
+        return _for_sampling(request, dialect["refused"])
+    return None if probes.top_tokens(chat=chat) else NO_TOP_TOKENS
+
+
+def _for_scores(request: Score | Rolling, probes: Probes, chat: bool) -> Lack | None:
+    if not (scores := probes.prompt_scores(chat=chat)):
+        return Lack("log probabilities of a chat prompt") if chat else NO_PROMPT_SCORES
+    if isinstance(request, Rolling) and request.stride:
+        return Lack("windows over a long text", "--stride")
+    if not scores["start_token"] and (isinstance(request, Rolling) or not request.context):
+        flag = "" if isinstance(request, Rolling) else "--unconditional"
+        return Lack("probability for a text's first token", flag)
+    return None
+
+
+def _for_sampling(request: Generate, refused: list[str]) -> Lack | None:
+    if request.sampling and "temperature" in refused:
+        return Lack("choice of temperature", "--temperature")
+    if request.sampling and request.sampling.top_p < 1 and "top_p" in refused:
+        return Lack("choice of top-p", "--top-p")
+    return None

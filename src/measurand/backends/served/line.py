@@ -1,0 +1,205 @@
+"""Calls to one server: many at a time, retried, slowed down on request and capped."""
+
+import asyncio
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from threading import Event
+from typing import TypeVar
+
+from measurand.backends.served.address import Address
+from measurand.backends.served.client import CallError, Client
+from measurand.backends.served.wire import Call, Completion, Fields
+from measurand.errors import BackendError, UsageError
+from measurand.records import Usage
+
+T = TypeVar("T")
+Post = Callable[[Call], Awaitable[Completion]]
+Job = Callable[[Post], Awaitable[T]]
+
+FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
+# A server that asks for a longer pause is better tried again another time.
+LONGEST_PAUSE = 600
+# Results are handed over this often, so that storing them takes few writes.
+GATHER_SECONDS = 0.05
+
+log = logging.getLogger(__name__)
+
+
+class CapReachedError(BackendError):
+    pass
+
+
+@dataclass
+class Allowance:
+    """The requests that a command may send, to all its servers together."""
+
+    most: int | None = None
+    sent: int = 0
+
+    def spend(self) -> None:
+        if self.most is not None and self.sent >= self.most:
+            raise CapReachedError(f"--max-requests {self.most} was reached")
+        self.sent += 1
+
+
+@dataclass
+class Line:
+    """`timeout` None allows two minutes, and more for a long budget."""
+
+    address: Address
+    extra_body: Fields
+    concurrency: int
+    retries: int
+    timeout: float | None
+    allowance: Allowance
+    sent: int = 0
+    usage: Usage = field(default_factory=Usage)
+    errors: Counter[str] = field(default_factory=Counter)
+
+    def ask(self, call: Call) -> Completion:
+        def job(post: Post) -> Awaitable[Completion]:
+            return post(call)
+
+        ((completion,),) = self.run([job])
+        return completion
+
+    def run(
+        self, jobs: Iterable[Job[T]], simplest: Call | None = None
+    ) -> Generator[list[T], None, None]:
+        """Start the jobs in order, and yield their results as they come.
+
+        `simplest` is a call known to work, which tells a dead server from a bad request.
+        """
+        results: SimpleQueue[T] = SimpleQueue()
+        abandoned = Event()
+
+        async def work() -> None:
+            client = Client(self.address, self.extra_body)
+            try:
+                await _Traffic(self, client, simplest).serve(jobs, results.put, abandoned)
+            finally:
+                await client.close()
+
+        # In a thread, since a notebook's own event loop is already running in this one.
+        with ThreadPoolExecutor(1) as thread:
+            finished = Event()
+            worker = thread.submit(lambda: asyncio.run(work()))
+            worker.add_done_callback(lambda _: finished.set())
+            try:
+                while not (finished.wait(GATHER_SECONDS) and results.empty()):
+                    if ready := [results.get() for _ in range(results.qsize())]:
+                        yield ready
+            finally:
+                abandoned.set()
+            worker.result()
+
+
+class _Traffic:
+    """The state that the calls of one event loop share."""
+
+    def __init__(self, line: Line, client: Client, simplest: Call | None) -> None:
+        self.line, self.client, self.simplest = line, client, simplest
+        self.replies = self.flying = 0
+        self.width = float(line.concurrency)
+        self.paused_until = 0.0
+
+    async def serve(
+        self, jobs: Iterable[Job[T]], deliver: Callable[[T], None], abandoned: Event
+    ) -> None:
+        waiting, capped = iter(jobs), list[CapReachedError]()
+
+        async def take_jobs() -> None:
+            try:
+                for job in waiting:
+                    deliver(await job(self.post))
+            except CapReachedError as error:
+                # The calls in flight are paid for, so the others may finish.
+                capped.append(error)
+
+        running = {asyncio.create_task(take_jobs()) for _ in range(self.line.concurrency)}
+        try:
+            while running and not abandoned.is_set():
+                done, running = await asyncio.wait(
+                    running, timeout=0.1, return_when=asyncio.FIRST_EXCEPTION
+                )
+                for error in filter(None, [task.exception() for task in done]):
+                    raise error
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+        if capped:
+            raise capped[0]
+
+    async def post(self, call: Call) -> Completion:
+        tries = 0
+        while True:
+            before = self.replies
+            try:
+                return await self._attempt(call)
+            except CallError as error:
+                if error.transient and tries < self.line.retries:
+                    await self._back_off(error, tries)
+                    # While others get through, a rate limit is a queue and no failure.
+                    tries += error.status != 429 or self.replies == before
+                    continue
+                if error.transient or error.status in (403, 404):
+                    await self._check_server(error)
+                raise
+
+    async def _attempt(self, call: Call) -> Completion:
+        line = self.line
+        while (pause := self.paused_until - time.monotonic()) > 0 or self.flying >= int(self.width):
+            await asyncio.sleep(max(pause, 0.02))
+        line.allowance.spend()
+        line.sent += 1
+        self.flying += 1
+        budget = call.fields.get("max_tokens") or call.fields["max_completion_tokens"]
+        try:
+            completion = await self.client.attempt(call, line.timeout or 120 + budget // 10)
+        finally:
+            self.flying -= 1
+        self.replies += 1
+        self.width = min(self.width + 0.5, line.concurrency)
+        line.usage += completion.usage
+        return completion
+
+    async def _back_off(self, error: CallError, tries: int) -> None:
+        line, now = self.line, time.monotonic()
+        kind = f"HTTP {error.status}" if error.status else "no usable reply"
+        if not line.errors[kind]:
+            log.warning("Retrying a request to %s: %s", line.address.url, error)
+        line.errors[kind] += 1
+        if (error.wait or 0) > LONGEST_PAUSE:
+            raise BackendError(
+                f"{line.address.url} asks for a wait of {error.wait:,.0f} s: {error}"
+            )
+        wait = min(FIRST_WAIT * 2 ** min(tries, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
+        wait = max(wait, error.wait or 0)
+        if error.status == 429:
+            # The limit is the account's, so every call waits, and fewer start again together.
+            if now >= self.paused_until:
+                self.width = max(1, self.width / 2)
+            self.paused_until = max(self.paused_until, now + (error.wait or wait))
+        await asyncio.sleep(wait)
+
+    async def _check_server(self, error: CallError) -> None:
+        """Stop the run if the server, and not this one request, is at fault."""
+        if self.simplest is None:
+            return
+        before = self.replies
+        with suppress(CallError):
+            await self._attempt(self.simplest)
+        if self.replies > before:
+            return
+        address = self.line.address
+        if error.status == 403:
+            raise UsageError(f"{address.url} denies access: {error} {address.key_advice()}")
+        raise BackendError(f"{address.url} stopped answering: {error}")

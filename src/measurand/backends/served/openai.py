@@ -1,0 +1,204 @@
+"""OpenAI's chat and completions interfaces, with what other servers have added to them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from measurand.backends.protocol import Sampling
+from measurand.backends.served.wire import (
+    JSON_SCHEMA,
+    Api,
+    Call,
+    Completion,
+    Fields,
+    Token,
+    answer_schema,
+    finish_of,
+)
+from measurand.records import Usage
+
+MOST_STOPS = 4
+
+
+class OpenAI(Api):
+    package, client_class = "openai", "AsyncOpenAI"
+    vendor_url = "https://api.openai.com/v1"
+    account_headers = ("OpenAI-Organization", "OpenAI-Project")
+    takes_plain_text = True
+    neutral: ClassVar[Fields] = {
+        "top_k": -1,
+        "min_p": 0,
+        "repetition_penalty": 1,
+        "repeat_penalty": 1,
+    }
+    thinking_off = (
+        {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}},
+        {"reasoning_effort": "none"},
+    )
+    prefills = ({"continue_final_message": True, "add_generation_prompt": False}, {})
+    # Those of vLLM, SGLang, llama-server and OpenAI.
+    constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {
+        "structured_outputs": lambda texts: {"structured_outputs": {"choice": list(texts)}},
+        "regex": lambda texts: {"regex": f"({'|'.join(map(re.escape, texts))})"},
+        "grammar": lambda texts: {"grammar": f"root ::= {' | '.join(map(json.dumps, texts))}"},
+        JSON_SCHEMA: lambda texts: {
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "strict": True, "schema": answer_schema(texts)},
+            }
+        },
+    }
+
+    def settings(self, sampling: Sampling | None, stop: Sequence[str]) -> Fields:
+        return {
+            "temperature": sampling.temperature if sampling else 0,
+            "top_p": sampling.top_p if sampling else 1,
+            "seed": sampling.seed if sampling else 0,
+            "frequency_penalty": 0,
+            "presence_penalty": 0,
+            **({"stop": list(stop[:MOST_STOPS])} if stop else {}),
+        }
+
+    def top_tokens(self, *, chat: bool) -> Sequence[Fields]:
+        return [{"logprobs": True, "top_logprobs": k} if chat else {"logprobs": k} for k in (20, 5)]
+
+    def prompt_scores(self, *, chat: bool) -> Sequence[Fields]:
+        return [
+            {"prompt_logprobs": 0, **self.prefills[0]} if chat else {"echo": True, "logprobs": 1}
+        ]
+
+    def request(self, call: Call) -> tuple[str, Fields]:
+        if isinstance(call.context, str):
+            return "completions", {"prompt": call.context, **call.fields}
+        messages = [turn._asdict() for turn in call.context]
+        return "chat/completions", {"messages": messages, **call.fields}
+
+    def parse(self, body: bytes) -> Completion:
+        reply = _Reply.model_validate_json(body)
+        choice, usage = reply.choices[0], reply.usage or _Usage()
+        message, scores = choice.message or _Message(), choice.logprobs or _Logprobs()
+        if choice.message is None and choice.text is None:
+            raise ValueError("it has neither a message nor a text")
+        stop = next(
+            (s for s in (choice.stop_reason, choice.matched_stop) if isinstance(s, str)), None
+        )
+        first, top = scores.first()
+        return Completion(
+            message.refusal or message.content or choice.text or "",
+            "refusal" if message.refusal else "stop" if stop else finish_of(choice.finish_reason),
+            Usage(
+                usage.prompt_tokens,
+                (usage.prompt_tokens_details or _Details()).cached_tokens,
+                usage.completion_tokens,
+                (usage.completion_tokens_details or _Details()).reasoning_tokens,
+                reply.model,
+                reply.system_fingerprint,
+            ),
+            stop,
+            message.reasoning or message.reasoning_content or None,
+            first,
+            top,
+            reply.prompt_tokens() or scores.echoed(usage.completion_tokens),
+        )
+
+
+# The client's own types assume OpenAI itself, and building them for 20 alternatives at every
+# position costs more than the call. These name only what is read.
+
+
+class _Alternative(BaseModel):
+    token: str
+    logprob: float | None
+
+
+class _Position(_Alternative):
+    top_logprobs: list[_Alternative] | None = None
+
+
+def _first_only(positions: Any) -> Any:
+    return positions[:1] if isinstance(positions, list) else positions
+
+
+class _Logprobs(BaseModel):
+    """Both layouts, since llama-server gives completions that of chat."""
+
+    content: Annotated[list[_Position] | None, BeforeValidator(_first_only)] = None
+    tokens: list[str] | None = None
+    token_logprobs: list[float | None] | None = None
+    top_logprobs: list[dict[str, float] | None] | None = None
+
+    def first(self) -> tuple[str | None, list[tuple[str, float]]]:
+        if self.content:
+            top = self.content[0].top_logprobs or []
+            return self.content[0].token, [
+                (a.token, a.logprob) for a in top if a.logprob is not None
+            ]
+        if self.tokens and self.top_logprobs:
+            return self.tokens[0], list((self.top_logprobs[0] or {}).items())
+        return None, []
+
+    def echoed(self, written: int | None) -> list[Token]:
+        positions = zip(
+            self.tokens or (), self.token_logprobs or (), self.top_logprobs or (), strict=False
+        )
+        tokens = [
+            Token(text, score, score is not None and bool(top and score >= max(top.values())))
+            for text, score, top in positions
+        ]
+        return tokens[: len(tokens) - (1 if written is None else written)]
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message | None = None
+    text: str | None = None
+    logprobs: _Logprobs | None = None
+    finish_reason: str | None = None
+    # vLLM's and SGLang's: the stop string, or the id of a stop token.
+    stop_reason: str | int | None = None
+    matched_stop: str | int | None = None
+
+
+class _Details(BaseModel):
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class _Ranked(BaseModel):
+    logprob: float
+    rank: int
+    decoded_token: str
+
+
+class _Reply(BaseModel):
+    choices: Annotated[list[_Choice], Field(min_length=1)]
+    usage: _Usage | None = None
+    model: str | None = None
+    system_fingerprint: str | None = None
+    # vLLM's. With no alternatives asked for, each position holds the prompt's token alone.
+    prompt_logprobs: list[dict[str, _Ranked] | None] | None = None
+
+    def prompt_tokens(self) -> list[Token]:
+        own = (
+            next(iter((position or {}).values()), None) for position in self.prompt_logprobs or ()
+        )
+        return [
+            Token(t.decoded_token, t.logprob, t.rank == 1) if t else Token("", None, False)
+            for t in own
+        ]

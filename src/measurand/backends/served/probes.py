@@ -1,0 +1,244 @@
+"""Find out what a server really does, since it may accept a field and ignore it.
+
+Each probe runs when first needed, and judges by the reply. Its outcome is cached like a reply.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict, TypeVar, cast
+
+from measurand.answers.thinking import without_thinking
+from measurand.backends.protocol import Sampling
+from measurand.backends.served.client import CallError
+from measurand.backends.served.line import Line
+from measurand.backends.served.wire import JSON_SCHEMA, Call, Completion, Fields, unwrapped
+from measurand.errors import BackendError, UsageError
+from measurand.records import Context, Message
+from measurand.storage import cache_database
+
+T = TypeVar("T")
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS probes (server TEXT, name TEXT, outcome TEXT, PRIMARY KEY (server, name))
+"""
+QUESTION = "Count from one to five in words."
+# Three tokens in any usual vocabulary.
+PREFILL = "one two three"
+# No model writes one of these unless it is made to.
+ODD_WORDS = ("zq", "xv")
+BUDGET = 32
+
+
+class Dialect(TypedDict):
+    """How to call one endpoint. `error` says why it cannot be used, if it cannot."""
+
+    error: str | None
+    refused: list[str]
+    thinking_off: Fields
+    thinks: bool
+    prompt_tokens: int | None
+
+
+class Prefill(TypedDict):
+    fields: Fields
+    echoed: bool
+
+
+class PromptScores(TypedDict):
+    fields: Fields
+    start_token: bool
+
+
+class Probes:
+    """`server` is the key under which outcomes are cached, or None for no cache."""
+
+    def __init__(self, line: Line, server: str | None) -> None:
+        self.line, self.api, self.server = line, line.address.api, server
+        self.found: dict[str, Any] = {}
+        self._stored: dict[str, Any] = {}
+        self._sure = True
+        if server:
+            with cache_database("probes", version=1, schema=SCHEMA) as known:
+                rows = known.execute("SELECT name, outcome FROM probes WHERE server = ?", [server])
+                self._stored = {name: json.loads(outcome) for name, outcome in rows}
+
+    def call(
+        self,
+        context: Context,
+        max_tokens: int,
+        more: Fields | None = None,
+        *,
+        sampling: Sampling | None = None,
+        stop: Sequence[str] = (),
+        dialect: Dialect | None = None,
+    ) -> Call:
+        """A call with every setting that the endpoint takes."""
+        dialect = dialect or self.dialect(chat=not isinstance(context, str))
+        budget = "max_completion_tokens" if "max_tokens" in dialect["refused"] else "max_tokens"
+        fields = {**self.api.settings(sampling, stop), **self.api.neutral}
+        fields = {name: value for name, value in fields.items() if name not in dialect["refused"]}
+        return Call(
+            context, {budget: max_tokens, **fields, **dialect["thinking_off"], **(more or {})}
+        )
+
+    def simplest(self, *, chat: bool) -> Call:
+        return self.call(_asking(QUESTION, chat), BUDGET)
+
+    def dialect(self, *, chat: bool) -> Dialect:
+        return self._known("dialect", chat, lambda: self._find_dialect(chat))
+
+    def dialects(self) -> list[Dialect]:
+        """Those of the endpoints that are known to work."""
+        found = (self.found.get(f"{endpoint}_dialect") for endpoint in ("chat", "plain"))
+        return [dialect for dialect in found if dialect and not dialect["error"]]
+
+    def is_templated(self) -> bool:
+        """Whether plain text is put in the chat template all the same, as Ollama does."""
+
+        def find() -> bool:
+            reply = self._try(self.call("1,", 1))
+            count = reply and reply.usage.prompt_tokens
+            # A count that does not follow the prompt's length says nothing.
+            return bool(count and count > 5 and count != self.dialect(chat=False)["prompt_tokens"])
+
+        return self._known("templated", False, find)
+
+    def top_tokens(self, *, chat: bool) -> Fields | None:
+        def find() -> Fields | None:
+            for fields in self.api.top_tokens(chat=chat):
+                if reply := self._try(self.call(_asking(QUESTION, chat), 1, fields)):
+                    return fields if reply.top else None
+            return None
+
+        return self._known("top_tokens", chat, find)
+
+    def prompt_scores(self, *, chat: bool) -> PromptScores | None:
+        def find() -> PromptScores | None:
+            context = _prefilled() if chat else PREFILL
+            for fields in self.api.prompt_scores(chat=chat):
+                reply = self._try(self.call(context, 1, fields))
+                tokens = reply.prompt if reply else ()
+                if "".join(t.text for t in tokens).endswith(PREFILL) and len(tokens) > 1:
+                    scored = "".join(t.text for t in tokens if t.logprob is not None)
+                    if scored.endswith("three"):
+                        return {"fields": fields, "start_token": scored.endswith(PREFILL)}
+            return None
+
+        return self._known("prompt_scores", chat, find)
+
+    def prefill(self) -> Prefill | None:
+        def find() -> Prefill | None:
+            for fields in self.api.prefills:
+                if reply := self._try(self.call(_prefilled(), 1, fields)):
+                    # A strong model counts on in a new turn too. But closing the turn adds tokens
+                    # to the prompt, and a new turn begins with no space.
+                    bare = self.dialect(chat=True)["prompt_tokens"] or 0
+                    added = (reply.usage.prompt_tokens or 0) - bare
+                    echoed = reply.text.startswith(PREFILL)
+                    continued = added == 3 or echoed or reply.text.startswith(" ")
+                    return {"fields": fields, "echoed": echoed} if continued else None
+            return None
+
+        return self._known("prefill", True, find)
+
+    def constraint(self, *, chat: bool) -> str | None:
+        def find() -> str | None:
+            for name, fields in self.api.constraints.items():
+                if chat or name != JSON_SCHEMA:
+                    reply = self._try(self.call(_asking(QUESTION, chat), BUDGET, fields(ODD_WORDS)))
+                    text = reply.text if reply else ""
+                    if (unwrapped(text) if name == JSON_SCHEMA else text) in ODD_WORDS:
+                        return name
+            return None
+
+        return self._known("constraint", chat, find)
+
+    def _known(self, name: str, chat: bool, find: Callable[[], T]) -> T:
+        name = f"{'chat' if chat else 'plain'}_{name}"
+        if name not in self.found:
+            self.found[name] = self._stored[name] if name in self._stored else find()
+            self._store()
+        return cast(T, self.found[name])
+
+    def _store(self) -> None:
+        new = {name: found for name, found in self.found.items() if name not in self._stored}
+        # Nothing is kept of a server that has not yet answered: the name may be about to exist.
+        if self.server and new and self._sure and self.dialects():
+            with cache_database("probes", version=1, schema=SCHEMA) as known, known:
+                rows = [(self.server, name, json.dumps(found)) for name, found in new.items()]
+                known.executemany("REPLACE INTO probes VALUES (?, ?, ?)", rows)
+            self._stored |= new
+
+    def _try(self, call: Call) -> Completion | None:
+        """None if the server refuses the call."""
+        try:
+            return self.line.ask(call)
+        except CallError as error:
+            if error.transient:
+                # Some servers answer 500 to a field that they lack, but so does one that is down.
+                self._ask(self.simplest(chat=not isinstance(call.context, str)))
+                if error.status != 500:
+                    raise _unreachable(self.line, error) from None
+                self._sure = False
+            return None
+
+    def _ask(self, call: Call) -> Completion | CallError:
+        try:
+            return self.line.ask(call)
+        except CallError as error:
+            if error.transient:
+                raise _unreachable(self.line, error) from None
+            return error
+
+    def _find_dialect(self, chat: bool) -> Dialect:
+        usual = self._negotiate(chat, {})
+        chosen = any(name in self.line.extra_body for way in self.api.thinking_off for name in way)
+        if usual["thinks"] and chat and not chosen:
+            for way in self.api.thinking_off:
+                dialect = self._negotiate(chat, way)
+                if not (dialect["error"] or dialect["thinks"]):
+                    return dialect
+        return usual
+
+    def _negotiate(self, chat: bool, thinking_off: Fields) -> Dialect:
+        """Send every setting, and leave out those that the server's errors name."""
+        dialect = Dialect(
+            error=None, refused=[], thinking_off=thinking_off, thinks=False, prompt_tokens=None
+        )
+        while True:
+            call = self.call(_asking(QUESTION, chat), BUDGET, stop=["END"], dialect=dialect)
+            reply = self._ask(call)
+            if isinstance(reply, Completion):
+                tokens = reply.usage.prompt_tokens
+                return {**dialect, "thinks": has_thinking(reply), "prompt_tokens": tokens}
+            if reply.status == 403 and chat:
+                address = self.line.address
+                raise UsageError(f"{address.url} denies access: {reply} {address.key_advice()}")
+            optional = [name for name in call.fields if name not in thinking_off]
+            named = [name for name in optional if re.search(rf"\b{name}\b", str(reply))]
+            # The extensions stand or fall together, and an error may not name them.
+            extensions = [name for name in optional if name in self.api.neutral]
+            dropped = extensions or [name for name in named if name != "max_completion_tokens"][:1]
+            if reply.status not in (400, 422) or not dropped:
+                return {**dialect, "error": str(reply)}
+            dialect["refused"] += dropped
+
+
+def has_thinking(reply: Completion) -> bool:
+    inline = without_thinking(reply.text) != reply.text.strip()
+    return bool(reply.reasoning or reply.usage.reasoning_tokens or inline)
+
+
+def _asking(text: str, chat: bool) -> Context:
+    return (Message("user", text),) if chat else text
+
+
+def _prefilled() -> Context:
+    return Message("user", QUESTION), Message("assistant", PREFILL)
+
+
+def _unreachable(line: Line, error: CallError) -> BackendError:
+    return BackendError(
+        f"{line.address.url} does not answer: {str(error).rstrip('.')}. Nothing was scored. "
+        "Check --base-url and the server, and repeat the command."
+    )

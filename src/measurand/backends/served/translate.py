@@ -1,0 +1,158 @@
+"""Turn a request into calls to a server, and their completions into its reply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from measurand.answers.thinking import without_thinking
+from measurand.backends.protocol import (
+    DECLINED,
+    Distribution,
+    Failure,
+    Generate,
+    Generated,
+    NextToken,
+    Reply,
+    Request,
+    Rolled,
+    Rolling,
+    Score,
+    Scored,
+)
+from measurand.backends.served.line import Post
+from measurand.backends.served.probes import BUDGET, Probes, has_thinking
+from measurand.backends.served.scores import distribution, start_of
+from measurand.backends.served.wire import JSON_SCHEMA, Completion, Fields, unwrapped
+from measurand.backends.stops import first_stop
+from measurand.records import Context, Message
+from measurand.storage import digest
+
+
+def prefill_of(context: Context) -> str:
+    return (
+        "" if isinstance(context, str) or context[-1].role != "assistant" else context[-1].content
+    )
+
+
+@dataclass(frozen=True)
+class Translator:
+    """For requests that the back end does not lack, so every probe that they need has run."""
+
+    probes: Probes
+    post: Post
+    shared: bool
+
+    async def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+        """`requests` are one bundle: one request, and any first tokens that ride with it."""
+        match request := requests[0]:
+            case Score():
+                return [await self._score(request)]
+            case Rolling():
+                scored = await self._score(Score("", request.context))
+                if isinstance(scored, Failure):
+                    return [scored]
+                return [Rolled(scored.logprob, scored.n_tokens, 0, 0, scored.usage)]
+            case Generate() if request.allowed:
+                return [await self._constrained(request)]
+        riders = [r for r in requests if isinstance(r, NextToken)]
+        writing = request if isinstance(request, Generate) else Generate(request.context, 1)
+        reply = await self._write(writing, self._top_tokens(request.context) if riders else {})
+        written = [_generated(reply, writing.stop)] if request is writing else []
+        return [*written, *[await self._next_token(rider, reply) for rider in riders]]
+
+    def _top_tokens(self, context: Context) -> Fields:
+        return self.probes.top_tokens(chat=not isinstance(context, str)) or {}
+
+    async def _write(self, request: Generate, more: Fields) -> Completion:
+        context, sampling, probes = request.context, request.sampling, self.probes
+        if sampling:
+            # Seeded by the prompt too, or every item would meet the same luck.
+            seed = int(digest(sampling.seed, sampling.repeat, context), 16) % 2**31
+            sampling = replace(sampling, seed=seed)
+        prefill = prefill_of(context)
+        continuing = probes.prefill() if prefill else None
+        more = {**more, **(continuing["fields"] if continuing else {})}
+        # A server's stop strings also fire in thinking and before the first word, and ours do not.
+        stop = () if probes.dialect(chat=not isinstance(context, str))["thinks"] else request.stop
+        call = probes.call(context, request.max_tokens, more, sampling=sampling, stop=stop)
+        reply = await self.post(replace(call, shared=self.shared))
+        if continuing and continuing["echoed"]:
+            reply = replace(reply, text=reply.text.removeprefix(prefill))
+        if stop and reply.finish in ("end", "stop") and not without_thinking(reply.text):
+            again = await self._write(replace(request, stop=()), more)
+            return replace(again, usage=again.usage + reply.usage)
+        return reply
+
+    async def _next_token(self, request: NextToken, reply: Completion) -> Reply:
+        if reply.finish in DECLINED or has_thinking(reply):
+            return _generated(reply, ())
+        found = distribution(request, reply)
+        if found is None:
+            missing = Failure("the server sent no log probabilities for the first token")
+            return missing if reply.text else _generated(reply, ())
+        return await self._after_a_space(request, reply, found)
+
+    async def _after_a_space(
+        self, request: NextToken, reply: Completion, found: Distribution
+    ) -> Reply:
+        """Many vocabularies spell " 1" in two tokens, so the digit is read after the space."""
+        context, space = request.context, dict(reply.top).get(" ")
+        unseen = found.censored and all(found.censored) and "".join(request.labels).isdigit()
+        if not (unseen and isinstance(context, str) and request.leads == (" ",)) or space is None:
+            return found
+        spaced = NextToken(f"{context} ", request.labels, ("",))
+        second = await self._write(Generate(spaced.context, 1), self._top_tokens(context))
+        if (digits := distribution(spaced, second)) is None:
+            return found
+        logprobs, usage = tuple(space + x for x in digits.logprobs), reply.usage + second.usage
+        return replace(
+            found, logprobs=logprobs, censored=digits.censored, shared_prefix=" ", usage=usage
+        )
+
+    async def _constrained(self, request: Generate) -> Reply:
+        way = self.probes.constraint(chat=not isinstance(request.context, str))
+        assert way is not None
+        roomy = replace(request, max_tokens=max(request.max_tokens, BUDGET))
+        reply = await self._write(roomy, self.probes.api.constraints[way](request.allowed))
+        text = unwrapped(reply.text) if way == JSON_SCHEMA else reply.text
+        if text is not None and text.strip() in map(str.strip, request.allowed):
+            return _generated(replace(reply, text=text), ())
+        if reply.finish in ("length", *DECLINED):
+            return _generated(reply, ())
+        return Failure("the server ignored the constraint on its reply")
+
+    async def _score(self, request: Score) -> Scored | Failure:
+        context, ending = request.context, request.continuation
+        if isinstance(context, str):
+            whole: Context = context + ending
+        else:
+            turns = context[:-1] if prefill_of(context) else context
+            whole = (*turns, Message("assistant", prefill_of(context) + ending))
+        scoring = self.probes.prompt_scores(chat=not isinstance(context, str))
+        assert scoring is not None
+        reply = await self.post(self.probes.call(whole, 1, scoring["fields"]))
+        usage, prompt = reply.usage, reply.prompt
+        found = start_of(ending, prompt) if context else (1, False)
+        if found is None:
+            # The tokens of the context alone say where it ends.
+            before = context.rstrip() if isinstance(context, str) else context
+            fields = scoring["fields"] if prefill_of(context) else {}
+            alone = (await self.post(self.probes.call(before, 1, fields))).usage
+            found, usage = (alone.prompt_tokens or len(prompt), False), usage + alone
+        start, straddled = found
+        # As in lm-eval and the local back end, whitespace that ends the context is scored too.
+        while 1 < start < len(prompt) and prompt[start - 1].text.isspace():
+            start -= 1
+        tokens = prompt[start:]
+        logprobs = [token.logprob for token in tokens if token.logprob is not None]
+        if not logprobs or len(logprobs) < len(tokens):
+            return Failure("the server sent no log probabilities for the text to score")
+        greedy = all(token.greedy for token in tokens)
+        return Scored(sum(logprobs), len(tokens), greedy, straddled=straddled, usage=usage)
+
+
+def _generated(reply: Completion, stops: Sequence[str]) -> Generated:
+    """A server takes only so many stop strings, or none, so they are all applied here."""
+    text, finish, stop = reply.text, reply.finish, reply.stop_string
+    if finish not in DECLINED and (found := first_stop(text, stops)):
+        text, finish, stop = text[: found[0]], "stop", found[1]
+    return Generated(text, finish, stop, reasoning=reply.reasoning, usage=reply.usage)

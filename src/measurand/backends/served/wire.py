@@ -1,0 +1,104 @@
+"""One call to a server and its completion, in terms that no vendor owns."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from measurand.backends.protocol import FINISH_REASONS, Finish, Sampling
+from measurand.records import Context, Usage
+
+# Fields of a request's body.
+Fields = Mapping[str, Any]
+JSON_SCHEMA = "json_schema"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """`shared` says that other calls have the same turns before the last question."""
+
+    context: Context
+    fields: Fields
+    shared: bool = False
+
+
+class Token(NamedTuple):
+    """A token of the prompt. The first has no probability."""
+
+    text: str
+    logprob: float | None
+    greedy: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """`top` holds the alternatives to `first_token`, with their log probabilities."""
+
+    text: str
+    finish: Finish
+    usage: Usage
+    stop_string: str | None = None
+    reasoning: str | None = None
+    first_token: str | None = None
+    top: Sequence[tuple[str, float]] = ()
+    prompt: Sequence[Token] = ()
+
+
+class Api(ABC):
+    """A vendor's interface. Each sequence lists the ways to ask for something, to try in turn."""
+
+    # The official client's package, which is also the prefix of a model's name.
+    package: ClassVar[str]
+    client_class: ClassVar[str]
+    vendor_url: ClassVar[str]
+    # What the client would take from the environment, and only the vendor should see.
+    account_headers: ClassVar[Sequence[str]] = ()
+    takes_plain_text: ClassVar[bool] = False
+    # Neutral values for samplers that some servers switch on by default, and others refuse.
+    neutral: ClassVar[Fields] = {}
+    thinking_off: ClassVar[Sequence[Fields]] = ()
+    prefills: ClassVar[Sequence[Fields]] = ({},)
+    constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {}
+
+    @abstractmethod
+    def settings(self, sampling: Sampling | None, stop: Sequence[str]) -> Fields: ...
+
+    @abstractmethod
+    def request(self, call: Call) -> tuple[str, Fields]:
+        """The path and the body, less the model's name."""
+
+    @abstractmethod
+    def parse(self, body: bytes) -> Completion:
+        """Raises ValueError if the body is not a finished reply."""
+
+    def top_tokens(self, *, chat: bool) -> Sequence[Fields]:
+        return ()
+
+    def prompt_scores(self, *, chat: bool) -> Sequence[Fields]:
+        return ()
+
+
+def finish_of(reason: str | None) -> Finish:
+    if (reason or "end") not in FINISH_REASONS:
+        raise ValueError(f"it ended with the finish reason {reason!r}")
+    return FINISH_REASONS[reason or "end"]
+
+
+def answer_schema(allowed: Sequence[str]) -> Fields:
+    """Vendors constrain only JSON objects, so the label goes inside one."""
+    labels = list(dict.fromkeys(text.strip() for text in allowed))
+    return {
+        "type": "object",
+        "properties": {"answer": {"type": "string", "enum": labels}},
+        "required": ["answer"],
+        "additionalProperties": False,
+    }
+
+
+def unwrapped(text: str) -> str | None:
+    """The label in a reply that follows `answer_schema`."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(text)["answer"])
+    return None
