@@ -11,6 +11,10 @@ def isolated(tmp_path, monkeypatch):
     """Each test has its own cache and working folder."""
     monkeypatch.setenv("MEASURAND_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("MEASURAND_MIRROR", raising=False)
+    # No test may reach a vendor, or a cluster, on the account of whoever runs it.
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
     monkeypatch.chdir(tmp_path)
 
 

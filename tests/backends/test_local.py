@@ -14,9 +14,9 @@ from measurand import UsageError
 from measurand.backends.local import backend as backend_module
 from measurand.backends.local import checkpoint
 from measurand.backends.local.backend import LocalBackend
-from measurand.backends.local.stops import first_stop
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.protocol import Failure, Generate, NextToken, Score
+from measurand.backends.stops import first_stop
 from measurand.errors import BackendError
 from measurand.records import Message
 from tests import tiny

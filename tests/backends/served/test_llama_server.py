@@ -1,0 +1,59 @@
+"""A real llama-server that serves SmolLM2-135M-Instruct, at LLAMA_SERVER_URL. See .ci/run."""
+
+import os
+
+import polars as pl
+import pytest
+
+import measurand
+from measurand.settings import DEMO_MODEL
+from tests.fakes import levels
+
+# llama.cpp keeps its keys and values in half precision.
+GAP = 0.05
+
+
+@pytest.fixture
+def url():
+    if not (url := os.environ.get("LLAMA_SERVER_URL")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("LLAMA_SERVER_URL is not set")
+    return url
+
+
+def rows(result, readout):
+    table = pl.read_parquet(result.run / "observations.parquet")
+    return table.filter(pl.col("factor") != "content-free", readout=readout)
+
+
+@pytest.mark.parametrize("options", [{}, {"chat": False}, {"prefill": "The answer is"}])
+def test_first_tokens_are_the_local_back_ends(options, url, mirror):
+    options = {"readout": "first-token", "limit": 8, **options}
+    served = measurand.run("arc-challenge", "openai:smol", base_url=url, **options)
+    local = measurand.run("arc-challenge", DEMO_MODEL, device="cpu", **options)
+    pairs = zip(*(rows(r, "first-token").to_dicts() for r in (served, local)), strict=True)
+    for ours, theirs in pairs:
+        second, first = sorted(theirs["logprobs"])[-2:]
+        assert ours["answer"] == theirs["answer"] or first - second < GAP
+        for n, (found, true) in enumerate(zip(ours["logprobs"], theirs["logprobs"], strict=True)):
+            bound = ours["censored"] and ours["censored"][n]
+            assert found > true - GAP if bound else found == pytest.approx(true, abs=GAP)
+
+
+def test_an_audit_runs_and_drops_the_readout_that_the_server_only_pretends_to_have(url, mirror):
+    options = {"base_url": url, "limit": 3, "max_tokens": 4}
+    result = measurand.audit("arc-challenge", "openai:smol", factors="readout,order", **options)
+    assert levels(result, "readout-dropped") and not levels(result, "incomplete")
+    assert not levels(result, "not-greedy")
+    first = rows(result, "first-token")["label"].to_list()
+    assert len(first) == 12 and rows(result, "constrained")["label"].to_list() == first
+    with pytest.raises(measurand.UsageError, match="no log probabilities of a prompt"):
+        measurand.run("arc-challenge", "openai:smol", readout="likelihood", chat=False, **options)
+
+
+def test_the_anthropic_interface_gives_the_same_text(url, mirror):
+    options = {"base_url": url, "limit": 3, "max_tokens": 3, "readout": "text", "prefill": "It is"}
+    one, other = (
+        rows(measurand.run("arc-challenge", f"{api}:smol", **options), "text")["response"]
+        for api in ("openai", "anthropic")
+    )
+    assert one.equals(other) and not one.str.contains("It is").any()
