@@ -71,6 +71,16 @@ def test_a_key_typed_into_a_flag_is_refused_and_not_repeated(options):
     assert KEY not in str(raised.value)
 
 
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+def test_later_requests_have_the_headers_that_the_official_client_built(kind, serve, ask):
+    ask(server := serve(kind), 3, concurrency=1)
+    built, *later = (
+        {k: v for k, v in headers.items() if not k.startswith(("X-Stainless", "Content-Length"))}
+        for headers in server.headers[-3:]
+    )
+    assert kind in built["User-Agent"].lower() and later == [built, built]
+
+
 def test_a_redirect_is_not_followed(serve, ask):
     elsewhere = serve()
     target = {"Location": f"{elsewhere.url}/chat/completions"}

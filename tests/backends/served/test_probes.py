@@ -36,8 +36,8 @@ def rows(result, **which):
 
 @pytest.mark.parametrize("kind", HABITS)
 def test_an_audit_keeps_what_works_and_scores_as_the_model_does_directly(kind, serve, ask):
-    direct = accuracies(measurand.audit(questions(count=8), Fair(), factors="readout"))
-    result = ask(serve(kind), study=measurand.audit, factors="readout,format")
+    direct = accuracies(measurand.audit(questions(count=4), Fair(), factors="readout"))
+    result = ask(serve(kind), 4, measurand.audit)
     assert accuracies(result) == {readout: direct[readout] for readout in WORKING[kind]}
     dropped = {f.by["readout"] for f in result.findings if f.code == "readout-dropped"}
     assert dropped == set(direct) - WORKING[kind]

@@ -20,12 +20,11 @@ from measurand.backends.protocol import (
     Request,
 )
 from measurand.backends.served.address import find_address
-from measurand.backends.served.client import CallError
 from measurand.backends.served.lacks import lack_of
 from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
 from measurand.backends.served.probes import Probes
 from measurand.backends.served.translate import Translator, prefill_of
-from measurand.backends.served.wire import JSON_SCHEMA
+from measurand.backends.served.wire import JSON_SCHEMA, CallError
 from measurand.errors import UsageError, require_extra
 from measurand.records import TOKEN_COUNTS, Context
 from measurand.settings import Settings

@@ -9,30 +9,23 @@ from email.utils import parsedate_to_datetime
 from importlib import import_module
 from typing import Any
 
+import aiohttp
+import httpx2
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from measurand.backends.served.address import Address
-from measurand.backends.served.wire import Call, Completion, Fields
+from measurand.backends.served.wire import Call, CallError, Completion, Fields
 from measurand.errors import BackendError, UsageError
 from measurand.records import Usage
 
 MOST_CHARACTERS = 300
+# Headers that describe one request, or only the client's build.
+_PER_REQUEST = ("content-length", "idempotency-key", "traceparent", "x-stainless-")
 # These come as 429 or 400, and waiting does not clear them.
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_(?:error|hard_limit)|credit balance")
-
-
-class CallError(Exception):
-    """One call got no completion. `status` is None where there was no HTTP error."""
-
-    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.status, self.wait = status, wait
-
-    @property
-    def transient(self) -> bool:
-        status = self.status
-        return status is None or status in (408, 409, 429) or (status >= 500 and status != 501)
+# Azure's way to say that it filtered the prompt.
+_FILTERED = re.compile(r'"code": ?"content_filter"')
 
 
 class Client:
@@ -41,72 +34,102 @@ class Client:
     def __init__(self, address: Address, extra_body: Fields) -> None:
         self._address, self._extra, self._key = address, extra_body, address.key()
         self._sdk: Any = import_module(address.api.package)
-        self._response = import_module("httpx2").Response
+        # Faster than the default at high concurrency. A redirect could carry the key away.
+        self._http: httpx2.AsyncClient = self._sdk.DefaultAioHttpClient(follow_redirects=False)
+        private = [name for name in address.private_headers() if name.lower() != "authorization"]
+        # With no key, the client would look for the vendor's.
+        key = self._key or "none"
         self._client = getattr(self._sdk, address.api.client_class)(
-            # With none, the client would look for the vendor's key.
-            api_key=self._key or "none",
+            api_key=key,
             base_url=address.url,
             # Its retries would hide requests from --max-requests, and it retries a spent quota.
             max_retries=0,
-            timeout=self._sdk.Timeout(None, connect=10),
-            # Faster than the default at high concurrency. A redirect could carry the key away.
-            http_client=self._sdk.DefaultAioHttpClient(follow_redirects=False),
+            timeout=httpx2.Timeout(None, connect=10),
+            default_headers={
+                **dict.fromkeys(private, self._sdk.omit),
+                **({} if address.is_vendor else {"Authorization": f"Bearer {key}"}),
+            },
+            http_client=self._http,
         )
-        # Building its telemetry headers takes a tenth of the time that a call takes here.
-        unwanted = [name for name in self._client.default_headers if name.startswith("X-Stainless")]
-        headers = dict.fromkeys([*unwanted, *address.private_headers()], self._sdk.omit)
-        headers = {name: omit for name, omit in headers.items() if name.lower() != "authorization"}
-        self._client = self._client.with_options(
-            default_headers=headers | {"Authorization": f"Bearer {self._key or 'none'}"}
-        )
+        self._built: dict[str, httpx2.Request] = {}
 
     async def close(self) -> None:
         await self._client.close()
 
     async def attempt(self, call: Call, timeout: float) -> Completion:
-        address = self._address
-        path, fields = address.api.request(call)
-        body = {"model": address.model, **fields, **self._extra}
+        path, fields = self._address.api.request(call)
+        body = {"model": self._address.model, **fields, **self._extra}
         content = to_json({name: value for name, value in body.items() if value is not None})
         try:
             # The client's timeout is per read, which a server that trickles would never meet.
             async with asyncio.timeout(timeout):
-                response = await self._client.post(
-                    f"{address.url}/{path}", content=content, cast_to=self._response
-                )
-            return address.api.parse(response.content)
-        except self._sdk.APIStatusError as error:
-            if getattr(error, "code", None) == "content_filter":
-                return Completion("", "filtered", Usage())
-            raise self._meaning(error) from None
+                response = await self._post(path, content)
         except TimeoutError:
             raise CallError(f"no reply came in {timeout:g} s (see --timeout)") from None
-        except self._sdk.APIConnectionError as error:
+        except (self._sdk.APIConnectionError, httpx2.RequestError, aiohttp.ClientError) as error:
             cause = self._quoted(str(error.__cause__ or "") or error)
             raise CallError(f"the connection failed: {cause}") from None
+        if response.status_code == 400 and _FILTERED.search(response.text):
+            return Completion("", "filtered", Usage())
+        if not response.is_success:
+            raise self._meaning(response)
+        try:
+            return self._address.api.parse(response.content)
         except ValidationError:
             raise CallError(f"the reply was malformed: {self._quoted(response.text)}") from None
         except ValueError as error:
             raise CallError(f"the reply was unusable: {self._quoted(error)}") from None
 
-    def _meaning(self, error: Any) -> Exception:
-        status, url, said = error.status_code, self._address.url, error.body or error.message
-        spent = status == 402 or _NO_CREDIT.search(str(said))
-        while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
-            said = inner
+    async def _post(self, path: str, content: bytes) -> httpx2.Response:
+        """The client builds a path's first request, and the rest take its URL and headers.
+
+        Building each one anew would cost a third of the throughput at high concurrency.
+        """
+        if first := self._built.get(path):
+            request = httpx2.Request(
+                "POST",
+                first.url,
+                headers=first.headers,
+                content=content,
+                extensions=first.extensions,
+            )
+            return await self._http.send(request)
+        try:
+            response: httpx2.Response = await self._client.post(
+                path, content=content, cast_to=httpx2.Response
+            )
+        except self._sdk.APIStatusError as error:
+            response = error.response
+        first = self._built[path] = response.request
+        for name in [name for name in first.headers if name.startswith(_PER_REQUEST)]:
+            del first.headers[name]
+        return response
+
+    def _meaning(self, response: httpx2.Response) -> Exception:
+        status, url, said = response.status_code, self._address.url, self._quoted(_said(response))
         if status == 401:
             # Its message is left out, because vendors quote a part of the key in it.
             return UsageError(f"{url} refused the key (HTTP 401). {self._address.key_advice()}")
-        if spent:
-            return BackendError(f"the quota at {url} is used up: {self._quoted(said)}")
-        if error.response.is_redirect:
+        if status == 402 or _NO_CREDIT.search(response.text):
+            return BackendError(f"the quota at {url} is used up: {said}")
+        if response.is_redirect:
             return UsageError(f"{url} redirects (HTTP {status}). Give the final URL as --base-url.")
-        wait = retry_after(error.response.headers)
-        return CallError(f"HTTP {status}: {self._quoted(said)}", status, wait)
+        return CallError(f"HTTP {status}: {said}", status, retry_after(response.headers))
 
     def _quoted(self, said: object) -> str:
         text = str(said).replace(self._key, "[key]") if self._key else str(said)
         return " ".join(text.split())[:MOST_CHARACTERS]
+
+
+def _said(response: httpx2.Response) -> object:
+    """An error's message, which each server nests in its own way."""
+    try:
+        said = response.json()
+    except ValueError:
+        return response.text
+    while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
+        said = inner
+    return said
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

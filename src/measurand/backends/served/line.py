@@ -11,13 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from threading import Event
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from measurand.backends.served.address import Address
-from measurand.backends.served.client import CallError, Client
-from measurand.backends.served.wire import Call, Completion, Fields
+from measurand.backends.served.wire import Call, CallError, Completion, Fields
 from measurand.errors import BackendError, UsageError
 from measurand.records import Usage
+
+if TYPE_CHECKING:
+    from measurand.backends.served.client import Client
 
 T = TypeVar("T")
 Post = Callable[[Call], Awaitable[Completion]]
@@ -77,6 +79,9 @@ class Line:
 
         `simplest` is a call known to work, which tells a dead server from a bad request.
         """
+        # On first use, since it needs the extra.
+        from measurand.backends.served.client import Client
+
         results: SimpleQueue[T] = SimpleQueue()
         abandoned = Event()
 
@@ -104,7 +109,7 @@ class Line:
 class _Traffic:
     """The state that the calls of one event loop share."""
 
-    def __init__(self, line: Line, client: Client, simplest: Call | None) -> None:
+    def __init__(self, line: Line, client: "Client", simplest: Call | None) -> None:
         self.line, self.client, self.simplest = line, client, simplest
         self.replies = self.flying = 0
         self.width = float(line.concurrency)

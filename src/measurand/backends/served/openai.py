@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, Field
+from typing_extensions import TypedDict
 
 from measurand.backends.protocol import Sampling
 from measurand.backends.served.wire import (
@@ -78,8 +79,8 @@ class OpenAI(Api):
 
     def parse(self, body: bytes) -> Completion:
         reply = _Reply.model_validate_json(body)
-        choice, usage = reply.choices[0], reply.usage or _Usage()
-        message, scores = choice.message or _Message(), choice.logprobs or _Logprobs()
+        choice, usage = reply.choices[0], reply.usage or _NO_USAGE
+        message, scores = choice.message or _NO_MESSAGE, choice.logprobs or _NO_LOGPROBS
         if choice.message is None and choice.text is None:
             raise ValueError("it has neither a message nor a text")
         stop = next(
@@ -91,9 +92,9 @@ class OpenAI(Api):
             "refusal" if message.refusal else "stop" if stop else finish_of(choice.finish_reason),
             Usage(
                 usage.prompt_tokens,
-                (usage.prompt_tokens_details or _Details()).cached_tokens,
+                (usage.prompt_tokens_details or _NO_DETAILS).cached_tokens,
                 usage.completion_tokens,
-                (usage.completion_tokens_details or _Details()).reasoning_tokens,
+                (usage.completion_tokens_details or _NO_DETAILS).reasoning_tokens,
                 reply.model,
                 reply.system_fingerprint,
             ),
@@ -109,12 +110,13 @@ class OpenAI(Api):
 # position costs more than the call. These name only what is read.
 
 
-class _Alternative(BaseModel):
+class _Alternative(TypedDict):
     token: str
     logprob: float | None
 
 
-class _Position(_Alternative):
+class _Position(BaseModel):
+    token: str
     top_logprobs: list[_Alternative] | None = None
 
 
@@ -132,10 +134,8 @@ class _Logprobs(BaseModel):
 
     def first(self) -> tuple[str | None, list[tuple[str, float]]]:
         if self.content:
-            top = self.content[0].top_logprobs or []
-            return self.content[0].token, [
-                (a.token, a.logprob) for a in top if a.logprob is not None
-            ]
+            top = ((a["token"], a["logprob"]) for a in self.content[0].top_logprobs or ())
+            return self.content[0].token, [(token, x) for token, x in top if x is not None]
         if self.tokens and self.top_logprobs:
             return self.tokens[0], list((self.top_logprobs[0] or {}).items())
         return None, []
@@ -202,3 +202,6 @@ class _Reply(BaseModel):
             Token(t.decoded_token, t.logprob, t.rank == 1) if t else Token("", None, False)
             for t in own
         ]
+
+
+_NO_USAGE, _NO_DETAILS, _NO_MESSAGE, _NO_LOGPROBS = _Usage(), _Details(), _Message(), _Logprobs()

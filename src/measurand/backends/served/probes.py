@@ -10,9 +10,15 @@ from typing import Any, TypedDict, TypeVar, cast
 
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import Sampling
-from measurand.backends.served.client import CallError
 from measurand.backends.served.line import Line
-from measurand.backends.served.wire import JSON_SCHEMA, Call, Completion, Fields, unwrapped
+from measurand.backends.served.wire import (
+    JSON_SCHEMA,
+    Call,
+    CallError,
+    Completion,
+    Fields,
+    unwrapped,
+)
 from measurand.errors import BackendError, UsageError
 from measurand.records import Context, Message
 from measurand.storage import cache_database

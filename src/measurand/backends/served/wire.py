@@ -46,6 +46,19 @@ class Completion:
     prompt: Sequence[Token] = ()
 
 
+class CallError(Exception):
+    """One call got no completion. `status` is None where there was no HTTP error."""
+
+    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.status, self.wait = status, wait
+
+    @property
+    def transient(self) -> bool:
+        status = self.status
+        return status is None or status in (408, 409, 429) or (status >= 500 and status != 501)
+
+
 class Api(ABC):
     """A vendor's interface. Each sequence lists the ways to ask for something, to try in turn."""
 
