@@ -31,13 +31,25 @@ class Pool:
         self._idle: list[Any] = []
         # What each actor is doing: being placed, opening the model, or answering a shard.
         self._tasks: dict[Any, tuple[Any, str | int]] = {}
-        self._lost_in_a_row = 0
+        self._lost_in_a_row, self._replicas = 0, layout.replicas
+        self._fatal: BackendError | None = None
 
     def run(self, shards: Sequence[Sequence[Request]]) -> Iterator[tuple[int, list[Reply]]]:
-        """Yield each shard's number and replies."""
+        """Yield each shard's number and replies. A pool that has given up stays so."""
+        if self._fatal:
+            raise self._fatal
+        try:
+            yield from self._run(shards)
+        except BaseException as error:
+            # What is still running belongs to these shards, and to no later ones.
+            self.close()
+            self._fatal = error if isinstance(error, BackendError) else None
+            raise
+
+    def _run(self, shards: Sequence[Sequence[Request]]) -> Iterator[tuple[int, list[Reply]]]:
         waiting, deaths, left = deque(range(len(shards))), Counter[int](), len(shards)
         while left:
-            for _ in range(min(self.layout.replicas, left) - len(self._idle) - len(self._tasks)):
+            for _ in range(min(self._replicas, left) - len(self._idle) - len(self._tasks)):
                 self._start()
             while waiting and self._idle:
                 actor, number = self._idle.pop(), waiting.popleft()
@@ -103,7 +115,10 @@ class Pool:
         self._lost_in_a_row += 1
         cause = _cause(error)
         if self._lost_in_a_row > MOST_DEATHS * self.layout.replicas:
-            raise BackendError(f"Ray's workers keep failing: {cause}") from None
+            # One node may be at fault, so those that work go on without it.
+            self._replicas = len(self._idle) + len(self._tasks)
+            if not self._replicas:
+                raise BackendError(f"Ray's workers keep failing: {cause}") from None
         log.warning("A Ray worker was lost, and its work goes to another: %s", cause)
         return cause
 

@@ -20,6 +20,8 @@ class Replica:
         self.backend = LocalBackend(model, **options)
         if self.backend.fingerprint != fingerprint:
             raise UsageError(f"its files of {model} differ from those on this machine.")
+        # Load now, so that a death while loading counts against no shard.
+        list(self.backend.answer([]))
 
     def answer(self, requests: Sequence[Request]) -> tuple[list[Reply], Mapping[str, Any]]:
         """The replies in order, and all that this replica has done."""
