@@ -211,9 +211,8 @@ class Server:
 
     def generate(self, prompt, body, habits):
         budget = body.get("max_tokens") or body["max_completion_tokens"]
-        tokens = self.model.tokens(self.model.write(prompt) if budget > 1 else "") or [
-            self.model.top(prompt)[0][0]
-        ]
+        model = self.model
+        tokens = model.tokens(model.write(prompt)) if budget > 1 else [model.top(prompt)[0][0]]
         text = "".join(tokens[:budget])
         if allowed := _allowed(body, habits.constraint):
             label = next((x for x in allowed if x.strip() == text.strip()), allowed[0])

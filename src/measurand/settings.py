@@ -28,7 +28,7 @@ _WITH_COMMAS = ("readout", "option_columns", "factors", "tolerance", "fail_on")
 # Fields of a request that --extra-body may not replace, since the result states or needs them.
 _OWN_FIELDS = {
     *("model", "messages", "prompt", "stream", "n"),
-    *("temperature", "max_tokens", "max_completion_tokens"),
+    *("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens"),
 }
 
 Dtype = Literal["float32", "bfloat16", "float16"]

@@ -9,7 +9,7 @@ from measurand.api.models import check_flags, open_extractor, running
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
-from measurand.records import Finding, Kind, Reading
+from measurand.records import Finding, Kind, Level, Reading
 from measurand.runs.extractor import extract
 from measurand.runs.grading import grade
 from measurand.runs.runner import Trial
@@ -49,13 +49,17 @@ class Marker:
         with running(model, self.settings) as runner:
             done = extract(trials, readings, runner)
         counts = {"asked": done.asked, "read": done.read, "failed": done.failed}
-        self.details["extractor"] = {"model": model.name, **counts}
+        work = {"work": model.activity()} if model.metered else {}
+        self.details["extractor"] = {"model": model.name, **counts, **work}
         message = (
             f"{model.name} read {done.read:,} of {counted(done.asked, 'unreadable response')}."
         )
         if done.read:
             message += " A model can misread: check those readings in the report."
-        self.findings.append(Finding("extractor", "warn" if done.read else "pass", {}, message))
+        if done.cut_off:
+            message += f" On {done.cut_off:,} it ran out of tokens: choose one that does not think."
+        level: Level = "warn" if done.read or done.cut_off else "pass"
+        self.findings.append(Finding("extractor", level, {}, message))
         if done.failed:
             message = f"The extractor failed on {done.failed:,}. Repeat the command to retry them."
             self.findings.append(Finding("incomplete", "fail", {}, message))

@@ -45,7 +45,7 @@ def open_extractor(model: object, settings: Settings, allowance: Allowance) -> B
     names = {"device", "dtype", "cache", *panel("Server")}
     if api_of(model):
         same = api_of(model) is api_of(settings.extractor)
-        names -= set(_IDENTITY[2:] if same else _IDENTITY)
+        names -= {"extra_body"} if same else set(_IDENTITY)
     own = Settings(**settings.model_dump(include=names))
     extractor = open_backend(settings.extractor, own, allowance)
     # A server is first called for this, so a wrong name or key shows before the model has run.

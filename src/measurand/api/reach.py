@@ -4,15 +4,18 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from measurand.api.planning import Plan
 from measurand.backends.protocol import Backend, Lack
 from measurand.errors import UsageError
 from measurand.readouts import NAMES, check_needs, choose_readouts
 from measurand.readouts.base import Readout
-from measurand.records import Finding
+from measurand.readouts.first_token import THOUGHT_FIRST
+from measurand.records import BASELINE, Finding
 from measurand.runs.runner import Trial
 from measurand.studies.design import cross
-from measurand.studies.phrases import listed
+from measurand.studies.phrases import counted, listed
 from measurand.tasks.task import Task
 
 # What a task falls back on when none of its usual readouts works.
@@ -53,6 +56,20 @@ def within_reach(plan: Plan, backend: Backend, *, chat: bool) -> tuple[Plan, lis
         readouts[task.name] = kept
     check_needs({readout.name for own in readouts.values() for readout in own}, plan.settings)
     return replace(plan, readouts=readouts), notes
+
+
+def without_unmeasured(table: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
+    """A model may think on the questions and not on the probe, and then has no first token."""
+    measured = table.filter(pl.col("rule").ne_missing(THOUGHT_FIRST))
+    if measured.height == table.height:
+        return table, []
+    message = (
+        f"The model thought first on {counted(table.height - measured.height, 'prompt')}, which "
+        "have no first token and are left out of that readout. Use --readout text."
+    )
+    if not (measured["variant"] == BASELINE).any():
+        raise UsageError(message)
+    return measured, [Finding("readout-dropped", "warn", {"readout": "first-token"}, message)]
 
 
 def _names(readouts: Iterable[Readout]) -> list[str]:

@@ -11,6 +11,7 @@ from measurand.api.planning import Location, TaskLike, as_list
 from measurand.api.saving import read_measurement
 from measurand.api.session import Outcome, few_collections
 from measurand.backends.protocol import Backend
+from measurand.backends.served.address import api_of
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.runs import folder
@@ -39,8 +40,13 @@ def rerun(
     if out is not None and Path(out).resolve() == path.resolve():
         raise UsageError(f"--out is the run to repeat, {path}. Name another folder.")
     folder.prepare(Path(out or "runs"))
-    settings = _settings(before, parse_settings(options, RerunOptions))
     entries, model = as_list(tasks or _tasks(before)), model or _model(before)
+    if isinstance(model, str) and api_of(model) is not api_of(before["model"]["name"]):
+        raise UsageError(
+            f"{model} is reached in another way than {before['model']['name']}, so this would "
+            "be no repeat. Run it, and use 'compare'."
+        )
+    settings = _settings(before, parse_settings(options, RerunOptions))
     if len(entries) != len(before["given"]["tasks"]):
         raise UsageError(
             f"{path} had {len(before['given']['tasks'])} tasks. Name as many, in order."

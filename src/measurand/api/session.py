@@ -13,7 +13,7 @@ import polars as pl
 from measurand.api.marking import Marker, open_marker
 from measurand.api.models import open_backend
 from measurand.api.planning import Location, Plan, TaskLike, as_list
-from measurand.api.reach import within_reach
+from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
@@ -89,7 +89,10 @@ class Session:
     def tabulate(self, trials: Sequence[Trial], readings: Sequence[Reading]) -> pl.DataFrame:
         graders = {task.name: task.grader for task in self.plan.tasks if task.grader}
         marked = self.marker.mark(trials, readings, graders)
-        return tabulate(repeat(self.backend.name), trials, marked)
+        table = tabulate(repeat(self.backend.name), trials, marked)
+        table, notes = without_unmeasured(table)
+        self._dropped += notes
+        return table
 
     def outcome(self, command: str, table: pl.DataFrame, result: Result, **more: Any) -> Outcome:
         """`result` is the study's analysis, and `more` goes into the manifest."""

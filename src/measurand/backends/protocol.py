@@ -108,7 +108,7 @@ _SPELLINGS: dict[Finish, tuple[str, ...]] = {
         *("pause_turn", "repetition"),
     ),
     "refusal": ("refusal",),
-    "filtered": ("filtered", "content_filter"),
+    "filtered": ("filtered", "content_filter", "safety", "recitation", "prohibited_content"),
     "tool_call": ("tool_call", "tool_calls", "function_call", "tool_use"),
 }
 FINISH_REASONS = {word: finish for finish, words in _SPELLINGS.items() for word in words}

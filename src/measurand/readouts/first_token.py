@@ -11,6 +11,9 @@ from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, best, narrow
 from measurand.records import Prompt, Reading, Status
 
+# The rule of a reading that has no first token because the reply began with thinking.
+THOUGHT_FIRST = "thought-first"
+
 
 @dataclass(frozen=True)
 class FirstToken(Readout):
@@ -48,5 +51,6 @@ def _without_a_first_token(prompt: Prompt, reply: Generated) -> Reading:
     if finish in DECLINED:
         stated = declined(prompt, finish)
     else:
-        stated = nothing("no-first-token", cut_off=finish == "length")
+        rule = "no-first-token" if reply.reasoning is None else THOUGHT_FIRST
+        stated = nothing(rule, cut_off=finish == "length")
     return Reading(stated.status, stated.position, finish_reason=finish, rule=stated.rule)

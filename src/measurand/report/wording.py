@@ -106,11 +106,16 @@ def requests_text(cost: Mapping[str, Any]) -> str:
 
 
 def usage_lines(result: Result) -> list[str]:
-    work = result.details.get("work", {})
-    if "requests_sent" not in work:
-        return []
+    works = {"": result.details, " to the extractor": result.details.get("extractor", {})}
+    sent = {
+        whom: own["work"] for whom, own in works.items() if "requests_sent" in own.get("work", ())
+    }
+    return [_usage_text(work, whom) for whom, work in sent.items()]
+
+
+def _usage_text(work: Mapping[str, Any], whom: str) -> str:
     retries = sum(work["retries"].values())
-    text = f"Sent {counted(work['requests_sent'], 'request')}"
+    text = f"Sent {counted(work['requests_sent'], 'request')}{whom}"
     text += f", {retries:,} of which had to be repeated" if retries else ""
     if work["prompt_tokens"] is not None:
         cached = f" ({work['cached_tokens']:,} from its cache)" if work["cached_tokens"] else ""
@@ -118,7 +123,7 @@ def usage_lines(result: Result) -> list[str]:
             f". The server read {work['prompt_tokens']:,} tokens{cached} and wrote "
             f"{work['completion_tokens'] or 0:,}"
         )
-    return [f"{text}."]
+    return f"{text}."
 
 
 def skipped_lines(cost: Mapping[str, Any]) -> list[str]:

@@ -32,6 +32,7 @@ class Extraction:
     asked: int
     read: int
     failed: int
+    cut_off: int
 
 
 def extract(trials: Sequence[Trial], readings: Sequence[Reading], runner: Runner) -> Extraction:
@@ -45,14 +46,16 @@ def extract(trials: Sequence[Trial], readings: Sequence[Reading], runner: Runner
     }
     asked = [Trial("", {}, prompt, Text(32)) for group in questions.values() for prompt in group]
     replies = iter(runner.read(asked))
-    updated, read, failed = list(readings), 0, 0
+    updated, read, failed, cut_off = list(readings), 0, 0, 0
     for index, prompts in questions.items():
         own = [next(replies) for _ in prompts]
         if any(reply.status == Status.FAILED for reply in own):
             failed += 1
+        elif any(reply.status == Status.CUT_OFF for reply in own):
+            cut_off += 1
         elif found := _accepted(trials[index].prompt, readings[index], prompts, own):
             updated[index], read = replace(found, status=Status.ANSWERED, rule=EXTRACTOR), read + 1
-    return Extraction(updated, len(questions), read, failed)
+    return Extraction(updated, len(questions), read, failed, cut_off)
 
 
 def _questions(prompt: Prompt, response: str, *, chat: bool) -> list[Prompt]:

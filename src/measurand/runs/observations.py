@@ -89,7 +89,10 @@ def tabulate(
 def _column(name: str, values: list[Any]) -> pl.Series:
     if isinstance(SCHEMA[name], pl.List):
         # Polars builds a series for each Python list, which takes ten times as long as this.
-        texts = [None if value is None else to_json(value).decode() for value in values]
+        texts = [
+            None if value is None else to_json(value, inf_nan_mode="null").decode()
+            for value in values
+        ]
         return pl.Series(name, texts, pl.String).str.json_decode(SCHEMA[name])
     return pl.Series(name, values, dtype=SCHEMA[name])
 

@@ -27,6 +27,8 @@ class Tiny:
         return self.model(torch.tensor([self.ids(text)])).logits[0].log_softmax(-1)
 
     def top(self, text):
+        if text.endswith("three"):
+            return [(" four", -0.1)]
         scores, ids = self.logprobs(text)[-1].sort(descending=True)
         pairs = zip(self.tokenizer.batch_decode(ids[:, None]), scores.tolist(), strict=True)
         # Twenty of a random model's tokens would hold no label, so these come first.
@@ -65,6 +67,7 @@ REQUESTS = [
     Rolling("walking backwards slowly, every other number"),
     NextToken("Question: which?\nAnswer:", ("A", "B"), (" ",)),
     NextToken("Question: which?\nAnswer:", ("1", "2"), (" ",)),
+    NextToken((*CHAT, Message("assistant", "Answer:")), ("1", "2"), (" ",)),
     NextToken(CHAT, ("A", "B"), ("", " ")),
 ]
 

@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 import measurand
 from measurand.backends.served.client import retry_after
 from measurand.cli import app
+from measurand.errors import BackendError
 from tests.fakes import levels, questions
 from tests.servers import FAULTS, error, flaky, is_question
 
@@ -105,6 +106,11 @@ def test_what_waiting_cannot_mend_stops_the_run_at_once(fault, status, said, ser
     assert invoke(server, 100).exit_code == 0 and len(server.log) == 95
 
 
+def test_a_bad_key_that_comes_as_400_stops_the_run(serve):
+    server = serve(fault=after(5, lambda: error(400, "API key not valid.")))
+    assert invoke(server, 100, "--concurrency", "1").exit_code == 2 and len(server.faults) == 11
+
+
 def test_no_request_is_sent_until_retry_after_has_passed(serve, ask):
     times = []
 
@@ -143,7 +149,7 @@ def test_the_cap_counts_every_request_and_keeps_every_reply(serve):
 
 
 def test_a_cap_that_the_probes_use_up_is_named(serve, ask):
-    with pytest.raises(measurand.UsageError, match="--max-requests 1 was used up"):
+    with pytest.raises(BackendError, match="--max-requests 1 was used up"):
         ask(server := serve(), max_requests=1)
     assert len(server.log) == 1
 

@@ -75,7 +75,7 @@ def test_a_key_typed_into_a_flag_is_refused_and_not_repeated(options):
 def test_later_requests_have_the_headers_that_the_official_client_built(kind, serve, ask):
     ask(server := serve(kind), 3, concurrency=1)
     built, *later = (
-        {k: v for k, v in headers.items() if not k.startswith(("X-Stainless", "Content-Length"))}
+        {k: v for k, v in headers.items() if not k.lower().startswith(("x-st", "content-len"))}
         for headers in server.headers[-3:]
     )
     assert kind in built["User-Agent"].lower() and later == [built, built]

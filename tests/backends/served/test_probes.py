@@ -108,6 +108,42 @@ def test_a_server_with_fewer_top_tokens_is_asked_for_five(serve, ask):
     assert {body["top_logprobs"] for body in server.questions} == {5}
 
 
+@pytest.mark.parametrize(
+    ("field", "status", "said"),
+    [
+        ("top_k", 500, "Oops."),
+        ("frequency_penalty", 400, "Unknown name frequencyPenalty."),
+        ("seed", 422, "Bad request."),
+    ],
+)
+def test_a_field_that_a_server_cannot_take_is_left_out(field, status, said, serve, ask):
+    server = serve("llama", fault=lambda body: error(status, said) if field in body else None)
+    assert not levels(ask(server), "incomplete") and server.questions[0]["temperature"] == 0
+
+
+def test_a_thinking_budget_fits_in_the_probes(serve, ask):
+    def check(body):
+        small = body["max_tokens"] <= 1024
+        return error(400, "max_tokens must be greater than budget_tokens.") if small else None
+
+    server, thinking = serve("chat-only", fault=check), {"thinking": {"budget_tokens": 1024}}
+    with pytest.raises(UsageError, match="must be greater"):
+        ask(server, extra_body=thinking)
+    assert TEXT in accuracies(ask(server, extra_body=thinking, max_tokens=2000))
+
+
+def test_a_passing_404_is_not_remembered(serve, ask):
+    server = serve("vllm", fault=lambda b: error(404, "Not found.") if "messages" in b else None)
+    assert not ask(server).details["setup"]["chat"]
+    server.fault = None
+    assert ask(server).details["setup"]["chat"]
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+def test_a_dry_run_needs_no_key(model):
+    assert measurand.audit(questions(count=2), model, dry_run=True).details["cost"]["requests"]
+
+
 def test_thinking_is_switched_off_unless_the_user_sets_it(serve, ask):
     assert ask(serve("sglang")).details["setup"]["server"]["thinking"] == "off"
     on = ask(serve("sglang"), extra_body='{"chat_template_kwargs": {"enable_thinking": true}}')

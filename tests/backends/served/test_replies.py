@@ -27,6 +27,14 @@ def choice(finish, **message):
     return changing(lambda r: r.update(choices=[{"finish_reason": finish, "message": message}]))
 
 
+def also(**fields):
+    return changing(lambda reply: reply["choices"][0].update(fields))
+
+
+def only(**fields):
+    return changing(lambda reply: reply.update(choices=[fields]))
+
+
 def blocks(reason, *content):
     return changing(lambda reply: reply.update(stop_reason=reason, content=list(content)))
 
@@ -47,6 +55,11 @@ THOUGHT = {"type": "thinking", "thinking": "The answer is A."}
         ("openai", choice("function_call", content=None), "unreadable", "tool_call"),
         ("openai", choice("abort", content="A"), "failed", None),
         ("openai", changing(lambda reply: reply.update(choices=[])), "failed", None),
+        ("openai", choice(None, content=""), "failed", None),
+        ("openai", also(error={"code": 502}), "failed", None),
+        ("openai", also(finish_reason="error", stop_reason="why"), "failed", None),
+        ("openai", only(finish_reason="repetition", stop_reason="why"), "cut_off", "length"),
+        ("openai", only(finish_reason="content_filter: SPII"), "refused", "filtered"),
         ("anthropic", blocks("refusal"), "refused", "refusal"),
         ("anthropic", blocks("max_tokens", THOUGHT), "cut_off", "length"),
         ("anthropic", blocks("model_context_window_exceeded"), "cut_off", "length"),
@@ -69,6 +82,17 @@ def test_an_answer_is_read_from_the_text_and_not_from_the_thinking(serve, ask):
     edit = blocks("end_turn", THOUGHT, {"type": "text", "text": "B"})
     row = table(ask(serve("anthropic", edit=edit), 1)).row(0, named=True)
     assert (row["label"], row["reasoning"]) == ("B", "The answer is A.")
+
+
+def test_a_first_token_that_follows_unforeseen_thinking_is_left_out_and_counted(serve, ask):
+    def think(body, reply):
+        if "Question 1" in str(body) or "Question 2" in str(body):
+            reply["choices"][0]["message"]["reasoning"] = "Hmm."
+
+    result = ask(serve(model=Quiz(Fair(knows=1)), edit=think))
+    first = result.estimate("accuracy", readout="first-token")
+    assert (first.value, first.n, result.estimate("mismatch_rate").value) == (1, 6, 0)
+    assert "on 2 prompts" in next(f.message for f in result.findings if f.code == "readout-dropped")
 
 
 def test_a_refusal_takes_the_refused_option_and_counts_on_a_refusal_task(serve):

@@ -77,11 +77,7 @@ def find_address(model: str, base_url: str | None, key_variable: str | None) -> 
     if isinstance(api, Anthropic):
         # Its client adds this itself, and people copy it from the other interface.
         url = url.removesuffix("/v1")
-    address = Address(api, name, url, key_variable)
-    if key_variable:
-        # Now, or a key given in place of a name could reach a manifest.
-        address.key()
-    return address
+    return Address(api, name, url, key_variable)
 
 
 def _check_url(url: str, source: str) -> None:

@@ -53,9 +53,10 @@ class Anthropic(Api):
         reply = _Reply.model_validate_json(body)
         usage, cached = reply.usage, reply.usage.cache_read_input_tokens
         read, stored = usage.input_tokens, usage.cache_creation_input_tokens or 0
+        text = "".join(block.text for block in reply.content)
         return Completion(
-            "".join(block.text for block in reply.content),
-            "stop" if reply.stop_sequence else finish_of(reply.stop_reason),
+            text,
+            "stop" if reply.stop_sequence else finish_of(reply.stop_reason, text),
             Usage(
                 # Its count of input tokens leaves out those that met the cache.
                 None if read is None else read + (cached or 0) + stored,

@@ -25,7 +25,7 @@ from measurand.backends.served.line import Allowance, CapReachedError, Line, Pos
 from measurand.backends.served.probes import Probes
 from measurand.backends.served.translate import Translator, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
-from measurand.errors import UsageError, require_extra
+from measurand.errors import BackendError, UsageError, require_extra
 from measurand.records import TOKEN_COUNTS, Context
 from measurand.settings import Settings
 from measurand.storage import digest
@@ -43,6 +43,9 @@ class ServedBackend(Backend):
 
     def __init__(self, model: str, settings: Settings, allowance: Allowance) -> None:
         address = find_address(model, settings.base_url, settings.api_key_env)
+        if settings.api_key_env and allowance.most != 0:
+            # Now, or a key given in place of a name could reach a manifest.
+            address.key()
         require_extra("api", address.api.package, "aiohttp")
         self.name, self.version = f"{address.api.package}:{address.model}", settings.model_version
         extra_body = dict(sorted((settings.extra_body or {}).items()))
@@ -50,7 +53,9 @@ class ServedBackend(Backend):
         self.line = Line(
             address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
         )
-        self.probes = Probes(self.line, self.fingerprint if settings.cache else None)
+        self.probes = Probes(
+            self.line, self.fingerprint if settings.cache else None, settings.max_tokens
+        )
         self._seconds = 0.0
 
     @cached_property
@@ -82,7 +87,7 @@ class ServedBackend(Backend):
 
     def _assume(self) -> bool:
         if self.line.allowance.most:
-            raise UsageError(
+            raise BackendError(
                 f"--max-requests {self.line.allowance.most} was used up by the small requests that "
                 "find out what the server does. Raise it."
             )

@@ -14,6 +14,7 @@ import httpx2
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from measurand.backends.protocol import Finish
 from measurand.backends.served.address import Address
 from measurand.backends.served.wire import Call, CallError, Completion, Fields
 from measurand.errors import BackendError, UsageError
@@ -24,8 +25,11 @@ MOST_CHARACTERS = 300
 _PER_REQUEST = ("content-length", "idempotency-key", "traceparent", "x-stainless-")
 # These come as 429 or 400, and waiting does not clear them.
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_(?:error|hard_limit)|credit balance")
-# Azure's way to say that it filtered the prompt.
-_FILTERED = re.compile(r'"code": ?"content_filter"')
+# Outcomes that come as 400: Azure's filter on the prompt, and OpenAI's thinking past the budget.
+_OUTCOMES: dict[Finish, re.Pattern[str]] = {
+    "filtered": re.compile(r'"code": ?"content_filter"'),
+    "length": re.compile("model output limit was reached"),
+}
 
 
 class Client:
@@ -69,8 +73,9 @@ class Client:
         except (self._sdk.APIConnectionError, httpx2.RequestError, aiohttp.ClientError) as error:
             cause = self._quoted(str(error.__cause__ or "") or error)
             raise CallError(f"the connection failed: {cause}") from None
-        if response.status_code == 400 and _FILTERED.search(response.text):
-            return Completion("", "filtered", Usage())
+        for finish, sign in _OUTCOMES.items():
+            if response.status_code == 400 and sign.search(response.text):
+                return Completion("", finish, Usage())
         if not response.is_success:
             raise self._meaning(response)
         try:
@@ -114,7 +119,11 @@ class Client:
             return BackendError(f"the quota at {url} is used up: {said}")
         if response.is_redirect:
             return UsageError(f"{url} redirects (HTTP {status}). Give the final URL as --base-url.")
-        return CallError(f"HTTP {status}: {said}", status, retry_after(response.headers))
+        # OpenAI says 429 to a request that exceeds a whole minute's tokens, and so never fits.
+        meant = 413 if said.startswith("Request too large") else status
+        return CallError(
+            f"HTTP {status}: {said}", meant, retry_after(response.headers), response.text
+        )
 
     def _quoted(self, said: object) -> str:
         text = str(said).replace(self._key, "[key]") if self._key else str(said)
@@ -128,7 +137,8 @@ def _said(response: httpx2.Response) -> object:
     except ValueError:
         return response.text
     while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
-        said = inner
+        # A gateway keeps its upstream's words here.
+        said = f"{inner} {said['metadata']}" if said.get("metadata") else inner
     return said
 
 

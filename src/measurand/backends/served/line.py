@@ -28,6 +28,8 @@ Job = Callable[[Post], Awaitable[T]]
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 # A server that asks for a longer pause is better tried again another time.
 LONGEST_PAUSE = 600
+# Some servers say 400 to a bad key, so this many refusals in a row cast doubt on the server.
+CHECK_EVERY = 10
 # Results are handed over this often, so that storing them takes few writes.
 GATHER_SECONDS = 0.05
 
@@ -45,9 +47,12 @@ class Allowance:
     most: int | None = None
     sent: int = 0
 
-    def spend(self) -> None:
+    def check(self) -> None:
         if self.most is not None and self.sent >= self.most:
             raise CapReachedError(f"--max-requests {self.most} was reached")
+
+    def spend(self) -> None:
+        self.check()
         self.sent += 1
 
 
@@ -79,6 +84,7 @@ class Line:
 
         `simplest` is a call known to work, which tells a dead server from a bad request.
         """
+        self.allowance.check()
         # On first use, since it needs the extra.
         from measurand.backends.served.client import Client
 
@@ -111,7 +117,7 @@ class _Traffic:
 
     def __init__(self, line: Line, client: "Client", simplest: Call | None) -> None:
         self.line, self.client, self.simplest = line, client, simplest
-        self.replies = self.flying = 0
+        self.replies = self.flying = self.refused_in_a_row = 0
         self.width = float(line.concurrency)
         self.paused_until = 0.0
 
@@ -155,7 +161,9 @@ class _Traffic:
                     # While others get through, a rate limit is a queue and no failure.
                     tries += error.status != 429 or self.replies == before
                     continue
-                if error.transient or error.status in (403, 404):
+                self.refused_in_a_row += 1
+                suspect = error.status in (403, 404) or not self.refused_in_a_row % CHECK_EVERY
+                if error.transient or suspect:
                     await self._check_server(error)
                 raise
 
@@ -171,7 +179,7 @@ class _Traffic:
             completion = await self.client.attempt(call, line.timeout or 120 + budget // 10)
         finally:
             self.flying -= 1
-        self.replies += 1
+        self.replies, self.refused_in_a_row = self.replies + 1, 0
         self.width = min(self.width + 0.5, line.concurrency)
         line.usage += completion.usage
         return completion
@@ -187,7 +195,8 @@ class _Traffic:
                 f"{line.address.url} asks for a wait of {error.wait:,.0f} s: {error}"
             )
         wait = min(FIRST_WAIT * 2 ** min(tries, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
-        wait = max(wait, error.wait or 0)
+        # A limit that names no wait is usually by the minute, which the tries must outlast.
+        wait = max(wait * (4 if error.status == 429 and error.wait is None else 1), error.wait or 0)
         if error.status == 429:
             # The limit is the account's, so every call waits, and fewer start again together.
             if now >= self.paused_until:
@@ -205,6 +214,6 @@ class _Traffic:
         if self.replies > before:
             return
         address = self.line.address
-        if error.status == 403:
+        if error.status == 403 or (error.status == 400 and "key" in str(error)):
             raise UsageError(f"{address.url} denies access: {error} {address.key_advice()}")
         raise BackendError(f"{address.url} stopped answering: {error}")

@@ -81,15 +81,18 @@ class OpenAI(Api):
         reply = _Reply.model_validate_json(body)
         choice, usage = reply.choices[0], reply.usage or _NO_USAGE
         message, scores = choice.message or _NO_MESSAGE, choice.logprobs or _NO_LOGPROBS
-        if choice.message is None and choice.text is None:
+        if choice.error or reply.error:
+            raise ValueError(f"it holds an error: {choice.error or reply.error}")
+        text = message.refusal or message.content or choice.text or ""
+        finish = "refusal" if message.refusal else finish_of(choice.finish_reason, text)
+        if choice.message is None and choice.text is None and finish == "end":
             raise ValueError("it has neither a message nor a text")
-        stop = next(
-            (s for s in (choice.stop_reason, choice.matched_stop) if isinstance(s, str)), None
-        )
+        stops = (s for s in (choice.stop_reason, choice.matched_stop) if isinstance(s, str))
+        stop = next(stops, None) if finish == "end" else None
         first, top = scores.first()
         return Completion(
-            message.refusal or message.content or choice.text or "",
-            "refusal" if message.refusal else "stop" if stop else finish_of(choice.finish_reason),
+            text,
+            "stop" if stop else finish,
             Usage(
                 usage.prompt_tokens,
                 (usage.prompt_tokens_details or _NO_DETAILS).cached_tokens,
@@ -151,8 +154,15 @@ class _Logprobs(BaseModel):
         return tokens[: len(tokens) - (1 if written is None else written)]
 
 
+def _joined(content: Any) -> Any:
+    """Some servers give the content in parts."""
+    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
+        return "".join(str(part.get("text") or "") for part in content)
+    return content
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: Annotated[str | None, BeforeValidator(_joined)] = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -166,6 +176,8 @@ class _Choice(BaseModel):
     # vLLM's and SGLang's: the stop string, or the id of a stop token.
     stop_reason: str | int | None = None
     matched_stop: str | int | None = None
+    # Gateways report their upstream's failure with a status of 200.
+    error: Any = None
 
 
 class _Details(BaseModel):
@@ -191,6 +203,7 @@ class _Reply(BaseModel):
     usage: _Usage | None = None
     model: str | None = None
     system_fingerprint: str | None = None
+    error: Any = None
     # vLLM's. With no alternatives asked for, each position holds the prompt's token alone.
     prompt_logprobs: list[dict[str, _Ranked] | None] | None = None
 

@@ -4,7 +4,6 @@ Each probe runs when first needed, and judges by the reply. Its outcome is cache
 """
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, TypeVar, cast
 
@@ -33,6 +32,8 @@ PREFILL = "one two three"
 # No model writes one of these unless it is made to.
 ODD_WORDS = ("zq", "xv")
 BUDGET = 32
+# Fields that a run can do without, to drop when an error names none.
+DISPENSABLE = ("seed", "stop", "stop_sequences", "frequency_penalty", "presence_penalty")
 
 
 class Dialect(TypedDict):
@@ -43,6 +44,7 @@ class Dialect(TypedDict):
     thinking_off: Fields
     thinks: bool
     prompt_tokens: int | None
+    begins_with_space: bool
 
 
 class Prefill(TypedDict):
@@ -58,11 +60,14 @@ class PromptScores(TypedDict):
 class Probes:
     """`server` is the key under which outcomes are cached, or None for no cache."""
 
-    def __init__(self, line: Line, server: str | None) -> None:
+    def __init__(self, line: Line, server: str | None, max_tokens: int | None) -> None:
         self.line, self.api, self.server = line, line.address.api, server
         self.found: dict[str, Any] = {}
         self._stored: dict[str, Any] = {}
-        self._sure = True
+        self._doubted: set[str] = set()
+        self._doubts = 0
+        # A thinking budget among the user's fields has to fit in a probe's too.
+        self._budget = max(BUDGET, max_tokens or 0) if line.extra_body else BUDGET
         if server:
             with cache_database("probes", version=1, schema=SCHEMA) as known:
                 rows = known.execute("SELECT name, outcome FROM probes WHERE server = ?", [server])
@@ -88,7 +93,7 @@ class Probes:
         )
 
     def simplest(self, *, chat: bool) -> Call:
-        return self.call(_asking(QUESTION, chat), BUDGET)
+        return self.call(_asking(QUESTION, chat), self._budget)
 
     def dialect(self, *, chat: bool) -> Dialect:
         return self._known("dialect", chat, lambda: self._find_dialect(chat))
@@ -112,7 +117,8 @@ class Probes:
     def top_tokens(self, *, chat: bool) -> Fields | None:
         def find() -> Fields | None:
             for fields in self.api.top_tokens(chat=chat):
-                if reply := self._try(self.call(_asking(QUESTION, chat), 1, fields)):
+                # Some servers refuse a smaller budget.
+                if reply := self._try(self.call(_asking(QUESTION, chat), 16, fields)):
                     return fields if reply.top else None
             return None
 
@@ -138,10 +144,11 @@ class Probes:
                 if reply := self._try(self.call(_prefilled(), 1, fields)):
                     # A strong model counts on in a new turn too. But closing the turn adds tokens
                     # to the prompt, and a new turn begins with no space.
-                    bare = self.dialect(chat=True)["prompt_tokens"] or 0
-                    added = (reply.usage.prompt_tokens or 0) - bare
-                    echoed = reply.text.startswith(PREFILL)
-                    continued = added == 3 or echoed or reply.text.startswith(" ")
+                    usual, echoed = self.dialect(chat=True), reply.text.startswith(PREFILL)
+                    bare, spaced = usual["prompt_tokens"] or 0, reply.text.startswith(" ")
+                    # A count with no room for a template would not show a turn's end either.
+                    counted = bare > 10 and reply.usage.prompt_tokens == bare + 3
+                    continued = counted or echoed or (spaced and not usual["begins_with_space"])
                     return {"fields": fields, "echoed": echoed} if continued else None
             return None
 
@@ -162,38 +169,42 @@ class Probes:
     def _known(self, name: str, chat: bool, find: Callable[[], T]) -> T:
         name = f"{'chat' if chat else 'plain'}_{name}"
         if name not in self.found:
+            doubts = self._doubts
             self.found[name] = self._stored[name] if name in self._stored else find()
+            if self._doubts > doubts:
+                self._doubted.add(name)
             self._store()
         return cast(T, self.found[name])
 
     def _store(self) -> None:
-        new = {name: found for name, found in self.found.items() if name not in self._stored}
+        new = self.found.keys() - self._stored.keys() - self._doubted
         # Nothing is kept of a server that has not yet answered: the name may be about to exist.
-        if self.server and new and self._sure and self.dialects():
+        if self.server and new and self.dialects():
             with cache_database("probes", version=1, schema=SCHEMA) as known, known:
-                rows = [(self.server, name, json.dumps(found)) for name, found in new.items()]
+                rows = [(self.server, name, json.dumps(self.found[name])) for name in new]
                 known.executemany("REPLACE INTO probes VALUES (?, ?, ?)", rows)
-            self._stored |= new
+            self._stored |= {name: self.found[name] for name in new}
 
     def _try(self, call: Call) -> Completion | None:
         """None if the server refuses the call."""
-        try:
-            return self.line.ask(call)
-        except CallError as error:
-            if error.transient:
-                # Some servers answer 500 to a field that they lack, but so does one that is down.
-                self._ask(self.simplest(chat=not isinstance(call.context, str)))
-                if error.status != 500:
-                    raise _unreachable(self.line, error) from None
-                self._sure = False
-            return None
+        reply = self._ask(call)
+        if isinstance(reply, Completion):
+            return reply
+        # Some servers answer 500 to a field that they lack, but so does one that is down.
+        simplest = self.simplest(chat=not isinstance(call.context, str))
+        if reply.transient and isinstance(self._ask(simplest), CallError):
+            raise _unreachable(self.line, reply)
+        return None
 
     def _ask(self, call: Call) -> Completion | CallError:
         try:
             return self.line.ask(call)
         except CallError as error:
-            if error.transient:
+            if error.transient and error.status != 500:
                 raise _unreachable(self.line, error) from None
+            # These may pass, so what follows from them is not kept. A chat model's 404 to plain
+            # text is the exception, since it is how vendors say no.
+            self._doubts += error.status in (403, 404) and not isinstance(call.context, str)
             return error
 
     def _find_dialect(self, chat: bool) -> Dialect:
@@ -207,27 +218,51 @@ class Probes:
         return usual
 
     def _negotiate(self, chat: bool, thinking_off: Fields) -> Dialect:
-        """Send every setting, and leave out those that the server's errors name."""
+        """Send every setting, and leave out those that the server refuses."""
         dialect = Dialect(
-            error=None, refused=[], thinking_off=thinking_off, thinks=False, prompt_tokens=None
+            error=None,
+            refused=[],
+            thinking_off=thinking_off,
+            thinks=False,
+            prompt_tokens=None,
+            begins_with_space=False,
         )
         while True:
-            call = self.call(_asking(QUESTION, chat), BUDGET, stop=["END"], dialect=dialect)
+            call = self.call(_asking(QUESTION, chat), self._budget, stop=["END"], dialect=dialect)
             reply = self._ask(call)
             if isinstance(reply, Completion):
-                tokens = reply.usage.prompt_tokens
-                return {**dialect, "thinks": has_thinking(reply), "prompt_tokens": tokens}
+                return {
+                    **dialect,
+                    # A budget that ends with nothing written went on thinking.
+                    "thinks": has_thinking(reply) or (reply.finish == "length" and not reply.text),
+                    "prompt_tokens": reply.usage.prompt_tokens,
+                    "begins_with_space": reply.text.startswith(" "),
+                }
             if reply.status == 403 and chat:
                 address = self.line.address
                 raise UsageError(f"{address.url} denies access: {reply} {address.key_advice()}")
-            optional = [name for name in call.fields if name not in thinking_off]
-            named = [name for name in optional if re.search(rf"\b{name}\b", str(reply))]
-            # The extensions stand or fall together, and an error may not name them.
-            extensions = [name for name in optional if name in self.api.neutral]
-            dropped = extensions or [name for name in named if name != "max_completion_tokens"][:1]
-            if reply.status not in (400, 422) or not dropped:
+            if dropped := self._to_drop(call, reply, thinking_off):
+                dialect["refused"] += dropped
+            elif reply.transient and not thinking_off and (chat or not self.dialects()):
+                raise _unreachable(self.line, reply)
+            else:
                 return {**dialect, "error": str(reply)}
-            dialect["refused"] += dropped
+
+    def _to_drop(self, call: Call, error: CallError, thinking_off: Fields) -> list[str]:
+        # The extensions stand or fall together, and an error may not name them.
+        extensions = [name for name in call.fields if name in self.api.neutral]
+        if error.status not in (400, 422):
+            return extensions if error.transient else []
+        if extensions or any(map(error.names, thinking_off)):
+            return extensions
+        named = [name for name in call.fields if error.names(name)]
+        # Another complaint about the budget is about its size, and not its name.
+        if "max_tokens" in named and not any(
+            map(error.names, ("max_completion_tokens", "unsupported"))
+        ):
+            return []
+        named = [name for name in named if name != "max_completion_tokens"]
+        return named[:1] or [name for name in call.fields if name in DISPENSABLE]
 
 
 def has_thinking(reply: Completion) -> bool:

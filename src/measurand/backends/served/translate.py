@@ -1,5 +1,6 @@
 """Turn a request into calls to a server, and their completions into its reply."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -84,7 +85,9 @@ class Translator:
 
     async def _next_token(self, request: NextToken, reply: Completion) -> Reply:
         if reply.finish in DECLINED or has_thinking(reply):
-            return _generated(reply, ())
+            # Thinking that is inline or only counted is marked as kept apart.
+            thought = reply.reasoning or ("" if has_thinking(reply) else None)
+            return replace(_generated(reply, ()), reasoning=thought)
         found = distribution(request, reply)
         if found is None:
             missing = Failure("the server sent no log probabilities for the first token")
@@ -97,9 +100,14 @@ class Translator:
         """Many vocabularies spell " 1" in two tokens, so the digit is read after the space."""
         context, space = request.context, dict(reply.top).get(" ")
         unseen = found.censored and all(found.censored) and "".join(request.labels).isdigit()
-        if not (unseen and isinstance(context, str) and request.leads == (" ",)) or space is None:
+        if not (unseen and request.leads == (" ",)) or space is None:
             return found
-        spaced = NextToken(f"{context} ", request.labels, ("",))
+        longer: Context = (
+            f"{context} "
+            if isinstance(context, str)
+            else (*context[:-1], Message("assistant", f"{prefill_of(context)} "))
+        )
+        spaced = NextToken(longer, request.labels, ("",))
         second = await self._write(Generate(spaced.context, 1), self._top_tokens(context))
         if (digits := distribution(spaced, second)) is None:
             return found
@@ -144,7 +152,7 @@ class Translator:
             start -= 1
         tokens = prompt[start:]
         logprobs = [token.logprob for token in tokens if token.logprob is not None]
-        if not logprobs or len(logprobs) < len(tokens):
+        if not logprobs or len(logprobs) < len(tokens) or not math.isfinite(sum(logprobs)):
             return Failure("the server sent no log probabilities for the text to score")
         greedy = all(token.greedy for token in tokens)
         return Scored(sum(logprobs), len(tokens), greedy, straddled=straddled, usage=usage)

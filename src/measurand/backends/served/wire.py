@@ -1,6 +1,7 @@
 """One call to a server and its completion, in terms that no vendor owns."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -47,11 +48,20 @@ class Completion:
 
 
 class CallError(Exception):
-    """One call got no completion. `status` is None where there was no HTTP error."""
+    """One call got no completion. `status` is None where there was no HTTP error.
 
-    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
+    `body` is the server's whole answer, which may quote the key, and is never shown.
+    """
+
+    def __init__(
+        self, message: str, status: int | None = None, wait: float | None = None, body: str = ""
+    ) -> None:
         super().__init__(message)
-        self.status, self.wait = status, wait
+        self.status, self.wait, self._body = status, wait, body
+
+    def names(self, field: str) -> bool:
+        """Whether the server spoke of this field, in snake case or camel case."""
+        return bool(re.search(rf"\b{field.replace('_', '_?')}\b", self._body, re.IGNORECASE))
 
     @property
     def transient(self) -> bool:
@@ -93,10 +103,12 @@ class Api(ABC):
         return ()
 
 
-def finish_of(reason: str | None) -> Finish:
-    if (reason or "end") not in FINISH_REASONS:
+def finish_of(reason: str | None, text: str) -> Finish:
+    """A reply with some text and no reason is taken to have ended."""
+    word = (reason or ("end" if text else "")).partition(":")[0].casefold()
+    if word not in FINISH_REASONS:
         raise ValueError(f"it ended with the finish reason {reason!r}")
-    return FINISH_REASONS[reason or "end"]
+    return FINISH_REASONS[word]
 
 
 def answer_schema(allowed: Sequence[str]) -> Fields:
