@@ -154,6 +154,7 @@ class Reading:
     rule: str | None = None
     span: tuple[int, int] | None = None
     outcome: str | None = None
+    state: str | None = None
     truncated: int = 0
     straddled: bool = False
     error: str | None = None

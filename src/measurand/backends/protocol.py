@@ -18,11 +18,15 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class NextToken:
-    """How likely is the reply to begin with each label, after any one of the `leads`?"""
+    """How likely is the reply to begin with each label, after any one of the `leads`?
+
+    With `single`, a label of several tokens is refused, where its first would stand for it.
+    """
 
     context: Context
     labels: tuple[str, ...]
     leads: tuple[str, ...]
+    single: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,14 @@ class Render:
     """What text does the chat template make of `context`? The reply is `Generated`."""
 
     context: Context
+
+
+@dataclass(frozen=True, slots=True)
+class Hidden:
+    """What is the state at the context's last token, after this share of the layers?"""
+
+    context: Context
+    depth: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,14 +150,25 @@ class Rolled:
 
 
 @dataclass(frozen=True, slots=True)
+class State:
+    """`vector` is little-endian float32 in base 64."""
+
+    vector: str
+    truncated: int = 0
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
     """No usable reply. Never cached and never scored."""
 
     error: str
 
 
-Request = Score | NextToken | Generate | Rolling | Render
-Reply = Scored | Distribution | Generated | Rolled | Failure
+NOT_FINITE = Failure("the model's logits were not finite; try --dtype float32")
+
+Request = Score | NextToken | Generate | Rolling | Render | Hidden
+Reply = Scored | Distribution | Generated | Rolled | State | Failure
 # Replies that are ready, each with the index of its request.
 Batch = list[tuple[int, Reply]]
 

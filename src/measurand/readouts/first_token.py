@@ -20,9 +20,10 @@ class FirstToken(Readout):
     repeat: int = 0
     name: str = "first-token"
     form: Form = "asked"
+    single: bool = False
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
-        return [NextToken(prompt.context, prompt.labels, leads(prompt.context))]
+        return [NextToken(prompt.context, prompt.labels, leads(prompt.context), self.single)]
 
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         if isinstance(written := replies[0], Generated):

@@ -8,7 +8,15 @@ from contextlib import contextmanager
 
 from pydantic import TypeAdapter
 
-from measurand.backends.protocol import Distribution, Generated, Reply, Request, Rolled, Scored
+from measurand.backends.protocol import (
+    Distribution,
+    Generated,
+    Reply,
+    Request,
+    Rolled,
+    Scored,
+    State,
+)
 from measurand.storage import cache_database, digest
 
 CACHE_FORMAT = 1
@@ -19,7 +27,7 @@ CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, kind TEXT NOT NULL, re
 WITHOUT ROWID
 """
 KINDS: dict[str, TypeAdapter[Reply]] = {
-    kind.__name__: TypeAdapter(kind) for kind in (Scored, Distribution, Generated, Rolled)
+    kind.__name__: TypeAdapter(kind) for kind in (Scored, Distribution, Generated, Rolled, State)
 }
 _defaults: dict[type, TypeAdapter[Request]] = {}
 

@@ -12,7 +12,7 @@ from measurand.backends.local.jobs import Job, Outcome
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translation, Translator
 from measurand.backends.prefixes import in_prefix_order
-from measurand.backends.protocol import Backend, Batch, Failure, Reply, Request
+from measurand.backends.protocol import NOT_FINITE, Backend, Batch, Reply, Request
 from measurand.errors import BackendError, require_extra
 from measurand.records import Context
 from measurand.storage import digest
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 REPLY_VERSION = 1
 # Prompt tokens held at a time, so that memory does not grow with the number of requests.
 TOKENS_AT_ONCE = 1_000_000
-NOT_FINITE = Failure("the model's logits were not finite; try --dtype float32")
 
 
 class LocalBackend(Backend):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Tokens = tuple[int, ...]
@@ -10,11 +10,15 @@ Tokens = tuple[int, ...]
 
 @dataclass(frozen=True, slots=True)
 class ScoreJob:
-    """Score `continuation`, and the `alternatives` to its last token. Neither part is empty."""
+    """Score `continuation`, and the `alternatives` to its last token. Neither part is empty.
+
+    With a `depth`, also keep that layer's output at the context's last token.
+    """
 
     context: Tokens
     continuation: Tokens
     alternatives: Tokens = ()
+    depth: float | None = None
 
     @property
     def fed(self) -> Tokens:
@@ -28,10 +32,11 @@ class Scores:
     logprobs: list[float]
     top_tokens: list[int]
     alternatives: list[float]
+    state: list[float] = field(default_factory=list)
 
     @property
     def valid(self) -> bool:
-        return math.isfinite(sum(self.logprobs) + sum(self.alternatives))
+        return math.isfinite(sum(self.logprobs) + sum(self.alternatives) + sum(self.state))
 
 
 @dataclass(frozen=True, slots=True)

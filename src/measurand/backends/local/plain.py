@@ -13,6 +13,7 @@ from transformers import GenerationConfig
 
 from measurand.backends.local.choosing import Draft, extend
 from measurand.backends.local.jobs import Done, GenerateJob, Job, ScoreJob, Scores, Tokens
+from measurand.backends.local.states import listening
 
 
 class Plain:
@@ -56,8 +57,9 @@ class Plain:
         if self.seq2seq:
             inputs["labels"] = self._pad([job.continuation for _, job in batch])[0]
         done: Done = []
-        batch_logits = self.model(**inputs, use_cache=False).logits
-        for (index, job), logits in zip(batch, batch_logits, strict=True):
+        with listening(self.model, (job.depth for _, job in batch)) as states:
+            batch_logits = self.model(**inputs, use_cache=False).logits
+        for row, ((index, job), logits) in enumerate(zip(batch, batch_logits, strict=True)):
             # Prompt tuning puts positions of its own in front.
             first = 0 if self.seq2seq else len(logits) - tokens.shape[1] + len(job.context) - 1
             logprobs = logits[first : first + len(job.continuation)].float().log_softmax(dim=-1)
@@ -65,6 +67,7 @@ class Plain:
                 logprobs[range(len(logprobs)), list(job.continuation)].tolist(),
                 logprobs.argmax(dim=-1).tolist(),
                 logprobs[-1, list(job.alternatives)].tolist(),
+                states[job.depth][row, first].tolist() if job.depth else [],
             )
             done.append((index, scores))
         return done

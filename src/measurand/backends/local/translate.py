@@ -1,5 +1,6 @@
 """Turn a request into engine jobs, and their outcomes into its reply."""
 
+from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,7 @@ from measurand.backends.protocol import (
     Failure,
     Generate,
     Generated,
+    Hidden,
     NextToken,
     Render,
     Reply,
@@ -22,6 +24,7 @@ from measurand.backends.protocol import (
     Rolling,
     Score,
     Scored,
+    State,
 )
 from measurand.backends.stops import first_stop, stop_check
 from measurand.errors import UsageError
@@ -49,6 +52,8 @@ class Translator:
                 return self._next_token(text, request)
             case Generate():
                 return self._generate(text, request)
+            case Hidden():
+                return self._hidden(text, request.depth)
             case Render():
                 return Generated(text, "end")
             case Rolling():
@@ -73,11 +78,20 @@ class Translator:
 
         return Translation([ScoreJob(context, scored)], reply)
 
+    def _hidden(self, text: str, depth: float) -> Translation:
+        context, cut = self.encoder.fit(self.encoder.context(text), window=self.window, reserved=0)
+
+        def reply(outcomes: Sequence[Outcome]) -> Reply:
+            (scores,) = outcomes
+            assert isinstance(scores, Scores)
+            return State(b64encode(np.array(scores.state, "<f4").tobytes()).decode(), cut)
+
+        # Any token will do: scoring it reads the position before it.
+        return Translation([ScoreJob(context, (0,), depth=depth)], reply)
+
     def _next_token(self, text: str, request: NextToken) -> Translation:
         # Two leads can give the same tokens, whose probability must count once.
-        spellings = list(
-            dict.fromkeys(self._spell(text, lead, request.labels) for lead in request.leads)
-        )
+        spellings = list(dict.fromkeys(self._spell(text, lead, request) for lead in request.leads))
         longest = max((shared for shared, _ in spellings), key=len)
         context, cut = self.encoder.fit(
             self.encoder.context(text), window=self.window, reserved=len(longest)
@@ -98,9 +112,10 @@ class Translator:
         return Translation(jobs, reply)
 
     def _spell(
-        self, text: str, lead: str, labels: Sequence[str]
+        self, text: str, lead: str, request: NextToken
     ) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The tokens that all labels begin with, and the one that then tells each apart."""
+        labels = request.labels
         spelled = [self.encoder.reply_tokens(text, lead + label) for label in labels]
         shared = common_length(min(spelled), max(spelled))
         firsts = [tokens[shared : shared + 1] for tokens in spelled]
@@ -113,6 +128,12 @@ class Translator:
             raise UsageError(
                 f"This model's first token cannot tell the labels {', '.join(clashing)} from the "
                 "others. Use --readout text or --readout likelihood."
+            )
+        long = [x for x, tokens in zip(labels, spelled, strict=True) if len(tokens) > shared + 1]
+        if long and request.single and lead == request.leads[0]:
+            raise UsageError(
+                f"The label {long[0]!r} is several tokens for this model. Use labels of one token, "
+                "or score whole strings."
             )
         return spelled[0][:shared], tuple(first for (first,) in firsts)
 

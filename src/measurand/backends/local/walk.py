@@ -13,6 +13,7 @@ from measurand.backends.local.decode import Pool
 from measurand.backends.local.jobs import Done, Job, ScoreJob, Scores
 from measurand.backends.local.prefill import Block, Path, attend_block, keep_path, plan_block
 from measurand.backends.local.sizes import Sizes
+from measurand.backends.local.states import listening
 from measurand.backends.local.tree import Segment, Tree
 
 # Refill the decode batch once this share of it is free: a refill costs a pass of its own.
@@ -84,7 +85,16 @@ class Walk:
             torch.from_numpy(column[nodes.start : nodes.stop])
             for column in (tree.tokens, tree.depths)
         )
-        logits = forward(self.model, tokens, depths, wanted, attend)
+        probed = [
+            (node - nodes.start, index, job.depth)
+            for node in read
+            for index, offset in tree.reads[node]
+            if isinstance(job := tree.jobs[index], ScoreJob) and job.depth and not offset
+        ]
+        with listening(self.model, (depth for _, _, depth in probed)) as states:
+            logits = forward(self.model, tokens, depths, wanted, attend)
+        for row, index, depth in probed:
+            self.partial[index] = Scores([], [], [], states[depth][0, row].tolist())
         self.tokens_computed += len(nodes)
         extend(list(drafts.values()), logits[len(read) :])
         return self._read(read, logits[: len(read)]) + pool.release()

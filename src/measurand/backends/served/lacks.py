@@ -1,6 +1,6 @@
 """What a request needs of a server, held against what the probes find."""
 
-from measurand.backends.protocol import Generate, Lack, NextToken, Request, Rolling, Score
+from measurand.backends.protocol import Generate, Hidden, Lack, NextToken, Request, Rolling, Score
 from measurand.backends.served.probes import Probes
 from measurand.backends.served.translate import prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA
@@ -13,6 +13,8 @@ NO_PLAIN_TEXT = Lack("completion of plain text", "--no-chat")
 def lack_of(request: Request, probes: Probes) -> Lack | None:
     """What needs no probe comes first, so that a dry run can tell it."""
     api, chat = probes.api, not isinstance(request.context, str)
+    if isinstance(request, Hidden):
+        return Lack("hidden states")
     if not (chat or api.takes_plain_text):
         return NO_PLAIN_TEXT
     if isinstance(request, NextToken) and not api.top_tokens(chat=chat):

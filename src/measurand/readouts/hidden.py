@@ -1,0 +1,23 @@
+"""Take a layer's output at the prompt's last token, for a probe to read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from measurand.backends.protocol import Hidden, Reply, Request, State
+from measurand.prompts.render import Form
+from measurand.readouts.base import Readout, narrow
+from measurand.records import Prompt, Reading, Status
+
+
+@dataclass(frozen=True)
+class HiddenState(Readout):
+    depth: float
+    name: str = "probe"
+    form: Form = "asked"
+
+    def requests(self, prompt: Prompt) -> Sequence[Request]:
+        return [Hidden(prompt.context, self.depth)]
+
+    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+        (reply,) = narrow(replies, State)
+        return Reading(Status.ANSWERED, state=reply.vector, truncated=reply.truncated)
