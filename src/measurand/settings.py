@@ -285,6 +285,13 @@ class RerunOptions(ReachOptions, ClusterOptions, total=False):
     allow_code: bool
 
 
+class GateOptions(ReachOptions, ClusterOptions, total=False):
+    """What a protocol leaves open."""
+
+    device: str | None
+    cache: bool
+
+
 class ScoreOptions(ReachOptions, total=False):
     """The settings that still matter once the responses exist."""
 
@@ -350,6 +357,10 @@ def parse_settings(options: Mapping[str, Any], allowed: type = Options) -> Setti
         if name in _WITH_COMMAS and value is not None:
             joined = value if isinstance(value, str) else ",".join(value)
             values[name] = [part.strip() for part in joined.split(",") if part.strip()] or None
+    return checked(values)
+
+
+def checked(values: Mapping[str, Any]) -> Settings:
     try:
         return Settings(**values)
     except ValidationError as error:

@@ -3,15 +3,21 @@
 from measurand.api.asking import run
 from measurand.api.auditing import audit, demo
 from measurand.api.comparing import compare
+from measurand.api.freezing import gate_freeze, gate_init
 from measurand.api.listing import list_tasks, preview
 from measurand.api.reporting import write_report
 from measurand.api.rerunning import rerun
 from measurand.api.scoring import score
+from measurand.api.screening import gate_confirm, gate_run
 
 __all__ = [
     "audit",
     "compare",
     "demo",
+    "gate_confirm",
+    "gate_freeze",
+    "gate_init",
+    "gate_run",
     "list_tasks",
     "preview",
     "rerun",

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from measurand.cli import audit, compare, demo, lm_eval, report, rerun, run, score, tasks
+from measurand.cli import audit, compare, demo, gate, lm_eval, report, rerun, run, score, tasks
 from measurand.cli.shared import study_command
 from measurand.settings import AuditOptions, RerunOptions, ScoreOptions
 from measurand.version import __version__
@@ -24,6 +24,7 @@ app.command("audit")(study_command(audit.audit, options=AuditOptions))
 app.command("score")(study_command(score.score, options=ScoreOptions))
 app.command("compare")(study_command(compare.compare, options=None))
 app.command("rerun")(study_command(rerun.rerun, options=RerunOptions))
+app.add_typer(gate.app, name="gate")
 app.command("report")(report.report)
 app.command("tasks")(tasks.tasks)
 app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)

@@ -31,9 +31,16 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 
 
 def study_command(
-    call: Callable[..., Result], *, options: type | None = Options, without: str = ""
+    call: Callable[..., Result],
+    *,
+    options: type | None = Options,
+    without: str = "",
+    writes: bool = True,
 ) -> Callable[..., None]:
-    """Give `call` a flag for each of `options`, outside the panel `without`; print its result."""
+    """Give `call` a flag for each of `options`, outside the panel `without`; print its result.
+
+    `writes` says that it has a run folder.
+    """
 
     def command(**arguments: Any) -> None:
         as_json = arguments.pop("as_json")
@@ -43,11 +50,12 @@ def study_command(
         print_result(result, as_json=as_json)
         if any(finding.code == "incomplete" for finding in result.findings):
             raise typer.Exit(INCOMPLETE)
-        if result.details.get("fail_on", {}).get("failed"):
+        rejected = result.details.get("decision") and result.findings[0].level == "fail"
+        if rejected or result.details.get("fail_on", {}).get("failed"):
             raise typer.Exit(CHECK_FAILED)
 
     own = [p for p in inspect.signature(call).parameters.values() if p.kind != p.VAR_KEYWORD]
-    output = [_keyword("out", Out, None), _keyword("as_json", Json, False)]
+    output = [*[_keyword("out", Out, None)] * writes, _keyword("as_json", Json, False)]
     flags = _setting_flags(options, without) if options else ()
     signature = inspect.Signature([*own, *output, *flags])
     command.__dict__["__signature__"] = signature

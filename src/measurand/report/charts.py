@@ -1,12 +1,12 @@
-"""Which charts a result gets. Matplotlib is imported only if there is one to draw."""
+"""Which charts a result gets."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from types import ModuleType
 
 import polars as pl
 
 from measurand.records import BASELINE, Estimate, Result
+from measurand.report import gates
+from measurand.report.figures import Chart, Matrix, draw
 from measurand.report.layout import HEADLINE
 from measurand.studies.mismatch import paired
 from measurand.studies.pairing import ROTATIONS
@@ -21,32 +21,11 @@ SHARES = {
 }
 
 
-@dataclass(frozen=True)
-class Matrix:
-    """`counts[first token][written answer]`."""
-
-    columns: list[str]
-    counts: dict[str, dict[str, int]]
-    most: int
-
-
-@dataclass(frozen=True)
-class Chart:
-    section: str
-    caption: str
-    svg: str = ""
-    matrix: Matrix | None = None
-
-
-def _draw() -> ModuleType:
-    from measurand.report import drawing
-
-    return drawing
-
-
 def charts(result: Result, table: pl.DataFrame) -> list[Chart]:
     if result.command == "compare":
         return list(_differences(result))
+    if "decision" in result.details:
+        return list(gates.charts(result, table))
     scores = _variants(result) if "verdict" in result.details else scores_chart({"": result})
     return [*scores, *_matrices(table), *_shares(result), *_calibration(result)]
 
@@ -74,7 +53,7 @@ def scores_chart(results: Mapping[str, Result]) -> Iterator[Chart]:
         low, high = min(e.low or 0 for _, e in scores), max(e.high or 0 for _, e in scores)
         for title, points in readouts.items():
             if 1 < len(points) <= MOST_ROWS and len(tasks) <= 12:
-                svg = _draw().intervals(
+                svg = draw().intervals(
                     list(points), {title: points}, limits={title: (low - 0.03, high + 0.03)}
                 )
                 yield Chart("Scores", f"Accuracy on {task}, with 95% intervals.", svg)
@@ -106,7 +85,7 @@ def _variants(result: Result) -> Iterator[Chart]:
         marks = {"hollow": stresses, "sections": _sections(list(rows.values())), "lines": lines}
         caption = f"By {readout}, with 95% intervals. Hollow dots are stress tests."
         caption += " The dashes mark the baseline." if lines else ""
-        svg = _draw().intervals(list(rows), panels, limits=limits, **marks)
+        svg = draw().intervals(list(rows), panels, limits=limits, **marks)
         yield Chart("Every variant", caption, svg)
 
 
@@ -137,7 +116,7 @@ def _shares(result: Result) -> Iterator[Chart]:
         if series:
             even = result.details["even_share"]
             caption += " The dashed line is an even share." if even else ""
-            yield Chart("Label distributions", caption, _draw().bars(series, even))
+            yield Chart("Label distributions", caption, draw().bars(series, even))
 
 
 def _calibration(result: Result) -> Iterator[Chart]:
@@ -147,7 +126,7 @@ def _calibration(result: Result) -> Iterator[Chart]:
                 "The first token's probabilities, renormalised over the labels. A calibrated model "
                 "lies on the dashed line. Larger dots hold more items."
             )
-            yield Chart("Calibration", caption, _draw().reliability(curve["bins"]))
+            yield Chart("Calibration", caption, draw().reliability(curve["bins"]))
 
 
 def _differences(result: Result) -> Iterator[Chart]:
@@ -167,5 +146,5 @@ def _differences(result: Result) -> Iterator[Chart]:
         ] = found
     for (subject, section), points in sorted(groups.items(), key=lambda group: group[0][1]):
         if len(points) <= MOST_ROWS and len(groups) <= 30:
-            svg = _draw().intervals(list(points), {"difference": points}, lines={"difference": 0})
+            svg = draw().intervals(list(points), {"difference": points}, lines={"difference": 0})
             yield Chart(section, f"{subject}, with paired 95% intervals.", svg)

@@ -1,4 +1,4 @@
-"""Three kinds of figure as inline SVG. Knows nothing of results.
+"""Figures as inline SVG. Knows nothing of results.
 
 Text takes its colour from the page, and the marks' colours suit a light page and a dark one.
 """
@@ -166,4 +166,29 @@ def reliability(bins: Sequence[Mapping[str, float]]) -> str:
         )
         _percent(ax.xaxis)
         _percent(ax.yaxis)
+        return _svg(figure)
+
+
+def curves(series: Mapping[str, Sequence[tuple[float, float]]]) -> str:
+    """A margin against its ideal, with a line through each series' points."""
+    with _drawing():
+        figure = Figure((WIDTH, 2.9))
+        ax = figure.add_axes((0.17, 0.16, 0.8, 0.83 - 0.08 * -(-len(series) // 4)))
+        lines = []
+        for number, points in enumerate(series.values()):
+            xs, ys = zip(*points, strict=True)
+            colour, style = COLOURS[number % len(COLOURS)], f"{'os^Dv<>x'[number]}-"
+            lines += ax.plot(xs, ys, style, color=colour, markersize=3.5, linewidth=1)
+        ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
+        ax.set(xlabel="ideal", ylabel="margin")
+        ax.grid(True)
+        ax.legend(
+            lines,
+            list(map(_label, series)),
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=4,
+            borderaxespad=0,
+            columnspacing=1,
+        )
         return _svg(figure)

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from measurand.records import Result
-from measurand.report import findings, layout, wording
+from measurand.report import findings, gates, layout, wording
 from measurand.report.charts import charts, scores_chart
 from measurand.report.items import pack
 from measurand.report.text import spelled_out
@@ -47,7 +47,12 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=finalize,
     )
-    templates.globals |= {"layout": layout, "wording": wording, "findings": findings}
+    templates.globals |= {
+        "layout": layout,
+        "wording": wording,
+        "findings": findings,
+        "gates": gates,
+    }
     return templates
 
 
@@ -55,8 +60,9 @@ def render_html(parts: Sequence[Part]) -> str:
     several, frames = len(parts) > 1, dict[str, Any]()
     names = [part.name if several else "" for part in parts]
     for name, part in zip(names, parts, strict=True):
-        # A comparison holds the frames of each of its runs.
-        own = part.frames if part.result.command == "compare" else {"": part.frames}
+        # A comparison holds the frames of each of its runs, and a gate those of each model.
+        nested = part.result.command == "compare" or "decision" in part.result.details
+        own = part.frames if nested else {"": part.frames}
         frames |= {": ".join(filter(None, [name, run])): frame for run, frame in own.items()}
     scored = {p.name: p.result for p in parts if several and p.result.command != "compare"}
     script = (files("measurand.report") / "templates" / "browser.js").read_text(encoding="utf-8")
@@ -79,6 +85,6 @@ def render_html(parts: Sequence[Part]) -> str:
 
 def render_fragment(result: Result) -> str | None:
     """None for a listing, which a notebook then shows as plain text."""
-    if "setup" not in result.details and result.command != "compare":
+    if result.details.keys().isdisjoint({"setup", "decision"}) and result.command != "compare":
         return None
     return _templates().get_template("notebook.html").render(result=result)

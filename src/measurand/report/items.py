@@ -25,7 +25,7 @@ _GROUPED = {
     "layout": ("labels", "shown", "order", "repeat"),
     "reading": (
         *("answer", "score", "span", "rule", "finish_reason", "outcome", "error"),
-        *("top_token", "written_token", "truncated"),
+        *("top_token", "written_token", "truncated", "ideal", "margin"),
     ),
 }
 _FLAGS = {
@@ -77,6 +77,7 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
             pl.lit(run or None, pl.String), own.replace("", None), separator=": ", ignore_nulls=True
         ),
         changed=pl.col("changed") if "changed" in table else False,
+        **{name: pl.lit(None, pl.Float64) for name in ("ideal", "margin") if name not in table},
     )
     within = "run", "model", "task"
     first = paired(table, *within).select("row", pl.col("^first_.*$"), mismatched=DIFFERS)

@@ -1,10 +1,11 @@
 """Arrange a result's estimates as tables. The terminal and the report both show these."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from measurand.records import Estimate, Result
+from measurand.report import gates
+from measurand.report.grid import Grid
 
 HEADLINE = {"model", "task", "readout"}
 # A readout that ranks always has an answer, so these would be rows of zeros.
@@ -12,27 +13,12 @@ _NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
 _RANKING = ("first-token", "likelihood")
 
 
-@dataclass(frozen=True)
-class Grid:
-    """`cells[row][column]`. `breakdown` names the label that the rows go by, if there is one."""
-
-    title: str
-    cells: dict[str, dict[str, Estimate]] = field(default_factory=dict)
-    breakdown: str | None = None
-    notes: Sequence[str] = ()
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for row in self.cells.values() for column in row))
-
-    def put(self, row: str, column: str, found: Estimate) -> None:
-        self.cells.setdefault(row, {})[column] = found
-
-
 def grids(result: Result) -> list[Grid]:
     """Each task's headline, then its breakdowns."""
     if result.command == "compare":
         return list(_of_comparisons(result))
+    if "decision" in result.details:
+        return gates.grids(result)
     tasks: dict[tuple[str, str], dict[str, Grid]] = {}
     several_models = len({found.by["model"] for found in result.estimates}) > 1
     for found in result.estimates:

@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from measurand.records import Estimate, Finding, Result
-from measurand.report import findings, layout, wording
+from measurand.records import Finding, Result
+from measurand.report import findings, gates, layout, wording
+from measurand.report.grid import Grid
 from measurand.report.listings import show_catalogue, show_prompts
 from measurand.report.text import inert
 
@@ -29,12 +30,15 @@ def show(result: Result, console: Console) -> None:
         console.print(inert(f"Report: {details['report']}"), soft_wrap=True)
         if details["csv"]:
             console.print(inert(f"Observations: {details['csv']}"), soft_wrap=True)
+    elif result.command in ("gate init", "gate freeze"):
+        console.print(inert("\n".join(gates.protocol_lines(result))), soft_wrap=True)
     elif "cost" in details and "setup" not in details:
         console.print(inert(wording.cost_text(details["cost"])), "No model was asked.", sep="\n")
     else:
         console.print(inert(wording.title_text(result), "bold"))
         console.print(inert(wording.subtitle_text(result)))
-        (_show_audit if "verdict" in details else _show_study)(result, console)
+        view = _show_audit if "verdict" in details else _show_study
+        (_show_gate if "decision" in details else view)(result, console)
         for line in wording.usage_lines(result):
             console.print("\n", inert(line, "dim"), sep="")
         if result.run is not None:
@@ -82,6 +86,19 @@ def _show_audit(result: Result, console: Console) -> None:
         )
 
 
+def _show_gate(result: Result, console: Console) -> None:
+    for grid in layout.grids(result):
+        _show_grid(grid, console)
+    (_, decision), *others = findings.labelled(result)
+    for about, finding in others:
+        _show_finding(finding, about, console)
+    console.print("\n", inert(decision.message, f"bold {COLOURS[decision.level]}"), sep="")
+    for key, heading in gates.HEADINGS.items():
+        if lines := result.details["statement"][key]:
+            console.print("\n", Text(f"{heading}:", "bold"), sep="")
+            console.print(inert("\n".join(f"- {line}" for line in lines)))
+
+
 def _empty_table(headings: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading in ("", *headings):
@@ -89,7 +106,7 @@ def _empty_table(headings: Sequence[str]) -> Table:
     return table
 
 
-def _show_grid(grid: layout.Grid, console: Console) -> None:
+def _show_grid(grid: Grid, console: Console) -> None:
     counts = {found.n for row in grid.cells.values() for found in row.values()}
     same = Text(f" (n = {min(counts):,})" if len(counts) == 1 else "", "dim")
     console.print("\n", inert(grid.title, "bold"), same, sep="")
@@ -97,19 +114,21 @@ def _show_grid(grid: layout.Grid, console: Console) -> None:
         table = _empty_table(columns if same else [*columns, "items"])
         for name, row in grid.cells.items():
             if own := [row[column] for column in columns if column in row]:
-                cells = [_cell(row[column]) if column in row else "" for column in columns]
+                cells = [_cell(grid, name, column) if column in row else "" for column in columns]
                 table.add_row(inert(name), *cells, *([] if same else [layout.n_text(own)]))
         console.print(table)
     for line in grid.notes:
         console.print(inert(line, "dim"))
 
 
-def _that_fit(grid: layout.Grid, width: int) -> Iterator[list[str]]:
+def _that_fit(grid: Grid, width: int) -> Iterator[list[str]]:
     """The columns in groups, so that no interval has to wrap."""
     room = width - min(max(map(cell_len, grid.cells)), width // 3)
     group, used = list[str](), 0
     for column in grid.columns:
-        cells = [_cell(row[column]).cell_len for row in grid.cells.values() if column in row]
+        cells = [
+            _cell(grid, name, column).cell_len for name, row in grid.cells.items() if column in row
+        ]
         need = max(cell_len(column), *cells) + GAP
         if group and used + need > room:
             yield group
@@ -118,8 +137,10 @@ def _that_fit(grid: layout.Grid, width: int) -> Iterator[list[str]]:
     yield group
 
 
-def _cell(found: Estimate) -> Text:
-    return Text.assemble(layout.value_text(found), " ", (layout.interval_text(found), "dim"))
+def _cell(grid: Grid, row: str, column: str) -> Text:
+    found, level = grid.cells[row][column], grid.levels.get((row, column))
+    text = Text.assemble(layout.value_text(found), " ", (layout.interval_text(found), "dim"))
+    return Text.assemble((level[:5], COLOURS[level]), " ", text) if level else text
 
 
 def _show_finding(finding: Finding, about: str, console: Console) -> None:

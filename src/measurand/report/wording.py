@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from measurand.records import LEVELS, Estimate, Finding, Result
+from measurand.report import gates
 from measurand.studies.phrases import counted, percent
 
 MOST_CHARACTERS = 80
@@ -18,6 +19,8 @@ def shortened(text: str) -> str:
 def title_text(result: Result) -> str:
     if result.command == "compare":
         return " against ".join(run["run"] for run in result.details["runs"])
+    if "decision" in result.details:
+        return gates.title(result.details["protocol"], result.details["stage"])
     setup = result.details["setup"]
     return f"{setup['model']} on {', '.join(setup['tasks'])}"
 
@@ -25,6 +28,8 @@ def title_text(result: Result) -> str:
 def subtitle_text(result: Result) -> str:
     if result.command == "compare":
         return f"{result.details['metric']}, paired by item"
+    if "decision" in result.details:
+        return gates.subtitle(result.details["protocol"])
     repeated = f"A repeat of {result.details['rerun_of']}: " if "rerun_of" in result.details else ""
     return repeated + setup_text(result.details["setup"])
 

@@ -27,6 +27,8 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
     "result.json",
     "report.html",
 )
+# A gate's corrected margins.
+MEASUREMENTS = "measurements.parquet"
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
     *("math_verify", "sacrebleu", "openai", "anthropic", "ray"),
@@ -72,7 +74,12 @@ def prepare(folder: Path, *, flag: str = "--out") -> None:
 
 
 def write_run(
-    folder: Path, manifest: Mapping[str, Any], table: pl.DataFrame, result: Result, report: str
+    folder: Path,
+    manifest: Mapping[str, Any],
+    table: pl.DataFrame,
+    result: Result,
+    report: str,
+    extra: Mapping[str, pl.DataFrame],
 ) -> None:
     """Files are written aside and then moved in, so a full disk leaves an earlier run whole."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,11 +88,12 @@ def write_run(
         for name, content in ((MANIFEST, manifest), (RESULT, result.to_dict())):
             text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
             (draft / name).write_text(text + "\n", encoding="utf-8")
-        with (draft / OBSERVATIONS).open("wb") as stream:
-            table.write_parquet(stream)
+        for name, rows in {OBSERVATIONS: table, **extra}.items():
+            with (draft / name).open("wb") as stream:
+                rows.write_parquet(stream)
         (draft / REPORT).write_text(report, encoding="utf-8")
         _keep_other_run(folder, manifest["id"])
-        for name in FILES:
+        for name in (*FILES, *extra):
             (draft / name).replace(folder / name)
 
 
@@ -116,7 +124,7 @@ def read_result(folder: Path) -> Result:
 
 
 def _keep_other_run(folder: Path, new_id: str) -> None:
-    present = [name for name in FILES if (folder / name).exists()]
+    present = [name for name in (*FILES, MEASUREMENTS) if (folder / name).exists()]
     with suppress(OSError, ValueError, LookupError, TypeError):
         if json.loads((folder / MANIFEST).read_bytes())["id"] == new_id:
             return

@@ -1,7 +1,6 @@
 """A team's own evaluation, from a YAML or TOML file. docs/own-tasks.md lists the keys."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any, Literal
 import yaml
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
+from measurand.documents import parse_document
 from measurand.errors import UsageError, unknown
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
@@ -90,24 +90,9 @@ def load_task_file(path: Path, settings: Settings) -> Task:
 
 
 def _parse(path: Path) -> _TaskFile:
-    text, is_toml = read_text(path, "utf-8"), path.suffix.lower() == ".toml"
-    try:
-        # The base loader keeps every value as text, so a column called "no" is not False.
-        return _TaskFile.model_validate(
-            tomllib.loads(text) if is_toml else yaml.load(text, yaml.BaseLoader)
-        )
-    except (tomllib.TOMLDecodeError, yaml.YAMLError) as error:
-        cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        raise UsageError(f"{path} is not valid {'TOML' if is_toml else 'YAML'}: {cause}") from error
-    except ValidationError as error:
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        where = [str(part) for part in first["loc"]]
-        if first["type"] == "extra_forbidden":
-            known = (_Columns if len(where) > 1 else _TaskFile).model_fields
-            raise UsageError(f"{path}: {unknown('key', where[-1], known)}") from None
-        if not where:
-            raise UsageError(f"{path} must hold keys and values, 'data' among them.") from None
-        raise UsageError(f"{path}: {'.'.join(where[:2])}: {first['msg']}.") from None
+    # The base loader keeps every value as text, so a column called "no" is not False.
+    text = read_text(path, "utf-8")
+    return parse_document(path, text, _TaskFile, {"columns": _Columns}, yaml.BaseLoader)
 
 
 def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:

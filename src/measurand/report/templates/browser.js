@@ -77,14 +77,15 @@ class Observations {
   }
 
   // The prompt as titled blocks: one if its exact text is known, and otherwise one for each turn.
-  async prompt(index, run) {
+  async prompt(index, { run, model }) {
     this.prompts ??= unpackPrompts(this.packedPrompts);
     const { codes, pieces, starts, frames } = await this.prompts;
     const own = pieces.codes.slice(starts[codes[index]], starts[codes[index] + 1]);
     const text = own.map((code) => pieces.values[code]).join("");
     if (text[0] === "P") return [["Prompt", text.slice(1)]];
     const turns = JSON.parse(text.slice(1));
-    const frame = frames[run]?.[turns.map((turn) => turn.role).join(",")];
+    const shapes = frames[run] ?? frames[run ? `${run}: ${model}` : model];
+    const frame = shapes?.[turns.map((turn) => turn.role).join(",")];
     if (!frame) return turns.map((turn) => [`Prompt: ${turn.role}`, turn.content]);
     const filled = frame.map((part) => {
       if (typeof part === "string") return part;
@@ -146,6 +147,7 @@ function facts(row) {
   const groups = Object.entries(JSON.parse(row.groups)).map(([name, value]) => `${name}: ${value}.`);
   return [
     row.answers.length > 0 && `Expected: ${row.answers.join(" | ")}.`,
+    row.ideal !== null && `Ideal: ${row.ideal.toFixed(3)}. Margin: ${row.margin?.toFixed(3) ?? "none"}.`,
     row.score !== null && `Score: ${row.score}.`,
     row.flags.includes("flipped") && `At the baseline: ${shortened(was, 200)}.`,
     row.first_label && `The first token chose ${row.first_label}.`,
@@ -186,7 +188,7 @@ function entry(observations, index, varied) {
   const line = element("span", { class: "quiet" }, about.filter(Boolean).join(" \u00b7 "), tags);
   const title = shortened(row.question || row.response || row.item, 160);
   const made = element("details", { class: "row" }, element("summary", {}, title, line));
-  const fill = async () => made.append(...details(await observations.prompt(index, row.run), row));
+  const fill = async () => made.append(...details(await observations.prompt(index, row), row));
   made.addEventListener("toggle", fill, { once: true });
   return made;
 }

@@ -1,0 +1,27 @@
+"""A table of estimates, before any view has formatted it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from measurand.records import Estimate, Level
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`cells[row][column]`. `breakdown` names the label that the rows go by, if there is one.
+
+    `levels` say, by row and column, how a cell stands against a threshold.
+    """
+
+    title: str
+    cells: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    breakdown: str | None = None
+    notes: Sequence[str] = ()
+    levels: dict[tuple[str, str], Level] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.cells.values() for column in row))
+
+    def put(self, row: str, column: str, found: Estimate) -> None:
+        self.cells.setdefault(row, {})[column] = found

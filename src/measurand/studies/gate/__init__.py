@@ -1,0 +1,1 @@
+"""Preregistered gates: may a scalar readout be used as a quantity?"""

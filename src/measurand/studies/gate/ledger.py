@@ -1,0 +1,130 @@
+"""The experiments that a protocol file has been frozen as, in a folder beside it.
+
+Each has a folder that is only added to: frozen.json and prompts.jsonl, then the screen's record,
+then the confirmation's.
+"""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from measurand.errors import UsageError
+from measurand.storage import digest
+from measurand.studies.gate.protocol import Stage
+
+FROZEN_FORMAT = 1
+SUFFIX, FROZEN, PROMPTS = ".gate", "frozen.json", "prompts.jsonl"
+RECORDS = {"stimuli": "screen", "confirmation": "confirmation"}
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that decides an experiment: the file, each model's identity, and the prompts' hash."""
+
+    text: str
+    models: Mapping[str, Mapping[str, Any]]
+    prompts: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    folder: Path
+    contents: Contents
+    parent: str | None
+    frozen_at: str
+
+    @property
+    def hash(self) -> str:
+        return digest(self.contents, self.parent)
+
+    def record(self, stage: Stage) -> Path:
+        return self.folder / RECORDS[stage]
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "hash": self.hash,
+            "parent": self.parent,
+            "frozen_at": self.frozen_at,
+            "folder": str(self.folder),
+        }
+
+
+def ledger_of(file: Path) -> Path:
+    return file.with_name(file.name + SUFFIX)
+
+
+def experiments(file: Path) -> list[Experiment]:
+    """The oldest first."""
+    return [_read(found) for found in sorted(ledger_of(file).glob(f"[0-9]*/{FROZEN}"))]
+
+
+def add(
+    file: Path, contents: Contents, parent: str | None, prompts: Sequence[Mapping[str, Any]]
+) -> Experiment:
+    """`parent` is the one that the file names. An earlier freeze of the same file comes first."""
+    earlier = experiments(file)
+    parent = earlier[-1].hash if earlier else parent
+    name = f"{len(earlier) + 1:03}-{digest(contents, parent)[:12]}"
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    new = Experiment(ledger_of(file) / name, contents, parent, now)
+    stored = {"format": FROZEN_FORMAT, "hash": new.hash, "parent": parent, "frozen_at": now}
+    with written_once(new.folder) as draft:
+        text = json.dumps(stored | vars(contents), indent=2)
+        (draft / FROZEN).write_text(text + "\n", encoding="utf-8")
+        lines = (json.dumps(prompt) + "\n" for prompt in prompts)
+        (draft / PROMPTS).write_text("".join(lines), encoding="utf-8")
+    return new
+
+
+@contextmanager
+def written_once(folder: Path) -> Iterator[Path]:
+    """A draft that becomes `folder` whole, unless another process has written that first."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    aside = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".writing-"))
+    try:
+        (draft := aside / "draft").mkdir()
+        yield draft
+        if not folder.exists():
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(aside)
+
+
+def _read(path: Path) -> Experiment:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FROZEN_FORMAT:
+            raise ValueError(f"its format {stored['format']} needs a newer measurand")
+        contents = Contents(stored["text"], stored["models"], stored["prompts"])
+        found = Experiment(path.parent, contents, stored["parent"], stored["frozen_at"])
+        if found.hash != stored["hash"]:
+            raise ValueError("its contents no longer have its hash")
+    except (ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"{path} cannot be trusted: {error}. Restore it.") from error
+    return found
+
+
+def differences(was: Any, now: Any, place: str = "") -> Iterator[str]:
+    """The places at which two JSON values differ. Entries of a list count from 1."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in was | now:
+            yield from differences(was.get(key), now.get(key), f"{place}.{key}".lstrip("."))
+    elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
+        for number, pair in enumerate(zip(was, now, strict=True), start=1):
+            yield from differences(*pair, f"{place}.{number}")
+    elif was != now:
+        yield place
+
+
+def first_changed_line(was: str, now: str) -> str:
+    lines = enumerate(zip_longest(was.split("\n"), now.split("\n")), start=1)
+    number, (old, new) = next((number, pair) for number, pair in lines if pair[0] != pair[1])
+    before, after = ("absent" if line is None else repr(line[:120]) for line in (old, new))
+    return f"Line {number} was {before}, and is {after}"

@@ -1,0 +1,40 @@
+"""A model's gate table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from measurand.records import Level
+
+# The one gate that is about the model's ability. The others are about the instrument.
+ABILITY = "high_margin_accuracy"
+
+
+@dataclass(frozen=True)
+class Check:
+    gate: str
+    factor: str | None
+    value: float | None
+    rule: str
+    threshold: float
+    level: Level
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`missing` counts the passes that gave no margin, by cause."""
+
+    model: str
+    passes: int
+    missing: Mapping[str, int]
+    gates: Sequence[Check]
+
+    @property
+    def eligible(self) -> bool:
+        return all(check.level == "pass" for check in self.gates)
+
+    @property
+    def able(self) -> bool:
+        return all(check.level == "pass" for check in self.gates if check.gate == ABILITY)
+
+    def largest(self, gate: str) -> float:
+        return max(check.value or 0 for check in self.gates if check.gate == gate)

@@ -1,0 +1,123 @@
+"""A gate's outcome in words: the findings, and what they do and do not support."""
+
+from collections.abc import Iterator, Sequence
+
+from measurand.records import LEVELS, Finding
+from measurand.studies.gate.protocol import Protocol, Stage
+from measurand.studies.gate.standing import ABILITY, Check, Standing
+from measurand.studies.phrases import counted, listed
+
+SELECTED, NO_MODEL = "selected", "no-eligible-model"
+CONFIRMED, NOT_CONFIRMED = "confirmed", "not-confirmed"
+NEXT = {
+    "whole-string": "whole-string scoring",
+    "calibrated": "post-hoc calibration",
+    "number": "a number that the model writes",
+    "probe": "a linear probe on hidden states",
+}
+
+
+def decision(
+    stage: Stage,
+    chosen: str | None,
+    standings: Sequence[Standing],
+    protocol: Protocol,
+    errors: Sequence[str],
+) -> Finding:
+    if errors:
+        message = (
+            f"No decision: {len(errors):,} of the passes got no reply: {errors[0].rstrip('.')}. "
+            "Repeat the command to retry them."
+        )
+        return Finding("incomplete", "fail", {}, message)
+    if stage == "confirmation":
+        by = {"model": standings[0].model}
+        if chosen:
+            message = f"CONFIRMED: {chosen} passed every gate again, on unseen stimuli."
+            return Finding(CONFIRMED, "pass", by, message)
+        message = f"NOT-CONFIRMED: {by['model']} did not pass every gate on the unseen stimuli."
+        return Finding(NOT_CONFIRMED, "fail", by, message)
+    panel = counted(len(standings), "model")
+    if chosen is None:
+        message = f"NO-ELIGIBLE-MODEL: of {panel}, none passed every gate. Nothing is confirmed."
+        return Finding(NO_MODEL, "fail", {}, message)
+    message = (
+        f"SELECTED: {chosen}, by the rule {protocol.selection}; "
+        f"{sum(own.eligible for own in standings)} of {panel} passed every gate. "
+        "Run 'measurand gate confirm' before you use it."
+    )
+    return Finding(SELECTED, "pass", {"model": chosen}, message)
+
+
+def of_model(own: Standing) -> Iterator[Finding]:
+    by, (ability,) = {"model": own.model}, [c for c in own.gates if c.gate == ABILITY]
+    said = "No pass at a high margin gave a value"
+    if ability.value is not None:
+        said = f"The margin has the right sign on {ability.value:.1%} of the clear cases"
+        said += " that have a value" if own.missing else ""
+    yield Finding(
+        "task-ability", ability.level, by, f"{said}, and {ability.threshold:.0%} is needed."
+    )
+    checks = [check for check in own.gates if check is not ability]
+    failed = [_missed(c) for c in checks if c.level == "fail" and c.gate != "missing_passes"]
+    parts = [f"It misses {listed(failed)}."] if failed else []
+    if any(check.gate == "signal" and check.level == "fail" for check in checks):
+        parts = ["The margin is flat: it does not move with the stimulus."]
+    if own.missing:
+        causes = listed([f"{count:,} {cause}" for cause, count in own.missing.items()])
+        parts.insert(0, f"Of {own.passes:,} passes, some gave no margin: {causes}.")
+    level = max((check.level for check in checks), key=LEVELS.index)
+    yield Finding("valid-scale", level, by, " ".join(parts) or "It passes every gate on the scale.")
+
+
+def _missed(check: Check) -> str:
+    name = f"{check.gate} for {check.factor}" if check.factor else check.gate
+    return f"{name} ({'undefined' if check.value is None else f'{check.value:.3f}'})"
+
+
+def scope(
+    code: str, chosen: str | None, standings: Sequence[Standing], protocol: Protocol
+) -> dict[str, list[str]]:
+    """Sentences under `supports`, `does_not_support` and `next`."""
+    readout = protocol.readout
+    margin = f"the {readout.name} readout"
+    if code == "incomplete":
+        return {"supports": [], "does_not_support": ["Any conclusion, so far."], "next": []}
+    if code in (SELECTED, CONFIRMED):
+        return {
+            "supports": [
+                f"Using {margin} of {chosen} as a quantity, up to its slope and intercept, with "
+                "this prompt and over this range."
+                if code == CONFIRMED
+                else f"Taking {margin} of {chosen} to confirmation."
+            ],
+            "does_not_support": [
+                *["Using it yet: the best of a panel may have passed by luck."]
+                * (code == SELECTED),
+                "Other prompts, ranges, revisions or precisions, or nuisances not varied here.",
+                "That the margin is the model's confidence, or that a downstream hypothesis holds.",
+                *["That the model itself uses what the probe reads."] * (readout.kind == "probe"),
+            ],
+            "next": [],
+        }
+    able = [own.model for own in standings if own.able]
+    others = [
+        f"{words} (--readout {name})" for name, words in NEXT.items() if name not in readout.name
+    ]
+    return {
+        "supports": [
+            f"Not using {margin} as a quantity, for these models and this prompt.",
+            *[f"That {listed(able)} can do the task: a right sign is not a valid scale."]
+            * bool(able),
+        ],
+        "does_not_support": [
+            "Any conclusion on the downstream hypothesis. A failed readout is not evidence against "
+            "it: the instrument failed before it was tested.",
+            "That the models cannot represent the quantity, or that no other readout would work.",
+        ],
+        "next": [
+            "Any change is a new experiment, under the same gates. Try another prompt or alphabet "
+            "by editing the protocol. 'measurand gate init NEW --parent OLD' offers "
+            f"{listed(others)}."
+        ],
+    }

@@ -1,0 +1,12 @@
+import pytest
+
+from measurand.report import gates
+from measurand.stats import scales
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch, request):
+    """Intervals and charts take most of a fake's screen, and have tests of their own."""
+    monkeypatch.setattr(scales, "RESAMPLES", 20)
+    if "charts" not in request.node.name:
+        monkeypatch.setattr(gates, "charts", lambda result, table: [])
