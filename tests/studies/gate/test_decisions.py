@@ -170,6 +170,12 @@ def test_a_fit_repairs_an_order_bias_on_magnitudes_that_it_never_saw(readout):
     assert len(fitted) == len(judged) == 9 and fitted.isdisjoint(judged)
 
 
+def test_labels_with_little_probability_are_pointed_out():
+    faint = Scaled("faint", lambda seen: Distribution((-5.0, -6.0), "Sure"))
+    (found,) = (f for f in screened(faint, ideal()).findings if f.code == "low-label-mass")
+    assert found.by == {"model": "faint"} and "'Sure'" in found.message
+
+
 def test_a_written_certainty_is_not_finite():
     result = screened(Scaled("sure", lambda seen: 20 * seen.t), readout="number")
     assert result.details["models"][0]["missing"]["not finite"] > 600

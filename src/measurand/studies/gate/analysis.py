@@ -10,6 +10,7 @@ from measurand.backends.protocol import NOT_FINITE
 from measurand.records import Estimate, Finding, Level, Result, Status
 from measurand.stats.intervals import Interval
 from measurand.stats.scales import Key, Scale
+from measurand.studies.checks import TOLERANCES
 from measurand.studies.estimates import By, estimate, split
 from measurand.studies.gate import statement
 from measurand.studies.gate.protocol import Protocol, Stage
@@ -45,7 +46,7 @@ def analyse(table: pl.DataFrame, protocol: Protocol, stage: Stage) -> Result:
         missing = dict(causes.rows())
         checks = list(_checks(found, protocol, sum(missing.values())))
         standings.append(Standing(model["model"], rows.height, missing, checks))
-        notes += of_server(own, model)
+        notes += [*_off_label(rows, model), *of_server(own, model)]
     failed = table.filter(UNFINISHED)
     chosen = None if failed.height else _choose(standings, protocol)
     decision = statement.decision(stage, chosen, standings, protocol, failed["error"].to_list())
@@ -57,7 +58,7 @@ def analyse(table: pl.DataFrame, protocol: Protocol, stage: Stage) -> Result:
         "models": [{**asdict(own), "eligible": own.eligible} for own in standings],
         "statement": statement.scope(decision.code, chosen, standings, protocol),
     }
-    findings = [finding for own in standings for finding in statement.of_model(own)]
+    findings = [finding for own in standings for finding in statement.of_model(own, protocol)]
     return Result("gate", tuple(estimates), (decision, *findings, *notes), details)
 
 
@@ -86,6 +87,17 @@ def _statistics(rows: pl.DataFrame, protocol: Protocol) -> dict[Key, Interval]:
     if rows["label_mass"].count():
         found["label_mass", ""] = scale.share(rows["label_mass"].to_numpy().reshape(shape))
     return found
+
+
+def _off_label(rows: pl.DataFrame, by: By) -> Iterator[Finding]:
+    mass = rows.select(pl.mean("label_mass")).item()
+    if mass is not None and 1 - mass > TOLERANCES["low-label-mass"]:
+        message = (
+            f"The two labels hold {mass:.1%} of the first token's probability, and the commonest "
+            f"top token is {rows['top_token'].drop_nulls().mode().sort()[0]!r}. The margin "
+            "compares replies that the model would seldom give."
+        )
+        yield Finding("low-label-mass", "warn", by, message)
 
 
 def _labelled(by: By, name: str, of: str) -> By:

@@ -49,12 +49,15 @@ def decision(
     return Finding(SELECTED, "pass", {"model": chosen}, message)
 
 
-def of_model(own: Standing) -> Iterator[Finding]:
+def of_model(own: Standing, protocol: Protocol) -> Iterator[Finding]:
     by, (ability,) = {"model": own.model}, [c for c in own.gates if c.gate == ABILITY]
     said = "No pass at a high margin gave a value"
     if ability.value is not None:
         said = f"The margin has the right sign on {ability.value:.1%} of the clear cases"
         said += " that have a value" if own.missing else ""
+        said += (
+            " (by the fit, and not by the model's own answer)" if protocol.readout.fitted else ""
+        )
     yield Finding(
         "task-ability", ability.level, by, f"{said}, and {ability.threshold:.0%} is needed."
     )
@@ -100,7 +103,7 @@ def scope(
             ],
             "next": [],
         }
-    able = [own.model for own in standings if own.able]
+    able = [own.model for own in standings if own.able and not readout.fitted]
     others = [
         f"{words} (--readout {name})" for name, words in NEXT.items() if name not in readout.name
     ]
