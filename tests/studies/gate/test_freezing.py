@@ -170,6 +170,7 @@ def test_a_users_own_protocol_runs_on_a_real_engine_until_its_weights_change(tin
         ("first-token", "index('Y')", "index('X')", "sides are"),
         ("first-token", "x: 22,", "x: 21,", "different ideals and give the same prompt"),
         ("first-token", "x: 32, y: 30", "x: 21, y: 20", "must be unseen"),
+        ("first-token", "x: 22,", 'x: "22",', "'22' is text, and is multiplied"),
         ("first-token", "id: 32-30", "id: 21-20", "same id"),
         ("first-token", "high_margin: 0.693", "high_margin: 9", "accuracy is untested"),
         ("first-token", "{alphabet: 0.95", "{mapping: 0.95", "not under 'factors'"),

@@ -20,7 +20,18 @@ from measurand.records import Candidate, Context, Item, Message, Prompt
 from measurand.runs.runner import Trial
 from measurand.studies.gate.protocol import STAGES, Protocol, Stage
 
-_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+
+class _Jinja(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*"})
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        # A quoted "21" times 3 would be 212121, with no error.
+        for text in (side for side in (left, right) if isinstance(side, str)):
+            raise TypeError(f"{text!r} is text, and is multiplied. Write it as a number, unquoted")
+        return left * right
+
+
+_JINJA = _Jinja(undefined=StrictUndefined, trim_blocks=True)
 _JINJA.globals |= {"ln": math.log, "logit": lambda p: math.log(p / (1 - p))}
 
 

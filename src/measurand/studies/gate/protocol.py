@@ -100,7 +100,7 @@ Stimuli = Annotated[list[Stimulus], Field(min_length=3)]
 
 
 class Protocol(_Section):
-    format: Literal[1] = 1
+    format: Literal[1, "1"] = 1
     name: str = "protocol"
     parent: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
     models: list[Annotated[Model, BeforeValidator(_model)]] = Field(min_length=1)
