@@ -20,10 +20,16 @@ class PlainLoader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for n, (key, _) in enumerate(node.value) if key.value in keys[:n]]:
+        keys = [key for key, _ in node.value] if isinstance(node, yaml.MappingNode) else []
+        if twice := [key for n, key in enumerate(keys) if key.value in [k.value for k in keys[:n]]]:
             raise yaml.MarkedYAMLError(f"{twice[0].value!r} is given twice", twice[0].start_mark)
         return super().construct_mapping(node, deep)
+
+    def construct_scalar(self, node: Any) -> Any:
+        # JSON writes an emoji as two halves.
+        return (
+            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
+        )
 
 
 for _tag, _pattern in {
@@ -31,6 +37,7 @@ for _tag, _pattern in {
     "float": r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)",
     "bool": r"(?i:true|false)",
     "null": r"null|",
+    "merge": "<<",
 }.items():
     PlainLoader.add_implicit_resolver(
         f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None
@@ -59,4 +66,7 @@ def parse_document(
             raise UsageError(f"{path} must hold keys and values, {needed!r} among them.") from None
         place = ".".join(part for part in where if part not in ("str", "int", "float"))
         said = first["msg"].removeprefix("Value error, ")
+        said += ". Put it in quotes" if isinstance(first["input"], bool) else ""
         raise UsageError(f"{': '.join(filter(None, [str(path), place, said]))}.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} has a value that cannot be read: {error}.") from error

@@ -125,15 +125,20 @@ def read_table(
     return table
 
 
-def read_text(path: Path, encoding: str) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """With no `encoding`, it is a file for which no flag names one."""
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as stream:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding=encoding or "utf-8"
+        ) as stream:
             return str(stream.read()).removeprefix("\ufeff")
     except FileNotFoundError:
         raise UsageError(f"There is no file {path}.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"{path} is not a whole gzip file: {error}.") from error
     except UnicodeError as error:
+        if encoding is None:
+            raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
         raise UsageError(
             f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or "
             "--encoding utf-16, or save it as UTF-8."

@@ -1,5 +1,6 @@
 """gate init and gate freeze, and the check that a protocol is as it was frozen."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,13 +11,14 @@ from typing import Any
 from measurand.api.models import open_backend
 from measurand.api.planning import Location
 from measurand.backends.protocol import Backend
-from measurand.backends.served.address import api_of
+from measurand.backends.served.address import api_of, find_address
 from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.settings import Settings, checked
 from measurand.storage import digest
 from measurand.studies.gate import drafts, ledger
+from measurand.studies.gate.analysis import lenient_design
 from measurand.studies.gate.ledger import Contents, Experiment
 from measurand.studies.gate.passes import Pass, render_passes
 from measurand.studies.gate.protocol import Model, Protocol, Stage, parse_protocol
@@ -24,6 +26,8 @@ from measurand.studies.phrases import listed
 from measurand.tables import read_text
 
 MOST_NAMED = 6
+
+log = logging.getLogger(__name__)
 
 
 def gate_init(
@@ -42,32 +46,35 @@ def gate_init(
     those are not given.
     """
     path, given = _protocol_path(file), [models] if isinstance(models, str | Path) else models
-    server = {"base_url": base_url, "model_version": model_version}
-    server = {name: value for name, value in server.items() if value}
-    if server and not any(map(api_of, given)):
-        raise UsageError("--base-url and --model-version need a model such as openai:NAME.")
-    entries = [{"name": _seen_from(path, m), **(server if api_of(m) else {})} for m in given]
-    for entry in entries:
-        if api_of(entry["name"]):
-            # Now, so that a URL with a password in it is never written down.
-            open_backend(str(entry["name"]), Settings(base_url=base_url), Allowance(0))
-    parent_hash = None
+    entries: list[dict[str, Any]] = [{"name": _seen_from(path, name)} for name in given]
+    parent_hash, rules = None, dict[str, Any]()
     if parent is not None:
-        *_, inherited = _experiments(earlier := _protocol_path(parent))
+        earlier = _protocol_path(parent)
+        inherited = ledger.nearest(_experiments(earlier), read_text(earlier))
         protocol = parse_protocol(earlier, inherited.contents.text)
         if template is None and protocol.name not in drafts.TEMPLATES:
             raise UsageError(
                 f"{earlier} is no built-in protocol. Copy it, add the line "
                 f"'parent: \"{inherited.hash}\"' and edit the copy, or name a --template."
             )
+        if inherited.record("confirmation").exists():
+            log.warning("The parent has used its confirmation stimuli. Put new numbers there.")
         template, parent_hash = template or protocol.name, inherited.hash
+        rules = protocol.gates.model_dump() | {"selection": protocol.selection}
         entries = entries or [
             {**own.model_dump(exclude_none=True), "name": _seen_from(path, _at(earlier, own.name))}
             for own in protocol.models
         ]
     if not entries:
         raise UsageError("Name at least one model with -m.")
-    text = drafts.draft(template or "number-comparison", readout, entries, parent_hash)
+    served = [entry for entry in entries if api_of(entry["name"])]
+    if (base_url or model_version) and not served:
+        raise UsageError("--base-url and --model-version need a model such as openai:NAME.")
+    for entry in served:
+        # Now, so that a URL with a password in it is never written down.
+        entry |= {"base_url": find_address(entry["name"], base_url, None).url} if base_url else {}
+        entry |= {"model_version": model_version} if model_version else {}
+    text = drafts.draft(template or "number-comparison", readout, entries, parent_hash, rules)
     protocol = parse_protocol(path, text)
     _labels(protocol)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,26 +94,42 @@ def gate_freeze(
     No model is asked. `backends` stand in for the models of their names.
     """
     path = _protocol_path(file)
-    text = read_text(path, "utf-8")
+    text = read_text(path)
     protocol = parse_protocol(path, text)
     passes = _passes(path, protocol)
     models = _open_models(path, protocol, Settings(base_url=base_url), backends)
-    names = [
-        f"{own.name.partition('@')[0]}@{revision}"
-        if (revision := _identity(backend).get("revision"))
-        else own.name
-        for own, backend in zip(protocol.models, models.values(), strict=True)
+    found = map(_identity, models.values())
+    pins = [
+        (
+            f"{own.name.partition('@')[0]}@{its['revision']}" if "revision" in its else own.name,
+            its.get("base_url"),
+        )
+        for own, its in zip(protocol.models, found, strict=True)
     ]
-    if (pinned := drafts.pinned(text, names)) != text:
+    if (pinned := drafts.pinned(text, pins)) != text:
         protocol = parse_protocol(path, text := pinned)
         models = dict(zip(_labels(protocol), models.values(), strict=True))
         path.write_text(text, encoding="utf-8")
     records = _records(passes)
     contents = Contents(text, _identities(models), digest(records))
-    known = next((own for own in ledger.experiments(path) if own.contents == contents), None)
+    earlier = ledger.experiments(path)
+    known = next((own for own in earlier if own.contents == contents), None)
+    if not known:
+        require_unseen(earlier, passes)
+    for stage in ("stimuli", "confirmation"):
+        for caution in lenient_design(protocol, stage):
+            log.warning("%s", caution.message)
     experiment = known or ledger.add(path, contents, protocol.parent, records)
     details = {"protocol": describe(path, protocol, experiment), "new": known is None}
     return Result("gate freeze", (), (), details)
+
+
+def require_unseen(others: Sequence[Experiment], passes: Mapping[Stage, Sequence[Pass]]) -> None:
+    if seen := ledger.shown_before(others, _records(passes)):
+        raise UsageError(
+            f"The experiment {seen.hash[:12]} has already asked these confirmation prompts, so "
+            "they are no longer unseen. Put new stimuli under 'confirmation', and freeze that."
+        )
 
 
 @dataclass(frozen=True)
@@ -122,14 +145,14 @@ class Frozen:
 
 def open_frozen(file: Location, settings: Settings, backends: Sequence[Backend]) -> Frozen:
     path = _protocol_path(file)
-    text, known = read_text(path, "utf-8"), _experiments(path)
+    text, known = read_text(path), _experiments(path)
     same = [own for own in known if own.contents.text == text]
     if not same:
-        raise _changed(path, known[-1], _edits(path, known[-1].contents.text, text))
+        last = ledger.nearest(known, text)
+        raise _changed(path, last, _edits(path, last.contents.text, text))
     protocol = parse_protocol(path, text)
     passes = _passes(path, protocol)
-    urls = {name: own.get("base_url") for name, own in same[-1].contents.models.items()}
-    models = _open_models(path, protocol, settings, backends, urls)
+    models = _open_models(path, protocol, settings, backends)
     contents = Contents(text, _identities(models), digest(_records(passes)))
     for experiment in same:
         if experiment.contents == contents:
@@ -153,7 +176,7 @@ def describe(
         "file": str(path),
         "name": protocol.name,
         "readout": protocol.readout.name,
-        "models": [own.name for own in protocol.models],
+        "models": [" at ".join(filter(None, [own.name, own.base_url])) for own in protocol.models],
         **protocol.model_dump(include={"chat", "system", "dtype", "parent"}),
         "passes": len(protocol.stimuli) * protocol.passes_a_stimulus,
         "measurements": cells,
@@ -236,30 +259,32 @@ def _open_models(
     protocol: Protocol,
     settings: Settings,
     backends: Sequence[Backend],
-    urls: Mapping[str, str | None] | None = None,
 ) -> dict[str, Backend]:
-    """`urls` are those that were frozen, for servers that the file and the flags leave open."""
     given, allowance = {own.name: own for own in backends}, Allowance(settings.max_requests)
-    served = {own.base_url for own in protocol.models if api_of(own.name)}
-    if settings.api_key_env and len(served - {None}) > 1:
+    served = [own for own in protocol.models if api_of(own.name) and own.name not in given]
+    addresses = [find_address(own.name, own.base_url or settings.base_url, None) for own in served]
+    if settings.base_url:
+        asked = {find_address(own.name, settings.base_url, None) for own in served}
+        if asked.isdisjoint(addresses):
+            raise UsageError(f"--base-url is the URL of no model in {path}. Leave it out.")
+    # A vendor has a variable of its own, so in a mixed panel the key is for the other server.
+    keyed = {own.url for own in addresses if not own.is_vendor} or {own.url for own in addresses}
+    if settings.api_key_env and len(keyed) > 1:
         raise UsageError("--api-key-env would send one key to several servers. Split the panel.")
 
-    def opened(model: Model, label: str) -> Backend:
+    def opened(model: Model) -> Backend:
         own = model.model_dump(exclude={"name"}, exclude_none=True)
-        if own and not api_of(model.name):
+        if own and model not in served:
             raise UsageError(
                 f"{path}: {next(iter(own))} is for servers, and {model.name} is local."
             )
-        if url := model.base_url or settings.base_url or (urls or {}).get(label):
-            own["base_url"] = url
+        if model in served and addresses[served.index(model)].url not in keyed:
+            own["api_key_env"] = None
         fields = settings.model_dump() | {"dtype": protocol.dtype, **own}
-        if served - {None} and not model.base_url:
-            # The key is for the server that the file names, and the vendor has its own.
-            fields["api_key_env"] = None
         return open_backend(_at(path, model.name), checked(fields), allowance)
 
     return {
-        label: given.get(model.name) or opened(model, label)
+        label: given.get(model.name) or opened(model)
         for label, model in zip(_labels(protocol), protocol.models, strict=True)
     }
 

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from measurand.api.freezing import Frozen, describe, open_frozen
+from measurand.api.freezing import Frozen, describe, open_frozen, require_unseen
 from measurand.api.models import running
 from measurand.api.planning import Location
 from measurand.api.reach import lack_for
@@ -27,6 +27,7 @@ from measurand.settings import GateOptions, Settings, parse_settings
 from measurand.studies.gate import analysis, ledger, margins
 from measurand.studies.gate.passes import trial_of
 from measurand.studies.gate.protocol import Stage
+from measurand.studies.served import of_server
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,9 @@ def gate_confirm(
             "The decision was NO-ELIGIBLE-MODEL, so there is nothing to confirm, and the "
             "confirmation stimuli stay unseen. Another readout or prompt is a new experiment."
         )
+    others = [own for own in ledger.experiments(frozen.path) if own != frozen.experiment]
+    if not frozen.experiment.record("confirmation").exists():
+        require_unseen(others, frozen.passes)
     models = {chosen: frozen.models[chosen]}
     return _decided(frozen, "confirmation", models, manifest["fitted"], settings, out)
 
@@ -86,13 +90,14 @@ def _decided(
 ) -> Result:
     record, protocol = frozen.experiment.record(stage), frozen.protocol
     if out is not None:
-        if any(part.endswith(ledger.SUFFIX) for part in Path(out).resolve().parts):
-            raise UsageError(f"{out} is in a folder of decisions. Name another place with --out.")
         folder.prepare(Path(out))
     if record.exists():
         log.warning("This was decided before, so no model is asked. The record is %s.", record)
+        again = analysis.analyse(_read_record(frozen, stage)[1], protocol, stage)
+        if folder.read_result(record).findings[0].code != again.findings[0].code:
+            raise UsageError(f"{record} states another decision than its passes give. Restore it.")
     else:
-        folder.prepare(record)
+        folder.prepare(ledger.ledger_of(frozen.path))
         manifest, table, result = _measure(frozen, stage, models, fitted, settings)
         extra = {folder.MEASUREMENTS: analysis.measurements(table, protocol)}
         if result.details["decision"] is None:
@@ -159,6 +164,12 @@ def _measure(
     right = pl.when(pl.col("ideal") != 0).then(pl.col("margin") * pl.col("ideal") > 0)
     table = pl.concat(tables).with_columns(score=right.cast(pl.Float64))
     found = analysis.analyse(table, protocol, stage)
+    if stage == "confirmation":
+        screen = _read_record(frozen, "stimuli")[1].filter(pl.col("model").is_in(list(models)))
+        across = of_server(
+            pl.concat([screen, table], how="diagonal_relaxed"), {"stage": "screen and confirmation"}
+        )
+        notes += (finding for finding in across if finding.code == "server-changed")
     described = describe(frozen.path, protocol, frozen.experiment)
     command = "gate run" if stage == "stimuli" else "gate confirm"
     manifest = folder.new_manifest(

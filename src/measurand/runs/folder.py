@@ -64,6 +64,8 @@ def default_folder(*names: str) -> Path:
 
 def prepare(folder: Path, *, flag: str = "--out") -> None:
     """Find out now, not after the model has run, that the folder cannot be written."""
+    if any(place.suffix == ".gate" for place in folder.resolve().parents):
+        raise UsageError(f"{folder} is in a gate's folder of decisions. Name another with {flag}.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()

@@ -91,7 +91,7 @@ def load_task_file(path: Path, settings: Settings) -> Task:
 
 def _parse(path: Path) -> _TaskFile:
     # The base loader keeps every value as text, so a column called "no" is not False.
-    text = read_text(path, "utf-8")
+    text = read_text(path)
     return parse_document(path, text, _TaskFile, {"columns": _Columns}, yaml.BaseLoader)
 
 

@@ -176,6 +176,22 @@ def test_labels_with_little_probability_are_pointed_out():
     assert found.by == {"model": "faint"} and "'Sure'" in found.message
 
 
+@pytest.mark.parametrize(("gain", "method"), [(1e-9, "isotonic"), (1e-9, "linear"), (-2, "linear")])
+def test_calibration_makes_no_scale_of_a_flat_or_backward_margin(gain, method):
+    measurand.gate_init(FILE, "odd", readout="calibrated")
+    edit("method: isotonic", f"method: {method}")
+    measurand.gate_freeze(FILE, backends=[model := Scaled("odd", lambda seen: gain * seen.t)])
+    assert ("signal", None) in missed(measurand.gate_run(FILE, backends=[model]), "odd")
+
+
+@pytest.mark.parametrize("readout", ["calibrated", "probe"])
+def test_a_missing_fitting_pass_never_passes(readout):
+    model = Scaled("holed", lambda seen: NOT_FINITE if 17 in seen.numbers else seen.t)
+    result = screened(model, readout=readout)
+    assert result.details["models"][0]["missing"] == {"not finite": 288}
+    assert not result.details["selected"]
+
+
 def test_a_written_certainty_is_not_finite():
     result = screened(Scaled("sure", lambda seen: 20 * seen.t), readout="number")
     assert result.details["models"][0]["missing"]["not finite"] > 600

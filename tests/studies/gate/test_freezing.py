@@ -110,6 +110,43 @@ def test_a_parents_selection_does_not_let_its_child_be_confirmed():
         measurand.gate_confirm(FILE, backends=[model])
 
 
+def test_confirmation_stimuli_that_were_asked_cannot_be_registered_again():
+    screened(model := ideal())
+    measurand.gate_confirm(FILE, backends=[model])
+    edit("nuisance_ratio: 0.25", "nuisance_ratio: 0.5")
+    with pytest.raises(UsageError, match="no longer unseen"):
+        measurand.gate_freeze(FILE, backends=[model])
+
+
+def test_a_design_that_the_sign_alone_would_pass_is_pointed_out(caplog):
+    measurand.gate_init(FILE, "ideal")
+    edit("ratio_correlation: 0.95", "ratio_correlation: 0.7")
+    measurand.gate_freeze(FILE, backends=[ideal()])
+    assert "correlates 0.763" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "entry", ['"openai:m"', "{name: 'openai:m'}", "name: openai:m\n    model_version: x"]
+)
+def test_freezing_writes_a_servers_url_into_the_file(entry):
+    measurand.gate_init(FILE, "openai:m")
+    edit('"openai:m"', entry)
+    measurand.gate_freeze(FILE, base_url="http://127.0.0.1:1/v1")
+    again = measurand.gate_freeze(FILE).details
+    assert not again["new"] and again["protocol"]["models"] == ["openai:m at http://127.0.0.1:1/v1"]
+    with pytest.raises(UsageError, match="URL of no model"):
+        measurand.gate_run(FILE, base_url="http://127.0.0.1:2/v1")
+
+
+def test_one_key_does_not_go_to_two_servers(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:2")
+    measurand.gate_init(FILE, ["openai:m", "anthropic:m"])
+    measurand.gate_freeze(FILE)
+    with pytest.raises(UsageError, match="several servers"):
+        measurand.gate_run(FILE, api_key_env="KEY")
+
+
 def test_edited_records_select_nothing():
     record = screened(model := saturated()).run
     edit('"selected": null', '"selected": "saturated"', record / "result.json")
@@ -122,10 +159,13 @@ def test_edited_records_select_nothing():
 
 
 def test_the_next_thing_to_try_records_its_parent_and_takes_its_models():
-    parent = frozen(model := ideal(), template="marbles").details["protocol"]
+    measurand.gate_init(FILE, "ideal", template="marbles")
+    edit("nuisance_ratio: 0.25", "nuisance_ratio: 0.1")
+    parent = measurand.gate_freeze(FILE, backends=[model := ideal()]).details["protocol"]
     measurand.gate_init("next.yaml", parent=FILE, readout="probe")
     own = measurand.gate_freeze("next.yaml", backends=[model]).details["protocol"]
     assert (own["parent"], own["models"], own["name"]) == (parent["hash"], ["ideal"], "marbles")
+    assert "nuisance_ratio: 0.1\n" in Path("next.yaml").read_text()
 
 
 def test_freezing_pins_a_hub_revision_and_changes_nothing_else():
@@ -178,6 +218,9 @@ def test_a_users_own_protocol_runs_on_a_real_engine_until_its_weights_change(tin
         ("first-token", "  kind: first-token", "  kind: first-token\n  depth: 1", "does nothing"),
         ("first-token", "  kind: first-token", "  calibration: {}", "under 'fitting'"),
         ("calibrated", "ideal: 0.05715841", "ideal: -0.04879", "has the magnitude of 21-20"),
+        ("number", "logit(number / 100)", "ln(x / y)", "must change with 'number'"),
+        ("first-token", "chat: true", "chat: !!int yes", "cannot be read"),
+        ("first-token", "[A, B]", "[A, null]", "blank value"),
         ("number", "logit(number", "logit(numbr", "readout.value fails"),
     ],
 )

@@ -42,10 +42,10 @@ def analyse(table: pl.DataFrame, protocol: Protocol, stage: Stage) -> Result:
         by = {**model, "task": protocol.name, "readout": protocol.readout.name}
         found = _statistics(rows, protocol)
         estimates += [estimate(name, _labelled(by, name, of), i) for (name, of), i in found.items()]
-        causes = rows.select(cause=_CAUSE).drop_nulls().group_by("cause", maintain_order=True).len()
+        causes = own.select(cause=_CAUSE).drop_nulls().group_by("cause", maintain_order=True).len()
         missing = dict(causes.rows())
         checks = list(_checks(found, protocol, sum(missing.values())))
-        standings.append(Standing(model["model"], rows.height, missing, checks))
+        standings.append(Standing(model["model"], own.height, missing, checks))
         notes += [*_off_label(rows, model), *of_server(own, model)]
     failed = table.filter(UNFINISHED)
     chosen = None if failed.height else _choose(standings, protocol)
@@ -59,7 +59,19 @@ def analyse(table: pl.DataFrame, protocol: Protocol, stage: Stage) -> Result:
         "statement": statement.scope(decision.code, chosen, standings, protocol),
     }
     findings = [finding for own in standings for finding in statement.of_model(own, protocol)]
+    notes += lenient_design(protocol, stage)
     return Result("gate", tuple(estimates), (decision, *findings, *notes), details)
+
+
+def lenient_design(protocol: Protocol, stage: Stage) -> Iterator[Finding]:
+    ideals = np.array([one.ideal for one in protocol.of(stage).values()])
+    sign_alone = np.corrcoef(np.sign(ideals), ideals)[0, 1] if np.ptp(np.sign(ideals)) else 0
+    if sign_alone >= protocol.gates.ratio_correlation:
+        message = (
+            f"A margin that knows only the sign correlates {sign_alone:.3f} with the ideals under "
+            f"'{stage}', and would pass. Spread their magnitudes, with some near 0."
+        )
+        yield Finding("lenient-design", "warn", {}, message)
 
 
 def measurements(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:

@@ -12,7 +12,11 @@ from typing import Any
 import yaml
 
 from measurand.errors import unknown
+from measurand.studies.gate.protocol import Gates
 
+RULES = Gates(cross_correlation={"alphabet": 0.95, "order": 0.95}).model_dump() | {
+    "selection": "lowest-nuisance"
+}
 READOUTS = ("first-token", "whole-string", "calibrated", "number", "probe")
 # Each number stands against the first, both ways round. No two stages share a ratio, and the
 # fitting ratios span the others.
@@ -58,8 +62,13 @@ TEMPLATES = {
 
 
 def draft(
-    template: str, readout: str, models: Sequence[Mapping[str, Any]], parent: str | None
+    template: str,
+    readout: str,
+    models: Sequence[Mapping[str, Any]],
+    parent: str | None,
+    rules: Mapping[str, Any],
 ) -> str:
+    """`rules` are the gates and the selection, where they are not the usual ones."""
     if template not in TEMPLATES:
         raise unknown("template", template, TEMPLATES)
     if readout not in READOUTS:
@@ -70,6 +79,7 @@ def draft(
     ]
     entries = [model["name"] if len(model) == 1 else model for model in models]
     return Template((files(__package__) / "template.yaml").read_text(encoding="utf-8")).substitute(
+        {name: json.dumps(value).replace('"', "") for name, value in {**RULES, **rules}.items()},
         name=template,
         parent=f'parent: "{parent}"\n' if parent else "",
         models="\n".join(f"  - {json.dumps(entry, ensure_ascii=False)}" for entry in entries),
@@ -116,15 +126,28 @@ def _stimuli(stage: str) -> str:
     return "\n".join([f"{stage}:", *rows])
 
 
-def pinned(text: str, names: Sequence[str]) -> str:
-    """The protocol with these for its models' names, and every other character as it was."""
+def pinned(text: str, models: Sequence[tuple[str, str | None]]) -> str:
+    """The protocol with each model's name and URL, and every other character as it was."""
 
     def under(key: str, node: Any) -> Any:
-        return next(value for name, value in node.value if name.value == key)
+        return next((pair for pair in node.value if pair[0].value == key), None)
 
-    entries = under("models", yaml.compose(text, yaml.BaseLoader)).value
-    for entry, name in reversed(list(zip(entries, names, strict=True))):
-        node = entry if isinstance(entry, yaml.ScalarNode) else under("name", entry)
-        if node.value != name:
-            text = text[: node.start_mark.index] + json.dumps(name) + text[node.end_mark.index :]
+    def put(node: Any, new: str, *, replacing: bool = True) -> str:
+        return (
+            text[: node.start_mark.index]
+            + new
+            + text[(node.end_mark if replacing else node.start_mark).index :]
+        )
+
+    entries = under("models", yaml.compose(text, yaml.BaseLoader))[1].value
+    for entry, (name, url) in reversed(list(zip(entries, models, strict=True))):
+        bare = isinstance(entry, yaml.ScalarNode)
+        key, node = (entry, entry) if bare else under("name", entry)
+        if url and bare:
+            text = put(node, json.dumps({"name": name, "base_url": url}))
+        elif url and not under("base_url", entry):
+            gap = ", " if entry.flow_style else "\n" + " " * key.start_mark.column
+            text = put(key, f"base_url: {json.dumps(url)}{gap}", replacing=False)
+        elif node.value != name:
+            text = put(node, json.dumps(name))
     return text

@@ -17,7 +17,7 @@ from typing import Any
 
 from measurand.errors import UsageError
 from measurand.storage import digest
-from measurand.studies.gate.protocol import Stage
+from measurand.studies.gate.protocol import STAGES, Stage
 
 FROZEN_FORMAT = 1
 SUFFIX, FROZEN, PROMPTS = ".gate", "frozen.json", "prompts.jsonl"
@@ -65,12 +65,33 @@ def experiments(file: Path) -> list[Experiment]:
     return [_read(found) for found in sorted(ledger_of(file).glob(f"[0-9]*/{FROZEN}"))]
 
 
+def nearest(known: Sequence[Experiment], text: str) -> Experiment:
+    """The one that `text` was edited from: that with the most lines in common, and the latest."""
+    lines = set(text.split("\n"))
+    return min(reversed(known), key=lambda own: len(lines ^ set(own.contents.text.split("\n"))))
+
+
+def shown_before(
+    known: Sequence[Experiment], prompts: Sequence[Mapping[str, Any]]
+) -> Experiment | None:
+    """An experiment that has put one of these confirmation prompts to a model."""
+    wanted = {json.dumps(own["prompt"]) for own in prompts if own["stage"] == "confirmation"}
+    for experiment in known:
+        ran = {stage for stage in STAGES if stage in RECORDS and experiment.record(stage).exists()}
+        ran |= {"fitting"} if ran else set()
+        with (experiment.folder / PROMPTS).open(encoding="utf-8") as lines:
+            asked = (own["prompt"] for own in map(json.loads, lines) if own["stage"] in ran)
+            if not wanted.isdisjoint(map(json.dumps, asked)):
+                return experiment
+    return None
+
+
 def add(
     file: Path, contents: Contents, parent: str | None, prompts: Sequence[Mapping[str, Any]]
 ) -> Experiment:
     """`parent` is the one that the file names. An earlier freeze of the same file comes first."""
     earlier = experiments(file)
-    parent = earlier[-1].hash if earlier else parent
+    parent = nearest(earlier, contents.text).hash if earlier else parent
     name = f"{len(earlier) + 1:03}-{digest(contents, parent)[:12]}"
     now = datetime.now(UTC).isoformat(timespec="seconds")
     new = Experiment(ledger_of(file) / name, contents, parent, now)

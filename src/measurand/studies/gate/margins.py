@@ -36,7 +36,7 @@ def raw_margins(protocol: Protocol, passes: Sequence[Pass], readings: Sequence[R
 
 
 def fit(protocol: Protocol, passes: Sequence[Pass], readings: Sequence[Reading]) -> Fit:
-    """On the fitting stimuli. A map that has too few values is left out, and gives no margins."""
+    """On the fitting stimuli. A map with no values to go by is left out, and gives no margins."""
     ideals = np.array([one.ideal for one in passes])
     if protocol.readout.kind == "probe":
         states = _states(readings)
@@ -49,12 +49,16 @@ def fit(protocol: Protocol, passes: Sequence[Pass], readings: Sequence[Reading])
     raw, cells, maps = raw_margins(protocol, passes, readings), _cells(protocol, passes), {}
     for cell in dict.fromkeys(cells.tolist()):
         own = (cells == cell) & np.isfinite(raw)
-        if len(np.unique(raw[own])) < 2:
+        if not own.any():
             continue
-        if protocol.readout.calibration.method == "linear":
-            maps[cell] = np.polyfit(raw[own], ideals[own], 1).tolist()
+        x, y, linear = raw[own], ideals[own], protocol.readout.calibration.method == "linear"
+        # A map must neither blow rounding noise up into a scale, nor turn a wrong sign round.
+        if x.std() < protocol.gates.least_signal or np.mean((x - x.mean()) * y) <= 0:
+            maps[cell] = [0.0, 0.0] if linear else [[0.0], [0.0]]
+        elif linear:
+            maps[cell] = np.polyfit(x, y, 1).tolist()
         else:
-            maps[cell] = [knots.tolist() for knots in fitting.isotonic(raw[own], ideals[own])]
+            maps[cell] = [knots.tolist() for knots in fitting.isotonic(x, y)]
     return maps
 
 
@@ -72,7 +76,7 @@ def final_margins(
         own = raw[cells == cell]
         linear = calibration.method == "linear"
         margins[cells == cell] = np.polyval(terms, own) if linear else np.interp(own, *terms)
-    return margins
+    return np.where(np.isnan(raw), np.nan, margins)
 
 
 def _cells(protocol: Protocol, passes: Sequence[Pass]) -> Any:
@@ -90,4 +94,4 @@ def _states(readings: Sequence[Reading], width: int = 1) -> Floats:
     states = np.full((len(readings), max([width, *map(len, found.values())])), np.nan)
     for index, state in found.items():
         states[index] = state
-    return states
+    return np.where(np.isfinite(states), states, np.nan)

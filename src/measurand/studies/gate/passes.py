@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from measurand.answers.numerals import value_of
 from measurand.errors import UsageError
 from measurand.prompts.render import SHOT_SEPARATOR, leads
 from measurand.readouts.base import Readout
@@ -26,12 +27,20 @@ class _Jinja(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         # A quoted "21" times 3 would be 212121, with no error.
-        for text in (side for side in (left, right) if isinstance(side, str)):
+        for text in (
+            side for side in (left, right) if isinstance(side, str) and value_of(side) is not None
+        ):
             raise TypeError(f"{text!r} is text, and is multiplied. Write it as a number, unquoted")
         return left * right
 
 
-_JINJA = _Jinja(undefined=StrictUndefined, trim_blocks=True)
+def _printable(value: object) -> object:
+    if value is None or callable(value):
+        raise TypeError('it would print a blank value or a method. Write "" or level["key"]')
+    return value
+
+
+_JINJA = _Jinja(undefined=StrictUndefined, trim_blocks=True, finalize=_printable)
 _JINJA.globals |= {"ln": math.log, "logit": lambda p: math.log(p / (1 - p))}
 
 
@@ -150,7 +159,9 @@ def _check(passes: Mapping[Stage, Sequence[Pass]], protocol: Protocol) -> None:
                 "prompt, or remove it."
             )
     if protocol.readout.kind == "number":
-        value_reader(protocol)(0.5, passes["stimuli"][0])
+        values = {value_reader(protocol)(x, passes["stimuli"][0]) for x in (0.3, 0.6, 3, 30, 60)}
+        if len(set(filter(math.isfinite, values))) < 2:
+            raise UsageError("The protocol's readout.value must change with 'number'.")
 
 
 def trial_of(one: Pass, protocol: Protocol) -> Trial:

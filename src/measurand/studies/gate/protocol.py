@@ -138,6 +138,8 @@ class Protocol(_Section):
         return self
 
     def _of_factors(self) -> Iterable[str]:
+        if "{{" in f"{self.system}{self.prefill}":
+            yield "'system' and 'prefill' are plain text, and take no variables"
         if not self.levels:
             yield "name at least one nuisance under 'factors' or 'corrected_factors'"
         for name in self.factors.keys() & self.corrected_factors.keys():

@@ -27,7 +27,8 @@ def decision(
     if errors:
         message = (
             f"No decision: {len(errors):,} of the passes got no reply: {errors[0].rstrip('.')}. "
-            "Repeat the command to retry them."
+            "Repeat the command to retry them. If that cannot help, freeze a protocol without "
+            "that model."
         )
         return Finding("incomplete", "fail", {}, message)
     if stage == "confirmation":

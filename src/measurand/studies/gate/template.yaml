@@ -24,14 +24,14 @@ corrected_factors:
   option_order: {usual: [0, 1], swapped: [1, 0]}
 
 gates:
-  high_margin: 0.693  # A clear case has an ideal at least this far from 0: a ratio of 2.
-  high_margin_accuracy: 0.98
-  ratio_correlation: 0.95
-  cross_correlation: {alphabet: 0.95, order: 0.95}
-  nuisance_ratio: 0.25
-  least_signal: 0.001
+  high_margin: $high_margin  # A clear case has an ideal at least this far from 0.
+  high_margin_accuracy: $high_margin_accuracy
+  ratio_correlation: $ratio_correlation
+  cross_correlation: $cross_correlation
+  nuisance_ratio: $nuisance_ratio
+  least_signal: $least_signal
 # Among the models that pass: lowest-nuisance, highest-correlation or first.
-selection: lowest-nuisance
+selection: $selection
 
 # Each ideal is ln(x / y).
 $stimuli
