@@ -26,8 +26,11 @@ UNDEFINED = Interval(None, None, None, 0)
 
 
 @lru_cache
-def _normal_quantile(alpha: float) -> float:
+def normal_quantile(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha / 2)
+
+
+Z = normal_quantile(ALPHA)
 
 
 def _moments(data: NDArray[np.float64], low: float, high: float) -> tuple[float, float, float]:
@@ -49,7 +52,7 @@ def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
     # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
     mean, padded, variance = _moments(data, 0.0, 1.0)
     size = n * padded * (1 - padded) / variance
-    pull = _normal_quantile(alpha) ** 2 / size
+    pull = normal_quantile(alpha) ** 2 / size
     centre = (mean + pull / 2) / (1 + pull)
     half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
@@ -66,7 +69,7 @@ def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval
     if not (n := len(data)):
         return UNDEFINED
     mean, centre, variance = _moments(data, -1.0, 1.0)
-    half = _normal_quantile(alpha) * math.sqrt(variance / (n + 2))
+    half = normal_quantile(alpha) * math.sqrt(variance / (n + 2))
     low, high = max(-1.0, centre - half), min(1.0, centre + half)
     return Interval(mean, min(low, mean), max(high, mean), n)
 
