@@ -7,7 +7,7 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,api,ray,lm-eval,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,api,arena,ray,lm-eval,dev]"
 	touch $@
 
 demo: setup

@@ -292,6 +292,18 @@ class GateOptions(ReachOptions, ClusterOptions, total=False):
     cache: bool
 
 
+class JudgeOptions(GateOptions, total=False):
+    """Of the judge, and of the files that it reads."""
+
+    limit: int | None
+    max_tokens: int | None
+    dtype: Dtype | None
+    model_version: str | None
+    extra_body: str | Mapping[str, Any] | None
+    sheet: str | None
+    encoding: str
+
+
 class ScoreOptions(ReachOptions, total=False):
     """The settings that still matter once the responses exist."""
 

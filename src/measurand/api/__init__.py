@@ -4,20 +4,28 @@ from measurand.api.asking import run
 from measurand.api.auditing import audit, demo
 from measurand.api.comparing import compare
 from measurand.api.freezing import gate_freeze, gate_init
+from measurand.api.judging import judge
 from measurand.api.listing import list_tasks, preview
+from measurand.api.preferences import arena_export, arena_rate, debias
 from measurand.api.reporting import write_report
 from measurand.api.rerunning import rerun
 from measurand.api.scoring import score
 from measurand.api.screening import gate_confirm, gate_run
+from measurand.api.serving import arena_serve
 
 __all__ = [
+    "arena_export",
+    "arena_rate",
+    "arena_serve",
     "audit",
     "compare",
+    "debias",
     "demo",
     "gate_confirm",
     "gate_freeze",
     "gate_init",
     "gate_run",
+    "judge",
     "list_tasks",
     "preview",
     "rerun",

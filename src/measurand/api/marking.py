@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from measurand.answers.sandbox import Sandbox, open_sandbox
-from measurand.api.models import check_flags, open_extractor, running
+from measurand.api.judged import JudgeGrader
+from measurand.api.models import check_flags, open_helper, running
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
@@ -15,7 +17,7 @@ from measurand.runs.grading import grade
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
 from measurand.studies.phrases import counted
-from measurand.tasks.task import Grader
+from measurand.tasks.task import Grader, Judge
 
 
 @dataclass
@@ -25,11 +27,16 @@ class Marker:
     settings: Settings
     sandbox: Sandbox | None
     extractor: Backend | None
+    judges: Sequence[JudgeGrader] = ()
     findings: list[Finding] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
 
     def mark(
-        self, trials: Sequence[Trial], readings: Sequence[Reading], graders: Mapping[str, Grader]
+        self,
+        trials: Sequence[Trial],
+        readings: Sequence[Reading],
+        graders: Mapping[str, Grader],
+        model: str = "",
     ) -> list[Reading]:
         if self.extractor is not None:
             readings = self._extract(self.extractor, trials, readings)
@@ -41,7 +48,11 @@ class Marker:
                     "your files and the network. Install it, or use a disposable machine."
                 )
                 self.findings.append(Finding("uncontained-code", "warn", {}, message))
-        return grade(trials, readings, graders=graders, sandbox=self.sandbox)
+        graded = grade(trials, readings, graders=graders, sandbox=self.sandbox)
+        for judge in self.judges:
+            graded, findings = judge.grade(trials, graded, model)
+            self.findings += findings
+        return graded
 
     def _extract(
         self, model: Backend, trials: Sequence[Trial], readings: Sequence[Reading]
@@ -71,6 +82,7 @@ def open_marker(
     written_kinds: Collection[Kind],
     model: object = None,
     allowance: Allowance | None = None,
+    judges: Mapping[str, Judge] | None = None,
 ) -> Marker:
     """Checks now what would otherwise fail only after the model has run."""
     sandbox = None
@@ -81,6 +93,10 @@ def open_marker(
                 "Read what is contained in docs/tasks.md, then pass --allow-code."
             )
         sandbox = open_sandbox()
-    check_flags(model, settings)
-    extractor = open_extractor(model, settings, allowance or Allowance(settings.max_requests))
-    return Marker(settings, sandbox, extractor)
+    allowance, judges = allowance or Allowance(settings.max_requests), judges or {}
+    check_flags(model, settings, [judge.model for judge in judges.values()])
+    opened = partial(open_helper, model=model, settings=settings, allowance=allowance)
+    graders = [JudgeGrader(task, own, opened(own.model), settings) for task, own in judges.items()]
+    return Marker(
+        settings, sandbox, opened(settings.extractor) if settings.extractor else None, graders
+    )

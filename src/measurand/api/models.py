@@ -1,6 +1,6 @@
 """From a model's name to a back end, and to a runner that asks it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
@@ -38,25 +38,21 @@ def open_backend(
     )
 
 
-def open_extractor(model: object, settings: Settings, allowance: Allowance) -> Backend | None:
-    """It shares the address of a `model` of the same interface, and takes it from a local one."""
-    if not settings.extractor:
-        return None
+def open_helper(name: str, model: object, settings: Settings, allowance: Allowance) -> Backend:
+    """An extractor or a judge. The server's flags are its own, unless `model` is another kind's."""
     names = {"device", "dtype", "cache", *panel("Server")}
     if api_of(model):
-        same = api_of(model) is api_of(settings.extractor)
-        names -= {"extra_body"} if same else set(_IDENTITY)
-    own = Settings(**settings.model_dump(include=names))
-    extractor = open_backend(settings.extractor, own, allowance)
+        names -= {"extra_body"} if api_of(model) is api_of(name) else set(_IDENTITY)
+    helper = open_backend(name, Settings(**settings.model_dump(include=names)), allowance)
     # A server is first called for this, so a wrong name or key shows before the model has run.
-    _ = extractor.has_chat_template
-    return extractor
+    _ = helper.has_chat_template
+    return helper
 
 
-def check_flags(model: object, settings: Settings) -> None:
+def check_flags(model: object, settings: Settings, judges: Sequence[str] = ()) -> None:
     """Refuse a setting that would silently do nothing for this kind of model."""
     given = settings.model_dump(exclude_defaults=True)
-    served = [bool(api_of(name)) for name in (model, settings.extractor) if name]
+    served = [bool(api_of(name)) for name in (model, settings.extractor, *judges) if name]
     if unused := [name for name in panel("Server") if name in given and not any(served)]:
         raise UsageError(
             f"{flag(unused[0])} is for a model behind a server. Name it as openai:NAME, which "

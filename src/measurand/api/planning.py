@@ -98,7 +98,7 @@ class Plan:
                     (r.max_tokens for r in self.readouts[task.name] if type(r) is Text), None
                 ),
                 "stop": sorted({stop for s in task.subtasks for stop in s.style.stop}),
-                "own_grader": task.grader is not None,
+                "own_grader": task.judge.model if task.judge else task.grader is not None,
             }
             for task, used in zip(self.whole, self.tasks, strict=True)
         ]

@@ -28,6 +28,11 @@ def lack_for(trial: Trial, backend: Backend) -> Lack | None:
     return next(filter(None, map(backend.lacks, trial.readout.requests(trial.prompt))), None)
 
 
+def require_readout(trial: Trial, backend: Backend) -> None:
+    if lack := lack_for(trial, backend):
+        raise UsageError(f"{backend.name} offers no {lack.what}. Read the judge by text.")
+
+
 def within_reach(plan: Plan, backend: Backend, *, chat: bool) -> tuple[Plan, list[Finding]]:
     """Drop each default readout that cannot work, with a finding. A named one is an error."""
     if not backend.metered:

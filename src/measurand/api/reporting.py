@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from measurand.api.planning import Location
+from measurand.api.saving import paths_of
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.report.html import Part, render_html
@@ -23,10 +24,7 @@ def write_report(
 
     `out` is that file, if it ends in .html, or its folder. `csv` names a file for the observations.
     """
-    given = [runs] if isinstance(runs, str | Path) else runs
-    paths = list({(path := Path(run).expanduser()).resolve(): path for run in given}.values())
-    if not paths:
-        raise UsageError("Name at least one run.")
+    paths = paths_of(runs, "run")
     if csv is not None and (Path(csv).suffix.lower() != ".csv" or Path(csv).is_dir()):
         raise UsageError(f"--csv needs a file that ends in .csv: {csv}.")
     uses, parts, ids = Counter(path.resolve().name for path in paths), [], []

@@ -1,6 +1,6 @@
 """Run folders, as the public functions write and open them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,16 @@ from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.report.html import Part, render_html
 from measurand.runs import folder
+
+
+def paths_of(given: str | Path | Sequence[str | Path], what: str) -> list[Path]:
+    """One path or several, each once."""
+    paths = [
+        Path(own).expanduser() for own in ([given] if isinstance(given, str | Path) else given)
+    ]
+    if not paths:
+        raise UsageError(f"Name at least one {what}.")
+    return list({path.resolve(): path for path in paths}.values())
 
 
 def save(
@@ -30,8 +40,10 @@ def save(
 def read_measurement(path: Path) -> tuple[dict[str, Any], pl.DataFrame]:
     """A folder that holds a model's own answers, and not a view of other runs."""
     manifest, table = folder.read_run(path)
-    if manifest.get("study") == "gate":
-        raise UsageError(f"{path} is a gate's record, which only 'report' opens. It has no score.")
+    if manifest.get("study") in ("gate", "judge", "arena rate", "debias"):
+        raise UsageError(
+            f"{path} was written by '{manifest['command']}', and has no model's score."
+        )
     if manifest.get("study") not in ("run", "audit"):
         raise UsageError(
             f"{path} was written by '{manifest.get('command')}', and is a view of other runs. "

@@ -68,7 +68,8 @@ class Session:
         written = [t for t in plan.tasks if any(r.name == "text" for r in plan.readouts[t.name])]
         kinds = {kind for task in written if not task.grader for kind in task.kinds}
         allowance = Allowance(0 if dry_run else settings.max_requests)
-        self.marker: Marker = open_marker(settings, kinds, model, allowance)
+        judges = {task.name: task.judge for task in written if task.judge and not dry_run}
+        self.marker: Marker = open_marker(settings, kinds, model, allowance, judges)
         self.backend = open_backend(model, settings, allowance)
         self.chat = plan.chat(self.backend.name, has_template=self.backend.has_chat_template)
         self.plan, self._dropped = within_reach(plan, self.backend, chat=self.chat)
@@ -88,7 +89,7 @@ class Session:
 
     def tabulate(self, trials: Sequence[Trial], readings: Sequence[Reading]) -> pl.DataFrame:
         graders = {task.name: task.grader for task in self.plan.tasks if task.grader}
-        marked = self.marker.mark(trials, readings, graders)
+        marked = self.marker.mark(trials, readings, graders, self.backend.name)
         table = tabulate(repeat(self.backend.name), trials, marked)
         table, notes = without_unmeasured(table)
         self._dropped += notes

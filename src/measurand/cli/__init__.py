@@ -6,9 +6,23 @@ import sys
 
 import typer
 
-from measurand.cli import audit, compare, demo, gate, lm_eval, report, rerun, run, score, tasks
+from measurand.cli import (
+    arena,
+    audit,
+    compare,
+    debias,
+    demo,
+    gate,
+    judge,
+    lm_eval,
+    report,
+    rerun,
+    run,
+    score,
+    tasks,
+)
 from measurand.cli.shared import study_command
-from measurand.settings import AuditOptions, RerunOptions, ScoreOptions
+from measurand.settings import AuditOptions, JudgeOptions, RerunOptions, ScoreOptions
 from measurand.version import __version__
 
 app = typer.Typer(
@@ -25,6 +39,9 @@ app.command("score")(study_command(score.score, options=ScoreOptions))
 app.command("compare")(study_command(compare.compare, options=None))
 app.command("rerun")(study_command(rerun.rerun, options=RerunOptions))
 app.add_typer(gate.app, name="gate")
+app.command("judge")(study_command(judge.judge, options=JudgeOptions))
+app.add_typer(arena.app, name="arena")
+app.command("debias")(study_command(debias.debias, options=None))
 app.command("report")(report.report)
 app.command("tasks")(tasks.tasks)
 app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)

@@ -27,6 +27,8 @@ MODEL_FLAG = typer.Option(
 )
 Model = Annotated[str, MODEL_FLAG]
 Out = Annotated[Path | None, typer.Option(help="The run folder. Default: a folder under runs/.")]
+Sheet = Annotated[str | None, typer.Option(help="The name of an Excel sheet.")]
+Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 

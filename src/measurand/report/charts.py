@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from measurand.records import BASELINE, Estimate, Result
-from measurand.report import gates
+from measurand.report import gates, pivots
 from measurand.report.figures import Chart, Matrix, draw
 from measurand.report.layout import HEADLINE
 from measurand.studies.mismatch import paired
@@ -24,6 +24,8 @@ SHARES = {
 def charts(result: Result, table: pl.DataFrame) -> list[Chart]:
     if result.command == "compare":
         return list(_differences(result))
+    if "about" in result.details:
+        return list(pivots.charts(result))
     if "decision" in result.details:
         return list(gates.charts(result, table))
     scores = _variants(result) if "verdict" in result.details else scores_chart({"": result})

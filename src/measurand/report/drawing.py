@@ -85,6 +85,7 @@ def intervals(
     sections: Sequence[int] = (),
     lines: Mapping[str, float | None] | None = None,
     limits: Mapping[str, tuple[float, float]] | None = None,
+    percent: bool = True,
 ) -> str:
     """A dot and its interval for each row, in panels side by side.
 
@@ -119,7 +120,9 @@ def intervals(
                 title=_label(title), ylim=(len(rows) - 0.5, -0.5), xlim=(limits or {}).get(title)
             )
             ax.spines["left"].set_visible(False)
-            _percent(ax.xaxis, 5 if len(panels) == 1 else 3)
+            ax.xaxis.grid(True)
+            if percent:
+                _percent(ax.xaxis, 5 if len(panels) == 1 else 3)
         return _svg(figure)
 
 

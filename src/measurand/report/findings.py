@@ -22,7 +22,7 @@ def labelled(result: Result) -> list[tuple[str, Finding]]:
     for found in result.findings if result.command == "compare" else result.estimates:
         for label, value in found.by.items():
             values.setdefault(label, set()).add(value)
-    obvious = {label for label in ("model", "task") if len(values.get(label, ())) < 2}
+    obvious = {label for label in ("model", "task", "judge") if len(values.get(label, ())) < 2}
     if len(result.details.get("setups", ())) == 1:
         obvious |= {"run", "against"}
 

@@ -1,6 +1,5 @@
 """A table of estimates, before any view has formatted it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from measurand.records import Estimate, Level
@@ -16,7 +15,7 @@ class Grid:
     title: str
     cells: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     breakdown: str | None = None
-    notes: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
     levels: dict[tuple[str, str], Level] = field(default_factory=dict)
 
     @property

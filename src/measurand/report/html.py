@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from measurand.records import Result
-from measurand.report import findings, gates, layout, wording
+from measurand.report import findings, gates, layout, pivots, wording
 from measurand.report.charts import charts, scores_chart
 from measurand.report.items import pack
 from measurand.report.text import spelled_out
@@ -52,6 +52,7 @@ def _templates() -> Environment:
         "wording": wording,
         "findings": findings,
         "gates": gates,
+        "pivots": pivots,
     }
     return templates
 
@@ -64,7 +65,9 @@ def render_html(parts: Sequence[Part]) -> str:
         nested = part.result.command == "compare" or "decision" in part.result.details
         own = part.frames if nested else {"": part.frames}
         frames |= {": ".join(filter(None, [name, run])): frame for run, frame in own.items()}
-    scored = {p.name: p.result for p in parts if several and p.result.command != "compare"}
+    scored = {p.name: p.result for p in parts if several and "setup" in p.result.details}
+    # A study of a table asked no prompts to browse.
+    asked = {name: p.table for name, p in zip(names, parts, strict=True) if "variant" in p.table}
     script = (files("measurand.report") / "templates" / "browser.js").read_text(encoding="utf-8")
     return (
         _templates()
@@ -72,9 +75,7 @@ def render_html(parts: Sequence[Part]) -> str:
         .render(
             parts=[(part, charts(part.result, part.table)) for part in parts],
             overview=list(scores_chart(scored)),
-            data=Markup(
-                pack({name: part.table for name, part in zip(names, parts, strict=True)}, frames)
-            ),
+            data=Markup(pack(asked, frames)) if asked else None,
             script=Markup(script),
             # The page may run this one script and no other.
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -85,6 +86,9 @@ def render_html(parts: Sequence[Part]) -> str:
 
 def render_fragment(result: Result) -> str | None:
     """None for a listing, which a notebook then shows as plain text."""
-    if result.details.keys().isdisjoint({"setup", "decision"}) and result.command != "compare":
+    if (
+        result.details.keys().isdisjoint({"setup", "decision", "about"})
+        and result.command != "compare"
+    ):
         return None
     return _templates().get_template("notebook.html").render(result=result)

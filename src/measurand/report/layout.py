@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from measurand.records import Estimate, Result
-from measurand.report import gates
+from measurand.report import gates, pivots
 from measurand.report.grid import Grid
 
 HEADLINE = {"model", "task", "readout"}
 # A readout that ranks always has an answer, so these would be rows of zeros.
 _NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
+DECIMALS = {
+    **dict.fromkeys(("rank", "effective_labels", "more_labels_needed"), 0),
+    **dict.fromkeys(("rating", "rating_uncontrolled"), 1),
+}
 _RANKING = ("first-token", "likelihood")
 
 
@@ -17,6 +21,8 @@ def grids(result: Result) -> list[Grid]:
     """Each task's headline, then its breakdowns."""
     if result.command == "compare":
         return list(_of_comparisons(result))
+    if "about" in result.details:
+        return pivots.grids(result)
     if "decision" in result.details:
         return gates.grids(result)
     tasks: dict[tuple[str, str], dict[str, Grid]] = {}
@@ -114,23 +120,21 @@ def audit_summary(result: Result) -> list[Grid]:
     return [grid for grid in (scores, extremes, labels, factors) if grid.cells]
 
 
-def _number(value: float) -> str:
-    return f"{value:z.3f}" if abs(value) < 1e6 else f"{value:.3g}"
+def _number(value: float, name: str) -> str:
+    return f"{value:z.{DECIMALS.get(name, 3)}f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
 def value_text(found: Estimate) -> str:
     if found.value is None:
         return "undefined"
     is_tiny = found.name.startswith("p_value") or found.name == "largest_logprob_gap"
-    return f"{found.value:.2g}" if is_tiny else _number(found.value)
+    return f"{found.value:.2g}" if is_tiny else _number(found.value, found.name)
 
 
 def interval_text(found: Estimate) -> str:
-    return (
-        ""
-        if found.low is None or found.high is None
-        else f"[{_number(found.low)}, {_number(found.high)}]"
-    )
+    if found.low is None or found.high is None:
+        return ""
+    return f"[{_number(found.low, found.name)}, {_number(found.high, found.name)}]"
 
 
 def n_text(row: Iterable[Estimate]) -> str:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from measurand.records import Finding, Result
-from measurand.report import findings, gates, layout, wording
+from measurand.report import findings, gates, layout, pivots, wording
 from measurand.report.grid import Grid
 from measurand.report.listings import show_catalogue, show_prompts
 from measurand.report.text import inert
@@ -36,7 +36,8 @@ def show(result: Result, console: Console) -> None:
         console.print(inert(wording.cost_text(details["cost"])), "No model was asked.", sep="\n")
     else:
         console.print(inert(wording.title_text(result), "bold"))
-        console.print(inert(wording.subtitle_text(result)))
+        if subtitle := wording.subtitle_text(result):
+            console.print(inert(subtitle))
         view = _show_audit if "verdict" in details else _show_study
         (_show_gate if "decision" in details else view)(result, console)
         for line in wording.usage_lines(result):
@@ -54,9 +55,28 @@ def _show_study(result: Result, console: Console) -> None:
     for grid in layout.grids(result):
         if not grid.breakdown or len(grid.cells) <= MOST_ROWS:
             _show_grid(grid, console)
-    for about, finding in listed:
-        if (about, finding) not in first:
-            _show_finding(finding, about, console)
+    _show_wins(result, console)
+    rest = [pair for pair in listed if pair not in first]
+    if "about" in result.details and len(rest) > MOST_ROWS:
+        rest = [topic.lead for topic in findings.topics(result)]
+        console.print(
+            "\n", inert(f"{wording.tally_text(result.findings)} The worst of each kind:"), sep=""
+        )
+    for about, finding in rest:
+        _show_finding(finding, about, console)
+
+
+def _show_wins(result: Result, console: Console) -> None:
+    if not (rows := pivots.win_matrix(result)):
+        return
+    if len(rows) > MOST_ROWS:
+        console.print("\nThe win-rate matrix is in --json, and in the report that --out writes.")
+        return
+    table = _empty_table([str(number) for number in range(1, len(rows) + 1)])
+    for number, (name, cells) in enumerate(rows, start=1):
+        table.add_row(inert(f"{number}. {name}"), *(f"{r:.0%}" if n else "" for r, n in cells))
+    console.print("\n", Text("Win rate of each row against each column", "bold"), sep="")
+    console.print(table)
 
 
 def _show_audit(result: Result, console: Console) -> None:

@@ -17,6 +17,8 @@ def shortened(text: str) -> str:
 
 
 def title_text(result: Result) -> str:
+    if "about" in result.details:
+        return str(result.details["about"]["title"])
     if result.command == "compare":
         return " against ".join(run["run"] for run in result.details["runs"])
     if "decision" in result.details:
@@ -26,6 +28,8 @@ def title_text(result: Result) -> str:
 
 
 def subtitle_text(result: Result) -> str:
+    if "about" in result.details:
+        return str(result.details["about"]["subtitle"])
     if result.command == "compare":
         return f"{result.details['metric']}, paired by item"
     if "decision" in result.details:

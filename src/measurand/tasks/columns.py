@@ -21,6 +21,7 @@ QUESTION = (
     "prompt",
     "query",
     "input",
+    "instruction",
 )
 DOCUMENT = ("text", "document", "page", "content")
 OPTION_LIST = ("choices", "options", "question.choices", "answer choices", "endings")

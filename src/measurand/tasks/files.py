@@ -1,14 +1,15 @@
 """A user's file of questions, or of running text, as a task."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from measurand.errors import UsageError
+from measurand.prompts.style import Style
 from measurand.records import Item, Kind
 from measurand.settings import Settings
-from measurand.tables import SUFFIXES, Table, read_table, read_text, stem_of, suffix_of
+from measurand.tables import SUFFIXES, Table, key, read_table, read_text, stem_of, suffix_of
 from measurand.tasks.answer_keys import Keyed, targets
 from measurand.tasks.columns import (
     DOCUMENT,
@@ -29,6 +30,11 @@ from measurand.tasks.open_answers import (
 from measurand.tasks.task import Subtask, Task
 
 PROSE = (".txt", ".md")
+# A prompt with no answer goes to the model as a user would type it, with room for a full reply.
+AS_TYPED = Style(prefix="", cue="", plain_stop=())
+OPEN_BUDGET = 512
+# Beside the prompts in AlpacaEval's files.
+NO_OPTIONS = ("output", "generator", "dataset", "datasplit")
 
 
 def load_file(path: Path, settings: Settings) -> Task:
@@ -43,7 +49,14 @@ def load_file(path: Path, settings: Settings) -> Task:
             settings = settings.model_copy(update={"kind": "document"})
         items = list(read_items(table, find_columns(table, settings), settings).values())
     pool = [item for item in items if item.right_answer is not None]
-    return Task(stem_of(path), [Subtask(items, pool)], {"file": str(path)})
+    style, budget = (AS_TYPED, OPEN_BUDGET) if is_open(items) else (Style(), None)
+    return Task(
+        stem_of(path), [Subtask(items, pool, style)], {"file": str(path)}, max_tokens=budget
+    )
+
+
+def is_open(items: Sequence[Item]) -> bool:
+    return all(item.kind == "reference" and not item.answers for item in items)
 
 
 def _is_one_document(path: Path, settings: Settings) -> bool:
@@ -124,7 +137,7 @@ def _as_open_questions(
         raise table.error(min(row for row in written if not written[row]), "the answer is empty.")
     if kind is None and _may_have_options(table, columns, written):
         raise unclear_options(table)
-    kind = kind or suggested_kind(written)
+    kind = kind or (suggested_kind(written) if any(written.values()) else "reference")
     return {
         row: replace(
             item,
@@ -140,9 +153,9 @@ def _may_have_options(
     table: Table, columns: Columns, written: Mapping[int, tuple[str, ...]]
 ) -> bool:
     """Scoring a key such as "B" as free text would give a number that means nothing."""
-    if not any(written.values()):
-        return True
     others = [name for name in table.columns if name not in columns.used]
+    if not any(written.values()):
+        return len([name for name in others if key(name) not in NO_OPTIONS]) > 1
     keys = "|".join(["[A-Ja-j]", *map(str, range(len(others) + 1) if len(others) > 1 else ())])
     if all(re.fullmatch(keys, answers[0]) for answers in written.values()):
         return True

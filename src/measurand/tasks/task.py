@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from measurand.errors import UsageError
 from measurand.prompts.render import Form, Variant
@@ -63,6 +63,17 @@ class Subtask:
 
 
 @dataclass(frozen=True)
+class Judge:
+    """A model that grades a task's responses. `prompt` is Jinja that replaces the usual one."""
+
+    model: str
+    mode: Literal["rubric", "reference"]
+    rubric: str = ""
+    prompt: str | None = None
+    readout: str = "text"
+
+
+@dataclass(frozen=True)
 class Task:
     """`source` says where the data came from, for the manifest. Item ids are unique in a task.
 
@@ -78,6 +89,7 @@ class Task:
     system: str | None = None
     max_tokens: int | None = None
     grader: Grader | None = None
+    judge: Judge | None = None
     ruled_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[Finding, ...] = ()
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from measurand.documents import parse_document
 from measurand.errors import UsageError, unknown
@@ -19,8 +19,8 @@ from measurand.records import Item
 from measurand.settings import AnswerFormat, FileKind, Settings
 from measurand.tables import read_text
 from measurand.tasks.columns import find_columns
-from measurand.tasks.files import open_table, read_items
-from measurand.tasks.task import Subtask, Task
+from measurand.tasks.files import AS_TYPED, OPEN_BUDGET, is_open, open_table, read_items
+from measurand.tasks.task import Judge, Subtask, Task
 
 SUFFIXES = (".yaml", ".yml", ".toml")
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
@@ -39,6 +39,17 @@ class _Columns(_Section):
     group: str | None = None
 
 
+class _Judge(_Section):
+    model: str
+    rubric: str = ""
+    prompt: str | None = None
+    readout: str = "text"
+
+
+def _by_name(judge: object) -> object:
+    return {"model": judge} if isinstance(judge, str) else judge
+
+
 class _TaskFile(_Section):
     format: Literal[1, "1"] = 1
     name: str | None = None
@@ -49,6 +60,7 @@ class _TaskFile(_Section):
     columns: _Columns = _Columns()
     answer_format: AnswerFormat | None = None
     grading: FileKind | None = None
+    judge: Annotated[_Judge | None, BeforeValidator(_by_name)] = None
     system: str | None = None
     description: str = ""
     prompt: str | None = None
@@ -74,7 +86,10 @@ def load_task_file(path: Path, settings: Settings) -> Task:
     items = _items(path.parent / spec.data, spec, settings)
     others = _items(path.parent / spec.shots_data, spec, settings) if spec.shots_data else items
     pool = [item for item in others if item.right_answer is not None]
-    style = Style(spec.description.strip(), stop=tuple(filter(None, spec.stop)))
+    style = AS_TYPED if is_open(items) else Style()
+    style = replace(
+        style, description=spec.description.strip(), stop=tuple(filter(None, spec.stop))
+    )
     if spec.prompt is not None:
         template = _template(path, spec.prompt, [*items, *pool])
         style = Templated(style.description, stop=style.stop, instruction="", template=template)
@@ -85,14 +100,25 @@ def load_task_file(path: Path, settings: Settings) -> Task:
         [Subtask(items, pool, style, ordered_pool=in_order, default_shots=spec.shots)],
         {"file": str(path), "version": spec.version, "definition": spec.model_dump()},
         system=spec.system and spec.system.strip(),
-        max_tokens=spec.max_tokens,
+        max_tokens=spec.max_tokens or (OPEN_BUDGET if is_open(items) else None),
+        judge=_judge(path, spec.judge, items) if spec.judge else None,
     )
+
+
+def _judge(path: Path, spec: _Judge, items: Sequence[Item]) -> Judge:
+    if items[0].options:
+        raise UsageError(
+            f"{path}: a judge grades written answers, and these questions have options."
+        )
+    if is_open(items) and not (spec.rubric or spec.prompt):
+        raise UsageError(f"{path}: with no answers to judge against, the judge needs a rubric.")
+    return Judge(mode="rubric" if is_open(items) else "reference", **spec.model_dump())
 
 
 def _parse(path: Path) -> _TaskFile:
     # The base loader keeps every value as text, so a column called "no" is not False.
-    text = read_text(path)
-    return parse_document(path, text, _TaskFile, {"columns": _Columns}, yaml.BaseLoader)
+    sections: dict[str, type[BaseModel]] = {"columns": _Columns, "judge": _Judge}
+    return parse_document(path, read_text(path), _TaskFile, sections, yaml.BaseLoader)
 
 
 def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:

@@ -245,5 +245,5 @@ def test_the_report_has_charts_for_each_model_and_factor_and_keeps_names_as_text
         assert html.count("<svg") == 10 and "<b>one" not in html
         assert re.search(r"Can the model do the task\?.*Is the instrument valid\?", html, re.DOTALL)
     assert "It does not support" in result._repr_html_()
-    with pytest.raises(UsageError, match="gate's record"):
+    with pytest.raises(UsageError, match="written by 'gate run'"):
         measurand.score(result.run)

@@ -1,0 +1,73 @@
+"""A judge as a task's grader."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from measurand.answers.thinking import without_thinking
+from measurand.api.models import running
+from measurand.api.reach import require_readout
+from measurand.backends.protocol import Backend
+from measurand.records import Finding, Reading, Status
+from measurand.runs.grading import OWN_GRADER
+from measurand.runs.runner import Trial
+from measurand.settings import Settings
+from measurand.studies.judge import cases
+from measurand.studies.judge.analysis import judges_itself
+from measurand.studies.judge.asking import Asking
+from measurand.tasks.task import Judge
+
+
+class JudgeGrader:
+    """Making one checks the judge, so that a fault shows before the model under test has run."""
+
+    def __init__(self, task: str, judge: Judge, backend: Backend, settings: Settings) -> None:
+        self.task, self.backend, self.settings = task, backend, settings
+        self.asking = Asking(
+            judge.mode, backend.has_chat_template, judge.readout, judge.rubric, judge.prompt
+        )
+        self.asking.check()
+        texts = dict.fromkeys(("question", "reference", "response"), "text")
+        require_readout(self.asking.trial(task, "", texts), backend)
+
+    def grade(
+        self, trials: Sequence[Trial], readings: Sequence[Reading], model: str
+    ) -> tuple[list[Reading], list[Finding]]:
+        """A response with no verdict has no score. One with no text scores 0."""
+        graded, asked = list(readings), {}
+        for index, (trial, reading) in enumerate(zip(trials, readings, strict=True)):
+            if trial.task != self.task or reading.response is None:
+                continue
+            item, graded[index] = (
+                trial.prompt.item,
+                replace(reading, rule=OWN_GRADER, scores={"score": 0}),
+            )
+            if text := without_thinking(reading.response):
+                texts = {"question": item.question, "response": text}
+                texts |= (
+                    {"reference": " or ".join(item.answers)}
+                    if self.asking.mode == "reference"
+                    else {}
+                )
+                asked[index] = self.asking.trial(self.task, item.id, texts)
+        with running(self.backend, self.settings) as runner:
+            verdicts = runner.read(list(asked.values()))
+        for (index, trial), verdict in zip(asked.items(), verdicts, strict=True):
+            value, own = self.asking.value(trial, verdict), graded[index]
+            graded[index] = replace(
+                own,
+                # Our rules need not find an answer that the judge can.
+                status=Status.ANSWERED if value or own.status == Status.UNREADABLE else own.status,
+                scores={} if value is None else {"score": value},
+                outcome=verdict.response or verdict.error,
+            )
+        by = {"task": self.task, "judge": self.backend.name}
+        message = (
+            f"The scores are {self.backend.name}'s verdicts. Check it against human labels with "
+            "'measurand judge' before you rely on them."
+        )
+        obstacles = cases.obstacles(verdicts, self.asking, list(asked.values()))
+        return graded, [
+            *(replace(finding, by=by) for finding in obstacles),
+            *judges_itself(by, [model]),
+            Finding("judged", "undetermined", by, message),
+        ]

@@ -1,0 +1,68 @@
+"""arena serve: the voting page."""
+
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+from measurand.api.planning import Location
+from measurand.api.saving import paths_of
+from measurand.errors import UsageError, require_extra
+from measurand.report.progress import announce
+from measurand.runs.outputs import read_outputs
+from measurand.runs.preferences import contestants, open_votes
+from measurand.runs.votes import SUFFIXES, Votes
+from measurand.studies.arena.choosing import pair_of
+
+SHORTEST_TOKEN = 12
+
+
+def arena_serve(
+    sources: Location | Sequence[Location],
+    *,
+    votes: Location = "votes.sqlite",
+    sample: Location | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    token: str | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Serve a voting page over the responses in `sources`, until interrupted.
+
+    `sample` is a file from `debias(draw=...)`. Any `host` but loopback needs a `token`.
+    """
+    require_extra("arena", "starlette", "uvicorn")
+    import uvicorn
+
+    from measurand.voting.booth import Booth
+    from measurand.voting.web import create_app, is_loopback
+
+    if token is None and not is_loopback(host):
+        raise UsageError(
+            f"Others can reach {host or 'every address'}, so it needs an access token. Put one in "
+            "MEASURAND_ARENA_TOKEN, or pass --token."
+        )
+    if token is not None and len(token) < SHORTEST_TOKEN:
+        raise UsageError(f"The access token needs {SHORTEST_TOKEN} characters or more.")
+    if (path := Path(votes).expanduser()).suffix.lower() not in SUFFIXES:
+        raise UsageError(f"--votes is a database, so its name must end in .sqlite: {path}.")
+    outputs = read_outputs(paths_of(sources, "run or file"), sheet=sheet, encoding=encoding)
+    drawn = None
+    if sample is not None:
+        frame = open_votes(Path(sample).expanduser())
+        pairs = map(pair_of, *contestants(frame))
+        drawn = list(dict.fromkeys(zip(frame.text(frame.need("prompt_id")), pairs, strict=True)))
+    app = create_app(Booth(outputs, Votes(path, create=True), drawn), token)
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, OverflowError) as error:
+        raise UsageError(
+            f"Cannot listen on {host}:{port}: {error}. Choose another --port."
+        ) from error
+    with listener:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        announce(f"Vote at {url}{'?token=YOUR_TOKEN' if token else ''}\nVotes go to {path}.")
+        # An access log would hold the token.
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

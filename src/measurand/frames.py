@@ -1,0 +1,128 @@
+"""A user's table as a data frame of stripped text, for studies of many short rows."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from measurand.errors import UsageError
+from measurand.tables import Table, key, read_table, suffix_of
+
+ROW = "\0row"
+# Below this size the general reader is quick enough.
+LARGE_BYTES = 2**20
+MISSING = ("", "na", "n/a", "nan", "null", "none")
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`header` finds columns in any spelling, and words errors. `cells` has no nulls."""
+
+    header: Table
+    cells: pl.DataFrame
+
+    def find(self, *names: str) -> str | None:
+        return self.header.find(names)
+
+    def need(self, *names: str, given: str | None = None, flag: str = "") -> str:
+        if found := self.header.column(given) if given else self.find(*names):
+            return found
+        advice = f" Name it with {flag}." if flag else ""
+        raise UsageError(
+            f"{self.header.path} has no column {names[0]!r} among "
+            f"{', '.join(repr(name[:30]) for name in self.header.columns)}.{advice}"
+        )
+
+    def text(self, column: str) -> pl.Series:
+        return self.cells.get_column(column)
+
+    def reject(self, bad: pl.Series, column: str, problem: str) -> None:
+        if bad.any():
+            row = bad.arg_true()[0]
+            said = f"{column} is {self.text(column)[row][:60]!r}, {problem}."
+            raise self.header.error(self.text(ROW)[row], said)
+
+    def names(self, column: str) -> pl.Series:
+        """Filled in everywhere. "GPT-4" and "gpt-4" are one name, spelled as it first is."""
+        self.reject((texts := self.text(column)) == "", column, "and must be filled in")
+        return one_spelling(texts)
+
+    def numbers(self, column: str) -> pl.Series:
+        """Null where blank."""
+        texts = self.text(column).str.to_lowercase().replace(_TRUTHS)
+        self.reject(
+            texts.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$"),
+            column,
+            "where the comma could mark thousands or decimals. Write it without",
+        )
+        values = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        values = pl.select(
+            pl.when(values.abs() < 1e100, values.is_finite()).then(values)
+        ).to_series()
+        self.reject(values.is_null() & ~texts.is_in(MISSING), column, "which is no number")
+        return values
+
+    def coded(self, column: str, codes: Mapping[str, float | None], expected: str) -> pl.Series:
+        """`codes` go by the text without its case, spaces and punctuation. Null where blank."""
+        texts = self.text(column)
+        known = {**dict.fromkeys(map(key, MISSING)), **codes}
+        words = {text: key(re.sub(r"\.0+$", "", text)) for text in texts.unique()}
+        strange = [text for text, word in words.items() if word not in known or text[:1] == "-"]
+        self.reject(texts.is_in(strange), column, f"and must be {expected}")
+        values = {text: known[word] for text, word in words.items()}
+        return texts.replace_strict(values, return_dtype=pl.Float64)
+
+
+def one_spelling(texts: pl.Series) -> pl.Series:
+    first: dict[str, str] = {}
+    distinct = texts.unique(maintain_order=True)
+    spellings = {text: first.setdefault(text.casefold(), text) for text in distinct}
+    return texts if len(first) == len(distinct) else texts.replace(spellings)
+
+
+def as_frame(path: Path, cells: pl.DataFrame, first_row: int = 1) -> Frame:
+    texts = pl.all().cast(pl.String).str.strip_chars().fill_null("")
+    numbered = cells.select(texts).with_row_index(ROW, first_row)
+    filled = numbered.filter(pl.any_horizontal(pl.exclude(ROW) != ""))
+    return Frame(Table(path, tuple(cells.columns), {}), filled)
+
+
+def read_frame(
+    path: Path, expected: Iterable[str], *, sheet: str | None = None, encoding: str = "utf-8"
+) -> Frame:
+    expected = list(expected)
+    large = path.is_file() and path.stat().st_size > LARGE_BYTES
+    if large and encoding == "utf-8" and (plain := _read_plain(path, expected)):
+        return plain
+    table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)
+    columns = {
+        name: [
+            cell.strip() if isinstance(cell := row.get(name, ""), str) else str(cell)
+            for row in table.rows.values()
+        ]
+        for name in table.columns
+    }
+    return Frame(Table(path, table.columns, {}), pl.DataFrame({ROW: list(table.rows), **columns}))
+
+
+def _read_plain(path: Path, expected: list[str]) -> Frame | None:
+    """Ten times as fast as `read_table`, which is left every file that is not regular."""
+    with suppress(pl.exceptions.PolarsError):
+        if suffix_of(path) == ".parquet":
+            return as_frame(path, pl.read_parquet(path, glob=False))
+        if suffix_of(path) == ".csv":
+            cells = pl.read_csv(path, infer_schema=False, glob=False)
+            named = {key(name) for name in cells.columns} & set(map(key, expected))
+            odd = any(name != name.strip() or "_duplicated_" in name for name in cells.columns)
+            first = cells.columns[0]
+            # A repeated header, or a quote after a space.
+            marks = (cells[first] == first).any() or any(
+                c.str.starts_with(' "').any() for c in cells
+            )
+            if len(named) > 1 and not odd and not marks:
+                return as_frame(path, cells, first_row=2)
+    return None

@@ -1,0 +1,74 @@
+"""Files of votes: who met whom, and who won. A tie is half a win."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from measurand.frames import Frame, as_frame, one_spelling, read_frame
+from measurand.runs import votes
+
+FIRST, SECOND = ("model_a", "model_1", "left"), ("model_b", "model_2", "right")
+WINNER = ("winner", "verdict", "vote")
+PROMPT = ("prompt_id", "question_id", "item", "prompt", "question", "instruction")
+VOTER = ("voter", "worker", "voter_id", "user_id", "user", "annotator", "judge")
+WINS: dict[str, float | None] = {
+    **dict.fromkeys(("modela", "a", "model1", "1", "left"), 1.0),
+    **dict.fromkeys(("modelb", "b", "model2", "2", "right"), 0.0),
+    **dict.fromkeys(("tie", "tiebothbad", "bothbad", "draw"), 0.5),
+    "error": None,
+}
+_MARKUP = {
+    "headers": re.compile(r"^#{1,6}\s", re.MULTILINE),
+    "lists": re.compile(r"^[ \t]*(?:[-*+]|\d+\.)\s", re.MULTILINE),
+    "bold": re.compile(r"\*\*[^*\n]+\*\*|__[^_\n]+__"),
+}
+
+
+def open_votes(
+    path: Path,
+    more: Iterable[str | None] = (),
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> Frame:
+    """A table, or the voting page's database. `more` names further columns to expect."""
+    if path.suffix.lower() in votes.SUFFIXES:
+        return as_frame(path, votes.Votes(path).table())
+    expected = [*FIRST, *SECOND, *WINNER, *PROMPT, *filter(None, more)]
+    return read_frame(path, expected, sheet=sheet, encoding=encoding)
+
+
+def contestants(frame: Frame) -> tuple[pl.Series, pl.Series]:
+    columns = frame.need(*FIRST), frame.need(*SECOND)
+    both = one_spelling(pl.concat([frame.names(column).alias("model") for column in columns]))
+    return both[: frame.cells.height], both[frame.cells.height :]
+
+
+def wins(frame: Frame, column: str) -> pl.Series:
+    """The first model's share of each win. Null where there is no verdict."""
+    return frame.coded(column, WINS, "model_a, model_b, tie, both_bad or blank")
+
+
+def style_of(response: str) -> dict[str, int]:
+    return {"chars": len(response), **{n: len(p.findall(response)) for n, p in _MARKUP.items()}}
+
+
+def joined_votes(pairs: pl.DataFrame, path: Path, *, only_sampled: bool = False) -> pl.Series:
+    """For rows of `prompt_id`, `model_a` and `model_b`: the mean vote for the first, or null."""
+    frame = open_votes(path)
+    (a, b), won = contestants(frame), wins(frame, frame.need(*WINNER))
+    cast = pl.DataFrame(
+        {"prompt_id": frame.text(frame.need("prompt_id")), "a": a, "b": b, "won": won}
+    )
+    if only_sampled and frame.find("sampled"):
+        cast = cast.filter(frame.numbers(frame.need("sampled")) == 1)
+    turned = cast.select("prompt_id", a="b", b="a", won=1 - pl.col("won"))
+    means = (
+        pl.concat([cast, turned])
+        .group_by("prompt_id", model_a="a", model_b="b")
+        .agg(pl.mean("won"))
+    )
+    keys = ["prompt_id", "model_a", "model_b"]
+    return pairs.select(keys).join(means, on=keys, how="left", maintain_order="left")["won"]

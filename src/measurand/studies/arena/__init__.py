@@ -1,0 +1,1 @@
+"""Ratings from votes on pairs, and which pair to ask about next."""

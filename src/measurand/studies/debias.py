@@ -1,0 +1,149 @@
+"""A judge's scores, corrected by a few human ones, and what the judge was worth."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from measurand.records import Estimate, Finding, Level, Result
+from measurand.stats import prediction_powered as ppi
+from measurand.stats.debiasing import Floats
+from measurand.stats.intervals import ALPHA, Interval, normal_quantile
+from measurand.studies.estimates import By, estimate
+from measurand.studies.phrases import counted, listed
+
+FEW_LABELS = 50
+# With more groups, their differences are too many to give.
+MOST_COMPARED = 30
+BOUND = (
+    "If scores are 0 or 1, the labelled rows are a uniform sample, and the judge agrees with the "
+    "humans at least half the time and no more often than the humans give 1, then no unbiased "
+    "method is worth more than twice the human labels (Dorner, Nastl and Hardt 2024)."
+)
+
+
+def analyse(table: pl.DataFrame, label: str | None, margin: float | None) -> Result:
+    """`table` has `group`, `unit`, `human` and `judge`. `label` is what a group is called.
+
+    Rows of different groups that share a unit, such as a prompt, are paired in their difference.
+    """
+    estimates, means, worth = list[Estimate](), {}, []
+    scored = table.drop_nulls("judge")
+    for (name,), rows in scored.group_by("group", maintain_order=True):
+        by = {label: str(name)} if label else {}
+        human, judge = (rows[column].to_numpy() for column in ("human", "judge"))
+        own, mean, facts = _of_group(human, judge, by, margin)
+        estimates += own
+        worth.append({"by": by, **facts})
+        if mean and mean.interval().low is not None:
+            means[str(name)] = mean.value, rows.select("unit", influence=pl.Series(mean.influence))
+    if label and len(means) <= MOST_COMPARED:
+        estimates += _differences(means, label)
+    findings = [*_cautions(worth, table.height - scored.height), _bound(worth)]
+    details = {"groups": worth, "bound": BOUND, "without_judge": table.height - scored.height}
+    return Result("debias", tuple(estimates), tuple(findings), details)
+
+
+def _of_group(
+    human: Floats, judge: Floats, by: By, margin: float | None
+) -> tuple[list[Estimate], ppi.Mean | None, dict[str, Any]]:
+    known = ~np.isnan(human)
+    y, f, n = human[known], judge[known], int(known.sum())
+    facts: dict[str, Any] = {"rows": len(judge), "labels": n, "condition_holds": None}
+    alone = estimate("judge_mean", by, ppi.plain_mean(judge).interval())
+    if n < 2:
+        return [Estimate("debiased_mean", by, None, None, None, len(judge)), alone], None, facts
+    (mean, weight), classical, rho = (
+        ppi.debiased_mean(human, judge),
+        ppi.plain_mean(y),
+        ppi.correlation(y, f),
+    )
+    found = mean.interval()
+    gain = classical.variance / mean.variance if found.high is not None else None
+    estimates = [
+        estimate("debiased_mean", by, found),
+        estimate("human_mean", by, classical.interval()),
+        alone,
+        Estimate("effective_labels", by, gain and n * gain, None, None, n),
+        estimate("correlation", by, rho),
+        estimate("efficiency_ceiling", by, _ceiling(rho)),
+    ]
+    facts |= {"judge_weight": weight, "selection_z": _selection(judge, known)}
+    if np.isin(y, (0, 1)).all() and np.isin(judge, (0, 1)).all() and np.ptp(y):
+        agreement = float((y == f).mean())
+        facts |= {"agreement": agreement, "condition_holds": 0.5 <= agreement <= classical.value}
+    if found.high is not None:
+        target = margin or (found.high - mean.value) / 2
+        needed = ppi.labels_for(target, float(y.var()), rho.value or 0, len(judge))
+        more = None if needed is None else max(0, needed - n)
+        facts["margin"] = target
+        estimates.append(Estimate("more_labels_needed", by, more, None, None, n))
+    return estimates, mean, facts
+
+
+def _ceiling(rho: Interval) -> Interval:
+    def ceiling(r: float | None) -> float | None:
+        return None if r is None or abs(r) > 1 - 1e-9 else 1 / (1 - r * r)
+
+    if rho.low is None or rho.high is None:
+        return Interval(ceiling(rho.value), None, None, rho.n)
+    least, most = max(rho.low, -rho.high, 0), max(-rho.low, rho.high)
+    return Interval(ceiling(rho.value), ceiling(least), ceiling(most), rho.n)
+
+
+def _selection(judge: Floats, known: Any) -> float:
+    """How far the judge scores the labelled rows apart from the rest, in standard errors."""
+    if known.all() or not np.ptp(judge):
+        return 0.0
+    error = judge.std() * math.sqrt(1 / known.sum() + 1 / (~known).sum())
+    return float((judge[known].mean() - judge[~known].mean()) / error)
+
+
+def _differences(means: Mapping[str, tuple[float, pl.DataFrame]], label: str) -> Iterator[Estimate]:
+    for (name, (value, own)), (other, (theirs, its)) in combinations(means.items(), 2):
+        both = pl.concat([own, its.with_columns(-pl.col("influence"))])
+        influence = both.group_by("unit", maintain_order=True).sum()["influence"].to_numpy()
+        by = {label: name, "against": other}
+        yield estimate("debiased_difference", by, ppi.Mean(value - theirs, influence).interval())
+
+
+def _named(groups: list[dict[str, Any]]) -> str:
+    names = [value for own in groups for value in own["by"].values()]
+    more = [f"{len(names) - 8} more"] if len(names) > 8 else []
+    return f" for {listed([*names[:8], *more])}" if names else ""
+
+
+def _cautions(worth: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
+    if unjudged:
+        message = f"Left out: {counted(unjudged, 'row')} with no score from the judge."
+        yield Finding("missing", "warn", {}, message)
+    if few := [own for own in worth if own["labels"] < FEW_LABELS or "margin" not in own]:
+        message = (
+            f"There are under {FEW_LABELS} human labels, or they are all alike{_named(few)}, so an "
+            "interval is absent or too narrow. --draw picks more rows to label."
+        )
+        yield Finding("few-labels", "warn", {}, message)
+    limit = normal_quantile(ALPHA / 5 / max(len(worth), 1))
+    if odd := [own for own in worth if abs(own.get("selection_z", 0)) > limit]:
+        message = (
+            f"The judge scores the labelled rows unlike the rest{_named(odd)}. The correction "
+            "holds only if they were drawn at random: draw them with --draw."
+        )
+        yield Finding("labels-not-random", "fail", {}, message)
+
+
+def _bound(worth: list[dict[str, Any]]) -> Finding:
+    states = {
+        True: "The condition holds{}, so expect little from this judge.",
+        False: "The condition does not hold{}, so efficiency_ceiling is the only limit.",
+        None: "The condition cannot be judged{}: it needs varied labels, and scores of 0 or 1.",
+    }
+    parts = {state: [own for own in worth if own["condition_holds"] is state] for state in states}
+    said = [
+        states[s].format(_named(own) * (len(own) < len(worth))) for s, own in parts.items() if own
+    ]
+    level: Level = "warn" if parts[True] else "undetermined" if parts[None] else "pass"
+    return Finding("factor-two-bound", level, {}, " ".join([BOUND, *said]))

@@ -1,0 +1,152 @@
+"""The judge as an instrument: its taste in positions, lengths and names, and its agreement."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from measurand.records import Finding
+from measurand.stats.intervals import ALPHA, Interval, bounded_mean
+from measurand.stats.prediction_powered import Mean
+from measurand.studies.benchmark import Measured
+from measurand.studies.checks import Check, Size, change, share
+from measurand.studies.estimates import By, estimate
+from measurand.studies.phrases import counted, percent, points
+
+TOLERANCES = {
+    **dict.fromkeys(("position-bias", "length-bias", "self-preference"), 0.05),
+    "inconsistency": 0.20,
+    "unreadable": 0.10,
+    "human-disagreement": 0.25,
+}
+FIRST, SECOND, VERDICT, HUMAN = map(pl.col, ("first", "second", "verdict", "human"))
+
+
+def _side(value: pl.Expr) -> pl.Expr:
+    """1, 0.5 or 0."""
+    return ((value - 0.5).round(9).sign() + 1) / 2
+
+
+def per_prompt(rows: pl.DataFrame, value: pl.Expr) -> Any:
+    values = rows.select("prompt_id", value=value.cast(pl.Float64)).drop_nulls()
+    return values.group_by("prompt_id", maintain_order=True).mean()["value"].to_numpy()
+
+
+def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
+    out, orders = Measured(), rows["orders"].max()
+
+    def rate(name: str, value: pl.Expr) -> None:
+        out.estimates.append(estimate(name, by, bounded_mean(per_prompt(rows, value))))
+
+    def flaw(code: str, size: Size, advice: str) -> None:
+        out.checks.append(Check(code, by, [size], advice))
+
+    rate("unreadable_rate", VERDICT.is_null())
+    lost = share(
+        per_prompt(rows, VERDICT.is_null()), _saying("{} of the pairs lack a verdict.", percent)
+    )
+    flaw("unreadable", lost, "They are left out, and need not be like the rest.")
+    if orders:
+        shown_first = (FIRST + 1 - SECOND) / 2 if orders == 2 else FIRST
+        rate("first_position_rate", shown_first)
+        lean = _saying("The response shown first wins {} more than half.", points)
+        advice = "Ask in both orders, unless the order here was not random and this is merit."
+        advice = "Averaging both orders cancels it, at the cost of ties." if orders == 2 else advice
+        flaw("position-bias", change(per_prompt(rows, shown_first - 0.5), lean), advice)
+    else:
+        message = "The order in which the judge saw each pair is not recorded."
+        out.notes.append(Finding("position-bias", "undetermined", by, message))
+    if orders == 2:
+        rate("consistency", FIRST == SECOND)
+        rate("always_first_rate", FIRST - SECOND == 1)
+        rate("always_second_rate", SECOND - FIRST == 1)
+        flips = _saying("The verdict changes with the order on {} of the pairs.", percent)
+        flaw("inconsistency", share(per_prompt(rows, FIRST != SECOND), flips), "Use another judge.")
+    if rows["human"].count():
+        rate("agreement", _side(VERDICT) == _side(HUMAN))
+        agrees = pl.when(_side(VERDICT) != 0.5, _side(HUMAN) != 0.5).then(
+            _side(VERDICT) == _side(HUMAN)
+        )
+        rate("agreement_without_ties", agrees)
+        differs = _saying("Where neither calls a tie, judge and humans differ on {}.", percent)
+        advice = "Correct its rates with 'measurand debias'."
+        flaw("human-disagreement", share(per_prompt(rows, ~agrees), differs), advice)
+    _length(out, rows, by)
+    _self_preference(out, rows, by, family or family_of(by["judge"]))
+    return out
+
+
+def _saying(sentence: str, number: Callable[[Interval], str]) -> Callable[[Interval], str]:
+    return lambda found: sentence.format(number(found))
+
+
+def _length(out: Measured, rows: pl.DataFrame, by: By) -> None:
+    longer = (pl.col("chars_a") - pl.col("chars_b")).sign().replace(0, None)
+    found = bounded_mean(per_prompt(rows, 0.5 + longer * (VERDICT - 0.5)))
+    if found.n:
+        out.estimates.append(estimate("longer_win_rate", by, found))
+    if len(excess := per_prompt(rows, longer * (VERDICT - HUMAN))):
+        size = change(excess, _saying("It favours the longer response by {} over humans.", points))
+        out.estimates.append(estimate("length_bias", by, size.interval(ALPHA)))
+        out.checks.append(Check("length-bias", by, [size], "Report the length-controlled rate."))
+    elif found.n:
+        message = (
+            f"The longer response wins {percent(found)}. Without human labels, bias cannot be told "
+            "from merit."
+        )
+        out.notes.append(Finding("length-bias", "undetermined", by, message))
+
+
+def family_of(name: str) -> str:
+    """The first word of a name, past its interface and owner: gpt, claude, llama."""
+    own = re.split(r"^\w+:|/", re.sub(r" \(.*\)$", "", name.rstrip("/")))[-1].casefold()
+    words = re.findall(r"[^\W\d_]+", own.replace("chatgpt", "gpt"))
+    plain = ("the", "judge", "weighted", "alpaca", "eval") if "_" in own or " " in own else ()
+    return next((word for word in words if word not in plain), "")
+
+
+def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> None:
+    models = pl.concat([rows["model_a"], rows["model_b"]]).unique(maintain_order=True)
+    kin = [name for name in models if family and family_of(name) == family.casefold()]
+    if not kin or len(kin) == len(models):
+        return
+    both = rows.drop_nulls(["verdict", "human"])
+    a, b = (both[side].is_in(kin).to_numpy() for side in ("model_a", "model_b"))
+    own = int(a.sum() + b.sum())
+    if not (a != b).any():
+        message = (
+            f"{counted(len(kin), 'model')} of the judge's family, {family}, took part. Human "
+            "labels on their pairs would show whether it favours them."
+        )
+        out.notes.append(Finding("self-preference", "undetermined", by, message))
+        return
+    # The judge's excess over the humans for its own family, less that for the others.
+    weight_a, weight_b = (np.where(x, 1 / own, -1 / (2 * both.height - own)) for x in (a, b))
+    terms = (both["verdict"] - both["human"]) * pl.Series(weight_a - weight_b)
+    sums = both.select("prompt_id", term=terms).group_by("prompt_id", maintain_order=True).sum()
+    values = sums["term"].to_numpy()
+    size = Size(
+        Mean(float(values.sum()), values - values.mean()).interval,
+        lambda found: f"Against humans, it rates {family} {points(found)} above the others.",
+    )
+    out.estimates.append(estimate("self_preference", by, size.interval(ALPHA)))
+    out.checks.append(Check("self-preference", by, [size], "Use a judge of another family."))
+
+
+def counts(rows: pl.DataFrame) -> dict[str, int]:
+    tallies = {"pairs": pl.len(), "without_verdict": VERDICT.null_count()}
+    if rows["orders"].max() == 2:
+        tallies |= {
+            "same_pick": (FIRST == SECOND).sum(),
+            "always_first": (FIRST - SECOND == 1).sum(),
+            "always_second": (SECOND - FIRST == 1).sum(),
+        }
+        if rows["human"].count():
+            tallies |= {
+                "correct_original": (FIRST == HUMAN).sum(),
+                "correct_swapped": (SECOND == HUMAN).sum(),
+                "correct_both": ((FIRST == HUMAN) & (SECOND == HUMAN)).sum(),
+            }
+    return rows.select(**tallies).row(0, named=True)

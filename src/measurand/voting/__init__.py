@@ -1,0 +1,1 @@
+"""The voting page: people compare two anonymous responses."""
