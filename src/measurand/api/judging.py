@@ -69,7 +69,7 @@ def judge(
         outputs = read_outputs(paths, sheet=settings.sheet, encoding=settings.encoding)
         own = cases.named(baseline, outputs.models)
         own = own or (outputs.models[0] if len(outputs.models) == 2 else None)
-        text = read_text(Path(prompt), "utf-8") if prompt else None
+        text = read_text(Path(prompt)) if prompt else None
         chosen = cases.mode_of(mode, outputs, rubric)
         asking = Asking(chosen, True, readout, rubric or "", text, ties, settings.max_tokens)
         asking.check()
