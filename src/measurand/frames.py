@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import polars as pl
 
@@ -71,7 +72,11 @@ class Frame:
         texts = self.text(column)
         known = {**dict.fromkeys(map(key, MISSING)), **codes}
         words = {text: key(re.sub(r"\.0+$", "", text)) for text in texts.unique()}
-        strange = [text for text, word in words.items() if word not in known or text[:1] == "-"]
+        strange = [
+            text
+            for text, word in words.items()
+            if word not in known or text[:1] == "-" or (text and not word)
+        ]
         self.reject(texts.is_in(strange), column, f"and must be {expected}")
         values = {text: known[word] for text, word in words.items()}
         return texts.replace_strict(values, return_dtype=pl.Float64)
@@ -80,7 +85,10 @@ class Frame:
 def one_spelling(texts: pl.Series) -> pl.Series:
     first: dict[str, str] = {}
     distinct = texts.unique(maintain_order=True)
-    spellings = {text: first.setdefault(text.casefold(), text) for text in distinct}
+    spellings = {
+        text: first.setdefault(normalize("NFKC", text).casefold().rstrip("."), text)
+        for text in distinct
+    }
     return texts if len(first) == len(distinct) else texts.replace(spellings)
 
 

@@ -7,7 +7,7 @@ from measurand.answers.thinking import without_thinking
 from measurand.api.models import running
 from measurand.api.reach import require_readout
 from measurand.backends.protocol import Backend
-from measurand.records import Finding, Reading, Status
+from measurand.records import Finding, Prompt, Reading, Status
 from measurand.runs.grading import OWN_GRADER
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
@@ -42,7 +42,7 @@ class JudgeGrader:
                 replace(reading, rule=OWN_GRADER, scores={"score": 0}),
             )
             if text := without_thinking(reading.response):
-                texts = {"question": item.question, "response": text}
+                texts = {"question": _asked(trial.prompt), "response": text}
                 texts |= (
                     {"reference": " or ".join(item.answers)}
                     if self.asking.mode == "reference"
@@ -60,10 +60,11 @@ class JudgeGrader:
                 scores={} if value is None else {"score": value},
                 outcome=verdict.response or verdict.error,
             )
+        scaled = ", with 1 to 5 scaled to 0 to 1" if self.asking.mode == "rubric" else ""
         by = {"task": self.task, "judge": self.backend.name}
         message = (
-            f"The scores are {self.backend.name}'s verdicts. Check it against human labels with "
-            "'measurand judge' before you rely on them."
+            f"The accuracy is the mean of {self.backend.name}'s verdicts{scaled}. Check it against "
+            "human labels with 'measurand judge' before you rely on it."
         )
         obstacles = cases.obstacles(verdicts, self.asking, list(asked.values()))
         return graded, [
@@ -71,3 +72,10 @@ class JudgeGrader:
             *judges_itself(by, [model]),
             Finding("judged", "undetermined", by, message),
         ]
+
+
+def _asked(prompt: Prompt) -> str:
+    """A task's own prompt may add a passage from another column."""
+    if isinstance(context := prompt.context, str):
+        return context if prompt.item.fields else prompt.item.question
+    return [turn.content for turn in context if turn.role == "user"][-1]

@@ -125,11 +125,16 @@ def _saved(
 ) -> tuple[pl.DataFrame, str | None]:
     parts = []
     for path in paths:
-        if path.is_dir() and not (path := path / folder.VERDICTS).is_file():
-            raise UsageError(f"{path.parent} holds no verdicts. Name a judge with -m.")
+        manifest = folder.read_run(path)[0] if path.is_dir() else {}
+        if manifest:
+            mode = manifest.get("asking", {}).get("mode", "pairwise")
+            if manifest["study"] != "judge" or mode != "pairwise":
+                raise UsageError(f"{path} holds no verdicts on pairs. Name a judge with -m.")
+            path = path / folder.VERDICTS
         expected = [*verdicts.EXPECTED, verdict, human, *by]
         frame = open_votes(path, expected, sheet=settings.sheet, encoding=settings.encoding)
-        parts.append(verdicts.saved(frame, verdict=verdict, human=human, by=by))
+        table, baseline = verdicts.saved(frame, verdict=verdict, human=human, by=by)
+        parts.append((table, baseline or manifest.get("baseline")))
     baselines = {baseline for _, baseline in parts}
     table = pl.concat([table for table, _ in parts], how="diagonal")
     return table, baselines.pop() if len(baselines) == 1 else None

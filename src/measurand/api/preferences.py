@@ -29,6 +29,7 @@ from measurand.runs.votes import Votes
 from measurand.studies import debias as debiasing
 from measurand.studies.arena import rating
 from measurand.studies.arena.votes import vote_table
+from measurand.studies.judge.verdicts import shares
 from measurand.studies.phrases import counted
 from measurand.tables import key
 
@@ -99,8 +100,7 @@ def debias(
     if not (human or votes or draw):
         raise UsageError("Name the human labels with --human or --votes, or pick some with --draw.")
     frame = open_votes(path, [judge, human, by], sheet=sheet, encoding=encoding)
-    scores = pl.DataFrame({"judge": _scores(frame, judge)})
-    scores = scores.with_columns(human=_scores(frame, human) if human else pl.lit(None, pl.Float64))
+    scores = _scores(frame, judge, human)
     if votes:
         (a, b), prompts = contestants(frame), frame.text(frame.need("prompt_id"))
         pairs = pl.DataFrame({"prompt_id": prompts, "model_a": a, "model_b": b})
@@ -113,18 +113,31 @@ def debias(
     table, label = _grouped(frame, scores, by, id_column, ties)
     found = debiasing.analyse(table, label, margin)
     how = f"{scores['human'].count():,} human labels on {counted(scores.height, 'row')}"
-    how += ", as each model's win rate" * (label == "model" and not by)
+    if frame.find(*FIRST) and frame.find(*SECOND):
+        own = not by or label in (frame.find(*FIRST), frame.find(*SECOND))
+        how += ", as each model's win rate" if own else ", as the first side's share of the wins"
     if draw and write:
         how += f"; {_draw(frame, scores, draw, seed, write)}"
     given = {"judge": judge, "human": human, "by": by, "votes": votes and str(votes), "ties": ties}
     return _finished(found, f"{judge}, corrected by humans", how, path, table, given, out)
 
 
-def _scores(frame: Frame, given: str) -> pl.Series:
-    column = frame.need(given=given)
-    words = {key(text) for text in frame.text(column).unique()}
-    by_name = any(word in WINS and not word.isdigit() and WINS[word] is not None for word in words)
-    return wins(frame, column) if by_name else frame.numbers(column)
+def _scores(frame: Frame, judge: str, human: str | None) -> pl.DataFrame:
+    """Beside a column of winners, 1 and 2 name sides, and other numbers are shares of a win."""
+    columns = {
+        name: frame.need(given=own) for name, own in (("judge", judge), ("human", human)) if own
+    }
+    words = {name: set(map(key, frame.text(own).unique())) for name, own in columns.items()}
+    sides = {word for word, share in WINS.items() if share is not None and not word.isdigit()}
+    of_winners = any(own & sides for own in words.values())
+
+    def read(name: str, column: str) -> pl.Series:
+        if not of_winners:
+            return frame.numbers(column)
+        return wins(frame, column) if words[name] & {*sides, "2"} else shares(frame, column)
+
+    scores = pl.DataFrame({name: read(name, column) for name, column in columns.items()})
+    return scores if human else scores.with_columns(human=pl.lit(None, pl.Float64))
 
 
 def _grouped(
@@ -140,6 +153,8 @@ def _grouped(
     if by:
         label = frame.need(given=by)
         scores = scores.with_columns(group=frame.names(label))
+        if frame.find(*FIRST) and label == frame.find(*SECOND):
+            scores = scores.with_columns(-values + 1)
     elif frame.find(*FIRST) and frame.find(*SECOND):
         if scores.select(pl.any_horizontal(~values.is_between(0, 1)).any()).item():
             raise UsageError("Scores on pairs are the first model's share of the win, from 0 to 1.")

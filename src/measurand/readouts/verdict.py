@@ -11,6 +11,7 @@ from measurand.readouts.text import Text
 from measurand.records import Prompt, Reading, Status
 
 _DRESS = r"""[ \t*_`"'(\[]*"""
+_CLOSE = r"""[ \t\r*_`"')\].]*"""
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,22 @@ class Verdict(Text):
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         (reply,) = narrow(replies, Generated)
         finish, fields = reply.finish_reason, prompt.item.fields
-        text, label = without_thinking(reply.text) or "", f"({'|'.join(prompt.labels)})"
-        # "A or B" and "4.5" are no label, and "A good answer" is a sentence.
-        alone = r"""(?=[*_`"')\]]*(?:[ \t]*$|[.,;:](?!\d)|/5|[ \t]+[-(]))"""
-        patterns = [rf"(?i:\b{fields['marker']})[*_ ]*:\s*{_DRESS}(?i:response )?{label}{alone}"]
-        patterns += [rf"\[\[{label}\]\]"] if fields["brackets"] else []
-        patterns += [] if finish == "length" else [rf"\A{_DRESS}(?i:response )?{label}\W*\Z"]
+        text, labels = without_thinking(reply.text) or "", "|".join(prompt.labels)
+        label = rf"{_DRESS}(?i:response )?({labels})(?:/5)?{_CLOSE}"
+        marker = rf"(?i:\b{fields['marker']})[*_ ]*:[*_ \t]*"
+        # A reason may follow on the marker's own line, if it names no label and no number.
+        reason = rf"(?:(?:[,;:(-]|(?<=\.) )(?!.*(?:\b(?:{labels})\b|\d)).*)?"
+        patterns = [rf"{marker}{label}{reason}$", rf"{marker}\n\s*{label}$", rf"\A{label}\Z"]
+        patterns += [rf"\[\[({labels})\]\]"] if fields["brackets"] else []
         said = {found for own in patterns for found in re.findall(own, text, re.MULTILINE)}
         status, position = Status.UNREADABLE, None
         if finish in DECLINED:
             status = Status.REFUSED
+        elif finish == "length":
+            # It might have changed its mind.
+            status = Status.CUT_OFF
         elif len(said) == 1:
             status, position = Status.ANSWERED, prompt.labels.index(said.pop())
-        elif finish == "length" and not said:
-            status = Status.CUT_OFF
         return Reading(
             status,
             position,

@@ -1,11 +1,12 @@
 """Open-ended responses by prompt and model, from run folders and files."""
 
+import json
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
-
-import polars as pl
 
 from measurand.answers.thinking import without_thinking
 from measurand.errors import UsageError
@@ -29,12 +30,17 @@ EXPECTED = (*QUESTION, *RESPONSE, *REFERENCE, *MODEL, *(name for own in PAIRS fo
 
 
 class Output(NamedTuple):
-    """`row` is its place in its source's frame, where a human label may stand."""
+    """`asked` is the prompt with whatever its task put round it. `repeat` counts its earlier rows.
+
+    `row` is its place in its source's frame, where a human label may stand.
+    """
 
     prompt: str
     model: str
     text: str | None
     reference: str = ""
+    asked: str = ""
+    repeat: int = 0
     cut_off: bool = False
     row: int = 0
 
@@ -57,44 +63,41 @@ class Outputs:
 
 
 def read_outputs(sources: Sequence[Path], *, sheet: str | None, encoding: str) -> Outputs:
+    frames = [
+        None if source.is_dir() else read_frame(source, EXPECTED, sheet=sheet, encoding=encoding)
+        for source in sources
+    ]
+    read = [
+        list(_of_run(source) if frame is None else _of_file(frame))
+        for source, frame in zip(sources, frames, strict=True)
+    ]
+    uses = Counter(name for own in read for name in {output.model.casefold() for output in own})
     found = Outputs()
-    for source in sources:
-        frame = (
-            None
-            if source.is_dir()
-            else read_frame(source, EXPECTED, sheet=sheet, encoding=encoding)
-        )
-        own = list(_of_run(source) if frame is None else _of_file(frame))
-        # Two runs of one model are two contestants.
-        taken = {name.casefold() for name in found.models}
-        names = {
-            o.model: f"{o.model} ({source})" if o.model.casefold() in taken else o.model
-            for o in own
-        }
-        found.models += names.values()
-        paired, seen = frame is not None and pair_columns(frame) is not None, set()
+    for source, frame, own in zip(sources, frames, read, strict=True):
         for output in own:
-            name, key = names[output.model], prompt_id(output.prompt)
-            if (key, name) in seen and paired:
-                # A file of pairs may ask one prompt of several.
-                key = f"{key}-{output.row + 1}"
-            elif (key, name) in seen and found.responses[key].get(name) != output.text:
+            # Two runs of one model are two contestants, whichever is named first.
+            name = output.model + f" ({source})" * (uses[output.model.casefold()] > 1)
+            key = prompt_id(output.prompt) + f"-{output.repeat + 1}" * bool(output.repeat)
+            found.models += [name] * (name not in found.models)
+            found.prompts.setdefault(key, output.asked or output.prompt)
+            responses, text = found.responses.setdefault(key, {}), _answer(output.text or "")
+            if output.reference:
+                found.references.setdefault(key, output.reference)
+            if text and responses.setdefault(name, text) != text:
                 raise UsageError(
                     f"{source} has two responses of {name} to the prompt {output.prompt[:60]!r}. "
                     "Keep one, or give each its own model name."
                 )
-            seen.add((key, name))
-            found.prompts.setdefault(key, output.prompt)
-            responses = found.responses.setdefault(key, {})
-            if output.reference:
-                found.references.setdefault(key, output.reference)
-            if output.text is None:
-                continue
-            responses[name] = without_thinking(output.text) or ""
-            found.cut_off += output.cut_off
+            found.cut_off += output.cut_off and bool(text)
             if frame is not None:
                 found.origins[key, name] = frame, output.row
     return found
+
+
+def _answer(response: str) -> str:
+    """Less its thinking, unless it only mentions such a tag."""
+    thinks = re.search(r"\A\s*[<\[]|^</think>", response, re.MULTILINE)
+    return (without_thinking(response) or "") if thinks else response.strip()
 
 
 def pair_columns(frame: Frame) -> tuple[str, ...] | None:
@@ -107,13 +110,17 @@ def _of_run(path: Path) -> Iterator[Output]:
         table = table.filter(variant=BASELINE, readout="text", repeat=0)
     if manifest.get("study") not in ("run", "audit") or table.is_empty():
         raise UsageError(f"{path} has no written responses. Name a run with the text readout.")
-    cut = pl.col("finish_reason").eq_missing("length")
-    # A task may hold a question twice, and its first asking stands for it.
-    rows = table.unique(["model", "question"], keep="first", maintain_order=True)
-    for row in rows.select(
-        "question", "model", "response", pl.col("answers").list.join(" or "), cut
-    ).rows():
-        yield Output(*row)
+    earlier = Counter[tuple[str, str]]()
+    for row in table.iter_rows(named=True):
+        question, model = row["question"], row["model"]
+        turns = [t["content"] for t in json.loads(row["messages"] or "[]") if t["role"] == "user"]
+        # A task's own prompt may add a passage from another column.
+        asked = (turns[-1] if turns else row["prompt"]) if json.loads(row["fields"]) else ""
+        cut_off, reference = row["finish_reason"] == "length", " or ".join(row["answers"])
+        yield Output(
+            question, model, row["response"], reference, asked, earlier[question, model], cut_off
+        )
+        earlier[question, model] += 1
 
 
 def _of_file(frame: Frame) -> Iterator[Output]:
@@ -130,9 +137,11 @@ def _of_file(frame: Frame) -> Iterator[Output]:
         for texts, models, default in sides
     ]
     references = frame.text(reference).to_list() if reference else None
+    earlier = Counter[str]()
     for row, prompt in enumerate(frame.text(prompts)):
+        own = references[row] if references else ""
         for texts, models, default in columns:
-            own = references[row] if references else ""
-            yield Output(
-                prompt, models[row] if models else default, texts[row] or None, own, row=row
-            )
+            model = models[row] if models else default
+            yield Output(prompt, model, texts[row], own, repeat=earlier[prompt], row=row)
+        # A row of a pair stands alone, though its prompt may come again with other responses.
+        earlier[prompt] += pair is not None

@@ -32,7 +32,7 @@ CREATE TABLE IF NOT EXISTS ballots (
     id TEXT PRIMARY KEY, {", ".join(f"{name} {_TYPES[kind]}" for name, kind in COLUMNS.items())}
 );
 CREATE UNIQUE INDEX IF NOT EXISTS once_a_voter
-    ON ballots (voter, prompt_id, min(model_a, model_b), max(model_a, model_b));
+    ON ballots (voter, sampled, prompt_id, min(model_a, model_b), max(model_a, model_b));
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {VOTES_FORMAT};
 COMMIT;

@@ -41,7 +41,12 @@ def non_answers(replied: pl.DataFrame, by: By) -> Iterator[Check]:
     def of_status(code: str, status: Status, what: str, advice: str) -> Check:
         values = per_item(replied, pl.col("status") == status).to_numpy()
         size = share(values, lambda found: f"{percent(found)} of the responses {what}.")
-        return Check(code, by, [size], f"They count as not correct. {advice}")
+        return Check(
+            code,
+            by,
+            [size],
+            "They count as not correct. " * bool(replied["score"].count()) + advice,
+        )
 
     if by["readout"] == "text" or (replied["status"] == Status.UNREADABLE).any():
         yield of_status(

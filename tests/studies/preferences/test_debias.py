@@ -117,6 +117,14 @@ def test_labels_that_are_all_alike_give_no_interval():
     assert result.estimate("debiased_mean").low is None and levels(result, "few-labels")
 
 
+def test_a_rate_belongs_to_the_model_that_it_is_given_for():
+    file = written(model_a=["x"] * 9, model_b=["y"] * 9, h=["2", "tie", "2"] * 3, j=[2] * 9)
+    for by in (None, "model_b"):
+        result, who = measurand.debias(file, human="h", judge="j", by=by), {by or "model": "y"}
+        assert result.estimate("judge_mean", **who).value == 1
+        assert result.estimate("human_mean", **who).value == pytest.approx(5 / 6)
+
+
 def test_a_draw_takes_unlabelled_rows_and_overwrites_nothing():
     human, judge, _ = biased(np.random.default_rng(0), rows=400)
     file, options = written(h=human, j=judge, item=np.arange(400)), {"human": "h", "judge": "j"}

@@ -39,7 +39,7 @@ def test_annotations_json_is_read_as_it_is(judged):
     )
     assert (100 * found.value, found.n) == pytest.approx((published["win_rate"], 805), abs=1e-8)
     assert levels(result, "position-bias") == ["undetermined"]
-    again = measurand.judge(result.run, baseline="gpt4_1106_preview")
+    again = measurand.judge(result.run)
     assert again.estimates == result.estimates
 
 

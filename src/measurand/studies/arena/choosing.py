@@ -64,7 +64,7 @@ def from_sample(
 ) -> Choice | None:
     """Any comparison of the sample that has no vote, and for choice one that nobody is reading."""
     taken = {
-        _comparison(b) for b in ballots if (b["winner"] and b["sampled"]) or b["voter"] == voter
+        _comparison(b) for b in ballots if b["sampled"] and (b["winner"] or b["voter"] == voter)
     }
     held = {_comparison(ballot) for ballot in ballots if not ballot["winner"]}
     left = [comparison for comparison in sample if comparison not in taken]

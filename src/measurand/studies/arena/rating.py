@@ -133,7 +133,7 @@ def _cautions(table: pl.DataFrame, cast: pl.DataFrame, votes: pl.DataFrame) -> I
             f"{cast.height - votes.height:,} where a model met itself."
         )
         yield Finding("missing", "warn", {}, message)
-    if "cluster" in votes and (count := votes["cluster"].n_unique()) < FEW:
+    if "cluster" in votes and 0 < (count := votes["cluster"].n_unique()) < FEW:
         message = (
             f"With {counted(count, 'cluster')}, the intervals are rough and tend to be narrow."
         )
@@ -141,7 +141,9 @@ def _cautions(table: pl.DataFrame, cast: pl.DataFrame, votes: pl.DataFrame) -> I
 
 
 def _position(y: Floats) -> Check:
-    size = change(y - 0.5, lambda found: f"The first side wins {points(found)} more than half.")
+    size = change(
+        y - 0.5, lambda found: f"The first side's share, less a half, is {points(found)}."
+    )
     advice = "If the sides were drawn at random, the votes favour one. If not, this may be merit."
     return Check("position-bias", {}, [size], advice)
 

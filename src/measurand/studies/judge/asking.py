@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,7 +50,11 @@ VARIABLES: dict[Mode, tuple[str, ...]] = {
 # With less of the first token on the labels, the judge was about to write something else.
 LEAST_LABEL_MASS = 0.1
 # A chat template's own marks, with which a response could end the turn and speak as the judge.
-_CONTROL = re.compile(r"<(?=[|\uff5c]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
+_CONTROL = re.compile(
+    r"<(?=[|\uff5c]|/?s>|(?:start|end)_of_turn>|/?(?:think|thinking|thought|reasoning)>)"
+    r"|\[(?=/?(?:INST|THINK)\])",
+    re.IGNORECASE,
+)
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 
 
@@ -96,7 +101,8 @@ class Asking:
         everything = "\n".join(texts.values())
         # No text can hold its own hash, so none can close its fence or forge this marker.
         tag = digest(sorted(texts.values()))[:6]
-        marker = f"Verdict-{tag}" if "verdict" in everything.casefold() else "Verdict"
+        letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", everything))
+        marker = f"Verdict-{tag}" if re.search("(?i)verdict", letters) else "Verdict"
         shown = dict(texts)
         if swapped:
             shown |= {"response_a": texts["response_b"], "response_b": texts["response_a"]}

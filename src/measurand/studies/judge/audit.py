@@ -51,7 +51,7 @@ def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
     if orders:
         shown_first = (FIRST + 1 - SECOND) / 2 if orders == 2 else FIRST
         rate("first_position_rate", shown_first)
-        lean = _saying("The response shown first wins {} more than half.", points)
+        lean = _saying("The share that the response shown first wins, less a half, is {}.", points)
         advice = "Ask in both orders, unless the order here was not random and this is merit."
         advice = "Averaging both orders cancels it, at the cost of ties." if orders == 2 else advice
         flaw("position-bias", change(per_prompt(rows, shown_first - 0.5), lean), advice)
@@ -101,10 +101,12 @@ def _length(out: Measured, rows: pl.DataFrame, by: By) -> None:
 
 def family_of(name: str) -> str:
     """The first word of a name, past its interface and owner: gpt, claude, llama."""
-    own = re.split(r"^\w+:|/", re.sub(r" \(.*\)$", "", name.rstrip("/")))[-1].casefold()
-    words = re.findall(r"[^\W\d_]+", own.replace("chatgpt", "gpt"))
-    plain = ("the", "judge", "weighted", "alpaca", "eval") if "_" in own or " " in own else ()
-    return next((word for word in words if word not in plain), "")
+    own = re.sub(r"^(?:openai|anthropic):| \(.*\)$", "", name).rstrip("/").rpartition("/")[2]
+    words = re.findall(r"[^\W\d_]+", own.casefold())
+    # AlpacaEval's judges are named after it, and its own model is a family.
+    words = words[words.index("eval") + 1 :] if "eval" in words else words
+    first = next((word for word in words if word not in ("the", "judge", "meta")), "")
+    return "gpt" if first in ("chatgpt", "o") else first
 
 
 def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> None:
@@ -127,11 +129,19 @@ def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> 
     terms = (both["verdict"] - both["human"]) * pl.Series(weight_a - weight_b)
     sums = both.select("prompt_id", term=terms).group_by("prompt_id", maintain_order=True).sum()
     values = sums["term"].to_numpy()
+    excess = Mean(float(values.sum()), values - values.mean())
+
+    def favour(alpha: float) -> Interval:
+        """Being harder on its own family is no preference for it."""
+        found = excess.interval(alpha)
+        value, low, high = (x and max(x, 0) for x in (found.value, found.low, found.high))
+        return Interval(value, low, high, found.n)
+
+    gap = points(excess.interval())
     size = Size(
-        Mean(float(values.sum()), values - values.mean()).interval,
-        lambda found: f"Against humans, it rates {family} {points(found)} above the others.",
+        favour, lambda _: f"Its gap to the humans for {family}, less the others', is {gap}."
     )
-    out.estimates.append(estimate("self_preference", by, size.interval(ALPHA)))
+    out.estimates.append(estimate("self_preference", by, excess.interval()))
     out.checks.append(Check("self-preference", by, [size], "Use a judge of another family."))
 
 

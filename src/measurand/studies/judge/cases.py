@@ -48,8 +48,13 @@ def to_judge(
     """A row for each pair or response, with its human label if its file has one."""
     prompts = list(islice(outputs.responses.items(), limit))
     frames = {id(frame): frame for frame, _ in outputs.origins.values()}
-    if human and not any(frame.find(human) for frame in frames.values()):
-        raise UsageError(f"No file here has the column {human!r}. Votes on runs go in --votes.")
+    if human and not any(
+        frame.find(human) and (mode == "pairwise") == bool(pair_columns(frame))
+        for frame in frames.values()
+    ):
+        raise UsageError(
+            f"No file here has {human!r} beside what is judged. Votes on pairs can go in --votes."
+        )
 
     @cache
     def labels(key: int) -> list[float | None]:

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from measurand.errors import UsageError
-from measurand.frames import Frame
+from measurand.frames import ROW, Frame
 from measurand.runs.outputs import pair_columns, prompt_id
 from measurand.runs.preferences import FIRST, PROMPT, SECOND, WINNER, contestants, wins
 
@@ -48,8 +48,8 @@ def saved(
     both = next((own for own in BOTH_ORDERS if all(map(frame.find, own))), None)
     named = frame.find(*FIRST) and frame.find(*SECOND)
     a, b = contestants(frame) if named else ("output_1", "output_2")
-    baseline = None
-    if frame.find("preference") and not verdict:
+    baseline, is_alpaca = None, frame.find("preference") and not verdict
+    if is_alpaca:
         columns |= _alpaca_eval(frame)
         baseline = columns["model_b"][0] if columns["model_b"].n_unique() == 1 else None
     elif not verdict and (both or all(map(frame.find, ("first", "second", "orders")))):
@@ -76,7 +76,7 @@ def saved(
         )
     if name := frame.need(given=human) if human else frame.find(*HUMAN):
         columns["human"] = shares(frame, name) if frame.find("orders") else wins(frame, name)
-        if baseline:
+        if is_alpaca:
             # As in its verdicts, 1 is the baseline.
             columns["human"] = 1 - columns["human"]
     for side, ends in (("a", ("a", "1")), ("b", ("b", "2"))):
@@ -93,9 +93,9 @@ def shares(frame: Frame, column: str) -> pl.Series:
 
 
 def _prompts(frame: Frame) -> pl.Series:
-    name = frame.find(*PROMPT[:3], "instruction", "question", "input")
+    name = frame.find(*PROMPT[:3], "instruction", "question", "input", "prompt")
     if name is None:
-        return pl.int_range(frame.cells.height, eager=True).cast(pl.String)
+        return f"{frame.header.path}, row " + frame.text(ROW).cast(pl.String)
     is_id = frame.find(*PROMPT[:3]) is not None
     return frame.text(name) if is_id else pl.Series(list(map(prompt_id, frame.text(name))))
 
