@@ -8,7 +8,7 @@ import sacrebleu
 
 import measurand
 from benchmarks import extraction
-from measurand.api import marking
+from measurand.api import models
 from measurand.backends.protocol import Failure
 from tests.fakes import Says, Writes, questions
 
@@ -159,7 +159,7 @@ def test_a_folder_that_is_no_run_is_named(tmp_path):
 
 def extracted(rows, text, monkeypatch):
     model = Says(text, "reader")
-    monkeypatch.setattr(marking, "open_backend", lambda *_: model)
+    monkeypatch.setattr(models, "open_backend", lambda *_: model)
     return (*scored(rows, extractor="reader"), model)
 
 
