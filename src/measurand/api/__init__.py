@@ -3,10 +3,12 @@
 from measurand.api.asking import run
 from measurand.api.auditing import audit, demo
 from measurand.api.comparing import compare
-from measurand.api.freezing import gate_freeze, gate_init
+from measurand.api.debiasing import debias
+from measurand.api.drafting import gate_init
+from measurand.api.freezing import gate_freeze
 from measurand.api.judging import judge
 from measurand.api.listing import list_tasks, preview
-from measurand.api.preferences import arena_export, arena_rate, debias
+from measurand.api.rating import arena_export, arena_rate
 from measurand.api.reporting import write_report
 from measurand.api.rerunning import rerun
 from measurand.api.scoring import score

@@ -36,7 +36,7 @@ def preview(
         session = Session(plan, tasks, model, dry_run=True)
         plan, chat = session.plan, session.chat
     elif model is not None:
-        check_flags(model, settings)
+        check_flags(model, settings, [task.judge.model for task in plan.tasks if task.judge])
         render = chat_renderer(str(model))
         chat = plan.chat(str(model), has_template=render is not None)
     items = {task.name: task.items for task in plan.tasks}

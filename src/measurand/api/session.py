@@ -68,7 +68,7 @@ class Session:
         written = [t for t in plan.tasks if any(r.name == "text" for r in plan.readouts[t.name])]
         kinds = {kind for task in written if not task.grader for kind in task.kinds}
         allowance = Allowance(0 if dry_run else settings.max_requests)
-        judges = {task.name: task.judge for task in written if task.judge and not dry_run}
+        judges = {task.name: task.judge for task in written if task.judge}
         self.marker: Marker = open_marker(settings, kinds, model, allowance, judges)
         self.backend = open_backend(model, settings, allowance)
         self.chat = plan.chat(self.backend.name, has_template=self.backend.has_chat_template)

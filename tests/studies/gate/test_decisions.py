@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import measurand
 from measurand import UsageError
-from measurand.api import freezing
+from measurand.api import panel as panels
 from measurand.backends.protocol import NOT_FINITE, Distribution, Failure
 from measurand.cli import app
 from tests.fakes import levels
@@ -59,7 +59,7 @@ def test_the_ideal_model_is_selected_and_confirmed_and_the_flawed_ones_are_not()
 
 
 def invoke(monkeypatch, model, *arguments):
-    monkeypatch.setattr(freezing, "open_backend", lambda *_: model)
+    monkeypatch.setattr(panels, "open_backend", lambda *_: model)
     return CliRunner().invoke(app, ["gate", *arguments])
 
 

@@ -1,0 +1,42 @@
+"""What the studies of a table share. They ask no model, and write a folder only on request."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from measurand.api.planning import Location
+from measurand.api.saving import save
+from measurand.errors import UsageError
+from measurand.records import Result
+from measurand.runs import folder
+
+
+def new_csv(given: Location, what: str) -> Path:
+    path = Path(given).expanduser()
+    if path.suffix.lower() != ".csv" or path.exists():
+        raise UsageError(f"{what} needs a new file that ends in .csv, and {path} is not one.")
+    return path
+
+
+def finished(
+    found: Result,
+    title: str,
+    subtitle: str,
+    source: Path,
+    table: pl.DataFrame,
+    given: dict[str, Any],
+    out: Location | None,
+) -> Result:
+    result = replace(
+        found, details={"about": {"title": title, "subtitle": subtitle}, **found.details}
+    )
+    if out is None:
+        return result
+    with source.open("rb") as stream:
+        data_hash = hashlib.file_digest(stream, "sha256").hexdigest()
+    design = {"command": found.command, "study": found.command, "file": str(source), **given}
+    manifest = folder.new_manifest({**design, "data_hash": data_hash})
+    return save(manifest, table, replace(result, run=Path(out)))
