@@ -28,7 +28,9 @@ def of_pairs(
         by = {name.removeprefix("by_"): value for name, value in labels.items()}
         models = pl.concat([rows["model_a"], rows["model_b"]]).unique(maintain_order=True).to_list()
         # Outputs with no names are no contestants.
-        if set(models) != {"output_1", "output_2"}:
+        if set(models) == {"output_1", "output_2"}:
+            baseline = None
+        else:
             rates, cautions = win_rates(rows, by, baseline, difficulty)
             estimates += rates
             notes += [*cautions, *judges_itself(by, models)]
