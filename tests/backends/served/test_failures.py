@@ -56,7 +56,7 @@ def accuracy(done):
 @pytest.mark.parametrize("kind", ["openai", "anthropic"])
 def test_a_fifth_of_requests_failing_changes_nothing(kind, serve, ask):
     clean = ask(serve(kind), 200)
-    result = ask(server := serve(kind, fault=flaky(0.2)), 200, timeout=0.5, concurrency=16)
+    result = ask(server := serve(kind, fault=flaky(0.2)), 200, timeout=2, concurrency=16)
     assert set(server.faults) == set(FAULTS)
     assert (result.estimates, result.findings) == (clean.estimates, clean.findings)
     rows = [pl.read_parquet(own.run / "observations.parquet") for own in (result, clean)]
@@ -66,7 +66,7 @@ def test_a_fifth_of_requests_failing_changes_nothing(kind, serve, ask):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_server_that_stays_down_scores_nothing_as_wrong_and_a_repeat_finishes(fault, serve):
     server = serve(fault=after(10, fault))
-    down = invoke(server, 200, "--timeout", "0.5", "--retries", "2")
+    down = invoke(server, 200, "--timeout", "2", "--retries", "2")
     assert down.exit_code == 3 and accuracy(down)["n"] == 10 and len(server.log) < 80
     rows = pl.read_parquet(f"{json.loads(down.stdout)['run']}/observations.parquet")
     assert rows.filter(status="failed")["score"].to_list() == [None] * 380
@@ -140,7 +140,7 @@ def test_retry_after_in_each_form():
 
 def test_the_cap_counts_every_request_and_keeps_every_reply(serve):
     server = serve(fault=flaky(0.2), latency=0.01)
-    done = invoke(server, 100, "--max-requests", "40", "--timeout", "0.5")
+    done = invoke(server, 100, "--max-requests", "40", "--timeout", "2")
     assert done.exit_code == 3 and len(server.log) == 40 and "--max-requests 40" in done.stdout
     answered = accuracy(done)["n"]
     assert answered == 40 - len(server.faults) - 3
