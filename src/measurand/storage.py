@@ -16,6 +16,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(to_json(parts)).hexdigest()
 
 
+def file_hash(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("MEASURAND_CACHE") or user_cache_path("measurand")).expanduser()
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +110,6 @@ def open_frozen(file: Location, settings: Settings, backends: Sequence[Backend])
 def describe(
     path: Path, protocol: Protocol, experiment: Experiment | None = None
 ) -> dict[str, Any]:
-    cells = len(protocol.stimuli)
-    for levels in protocol.factors.values():
-        cells *= len(levels)
     return {
         "file": str(path),
         "name": protocol.name,
@@ -119,7 +117,7 @@ def describe(
         "models": [" at ".join(filter(None, [own.name, own.base_url])) for own in protocol.models],
         **protocol.model_dump(include={"chat", "system", "dtype", "parent"}),
         "passes": len(protocol.stimuli) * protocol.passes_a_stimulus,
-        "measurements": cells,
+        "measurements": len(protocol.stimuli) * prod(map(len, protocol.factors.values())),
         "fitting_passes": len(protocol.fitting) * protocol.passes_a_stimulus,
         **(experiment.describe() if experiment else {}),
     }

@@ -167,7 +167,7 @@ def _ask(
     with running(backend, settings) as runner:
         readings = runner.read(trials)
         frames = find_frames([trials[0].prompt.context], Runner(backend, runner.cache))
-        work = {"requests": runner.requests, "cache_hits": runner.cache_hits, **backend.activity()}
+        work = runner.work()
     table = cases.with_verdicts(table, asking, trials, readings).with_columns(
         judge=pl.lit(backend.name)
     )

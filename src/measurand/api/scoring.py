@@ -1,6 +1,5 @@
 """Score saved responses, from a run folder or a file, with no model."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,6 +21,7 @@ from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
 from measurand.runs.runner import reading_of
 from measurand.runs.samples import is_samples_file, read_samples
 from measurand.settings import ScoreOptions, Settings, parse_settings
+from measurand.storage import file_hash
 from measurand.studies import benchmark
 from measurand.studies.audit import analysis
 from measurand.tables import read_table
@@ -105,12 +105,10 @@ def _score_file(path: Path, settings: Settings, response_column: str | None) -> 
     else:
         responses = read_responses(rows, settings, response_column)
     table, marker = _marked(responses, settings)
-    with path.open("rb") as stream:
-        data_hash = hashlib.file_digest(stream, "sha256").hexdigest()
     task, models = responses.trials[0].task, ", ".join(dict.fromkeys(responses.models))
     design = {
         "study": "run",
-        "tasks": [{"name": task, "file": str(path), "data_hash": data_hash}],
+        "tasks": [{"name": task, "file": str(path), "data_hash": file_hash(path)}],
         "setup": {"model": models, "tasks": [task], "file": str(path), "chat": None},
         "notes": [],
         "response_column": response_column,

@@ -149,8 +149,7 @@ def _measure(
         with running(backend, settings) as runner:
             readings = runner.read(trials)
             frames[name] = find_frames([passes[0].context], Runner(backend, runner.cache))
-            work[name] = {"requests": runner.requests, "cache_hits": runner.cache_hits}
-            work[name] |= backend.activity()
+            work[name] = runner.work()
         backend.release()
         notes += [Finding(c, "warn", {"model": name}, m) for c, m in backend.cautions().items()]
         if fitting:

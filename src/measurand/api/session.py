@@ -84,8 +84,7 @@ class Session:
     def note_work(self, trials: Sequence[Trial], runner: Runner) -> None:
         contexts = (trial.prompt.context for trial in trials)
         self._frames = find_frames(contexts, Runner(self.backend, runner.cache))
-        counts = {"requests": runner.requests, "cache_hits": runner.cache_hits}
-        self.work = {**counts, **self.backend.activity()}
+        self.work = runner.work()
 
     def tabulate(self, trials: Sequence[Trial], readings: Sequence[Reading]) -> pl.DataFrame:
         graders = {task.name: task.grader for task in self.plan.tasks if task.grader}

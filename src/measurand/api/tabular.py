@@ -1,6 +1,5 @@
 """What the studies of a table share. They ask no model, and write a folder only on request."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from measurand.api.saving import save
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.runs import folder
+from measurand.storage import file_hash
 
 
 def new_csv(given: Location, what: str) -> Path:
@@ -35,8 +35,6 @@ def finished(
     )
     if out is None:
         return result
-    with source.open("rb") as stream:
-        data_hash = hashlib.file_digest(stream, "sha256").hexdigest()
     design = {"command": found.command, "study": found.command, "file": str(source), **given}
-    manifest = folder.new_manifest({**design, "data_hash": data_hash})
+    manifest = folder.new_manifest({**design, "data_hash": file_hash(source)})
     return save(manifest, table, replace(result, run=Path(out)))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Any
 
 from measurand.backends.protocol import Backend, Failure, Reply, Request
 from measurand.errors import BackendError
@@ -52,6 +53,10 @@ class Runner:
 
     def ask(self, requests: list[Request]) -> list[Reply]:
         return self._replies(Pending((), [], requests, *self._looked_up(requests)))
+
+    def work(self) -> dict[str, Any]:
+        counts = {"requests": self.requests, "cache_hits": self.cache_hits}
+        return {**counts, **self.backend.activity()}
 
     def prepare(self, trials: Sequence[Trial]) -> Pending:
         """Find what is left to ask, without touching the model."""

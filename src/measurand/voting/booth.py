@@ -6,15 +6,16 @@ from itertools import combinations
 from threading import Lock
 from typing import Any
 
-import polars as pl
 from markdown_it import MarkdownIt
 
 from measurand.errors import UsageError
+from measurand.frames import as_frame
 from measurand.runs.outputs import Outputs
 from measurand.runs.preferences import style_of
 from measurand.runs.votes import Votes
 from measurand.studies.arena import rating
 from measurand.studies.arena.choosing import Pair, from_sample, informative, pair_of
+from measurand.studies.arena.votes import vote_table
 
 # With HTML off, tags stay text. Images and links would let a response reach other sites.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
@@ -103,9 +104,7 @@ class Booth:
             if self._board is not None:
                 return self._board
             votes = self.votes.table()
-        shares = {"model_a": 1.0, "model_b": 0.0, "tie": 0.5, "both_bad": 0.5}
-        won = votes["winner"].replace_strict(shares, return_dtype=pl.Float64)
-        found = rating.analyse(votes.select("model_a", "model_b", won=won))
+        found = rating.analyse(vote_table(as_frame(self.votes.path, votes)))
         rows = [
             {**e.by, "rating": e.value, "low": e.low, "high": e.high, "votes": e.n}
             for e in found.estimates

@@ -1,6 +1,5 @@
 """Find a model's files and hash them, without importing torch or transformers."""
 
-import hashlib
 import json
 import time
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.errors import UsageError
-from measurand.storage import cache_database, digest
+from measurand.storage import cache_database, digest, file_hash
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 WEIGHTS = (["*.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])
@@ -146,8 +145,7 @@ def _hashes(stamps: dict[Path, str]) -> dict[str, str]:
                 hashes[file.name] = rows[0][0]
                 continue
             settled = time.time_ns() - file.stat().st_ctime_ns > SETTLED_NS
-            with file.open("rb") as stream:
-                hashes[file.name] = hashlib.file_digest(stream, "sha256").hexdigest()
+            hashes[file.name] = file_hash(file)
             if settled:
                 with known:
                     known.execute("REPLACE INTO files VALUES (?, ?, ?)", (*key, hashes[file.name]))

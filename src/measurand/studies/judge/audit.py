@@ -12,7 +12,7 @@ from measurand.stats.intervals import ALPHA, Interval, bounded_mean
 from measurand.stats.prediction_powered import Mean
 from measurand.studies.benchmark import Measured
 from measurand.studies.checks import Check, Size, change, share
-from measurand.studies.estimates import By, estimate
+from measurand.studies.estimates import By, estimate, per_item
 from measurand.studies.phrases import counted, percent, points
 
 TOLERANCES = {
@@ -30,8 +30,7 @@ def _side(value: pl.Expr) -> pl.Expr:
 
 
 def per_prompt(rows: pl.DataFrame, value: pl.Expr) -> Any:
-    values = rows.select("prompt_id", value=value.cast(pl.Float64)).drop_nulls()
-    return values.group_by("prompt_id", maintain_order=True).mean()["value"].to_numpy()
+    return per_item(rows.rename({"prompt_id": "item"}), value).to_numpy()
 
 
 def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
