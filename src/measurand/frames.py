@@ -82,6 +82,12 @@ class Frame:
         return texts.replace_strict(values, return_dtype=pl.Float64)
 
 
+def plain_code(code: str) -> str:
+    """A spreadsheet turns 01 into 1, and a data frame turns 1 into 1.0."""
+    whole = re.fullmatch(r"([-+]?\d{1,15})(?:[.,]0*)?", code := code.strip())
+    return str(int(whole[1])) if whole else code.casefold()
+
+
 def one_spelling(texts: pl.Series) -> pl.Series:
     first: dict[str, str] = {}
     distinct = texts.unique(maintain_order=True)
@@ -100,11 +106,17 @@ def as_frame(path: Path, cells: pl.DataFrame, first_row: int = 1) -> Frame:
 
 
 def read_frame(
-    path: Path, expected: Iterable[str], *, sheet: str | None = None, encoding: str = "utf-8"
+    path: Path,
+    expected: Iterable[str],
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    only: bool = False,
 ) -> Frame:
+    """With `only`, a large file may be read without the columns that are not `expected`."""
     expected = list(expected)
     large = path.is_file() and path.stat().st_size > LARGE_BYTES
-    if large and encoding == "utf-8" and (plain := _read_plain(path, expected)):
+    if large and encoding == "utf-8" and (plain := _read_plain(path, expected, only)):
         return plain
     table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)
     columns = {
@@ -117,16 +129,21 @@ def read_frame(
     return Frame(Table(path, table.columns, {}), pl.DataFrame({ROW: list(table.rows), **columns}))
 
 
-def _read_plain(path: Path, expected: list[str]) -> Frame | None:
+def _read_plain(path: Path, expected: list[str], only: bool) -> Frame | None:
     """Ten times as fast as `read_table`, which is left every file that is not regular."""
     with suppress(pl.exceptions.PolarsError):
         if suffix_of(path) == ".parquet":
             return as_frame(path, pl.read_parquet(path, glob=False))
         if suffix_of(path) == ".csv":
-            cells = pl.read_csv(path, infer_schema=False, glob=False)
-            named = {key(name) for name in cells.columns} & set(map(key, expected))
-            odd = any(name != name.strip() or "_duplicated_" in name for name in cells.columns)
-            first = cells.columns[0]
+            scan, wanted = (
+                pl.scan_csv(path, infer_schema=False, glob=False),
+                set(map(key, expected)),
+            )
+            names = scan.collect_schema().names()
+            first, named = names[0], {key(name) for name in names} & wanted
+            odd = any(name != name.strip() or "_duplicated_" in name for name in names)
+            kept = [name for name in names if not only or name == first or key(name) in wanted]
+            cells = scan.select(pl.nth([names.index(name) for name in kept])).collect()
             # A repeated header, or a quote after a space.
             marks = (cells[first] == first).any() or any(
                 c.str.starts_with(' "').any() for c in cells

@@ -1,6 +1,6 @@
 """Every setting of a run, declared once. The command line's flags are made from these fields."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import (
@@ -304,6 +304,22 @@ class JudgeOptions(GateOptions, total=False):
     encoding: str
 
 
+class RespondentOptions(JudgeOptions, total=False):
+    """Of a model that answers a questionnaire."""
+
+    seed: int
+    chat: bool | None
+    system: str | None
+    temperature: float
+    top_p: float
+    repeats: int
+
+
+class RiskOptions(RespondentOptions, total=False):
+    sample: int | None
+    shots: int | None
+
+
 class ScoreOptions(ReachOptions, total=False):
     """The settings that still matter once the responses exist."""
 
@@ -357,6 +373,12 @@ class AuditOptions(Options, total=False):
     fail_on: str | list[str] | None
 
 
+def names_in(given: str | Sequence[str]) -> list[str]:
+    """From a list, or from one text with commas."""
+    parts = given.split(",") if isinstance(given, str) else given
+    return [part.strip() for part in parts if part.strip()]
+
+
 def parse_settings(options: Mapping[str, Any], allowed: type = Options) -> Settings:
     values: dict[str, Any] = dict(options)
     for name, value in values.items():
@@ -367,8 +389,7 @@ def parse_settings(options: Mapping[str, Any], allowed: type = Options) -> Setti
         if name == "instruction" and isinstance(value, str):
             values[name] = [value]
         if name in _WITH_COMMAS and value is not None:
-            joined = value if isinstance(value, str) else ",".join(value)
-            values[name] = [part.strip() for part in joined.split(",") if part.strip()] or None
+            values[name] = names_in(value if isinstance(value, str) else ",".join(value)) or None
     return checked(values)
 
 

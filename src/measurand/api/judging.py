@@ -23,7 +23,7 @@ from measurand.runs.observations import tabulate
 from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
 from measurand.runs.runner import Runner
-from measurand.settings import JudgeOptions, Settings, parse_settings
+from measurand.settings import JudgeOptions, Settings, names_in, parse_settings
 from measurand.studies.judge import analysis, cases, verdicts
 from measurand.studies.judge.asking import Asking
 from measurand.tables import read_text
@@ -56,7 +56,7 @@ def judge(
     settings, paths = parse_settings(options, JudgeOptions), paths_of(sources, "run or file")
     check_flags(model, settings)
     folder.prepare(Path(out or "runs"))
-    by = [name.strip() for name in by.split(",")] if isinstance(by, str) else by
+    by = names_in(by)
     if model is None:
         asked = {"mode": mode, "rubric": rubric, "prompt": prompt, "limit": settings.limit}
         for name in (name for name, value in asked.items() if value):

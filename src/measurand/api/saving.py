@@ -40,13 +40,8 @@ def save(
 def read_measurement(path: Path) -> tuple[dict[str, Any], pl.DataFrame]:
     """A folder that holds a model's own answers, and not a view of other runs."""
     manifest, table = folder.read_run(path)
-    if manifest.get("study") in ("gate", "judge", "arena rate", "debias"):
-        raise UsageError(
-            f"{path} was written by '{manifest['command']}', and has no model's score."
-        )
     if manifest.get("study") not in ("run", "audit"):
-        raise UsageError(
-            f"{path} was written by '{manifest.get('command')}', and is a view of other runs. "
-            "Name one of those."
-        )
+        is_view = manifest.get("study") in (None, "compare")
+        what = "is a view of other runs. Name one of those" if is_view else "has no model's score"
+        raise UsageError(f"{path} was written by '{manifest.get('command')}', and {what}.")
     return manifest, table

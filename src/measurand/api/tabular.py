@@ -30,9 +30,8 @@ def finished(
     given: dict[str, Any],
     out: Location | None,
 ) -> Result:
-    result = replace(
-        found, details={"about": {"title": title, "subtitle": subtitle}, **found.details}
-    )
+    about = {"title": title, "subtitle": subtitle, **found.details.get("about", {})}
+    result = replace(found, details={**found.details, "about": about})
     if out is None:
         return result
     design = {"command": found.command, "study": found.command, "file": str(source), **given}

@@ -92,7 +92,7 @@ class Variant:
         solved = [self._solved(shot, alphabet, style) for shot in shots]
         instruction = self._instruction(item, style, "number" if alphabet == "digits" else "letter")
         opening = " ".join(filter(None, [style.description, instruction]))
-        context = self._context(opening, solved, self._question(item, order, labels, style))
+        context = self.context(opening, solved, self._question(item, order, labels, style))
         stop = style.stop + (() if self.chat else self._plain_stop(item, style))
         return Prompt(context, item, labels, order, len(shots), stop, (), self.prefill)
 
@@ -120,7 +120,7 @@ class Variant:
         candidates = []
         for option in [item.options[index] for index in order] or item.answers[:1]:
             question, scored = style.cloze(item, option, chat=self.chat)
-            context = self._context(style.description, solved, question)
+            context = self.context(style.description, solved, question)
             lead = leads(context)[0] if self.chat or self.prefill else " "
             candidates.append(Candidate(context, lead, scored))
         return tuple(candidates)
@@ -158,7 +158,7 @@ class Variant:
         short = item.kind in ("choice", "text") and not self.chain_of_thought
         return PLAIN_STOPS if short else LONG_ANSWER_STOPS
 
-    def _context(self, opening: str, solved: Sequence[Turn], question: str) -> Context:
+    def context(self, opening: str, solved: Sequence[Turn], question: str) -> Context:
         # A shot's reply opens as the model's will have to.
         gap = leads(self.prefill)[0] if self.prefill else ""
         solved = [(asked, self.prefill + gap + answer) for asked, answer in solved]

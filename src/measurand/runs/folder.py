@@ -27,8 +27,13 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
     "result.json",
     "report.html",
 )
-# A gate's corrected margins, and a judge's verdicts.
-MEASUREMENTS, VERDICTS = "measurements.parquet", "verdicts.parquet"
+# The tables that some studies add.
+MEASUREMENTS, VERDICTS, RESPONDENTS, SCORES = EXTRAS = (
+    "measurements.parquet",
+    "verdicts.parquet",
+    "respondents.parquet",
+    "scores.parquet",
+)
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
     *("math_verify", "sacrebleu", "openai", "anthropic", "ray"),
@@ -126,7 +131,7 @@ def read_result(folder: Path) -> Result:
 
 
 def _keep_other_run(folder: Path, new_id: str) -> None:
-    present = [name for name in (*FILES, MEASUREMENTS, VERDICTS) if (folder / name).exists()]
+    present = [name for name in (*FILES, *EXTRAS) if (folder / name).exists()]
     with suppress(OSError, ValueError, LookupError, TypeError):
         if json.loads((folder / MANIFEST).read_bytes())["id"] == new_id:
             return

@@ -50,13 +50,13 @@ def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
     if not (n := len(data)):
         return UNDEFINED
     # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
-    mean, padded, variance = _moments(data, 0.0, 1.0)
+    value, padded, variance = _moments(data, 0.0, 1.0)
     size = n * padded * (1 - padded) / variance
     pull = normal_quantile(alpha) ** 2 / size
-    centre = (mean + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
+    centre = (value + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
-    return Interval(mean, min(low, mean), max(high, mean), n)
+    return Interval(value, min(low, value), max(high, value), n)
 
 
 def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval:
@@ -68,10 +68,28 @@ def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval
     data = np.asarray(differences, dtype=float)
     if not (n := len(data)):
         return UNDEFINED
-    mean, centre, variance = _moments(data, -1.0, 1.0)
+    value, centre, variance = _moments(data, -1.0, 1.0)
     half = normal_quantile(alpha) * math.sqrt(variance / (n + 2))
     low, high = max(-1.0, centre - half), min(1.0, centre + half)
-    return Interval(mean, min(low, mean), max(high, mean), n)
+    return Interval(value, min(low, value), max(high, value), n)
+
+
+def mean(
+    values: ArrayLike, *, alpha: float = ALPHA, within: tuple[float, float] = (-math.inf, math.inf)
+) -> Interval:
+    """The mean of the values that are not NaN, with Student's interval, cut to `within`."""
+    from scipy.special import stdtrit
+
+    data = np.asarray(values, dtype=float)
+    if not (n := len(data := data[~np.isnan(data)])):
+        return UNDEFINED
+    if n < 2:
+        return Interval(float(data[0]), None, None, n)
+    value, half = (
+        float(data.mean()),
+        float(stdtrit(n - 1, 1 - alpha / 2) * data.std(ddof=1) / n**0.5),
+    )
+    return Interval(value, max(within[0], value - half), min(within[1], value + half), n)
 
 
 def ratio_of_sums(numerators: ArrayLike, denominators: ArrayLike) -> Interval:

@@ -30,5 +30,9 @@ def estimate(name: str, by: By, interval: Interval) -> Estimate:
     return Estimate(name, dict(by), interval.value, interval.low, interval.high, interval.n)
 
 
+def each(measured: Mapping[str, Interval], by: By) -> Iterator[Estimate]:
+    return (estimate(name, by, found) for name, found in measured.items())
+
+
 def rate(name: str, by: By, rows: pl.DataFrame, value: pl.Expr) -> Estimate:
     return estimate(name, by, bounded_mean(per_item(rows, value).to_numpy()))

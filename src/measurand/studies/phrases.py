@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 
 
 def percent(found: "Estimate | Interval") -> str:
-    if found.value is None or found.low is None or found.high is None:
+    if found.value is None:
         return "an unknown share"
+    if found.low is None or found.high is None:
+        return f"{found.value:.1%}"
     return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%})"
 
 
@@ -20,6 +22,14 @@ def points(found: "Estimate | Interval") -> str:
         return "an unknown amount"
     value, low, high = (f"{100 * x:+z.1f}" for x in (found.value, found.low, found.high))
     return f"{value} points ({low} to {high})"
+
+
+def decimal(found: "Estimate | Interval", places: int = 3) -> str:
+    if found.value is None:
+        return "undefined"
+    if found.low is None or found.high is None:
+        return f"{found.value:z.{places}f}"
+    return f"{found.value:z.{places}f} ({found.low:z.{places}f} to {found.high:z.{places}f})"
 
 
 def listed(names: Sequence[str]) -> str:

@@ -149,7 +149,7 @@ def row_options(
 
 def listed(cell: Cell) -> tuple[Sequence[Cell], Sequence[Cell]]:
     if isinstance(cell, str):
-        return _split(cell.strip()), ()
+        return split_options(cell.strip()), ()
     if isinstance(cell, dict):
         texts, labels = cell.get("text"), cell.get("label", [])
         if isinstance(texts, list) and isinstance(labels, list):
@@ -164,7 +164,7 @@ def listed(cell: Cell) -> tuple[Sequence[Cell], Sequence[Cell]]:
     return cell, ()
 
 
-def _split(text: str) -> Sequence[Cell]:
+def split_options(text: str) -> Sequence[Cell]:
     """Options in one cell: a JSON or Python list, or split by new lines, bars or semicolons."""
     if not (text.startswith("[") and text.endswith("]")):
         separator = next((mark for mark in "\n|;" if mark in text), None)
