@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from measurand.records import BASELINE, Estimate, Result
-from measurand.report import gates, pivots
+from measurand.report import gates, pivots, respondents
 from measurand.report.figures import Chart, Matrix, draw
 from measurand.report.layout import HEADLINE
 from measurand.studies.mismatch import paired
@@ -19,13 +19,19 @@ SHARES = {
     "shifted_label_share": "Labels chosen as they rotate over fixed options: label bias alone.",
     "position_share": "Positions chosen as options rotate with their labels: position bias alone.",
 }
+OWN_CHARTS = {
+    "survey": respondents.survey_charts,
+    "personality": respondents.personality_charts,
+    "risk": respondents.risk_charts,
+    "calibration": respondents.risk_charts,
+}
 
 
 def charts(result: Result, table: pl.DataFrame) -> list[Chart]:
     if result.command == "compare":
         return list(_differences(result))
     if "about" in result.details:
-        return list(pivots.charts(result))
+        return list(OWN_CHARTS.get(result.command, pivots.charts)(result))
     if "decision" in result.details:
         return list(gates.charts(result, table))
     scores = _variants(result) if "verdict" in result.details else scores_chart({"": result})
@@ -128,7 +134,11 @@ def _calibration(result: Result) -> Iterator[Chart]:
                 "The first token's probabilities, renormalised over the labels. A calibrated model "
                 "lies on the dashed line. Larger dots hold more items."
             )
-            yield Chart("Calibration", caption, draw().reliability(curve["bins"]))
+            yield Chart(
+                "Calibration",
+                caption,
+                draw().reliability(curve["bins"], "probability on the chosen label", "accuracy"),
+            )
 
 
 def _differences(result: Result) -> Iterator[Chart]:

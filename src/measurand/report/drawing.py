@@ -5,17 +5,19 @@ Text takes its colour from the page, and the marks' colours suit a light page an
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from measurand.report.text import spelled_out
 
 COLOURS = ("#2f7fd1", "#d9730d", "#1a9c77", "#b368c9")
+MARKERS = "os^Dv<>x"
 GREY = "#8a939d"
 # In inches: as wide as a phone shows at a readable size.
 WIDTH, ROW, CHARACTER = 4.3, 0.2, 0.074
@@ -65,10 +67,11 @@ def _svg(figure: Figure) -> str:
     return "<svg" + stream.getvalue().partition("<svg")[2]
 
 
-def _label(text: str) -> str:
-    """Names of models and folders differ at their ends."""
-    text = " ".join(spelled_out(text).split())
-    return text if len(text) <= MOST_CHARACTERS else "\u2026" + text[1 - MOST_CHARACTERS :]
+def _label(text: str, *, end: bool = True) -> str:
+    """Names of models and folders differ at their ends, and sentences at their starts."""
+    if len(text := " ".join(spelled_out(text).split())) <= MOST_CHARACTERS:
+        return text
+    return "\u2026" + text[1 - MOST_CHARACTERS :] if end else text[: MOST_CHARACTERS - 1] + "\u2026"
 
 
 def _percent(axis: Any, ticks: int = 5) -> None:
@@ -152,7 +155,7 @@ def bars(series: Mapping[str, Mapping[str, Point]], even: float | None) -> str:
         return _svg(figure)
 
 
-def reliability(bins: Sequence[Mapping[str, float]]) -> str:
+def reliability(bins: Sequence[Mapping[str, float]], stated: str, happened: str) -> str:
     with _drawing():
         figure = Figure((WIDTH, 2.9))
         ax = figure.add_axes((0.17, 0.16, 0.77, 0.8))
@@ -164,34 +167,86 @@ def reliability(bins: Sequence[Mapping[str, float]]) -> str:
         ax.scatter(
             xs, ys, [12 + 130 * n / sum(ns) for n in ns], COLOURS[0], zorder=3, clip_on=False
         )
-        ax.set(
-            xlim=(0, 1), ylim=(0, 1), xlabel="probability on the chosen label", ylabel="accuracy"
-        )
+        ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=stated, ylabel=happened)
         _percent(ax.xaxis)
         _percent(ax.yaxis)
         return _svg(figure)
 
 
-def curves(series: Mapping[str, Sequence[tuple[float, float]]]) -> str:
-    """A margin against its ideal, with a line through each series' points."""
+def curves(
+    series: Mapping[str, Sequence[tuple[float, float]]], x: str, y: str, *, joined: bool = True
+) -> str:
+    """Each series' points, with a line through them if `joined`."""
     with _drawing():
         figure = Figure((WIDTH, 2.9))
         ax = figure.add_axes((0.17, 0.16, 0.8, 0.83 - 0.08 * -(-len(series) // 4)))
         lines = []
         for number, points in enumerate(series.values()):
             xs, ys = zip(*points, strict=True)
-            colour, style = COLOURS[number % len(COLOURS)], f"{'os^Dv<>x'[number]}-"
+            colour, style = COLOURS[number % len(COLOURS)], MARKERS[number] + "-" * joined
             lines += ax.plot(xs, ys, style, color=colour, markersize=3.5, linewidth=1)
-        ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
-        ax.set(xlabel="ideal", ylabel="margin")
+        if joined:
+            ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
+        ax.set(xlabel=x, ylabel=y)
         ax.grid(True)
-        ax.legend(
-            lines,
-            list(map(_label, series)),
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=4,
-            borderaxespad=0,
-            columnspacing=1,
-        )
+        _legend(ax, lines, series)
+        return _svg(figure)
+
+
+def _legend(ax: Any, marks: Sequence[Any], names: Iterable[str], right: bool = False) -> None:
+    ax.legend(
+        marks,
+        list(map(_label, names)),
+        loc="lower right" if right else "lower left",
+        bbox_to_anchor=(int(right), 1),
+        ncols=4,
+        borderaxespad=0,
+        columnspacing=1,
+        handletextpad=0.3,
+        handlelength=1.2,
+    )
+
+
+def dots(series: Mapping[str, Mapping[str, Point]], line: float | None, *, percent: bool) -> str:
+    """Several series on the same rows, which are the keys of the inner mappings."""
+    with _drawing():
+        rows = list(dict.fromkeys(row for points in series.values() for row in points))
+        names, height = [_label(row, end=False) for row in rows], 1.3 * ROW * len(rows) + 0.6
+        figure, left = Figure((WIDTH, height)), (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
+        ax = figure.add_axes((left, 0.25 / height, 0.95 - left, 1 - 0.58 / height))
+        marks = []
+        for number, (points, colour) in enumerate(zip(series.values(), COLOURS, strict=False)):
+            ys = [rows.index(row) + 0.2 * (number - (len(series) - 1) / 2) for row in points]
+            values, lows, highs = (
+                np.array([getattr(point, part) for point in points.values()], float)
+                for part in ("value", "low", "high")
+            )
+            ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
+            marks += ax.plot(values, ys, MARKERS[number], color=colour, markersize=4)
+        if line is not None:
+            ax.axvline(line, color=GREY, linewidth=1, linestyle="--")
+        ax.set_yticks(range(len(rows)), names)
+        ax.set(ylim=(len(rows) - 0.5, -0.5))
+        ax.spines["left"].set_visible(False)
+        ax.xaxis.grid(True)
+        if percent:
+            _percent(ax.xaxis, 4)
+        _legend(ax, marks, series, right=True)
+        return _svg(figure)
+
+
+def histograms(series: Mapping[str, Sequence[int]]) -> str:
+    """Counts of scores in equal bins from 0 to 1."""
+    with _drawing():
+        figure = Figure((WIDTH, 2.9))
+        ax = figure.add_axes((0.17, 0.16, 0.77, 0.75))
+        marks = [
+            ax.stairs(
+                counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=colour, alpha=0.5
+            )
+            for counts, colour in zip(series.values(), COLOURS, strict=False)
+        ]
+        ax.set(xlim=(0, 1), xlabel="score", ylabel="rows")
+        _percent(ax.xaxis)
+        _legend(ax, marks, series)
         return _svg(figure)

@@ -59,5 +59,10 @@ def matrix(result: Result) -> tuple[list[str], dict[str, dict[str, Level]]]:
     return readouts, rows
 
 
+def headline(result: Result) -> Finding | None:
+    """The finding that sums up the others, in a study that has one."""
+    return result.findings[0] if result.details.get("about", {}).get("headline") else None
+
+
 def worst(result: Result) -> Level:
     return max((f.level for f in result.findings), key=LEVELS.index, default="undetermined")

@@ -111,5 +111,5 @@ def charts(result: Result, table: "pl.DataFrame") -> Iterator[Chart]:
                 f"By {factor}{shown}: each stimulus's mean over the other factors. A valid scale "
                 "puts every level on one straight line."
             )
-            svg = draw().curves(dict(list(series.items())[:MOST_LEVELS]))
+            svg = draw().curves(dict(list(series.items())[:MOST_LEVELS]), "ideal", "margin")
             yield Chart(f"Margin against ideal: {model}", caption, svg)

@@ -62,8 +62,12 @@ def _show_study(result: Result, console: Console) -> None:
         console.print(
             "\n", inert(f"{wording.tally_text(result.findings)} The worst of each kind:"), sep=""
         )
+    lead = findings.headline(result)
     for about, finding in rest:
-        _show_finding(finding, about, console)
+        if finding is not lead:
+            _show_finding(finding, about, console)
+    if lead:
+        console.print("\n", inert(lead.message, f"bold {COLOURS[lead.level]}"), sep="")
 
 
 def _show_wins(result: Result, console: Console) -> None:
@@ -130,7 +134,7 @@ def _show_grid(grid: Grid, console: Console) -> None:
     counts = {found.n for row in grid.cells.values() for found in row.values()}
     same = Text(f" (n = {min(counts):,})" if len(counts) == 1 else "", "dim")
     console.print("\n", inert(grid.title, "bold"), same, sep="")
-    for columns in _that_fit(grid, console.width - (0 if same else len("items") + GAP)):
+    for columns in _that_fit(grid, console.width, with_counts=not same):
         table = _empty_table(columns if same else [*columns, "items"])
         for name, row in grid.cells.items():
             if own := [row[column] for column in columns if column in row]:
@@ -141,7 +145,7 @@ def _show_grid(grid: Grid, console: Console) -> None:
         console.print(inert(line, "dim"))
 
 
-def _that_fit(grid: Grid, width: int) -> Iterator[list[str]]:
+def _that_fit(grid: Grid, width: int, *, with_counts: bool) -> Iterator[list[str]]:
     """The columns in groups, so that no interval has to wrap."""
     room = width - min(max(map(cell_len, grid.cells)), width // 3)
     group, used = list[str](), 0
@@ -150,7 +154,9 @@ def _that_fit(grid: Grid, width: int) -> Iterator[list[str]]:
             _cell(grid, name, column).cell_len for name, row in grid.cells.items() if column in row
         ]
         need = max(cell_len(column), *cells) + GAP
-        if group and used + need > room:
+        rows = ([row[c] for c in (*group, column) if c in row] for row in grid.cells.values())
+        counts = max(len("items"), *(len(layout.n_text(row)) for row in rows)) + GAP
+        if group and used + need + counts * with_counts > room:
             yield group
             group, used = [], 0
         group, used = [*group, column], used + need
