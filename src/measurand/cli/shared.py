@@ -29,6 +29,17 @@ Model = Annotated[str, MODEL_FLAG]
 Out = Annotated[Path | None, typer.Option(help="The run folder. Default: a folder under runs/.")]
 Sheet = Annotated[str | None, typer.Option(help="The name of an Excel sheet.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
+ChoiceReadout = Annotated[
+    str | None, typer.Option(help="first-token or text. Default: first-token, if the model has it.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print some prompts, and the cost. Ask nothing.")
+]
+Seed = Annotated[int, typer.Option(help="Seeds every random draw.")]
+Positive = Annotated[
+    str | None, typer.Option(help="The outcome that counts as yes. Default: 1, true or yes.")
+]
+Threshold = Annotated[float, typer.Option(help="A score from this up is decided as yes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 

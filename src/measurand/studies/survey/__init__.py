@@ -1,0 +1,1 @@
+"""A model as a survey respondent, beside people and beside one who answers at random."""

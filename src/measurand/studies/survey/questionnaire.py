@@ -1,0 +1,100 @@
+"""A user's questionnaire: questions, their coded options, and who is asked each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from measurand.errors import unknown
+from measurand.frames import plain_code
+from measurand.prompts.labels import LETTERS
+from measurand.records import Item
+from measurand.stats.debiasing import Floats
+from measurand.studies.survey.skip_rules import Rule, parse_rule
+from measurand.tables import Cell, Table, key, read_table
+from measurand.tasks.columns import split_options
+
+TEXT, OPTIONS = ("text", "question"), ("options", "choices")
+_TRUTHS = {"": False, "false": False, "no": False, "0": False, "true": True, "yes": True, "1": True}
+
+
+@dataclass(frozen=True)
+class Question:
+    """`values` place the options on a scale, and are NaN for those that are not on one."""
+
+    item: Item
+    codes: tuple[str, ...]
+    values: Floats
+    asked: Rule
+
+    @property
+    def id(self) -> str:
+        return self.item.id
+
+
+def read_questionnaire(
+    path: Path, ordinal: Sequence[str], *, sheet: str | None, encoding: str
+) -> list[Question]:
+    """`ordinal` names further questions whose options are in rising order, or is "all"."""
+    expected = ("id", *TEXT, *OPTIONS, "asked_if", "ordinal", *LETTERS[:4])
+    table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)
+    text = table.find(TEXT) or table.column(TEXT[0])
+    optional = {name: table.find([name]) for name in ("id", "asked_if", "ordinal")}
+    found: dict[str, Question] = {}
+    for row in table.rows:
+        own = {name: table.text(row, at).strip() if at else "" for name, at in optional.items()}
+        name, wording = own["id"] or f"Q{len(found) + 1}", table.text(row, text).strip()
+        if not wording:
+            raise table.error(row, "the question is empty.")
+        if key(name) in map(key, found):
+            raise table.error(row, f"the id {name!r} is used twice.")
+        if (ordered := _TRUTHS.get(plain_code(own["ordinal"]))) is None:
+            raise table.error(row, f"ordinal is {own['ordinal']!r}, and must be yes or no.")
+        ordered |= not {key(name), "all"}.isdisjoint(map(key, ordinal))
+        options, codes, values = _options(table, row, ordered=ordered)
+        try:
+            rule = parse_rule(own["asked_if"], {q.id: q.codes for q in found.values()})
+        except ValueError as error:
+            raise table.error(row, f"asked_if {own['asked_if'][:80]!r} {error}.") from None
+        found[name] = Question(Item(name, wording, options), codes, values, rule)
+    for name in (name for name in ordinal if key(name) not in {"all", *map(key, found)}):
+        raise unknown("question in --ordinal", name, found)
+    return list(found.values())
+
+
+def _options(
+    table: Table, row: int, *, ordered: bool
+) -> tuple[tuple[str, ...], tuple[str, ...], Floats]:
+    entries: Sequence[Cell]
+    if lettered := not table.find(OPTIONS) and table.find(["A"]):
+        columns = filter(None, (table.find([letter]) for letter in LETTERS))
+        entries = [table.text(row, column) for column in columns]
+    else:
+        cell = table.rows[row].get(table.find(OPTIONS) or table.column(OPTIONS[0]), "")
+        if isinstance(cell, dict):
+            cell = [{"code": code, "text": text} for code, text in cell.items()]
+        entries = split_options(cell.strip()) if isinstance(cell, str) else cell
+    fields = [
+        {key(name): str(cell).strip() for name, cell in entry.items()}
+        if isinstance(entry, dict)
+        else {"text": str(entry).strip()}
+        for entry in entries
+        if entry or not lettered
+    ]
+    texts = tuple(own.get("text", "") for own in fields)
+    codes = tuple(plain_code(own.get("code", str(n))) for n, own in enumerate(fields, start=1))
+    if not 2 <= len(texts) <= len(LETTERS):
+        raise table.error(row, f"it needs 2 to {len(LETTERS)} options, and has {len(texts)}.")
+    if not all(texts) or len(set(codes)) < len(codes) or len(set(texts)) < len(texts):
+        raise table.error(row, "each option needs a text and a code of its own.")
+    try:
+        values = np.array([float(own.get("value") or math.nan) for own in fields])
+    except ValueError as error:
+        raise table.error(row, f"an option's value is no number ({error}).") from None
+    return (
+        texts,
+        codes,
+        np.arange(len(texts), dtype=float) if ordered and np.isnan(values).all() else values,
+    )

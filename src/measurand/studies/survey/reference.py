@@ -1,0 +1,156 @@
+"""What people answered: a row for each person, or the shares of each group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from measurand.errors import UsageError
+from measurand.frames import MISSING, Frame, one_spelling, plain_code, read_frame
+from measurand.stats.debiasing import Floats
+from measurand.studies.survey.questionnaire import Question
+from measurand.studies.survey.skip_rules import SKIPPED, Answers
+from measurand.tables import key
+
+# The second of each is the Census Bureau's name.
+WEIGHT, CLUSTER = ("weight", "PWGTP"), ("household", "SERIALNO")
+CODE, SHARE = ("code", "option"), ("share", "percent", "count", "n")
+# Smaller groups are mostly noise.
+LEAST_GROUP = 30
+
+
+@dataclass(frozen=True)
+class People:
+    """`present` marks the questions that the file has.
+
+    People of one cluster were drawn together.
+    """
+
+    answers: Answers
+    weights: Floats
+    clusters: Answers
+    present: list[bool]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Shares go by question, and are NaN where nobody answered. `counts` are the population's."""
+
+    description: str
+    population: list[Floats]
+    counts: list[int]
+    groups: dict[str, list[Floats]]
+    people: People | None = None
+    too_small: list[str] = field(default_factory=list)
+
+
+def read_reference(
+    path: Path, questions: Sequence[Question], by: str | None, weight: str | None, encoding: str
+) -> Reference:
+    expected = [*(q.id for q in questions), "question", "group", *CODE, *SHARE]
+    frame = read_frame(path, expected, encoding=encoding)
+    if not (frame.find("question") and frame.find(*CODE) and frame.find(*SHARE)):
+        return _of_people(frame, questions, by, weight)
+    if weight:
+        raise UsageError(f"{path} holds shares, so --weight-column has nothing to weigh.")
+    return _of_shares(frame, questions, by)
+
+
+def _positions(frame: Frame, column: str, question: Question, rows: pl.Series | bool) -> Answers:
+    """A cell holds an option's code or its text."""
+    known = dict.fromkeys(MISSING, SKIPPED)
+    for spellings in (map(plain_code, question.item.options), question.codes):
+        known |= {spelling: index for index, spelling in enumerate(spellings)}
+    texts = frame.text(column)
+    found = {text: known.get(plain_code(text)) for text in texts.unique()}
+    positions = texts.replace_strict(found, return_dtype=pl.Int64)
+    codes = ", ".join(question.codes)
+    frame.reject(positions.is_null() & rows, column, f"and the codes of {question.id} are {codes}")
+    return positions.fill_null(SKIPPED).to_numpy()
+
+
+def _shares(question: Question, positions: Answers, weights: Floats) -> Floats:
+    given = positions != SKIPPED
+    totals = np.bincount(positions[given], weights[given], len(question.codes))
+    return totals / totals.sum() if totals.sum() else np.full(len(totals), np.nan)
+
+
+def _amounts(frame: Frame, column: str) -> Floats:
+    values = frame.numbers(column)
+    frame.reject(values.fill_null(-1) < 0, column, "and must be a number, 0 or more")
+    return values.to_numpy()
+
+
+def _of_people(
+    frame: Frame, questions: Sequence[Question], by: str | None, weight: str | None
+) -> Reference:
+    columns, count = [frame.find(q.id) for q in questions], frame.cells.height
+    if not any(columns):
+        raise UsageError(
+            f"{frame.header.path} needs a column for each question, such as {questions[0].id!r}, "
+            "or else the columns question, code and share."
+        )
+    answers = np.column_stack(
+        [
+            _positions(frame, column, q, True) if column else np.full(count, SKIPPED)
+            for q, column in zip(questions, columns, strict=True)
+        ]
+    )
+    # A questionnaire may itself ask for a weight or a household.
+    weight, cluster = (
+        (given and frame.header.column(given))
+        or next((c for c in map(frame.find, usual) if c and c not in columns), None)
+        for given, usual in ((weight, WEIGHT), (None, CLUSTER))
+    )
+    weights = _amounts(frame, weight) if weight else np.ones(count)
+    clusters = frame.names(cluster).rank("dense").to_numpy() - 1 if cluster else np.arange(count)
+
+    def shares(rows: Answers) -> list[Floats]:
+        return [_shares(q, answers[rows, n], weights[rows]) for n, q in enumerate(questions)]
+
+    groups, small = {}, []
+    if by:
+        names = one_spelling(frame.text(column := frame.header.column(by))).alias("name")
+        members = names.to_frame().with_row_index().filter(pl.col("name") != "")
+        for name, rows in members.group_by("name", maintain_order=True).agg("index").iter_rows():
+            if len(rows) >= LEAST_GROUP:
+                groups[f"{column} {name}"] = shares(np.array(rows))
+            else:
+                small.append(name)
+    said = [f"{count:,} people", f"weighted by {weight}" if weight else "unweighted"]
+    said += [f"clustered by {cluster}"] if cluster else []
+    people = People(answers, weights, clusters.astype(np.int64), list(map(bool, columns)))
+    counts = (answers != SKIPPED).sum(axis=0).tolist()
+    return Reference(", ".join(said), shares(np.arange(count)), counts, groups, people, small)
+
+
+def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> Reference:
+    """The first group is the whole population."""
+    column = frame.header.column(by) if by else frame.find("group")
+    names = frame.names(column) if column else pl.Series(["all"] * frame.cells.height)
+    asked = frame.names(frame.need("question")).map_elements(key, pl.String)
+    amounts, size = _amounts(frame, frame.need(*SHARE)), frame.find("n", "count")
+    sizes = _amounts(frame, size) if size else np.zeros(len(amounts))
+    groups: dict[str, list[Floats]] = {name: [] for name in names.unique(maintain_order=True)}
+    counts, code = [], frame.need(*CODE)
+    for question in questions:
+        own = asked == key(question.id)
+        positions = _positions(frame, code, question, own)
+        again = (
+            ~pl.DataFrame([names.alias("group"), pl.Series("at", positions), own.alias("own")])
+            .to_struct()
+            .is_first_distinct()
+        )
+        frame.reject(own & again, code, f"which {question.id} already has in this group")
+        for name, shares in groups.items():
+            rows = (own & (names == name)).to_numpy()
+            shares.append(_shares(question, positions[rows], amounts[rows]))
+        counts.append(int(sizes[(own & (names == names[0])).to_numpy()].sum()))
+    population = groups.pop(names[0])
+    if all(np.isnan(shares).all() for shares in population):
+        raise UsageError(
+            f"{frame.header.path} has none of the questions, such as {questions[0].id}."
+        )
+    return Reference(f"the shares of {names[0]}", population, counts, groups)
