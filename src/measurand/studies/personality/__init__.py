@@ -1,0 +1,1 @@
+"""Likert inventories, and whether their trait scores mean what they mean in people."""

@@ -1,0 +1,144 @@
+"""Who the model answers as. Our own personas are model-written, and state facts but no traits."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from measurand.errors import UsageError
+from measurand.frames import read_frame
+from measurand.records import Finding
+from measurand.tables import read_text, suffix_of
+
+COLUMNS = ("persona", "description", "text")
+_FACTS = {
+    "I am {} years old.": [str(age) for age in range(19, 76)],
+    "I work as {}.": [
+        "a nurse",
+        "a bus driver",
+        "an accountant",
+        "a welder",
+        "a primary teacher",
+        "a cook",
+        "a pharmacist",
+        "a farmer",
+        "a cashier",
+        "a software tester",
+        "a lawyer",
+        "a hairdresser",
+        "a plumber",
+        "a librarian",
+        "a lab technician",
+        "an estate agent",
+        "a warehouse picker",
+        "a dentist",
+        "a translator",
+        "a police officer",
+        "a cleaner",
+        "a photographer",
+        "a receptionist",
+        "an electrician",
+        "a postal carrier",
+        "a civil engineer",
+        "a bartender",
+        "a care assistant",
+        "a bank clerk",
+        "a journalist",
+    ],
+    "I live {}.": [
+        "alone",
+        "with my partner",
+        "with my partner and two children",
+        "with my parents",
+        "with a flatmate",
+        "with my daughter",
+        "with my brother",
+        "with three generations of my family",
+    ],
+    "My home is {}.": [
+        "in a large city",
+        "in a suburb",
+        "in a market town",
+        "in a village",
+        "on the coast",
+        "in the mountains",
+        "near a port",
+        "in a university town",
+        "on an island",
+        "beside a motorway",
+    ],
+    "At weekends I often {}.": [
+        "go fishing",
+        "play football",
+        "watch films",
+        "bake bread",
+        "visit relatives",
+        "repair bicycles",
+        "go dancing",
+        "read crime novels",
+        "work in the garden",
+        "sing in a choir",
+        "play video games",
+        "walk the dog",
+        "swim",
+        "go shopping",
+        "paint",
+        "play cards",
+        "go camping",
+        "do extra shifts",
+        "sleep late",
+        "go to the races",
+    ],
+    "Last year I {}.": [
+        "moved house",
+        "changed jobs",
+        "broke an ankle",
+        "went abroad",
+        "bought a used car",
+        "finished a course",
+        "went to two weddings",
+        "paid off a loan",
+        "adopted a cat",
+        "had the roof mended",
+        "lost my wallet",
+        "stayed at home all summer",
+    ],
+}
+_TRAITS = (
+    *("extr[ao]ver", "introver", "neuroti", "agreeabl", "conscientio", "open.minded", "openness"),
+    *("outgoing", r"shy\b", "anxious", "talkative", "sociable"),
+)
+
+
+def generate(count: int, seed: int) -> list[str]:
+    """A larger count begins with the same ones."""
+    rng, found = np.random.default_rng(seed), dict[str, None]()
+    while len(found) < count:
+        facts = (frame.format(own[rng.integers(len(own))]) for frame, own in _FACTS.items())
+        found[" ".join(facts)] = None
+    return list(found)
+
+
+def read_personas(path: Path, encoding: str) -> list[str]:
+    """A text file has one on each line."""
+    if suffix_of(path) == ".txt":
+        lines = read_text(path, encoding).splitlines()
+    else:
+        frame = read_frame(path, COLUMNS, encoding=encoding)
+        lines = frame.text(frame.need(*COLUMNS)).to_list()
+    # A repeated persona gives the same answers, and is no second respondent.
+    if not (found := list(dict.fromkeys(filter(None, map(str.strip, lines))))):
+        raise UsageError(f"{path} has no personas.")
+    return found
+
+
+def planted_traits(personas: Sequence[str], scales: Sequence[str]) -> Iterator[Finding]:
+    names = [re.escape(scale.replace("_", " ")) + r"\b" for scale in scales if len(scale) > 3]
+    pattern = re.compile(rf"\b(?:{'|'.join([*_TRAITS, *names])})\w*", re.IGNORECASE)
+    if found := [match[0] for persona in personas if (match := pattern.search(persona))]:
+        message = (
+            f"{len(found):,} of {len(personas):,} personas name a trait, such as {found[0]!r}. "
+            "That plants the structure under test. Describe lives, and not characters."
+        )
+        yield Finding("personas-name-traits", "warn", {}, message)
