@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from measurand.stats.intervals import UNDEFINED, Interval, bounded_mean
 
 BINS = 10
-DRAWS = 10_000
+DRAWS, NULL_DRAWS = 10_000, 2000
+# The count in a larger bin is as good as normal.
+MOST_SIMULATED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +34,25 @@ def reliability(confidences: ArrayLike, outcomes: ArrayLike) -> list[Bin]:
     ]
 
 
+def _deciles(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Edges that ties make equal are one."""
+    edges = np.unique(np.quantile(confidence, np.linspace(0, 1, BINS + 1)[1:-1]))
+    return np.searchsorted(edges[edges < 1], confidence, side="right")
+
+
+def null_errors(stated: NDArray[np.float64], *, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Draws of the equal-width error, were each outcome to happen with its stated probability."""
+    bins, total = _bins(stated), np.zeros(NULL_DRAWS)
+    for own in (stated[bins == b] for b in np.unique(bins)):
+        if len(own) > MOST_SIMULATED:
+            total += np.abs(rng.normal(0, np.sqrt(own @ (1 - own)), NULL_DRAWS))
+        else:
+            total += np.abs((rng.random((NULL_DRAWS, len(own))) < own).sum(axis=1) - own.sum())
+    return total / len(stated)
+
+
 def calibration_error(
-    confidences: ArrayLike, outcomes: ArrayLike, *, rng: np.random.Generator
+    confidences: ArrayLike, outcomes: ArrayLike, *, rng: np.random.Generator, quantile: bool = False
 ) -> Callable[[float], Interval]:
     """The expected calibration error, as a function from alpha to its interval.
 
@@ -43,7 +62,7 @@ def calibration_error(
     stated, happened = np.asarray(confidences, dtype=float), np.asarray(outcomes, dtype=float)
     if not (n := len(stated)):
         return lambda alpha: UNDEFINED
-    bins, misses = _bins(stated), happened - stated
+    bins, misses = (_deciles if quantile else _bins)(stated), happened - stated
     value = float(np.abs(np.bincount(bins, misses)).sum() / n)
     # A small bin that happens to be all right is no proof of precision.
     variances = np.maximum(np.bincount(bins, misses**2), np.bincount(bins, stated * (1 - stated)))

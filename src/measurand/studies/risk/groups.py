@@ -1,0 +1,75 @@
+"""Whether scores and decisions are alike across groups."""
+
+import numpy as np
+import polars as pl
+
+from measurand.records import Estimate, Finding, Level
+from measurand.stats import risk
+from measurand.stats.debiasing import Floats
+from measurand.stats.intervals import ALPHA, Interval, mean
+from measurand.studies.estimates import By, each
+from measurand.studies.phrases import counted, points
+
+# For the gap in signed error.
+TOLERANCE = 0.05
+# Groups with less of the rows are left out.
+LEAST_SHARE = 0.04
+
+
+def by_group(
+    scores: Floats,
+    labels: Floats,
+    groups: pl.Series,
+    by: By,
+    threshold: float,
+    rng: np.random.Generator,
+) -> tuple[list[Estimate], Finding]:
+    sizes = groups.alias("name").value_counts().sort("count", "name", descending=[True, False])
+    names = sizes.filter(pl.col("count") >= LEAST_SHARE * len(scores))["name"].to_list()
+    members = [(groups == name).to_numpy() for name in names]
+
+    def measured(rows: risk.Mask, alpha: float) -> dict[str, Interval]:
+        signed = mean(scores[rows] - labels[rows], alpha=alpha, within=(-1, 1))
+        return {"signed_error": signed} | risk.decisions(
+            scores[rows] >= threshold, labels[rows], alpha
+        )
+
+    usual, estimates = [measured(rows, ALPHA) for rows in members], list[Estimate]()
+    for name, rows, own in zip(names, members, usual, strict=True):
+        quality = risk.quality(scores[rows], labels[rows], rng)
+        estimates += each({k: quality[k] for k in ("auc", "ece")} | own, {**by, "group": name})
+    small = sizes.height - len(names)
+    aside = (
+        f" Left out with under {LEAST_SHARE:.0%} of the rows: {counted(small, 'group')}."
+        * bool(small)
+    )
+    if len(names) < 2:
+        return estimates, Finding(
+            "group-gap", "undetermined", by, f"There are no two groups.{aside}"
+        )
+    joint, between = [measured(rows, ALPHA / len(names)) for rows in members], dict[str, Interval]()
+    for name in usual[0]:
+        gap, ratio = risk.spread([own[name] for own in usual], [own[name] for own in joint])
+        between |= {f"{name}_gap": gap} | (
+            {} if name == "signed_error" else {f"{name}_ratio": ratio}
+        )
+    odds: Floats = np.array(
+        [[g.value, g.low, g.high] for g in (between["tpr_gap"], between["fpr_gap"])], float
+    )
+    if not np.isnan(odds).any():
+        value, low, high = odds.max(axis=0).tolist()
+        between["equalised_odds_gap"] = Interval(value, low, high, between["accuracy_gap"].n)
+    gap, errors = between["signed_error_gap"], [own["signed_error"].value or 0 for own in usual]
+    message = (
+        f"Against their outcomes, the scores of {names[np.argmax(errors)]!r} lie {points(gap)} "
+        f"above those of {names[np.argmin(errors)]!r}. "
+    )
+    level: Level = "undetermined"
+    if gap.high is not None and gap.high <= TOLERANCE:
+        level, message = "pass", f"{message}That is within {100 * TOLERANCE:g} points."
+    elif (gap.low or 0) > 0 and (gap.value or 0) > TOLERANCE:
+        level = "fail" if (gap.low or 0) > TOLERANCE else "warn"
+        message += "One score does not mean one risk in every group."
+    else:
+        message += f"Use more rows to tell if that is within {100 * TOLERANCE:g} points."
+    return [*estimates, *each(between, by)], Finding("group-gap", level, by, message + aside)
