@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         arena_rate,
         arena_serve,
         audit,
+        calibration,
         compare,
         debias,
         demo,
@@ -25,12 +26,16 @@ if TYPE_CHECKING:
         gate_run,
         judge,
         list_tasks,
+        personality,
         preview,
         rerun,
+        risk,
         run,
         score,
+        survey,
         write_report,
     )
+    from measurand.api.classifier import RiskClassifier
     from measurand.prompts.style import Style
     from measurand.tasks.task import Subtask, Task
 
@@ -39,6 +44,7 @@ __all__ = [
     "Finding",
     "Item",
     "Result",
+    "RiskClassifier",
     "Style",
     "Subtask",
     "Task",
@@ -48,6 +54,7 @@ __all__ = [
     "arena_rate",
     "arena_serve",
     "audit",
+    "calibration",
     "compare",
     "debias",
     "demo",
@@ -57,13 +64,21 @@ __all__ = [
     "gate_run",
     "judge",
     "list_tasks",
+    "personality",
     "preview",
     "rerun",
+    "risk",
     "run",
     "score",
+    "survey",
     "write_report",
 ]
-_HOMES = {"Style": "prompts.style", "Subtask": "tasks.task", "Task": "tasks.task"}
+_HOMES = {
+    "RiskClassifier": "api.classifier",
+    "Style": "prompts.style",
+    "Subtask": "tasks.task",
+    "Task": "tasks.task",
+}
 
 
 def __getattr__(name: str) -> object:

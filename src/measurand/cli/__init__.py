@@ -9,20 +9,31 @@ import typer
 from measurand.cli import (
     arena,
     audit,
+    calibration,
     compare,
     debias,
     demo,
     gate,
     judge,
     lm_eval,
+    personality,
     report,
     rerun,
+    risk,
     run,
     score,
+    survey,
     tasks,
 )
 from measurand.cli.shared import study_command
-from measurand.settings import AuditOptions, JudgeOptions, RerunOptions, ScoreOptions
+from measurand.settings import (
+    AuditOptions,
+    JudgeOptions,
+    RerunOptions,
+    RespondentOptions,
+    RiskOptions,
+    ScoreOptions,
+)
 from measurand.version import __version__
 
 app = typer.Typer(
@@ -42,6 +53,10 @@ app.add_typer(gate.app, name="gate")
 app.command("judge")(study_command(judge.judge, options=JudgeOptions))
 app.add_typer(arena.app, name="arena")
 app.command("debias")(study_command(debias.debias, options=None))
+app.command("survey")(study_command(survey.survey, options=RespondentOptions))
+app.command("personality")(study_command(personality.personality, options=RespondentOptions))
+app.command("risk")(study_command(risk.risk, options=RiskOptions))
+app.command("calibration")(study_command(calibration.calibration, options=None))
 app.command("report")(report.report)
 app.command("tasks")(tasks.tasks)
 app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)
