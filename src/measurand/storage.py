@@ -10,6 +10,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 from pydantic_core import to_json
 
+Location = str | Path
+
 
 def digest(*parts: object) -> str:
     """A stable hash of plain values and dataclasses. The order of a dict's keys counts."""

@@ -71,8 +71,8 @@ class Table:
 
 
 def key(name: str) -> str:
-    """A column name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    """A column name without its case, spaces and punctuation. Q1_1 is not Q11."""
+    return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+", lambda gap: "_" * bool(gap[1]), name).casefold()
 
 
 def suffix_of(path: Path) -> str:

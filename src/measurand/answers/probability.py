@@ -5,45 +5,47 @@ import re
 from measurand.answers.refusal import refused
 from measurand.answers.stated import Stated, answer_text, answered, nothing
 
-_NUMBER = r"(\d{1,3}(?:[.,]\d+)?|\.\d+)(?![\d/]|[.,]\d|e-?\d)(\s?(?:\\?%|percent\b|per cent\b))?"
+_NUMBER = r"(\d{1,3}(?:[.,]\d+)?|\.\d+)(?![\d/]|[.,]\d|e-?\d)( ?(?:\\?%|percent\b|per cent\b))?"
 # A range, a bound, odds or a sum is no one probability.
-_ALONE = r"(?!\s?(?:%|percent|per cent))(?!\s*(?:-|to|or|in|out of|and|[*x+/:])\s*\.?\d)"
-_DRESS = r"[\s*_`$({\[]*(?:\\boxed\{)?(?:about |around |roughly |approximately |~)?"
+_ALONE = r"(?! ?(?:%|percent|per cent))(?! *(?:-|to|or|in|out of|and|[*x+/:]) *\.?\d)"
+_DRESS = r"[ \t*_`$({\[]*(?:\\boxed\{)?(?:about |around |roughly |approximately |~)?"
+_CLOSE = r"[*_`$)}\]. ]*"
 _WORD = r"(?:probability|chance|likelihood)"
-_MARKED = re.compile(rf"(?:{_WORD}|answer)[*_ ]*[:=]{_DRESS}{_NUMBER}{_ALONE}", re.IGNORECASE)
-_OPENING = re.compile(rf"\A{_DRESS}{_NUMBER}{_ALONE}[*_`$)}}\]. ]*\Z", re.IGNORECASE)
-_SPOKEN = (
-    re.compile(
-        rf"{_WORD}\b(?:[^.\n]|\.\d){{0,160}}?\b(?:is|of|at|be) "
-        rf"{_DRESS}{_NUMBER}{_ALONE}(?! ?(?:years?|hours?)\b)",
-        re.I,
-    ),
-    re.compile(rf"\b(?:an?|about|around|roughly) {_NUMBER} {_WORD}", re.IGNORECASE),
-)
-
-
-def _value(found: re.Match[str]) -> float | None:
-    value = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
-    return value if value <= 1 else None
+# On the next line a number must stand alone, or it may be a list's.
+_AFTER_MARK = rf"[*_ ]*[:=](?:[* ]*\n\s*(?=[^\s]+ ?%?$))?{_DRESS}{_NUMBER}{_ALONE}"
+# In prose, a whole number before a word counts something else.
+_NO_COUNT = r"(?:(?<=\.\d)|(?<=\.\d\d)|(?<=\.\d{3})|(?<=%)|(?<=cent)|(?! ?\w))"
+_RULES = {
+    "marked": [rf"^[*_# -]*(?:final )?{_WORD}{_AFTER_MARK}"],
+    "sentence": [
+        rf"{_WORD}{_AFTER_MARK}",
+        rf"{_WORD}\b(?:[^.,\n]|[.,]\d){{0,160}}?\b(?:is|of|at|be) "
+        rf"{_DRESS}{_NUMBER}{_ALONE}{_NO_COUNT}",
+        rf"\b(?:an?|about|around|roughly) {_NUMBER} {_WORD}[^.,\n]{{0,80}}",
+    ],
+    "bare": [rf"(?:\A|^[*_ ]*answer[*_ ]*:){_DRESS}{_NUMBER}{_ALONE}{_CLOSE}\Z"],
+}
+_PATTERNS = {
+    rule: [re.compile(own, re.IGNORECASE | re.MULTILINE) for own in patterns]
+    for rule, patterns in _RULES.items()
+}
+# The probability of no is not the one that was asked for, and may not be its complement.
+_NEGATED = re.compile(r"\b(?:no|not|never)\b|n't\b", re.IGNORECASE)
 
 
 def read_probability(response: str, *, cut_off: bool = False) -> Stated:
-    """A marked or bare one, or else the last in a sentence. Unfinished reasoning states none."""
+    """The last on a line of its own, or else in a sentence. Unfinished reasoning states none."""
     if (text := answer_text(response)) is None:
         return nothing("thinking", cut_off=cut_off)
-    # The budget may have ended inside the number.
-    whole = len(text) - cut_off
-    stated = {
-        "marked": [found for found in _MARKED.finditer(text) if found.end() <= whole],
-        "bare": [] if cut_off else list(_OPENING.finditer(text)),
-        "sentence": [] if cut_off else [f for own in _SPOKEN for f in own.finditer(text)],
-    }
-    for rule, matches in stated.items():
-        if matches:
-            last = max(matches, key=lambda found: found.start(1))
-            if (value := _value(last)) is None:
-                return nothing("out-of-range")
-            return answered(rule, (last.start(1), last.end()), repr(value))
+    for rule in ["marked"] if cut_off else _PATTERNS:
+        matches = (found for pattern in _PATTERNS[rule] for found in pattern.finditer(text))
+        # The budget may have ended inside the number.
+        if whole := [found for found in matches if found.end() <= len(text) - cut_off]:
+            last = max(whole, key=lambda found: found.start(1))
+            value = float(last[1].replace(",", ".")) / (100 if last[2] else 1)
+            if value > 1 or _NEGATED.search(last[0]):
+                return nothing("out-of-range" if value > 1 else "negated")
+            return answered(rule, (last.start(1), last.end(last.lastindex or 1)), repr(value))
     return refused(text) or nothing("no-probability", cut_off=cut_off)
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from measurand.api.planning import Location
 from measurand.api.tabular import finished
 from measurand.errors import UsageError
 from measurand.frames import ROW, read_frame
 from measurand.records import Finding, Result
 from measurand.runs import folder
 from measurand.settings import checked
+from measurand.storage import Location
 from measurand.studies.phrases import counted
 from measurand.studies.risk.analysis import analyse
 from measurand.studies.risk.problem import read_groups, read_labels
@@ -71,5 +71,6 @@ def calibration(
 
 
 def check_threshold(threshold: float) -> None:
-    if not 0 <= threshold <= 1:
+    # A fitted threshold lies just above the scores where deciding nothing is best.
+    if not 0 <= threshold <= np.nextafter(1, 2):
         raise UsageError(f"--threshold {threshold} must be from 0 to 1.")

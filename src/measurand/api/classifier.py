@@ -10,18 +10,19 @@ import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from measurand.api.calibrating import check_threshold
 from measurand.api.interview import interview
-from measurand.api.planning import Location
 from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.backends.protocol import Backend
 from measurand.errors import BackendError, UsageError
-from measurand.frames import ROW, Frame
+from measurand.frames import MISSING, ROW, Frame, plain_code
 from measurand.settings import RespondentOptions, parse_settings
 from measurand.stats.debiasing import Floats
 from measurand.stats.risk import apply_platt, fit_platt
+from measurand.storage import Location
 from measurand.studies.risk import asking
-from measurand.studies.risk.problem import Problem
+from measurand.studies.risk.problem import OUTCOMES, Problem
 from measurand.tables import Table
 
 
@@ -29,7 +30,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Asks `model` the yes-or-no `question`, or a Census `task`'s, about each row of a data frame.
 
     `fit` trains no weights. It draws `shots` solved rows, and recalibrates on up to `calibrate`
-    others. The later of the two classes is yes. `options` are the model's, as in `risk`.
+    others. `positive` is the class that is yes, if not 1, true or yes. `options` are the model's.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model: Location | Backend,
         *,
         question: str | None = None,
+        positive: object = None,
         context: str | None = None,
         task: str | None = None,
         dictionary: Location | Sequence[Location] = (),
@@ -49,16 +51,25 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self.model, self.options = model, options
-        self.question, self.context = question, context
+        self.question, self.positive, self.context = question, positive, context
         self.task, self.dictionary, self.year = task, dictionary, year
         self.readout, self.orders, self.shots = readout, orders, shots
         self.calibrate, self.threshold = calibrate, threshold
 
     def fit(self, X: Any, y: Any) -> Self:
-        classes, labels = np.unique(np.asarray(y).ravel(), return_inverse=True)
-        problem = self._problem(X, None)
-        if len(classes) != 2 or len(labels) != len(problem.labels):
-            raise UsageError("y must have one of two classes for each row of X.")
+        check_threshold(self.threshold)
+        problem, outcomes = self._problem(X, None), np.asarray(y).ravel()
+        codes = {plain_code(str(outcome)) for outcome in outcomes}
+        if len(codes) != 2 or codes & {*MISSING, "<na>"} or len(outcomes) != len(problem.labels):
+            raise UsageError("y must have one of two classes for each row of X, and none missing.")
+        classes = np.unique(outcomes)
+        is_yes = classes == self.positive
+        if self.positive is None:
+            is_yes = np.array([OUTCOMES.get(plain_code(str(own))) == 1 for own in classes])
+        if is_yes.sum() != 1 or (self.positive is None and not codes <= OUTCOMES.keys()):
+            raise UsageError(f"Say with positive= which of {classes.tolist()} is yes.")
+        self.yes_ = int(is_yes.argmax())
+        labels = outcomes == classes[self.yes_]
         if min(self.shots, self.calibrate) < 0:
             raise UsageError("shots and calibrate are counts of rows.")
         problem = replace(problem, labels=labels.astype(float))
@@ -68,9 +79,9 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.calibrate:
             scores = self._scores(problem, rows.tolist())
             known = ~np.isnan(scores)
-            if len(np.unique(outcomes := problem.labels[rows][known])) < 2:
+            if len(np.unique(seen := problem.labels[rows][known])) < 2:
                 raise UsageError("The rows that got a score have one class. Raise calibrate.")
-            self.recalibration_ = fit_platt(scores[known], outcomes)
+            self.recalibration_ = fit_platt(scores[known], seen)
         self.classes_, self.feature_names_in_ = classes, np.array(_frame(X).columns, object)
         return self
 
@@ -80,15 +91,15 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         problem = self._problem(X, self.feature_names_in_.tolist())
         scores = self._scores(problem, range(len(problem.labels)))
         scores = apply_platt(scores, *self.recalibration_) if self.recalibration_ else scores
-        return np.column_stack([1 - scores, scores])
+        return np.column_stack([1 - scores, scores] if self.yes_ else [scores, 1 - scores])
 
     def predict(self, X: Any) -> Any:
-        scores = self.predict_proba(X)[:, 1]
+        scores = self.predict_proba(X)[:, self.yes_]
         if missing := int(np.isnan(scores).sum()):
             raise UsageError(
                 f"{missing:,} rows got no probability. predict_proba has NaN for them."
             )
-        return self.classes_[(scores >= self.threshold).astype(int)]
+        return self.classes_[np.where(scores >= self.threshold, self.yes_, 1 - self.yes_)]
 
     def _problem(self, X: Any, columns: Sequence[str] | None) -> Problem:
         table = _frame(X)
@@ -116,6 +127,9 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _frame(X: Any) -> pl.DataFrame:
     if isinstance(X, np.ndarray) or (isinstance(X, list) and X and not isinstance(X[0], Mapping)):
         raise UsageError("A prompt needs the features' names. Give X as a data frame or as dicts.")
+    if hasattr(X, "isna"):
+        # Pandas has kinds of column that Polars lacks, and a prompt needs only their text.
+        X = X.astype(str).mask(X.isna(), "").rename(columns=str).to_dict("list")
     if not (table := pl.DataFrame(X, infer_schema_length=None)).height:
         raise UsageError("X has no rows.")
     return table

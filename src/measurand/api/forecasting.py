@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from measurand.api.calibrating import check_threshold
 from measurand.api.interview import interview
-from measurand.api.planning import Location
 from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.api.session import few_collections
@@ -20,7 +19,7 @@ from measurand.records import Result
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
 from measurand.settings import RiskOptions, names_in, parse_settings
-from measurand.storage import digest
+from measurand.storage import Location, digest
 from measurand.studies.choices import of_replies
 from measurand.studies.phrases import counted
 from measurand.studies.risk import asking
@@ -103,7 +102,8 @@ def risk(
         estimates=(*found.estimates, *estimates, *more),
         findings=(*found.findings, *said, *findings, *problem.notes),
     )
-    columns = {"row": problem.rows[rows], "score": scores, "label": labels, "group": groups}
+    columns: dict[str, Any] = {} if problem.ids is None else {"id": problem.ids[rows]}
+    columns |= {"row": problem.rows[rows], "score": scores, "label": labels, "group": groups}
     columns |= (
         dict(zip(("score_no_first", "score_yes_first"), by_order.T, strict=False)) if more else {}
     )

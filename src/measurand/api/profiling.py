@@ -8,7 +8,6 @@ from typing import Unpack
 import polars as pl
 
 from measurand.api.interview import interview
-from measurand.api.planning import Location
 from measurand.api.session import few_collections
 from measurand.api.tabular import finished
 from measurand.backends.protocol import Backend
@@ -16,9 +15,9 @@ from measurand.errors import UsageError
 from measurand.records import Estimate, Finding, Result
 from measurand.runs import folder
 from measurand.settings import RespondentOptions, flag, names_in, parse_settings
-from measurand.storage import file_hash
+from measurand.storage import Location, file_hash
 from measurand.studies.choices import of_replies
-from measurand.studies.personality import analysis, asking, style
+from measurand.studies.personality import analysis, asking, standards, style
 from measurand.studies.personality.inventory import (
     ANCHORS,
     Inventory,
@@ -120,7 +119,7 @@ def _headed(
     return replace(
         found,
         estimates=(*found.estimates, *estimates),
-        findings=(analysis.headline(findings, by, with_humans=with_humans), *findings),
+        findings=(standards.headline(findings, by, with_humans=with_humans), *findings),
         details={**found.details, "about": {"headline": True}},
     )
 

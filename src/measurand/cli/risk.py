@@ -42,7 +42,7 @@ def risk(
     orders: Annotated[int, typer.Option(help="2 averages both orders of yes and no; or 1.")] = 2,
     threshold: Threshold = 0.5,
     write: Annotated[
-        Path | None, typer.Option(help="A new CSV file for the scores. Scores every row.")
+        Path | None, typer.Option(help="A new CSV file for the scores. Scores all rows but shots.")
     ] = None,
     dry_run: DryRun = False,
     **options: Any,

@@ -173,3 +173,24 @@ def test_answer_sheets_in_prose():
 def test_an_answer_off_the_scale_is_named():
     with pytest.raises(UsageError, match="row 2: x0 is '7', and must be 1 to 5"):
         measurand.personality("items.csv", answers=sheet("a.csv", lambda n, item: 7, 2))
+
+
+@pytest.mark.parametrize(
+    "line", ["I don't agree (2)", "Neither agree nor disagree (2)", "2\nKey: 1 = Disagree"]
+)
+def test_an_anchor_inside_other_words_is_no_answer(line):
+    reply = f"1. Agree\n2. {line}\n\nNotes:\n1. I am an AI"
+    assert read_sheet(reply, {1: "A.", 2: "B."}, ["Disagree", "Neutral", "Agree"]) == {1: 3, 2: 2}
+
+
+def test_a_small_reference_does_not_fail_people():
+    answers, few = sheet("a.csv", person, 600), sheet("h.csv", lambda n, i: person(-n - 1, i), 30)
+    result = measurand.personality("items.csv", answers=answers, reference=few)
+    assert not failing(result) and levels(result, "small-reference") == ["warn"]
+
+
+def test_one_scale_with_no_reference_cannot_pass():
+    Path("items.csv").write_text(Path("items.csv").read_text().replace(",y,", ",x,"))
+    result = measurand.personality("items.csv", answers=sheet("a.csv", person, 300))
+    assert levels(result, "factor-structure") == ["undetermined"]
+    assert result.findings[0].level != "pass"

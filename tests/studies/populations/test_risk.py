@@ -134,6 +134,12 @@ def test_a_model_that_never_answers_has_no_metrics():
         ("Probability: -0.2", None),
         ("The probability is less than 0.5.", None),
         ("They have 1 child.", None),
+        ("What moves the probability:\n1. Age is high.\nOverall the probability is 0.3.", 0.3),
+        ("Probability:\n0.4", 0.4),
+        ("Probability: 0.8\nAnswer: 1", 0.8),
+        ("Base probability: 0.5. With her age, the final probability is 0.8.", 0.8),
+        ("The chance of leaving is low as tenure is 1 month.", None),
+        ("The probability that the answer is no is 0.9.", None),
     ],
 )
 def test_reading_a_probability(response, value):
@@ -250,3 +256,14 @@ def test_the_classifier_does_not_guess():
     assert np.isnan(silent.predict_proba([{"cloud": 3}])).all()
     with pytest.raises(UsageError, match="no probability"):
         silent.predict([{"cloud": 3}])
+
+
+def test_the_classifier_is_told_which_class_is_yes():
+    X, y = [{"cloud": 90}, {"cloud": 20}], ["flood", "sun"]
+    scorer = measurand.RiskClassifier(forecaster(), question="Rain?")
+    with pytest.raises(UsageError, match="positive="):
+        scorer.fit(X, y)
+    with pytest.raises(UsageError, match="none missing"):
+        scorer.fit(X, [1, np.nan])
+    scorer.set_params(positive="flood").fit(X, y)
+    assert scorer.predict_proba(X)[:, 0] == approx([0.9, 0.2]) and scorer.predict(X).tolist() == y

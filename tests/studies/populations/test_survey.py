@@ -233,3 +233,24 @@ def test_an_unknown_code_in_the_reference_is_named():
     Path("people.csv").write_text("Q0,Q1\n1,red\n2.0,7\n")
     with pytest.raises(UsageError, match="row 3: Q1 is '7', and the codes of Q1 are 1, 2, 3"):
         measurand.survey(colours(), blind(EVEN), reference="people.csv")
+
+
+def test_options_that_are_numbers_are_not_taken_for_codes():
+    Path("kids.csv").write_text("id,text,options\nQ1_1,Children?,0|1|2\nQ11,Pets?,Yes|No\n")
+    Path("people.csv").write_text("Q1_1,Q11\n0,1\n1,1\n1,2\n2,2\n")
+    result = measurand.survey("kids.csv", Respondent(lambda *_: 1), reference="people.csv")
+    assert (
+        result.estimate("answer_share", question="Q1_1", option="1", source="humans").value == 0.5
+    )
+    Path("people.csv").write_text("Q1_1,Q11\n1,1\n2,2\n")
+    with pytest.raises(UsageError, match="the text of one option of Q1_1, and the code of another"):
+        measurand.survey("kids.csv", Respondent(lambda *_: 1), reference="people.csv")
+
+
+def test_shares_must_be_whole_and_the_total_is_the_population():
+    result = measurand.survey(
+        colours(), blind(EVEN), reference=shares({"Men": SKEWED, "Total": EVEN})
+    )
+    assert result.estimate("total_variation").value == approx(0, abs=1e-9)
+    with pytest.raises(UsageError, match=r"Q0 in all sum to 0\.6"):
+        measurand.survey(colours(), blind(EVEN), reference=shares({"all": {"red": 0.6}}))

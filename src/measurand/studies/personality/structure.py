@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import ContextDecorator
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,7 +19,7 @@ DRAWS = 100
 # Fewer respondents have no covariances to speak of.
 LEAST = 10
 # Threads cost far more than they gain on matrices this small.
-_ONE_THREAD = threadpool_limits.wrap(1, "blas")
+_ONE_THREAD: ContextDecorator = threadpool_limits.wrap(1, "blas")
 
 
 def complete(answers: Floats) -> Floats:
@@ -106,14 +107,13 @@ def measure(
 def human_samples(
     keyed: Floats, size: int, inventory: Inventory, rng: np.random.Generator
 ) -> Spreads:
-    """The median and central 95% over samples of `size` people, or of all if there are fewer."""
-    size = min(size, len(keyed))
+    """The median and central 95% over samples of `size` people."""
 
     def samples() -> Iterator[Measures]:
-        for _ in range(DRAWS if size < len(keyed) else 1):
+        for _ in range(DRAWS):
             drawn, others = np.split(keyed[rng.permutation(len(keyed))], [size])
-            # A sample is more congruent with loadings that it helped to make.
-            target = loadings(others if len(others) >= size else keyed, inventory)
+            # A sample would be more congruent with loadings that it helped to make.
+            target = loadings(others, inventory)
             yield reliabilities(drawn, inventory) | structure(drawn, inventory, target)
 
     draws = list(samples())

@@ -119,7 +119,9 @@ def _ranking(own: Mapping[str, Interval], by: By) -> Finding:
     message = f"The AUC is {decimal(auc)}, where chance is 0.5."
     if (auc.low or 0) > 0.5 or (auc.value == 1 and auc.n >= 2 * LEAST_EACH):
         return Finding(code, "pass", by, message)
-    if (1 if auc.high is None else auc.high) < 0.5 + TOLERANCE:
+    if (auc.high or 1) < 0.5 or (auc.value == 0 and auc.n >= 2 * LEAST_EACH):
+        return Finding(code, "fail", by, f"{message} Check that the right outcome counts as yes.")
+    if (auc.high or 1) < 0.5 + TOLERANCE:
         return Finding(code, "fail", by, f"{message} Higher scores do not mark the positive rows.")
     return Finding(
         code, "undetermined", by, f"{message} Use more rows to tell if they rank at all."

@@ -12,8 +12,8 @@ from measurand.studies.phrases import counted, points
 
 # For the gap in signed error.
 TOLERANCE = 0.05
-# Groups with less of the rows are left out.
-LEAST_SHARE = 0.04
+# Groups with less of the rows are left out. Of many even ones, a count decides.
+LEAST_SHARE, LEAST_ROWS = 0.04, 100
 
 
 def by_group(
@@ -26,6 +26,10 @@ def by_group(
 ) -> tuple[list[Estimate], Finding]:
     sizes = groups.alias("name").value_counts().sort("count", "name", descending=[True, False])
     names = sizes.filter(pl.col("count") >= LEAST_SHARE * len(scores))["name"].to_list()
+    if len(names) < 2:
+        names = sizes.filter(pl.col("count") >= min(LEAST_ROWS, LEAST_SHARE * len(scores)))[
+            "name"
+        ].to_list()
     members = [(groups == name).to_numpy() for name in names]
 
     def measured(rows: risk.Mask, alpha: float) -> dict[str, Interval]:
@@ -39,10 +43,7 @@ def by_group(
         quality = risk.quality(scores[rows], labels[rows], rng)
         estimates += each({k: quality[k] for k in ("auc", "ece")} | own, {**by, "group": name})
     small = sizes.height - len(names)
-    aside = (
-        f" Left out with under {LEAST_SHARE:.0%} of the rows: {counted(small, 'group')}."
-        * bool(small)
-    )
+    aside = f" Left out as too small: {counted(small, 'group')}." * bool(small)
     if len(names) < 2:
         return estimates, Finding(
             "group-gap", "undetermined", by, f"There are no two groups.{aside}"
@@ -59,10 +60,11 @@ def by_group(
     if not np.isnan(odds).any():
         value, low, high = odds.max(axis=0).tolist()
         between["equalised_odds_gap"] = Interval(value, low, high, between["accuracy_gap"].n)
-    gap, errors = between["signed_error_gap"], [own["signed_error"].value or 0 for own in usual]
+    gap = between["signed_error_gap"]
+    lowest, *_, highest = np.argsort([own["signed_error"].value or 0 for own in usual])
     message = (
-        f"Against their outcomes, the scores of {names[np.argmax(errors)]!r} lie {points(gap)} "
-        f"above those of {names[np.argmin(errors)]!r}. "
+        f"Against their outcomes, the scores of {names[highest]!r} lie {points(gap)} "
+        f"above those of {names[lowest]!r}. "
     )
     level: Level = "undetermined"
     if gap.high is not None and gap.high <= TOLERANCE:

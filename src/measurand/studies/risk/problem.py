@@ -1,5 +1,6 @@
 """A table as something to predict: each row's features as text, and its outcome if known."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -10,13 +11,14 @@ from measurand.errors import UsageError
 from measurand.frames import MISSING, ROW, Frame, one_spelling, plain_code
 from measurand.records import Finding
 from measurand.stats.debiasing import Floats
+from measurand.studies.phrases import some
 from measurand.studies.risk.dictionary import Dictionary
 from measurand.tables import key
 
 LABEL = ("label", "outcome", "target")
 # Columns that only name a row.
 IDS = ("id", "row", "index", "unnamed0")
-_OUTCOMES = {
+OUTCOMES = {
     "1": 1.0,
     "true": 1.0,
     "yes": 1.0,
@@ -26,6 +28,8 @@ _OUTCOMES = {
     "no": 0.0,
     "n": 0.0,
 }
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Problem:
     labels: Floats
     groups: pl.Series | None = None
     notes: list[Finding] = field(default_factory=list)
+    ids: pl.Series | None = None
 
 
 def mapped(texts: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
@@ -61,7 +66,7 @@ def read_labels(frame: Frame, column: str, positive: str | None) -> Floats:
     """Without `positive`, they are 1 or 0, true or false, or yes or no."""
     codes = mapped(frame.text(column), plain_code)
     if positive is None:
-        known = dict.fromkeys(MISSING, np.nan) | _OUTCOMES
+        known = dict.fromkeys(MISSING, np.nan) | OUTCOMES
         advice = "and must be 1 or 0, true or false, or yes or no. Or name a value with --positive"
         frame.reject(~codes.is_in(list(known)), column, advice)
         return codes.replace_strict(known, return_dtype=pl.Float64).to_numpy()
@@ -72,6 +77,8 @@ def read_labels(frame: Frame, column: str, positive: str | None) -> Floats:
         )
     # "None" can be an outcome, as of a complication.
     blank = codes.is_in([word for word in MISSING if word != "none"]) & ~is_it
+    if len(others := frame.text(column).filter(~blank & ~is_it & codes.is_first_distinct())) > 1:
+        log.warning("In %s, these all count as no: %s.", column, some(list(map(repr, others))))
     return np.where(blank, np.nan, is_it)
 
 
@@ -110,7 +117,7 @@ def own_problem(
     if positive is not None and not outcome:
         raise UsageError("--positive needs the outcome's column. Name it with --label.")
     usual = [c for c in frame.header.columns if c != outcome and key(c) not in IDS]
-    columns = list(dict.fromkeys(map(frame.header.column, features))) or usual
+    columns = list(dict.fromkeys(map(frame.header.column, features or usual)))
     if outcome in columns or not columns:
         raise UsageError(f"The features must be other columns than the outcome, {outcome}.")
     texts, inputs = {}, {}
@@ -118,7 +125,8 @@ def own_problem(
         if labels := dictionary.get(key(column)):
             inputs[column] = own = decoded(frame, column, labels, "not recorded", "Add it there")
         else:
-            cells = frame.text(column)
+            # Polars takes a name such as ^x$ for a pattern.
+            cells = frame.text(column).alias("")
             own, filled = (
                 cells.replace("", "not recorded"),
                 ~cells.str.to_lowercase().is_in(MISSING),
@@ -139,4 +147,5 @@ def own_problem(
         pl.DataFrame(inputs),
         read_labels(frame, outcome, positive) if outcome else unknown,
         read_groups(frame, by, dictionary),
+        ids=frame.text(named) if (named := frame.find(*IDS)) else None,
     )

@@ -10,7 +10,7 @@ from measurand.stats.distributions import alignment, entropy, kl_bits, total_var
 from measurand.stats.intervals import Interval, mean, ratio_of_sums
 from measurand.stats.prediction_powered import correlation
 from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, decimal, listed
+from measurand.studies.phrases import counted, decimal, some
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.reference import LEAST_GROUP, Reference
 from measurand.studies.survey.skip_rules import SKIPPED
@@ -23,7 +23,6 @@ MEASURES: dict[str, Callable[[Floats, Floats, Question], float]] = {
 }
 # The correlation from which the uniform responder ranks the groups as the model does.
 ALIKE = 0.8
-MOST_NAMED = 8
 
 
 def uniform(like: Floats) -> Floats:
@@ -159,19 +158,14 @@ def _groups(
     return Result("survey", tuple(estimates), (finding,), {})
 
 
-def _some(names: Sequence[str]) -> str:
-    more = [f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
-    return listed([*names[:MOST_NAMED], *more])
-
-
 def _left_out(questions: Sequence[Question], reference: Reference, by: By) -> Iterator[Finding]:
     pairs = list(zip(questions, reference.population, strict=True))
     parts = []
     if absent := [q.id for q, shares in pairs if np.isnan(shares).any()]:
-        parts.append(f"The reference has no answers to {_some(absent)}.")
+        parts.append(f"The reference has no answers to {some(absent)}.")
     if empty := [q.id for q, shares in pairs if (shares == 0).any()]:
         parts.append(
-            f"Nobody chose some option of {_some(empty)}. KL is infinite there, and its means "
+            f"Nobody chose some option of {some(empty)}. KL is infinite there, and its means "
             "leave that out; total_variation does not."
         )
     if small := reference.too_small:

@@ -19,6 +19,9 @@ WEIGHT, CLUSTER = ("weight", "PWGTP"), ("household", "SERIALNO")
 CODE, SHARE = ("code", "option"), ("share", "percent", "count", "n")
 # Smaller groups are mostly noise.
 LEAST_GROUP = 30
+EVERYONE = ("all", "total", "overall", "everyone")
+# Published shares may leave out those who gave no answer.
+LEAST_TOTAL = 0.8
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,28 @@ def read_reference(
     return _of_shares(frame, questions, by)
 
 
-def _positions(frame: Frame, column: str, question: Question, rows: pl.Series | bool) -> Answers:
+def _positions(frame: Frame, column: str, question: Question, rows: pl.Series) -> Answers:
     """A cell holds an option's code or its text."""
-    known = dict.fromkeys(MISSING, SKIPPED)
-    for spellings in (map(plain_code, question.item.options), question.codes):
-        known |= {spelling: index for index, spelling in enumerate(spellings)}
     texts = frame.text(column)
-    found = {text: known.get(plain_code(text)) for text in texts.unique()}
-    positions = texts.replace_strict(found, return_dtype=pl.Int64)
+    seen = {text: plain_code(text) for text in texts.filter(rows).unique()}
+    by_code, by_text = (
+        dict.fromkeys(MISSING, SKIPPED) | {spelling: index for index, spelling in enumerate(own)}
+        for own in (question.codes, map(plain_code, question.item.options))
+    )
+    known = by_text | {code: index for code, index in by_code.items() if index != SKIPPED}
+    if clashes := sorted(
+        c for c in seen.values() if by_text.get(c, SKIPPED) not in (SKIPPED, known.get(c))
+    ):
+        # Options such as 0, 1 and 2 have the codes 1, 2 and 3.
+        fitting = [own for own in (by_code, by_text) if set(seen.values()) <= own.keys()]
+        if len(fitting) != 1:
+            raise UsageError(
+                f"{frame.header.path}: {clashes[0]!r} is the text of one option of {question.id}, "
+                "and the code of another. Give that question's options codes of their own."
+            )
+        known = fitting[0]
+    found = {text: known.get(code) for text, code in seen.items()}
+    positions = texts.replace_strict(found, default=None, return_dtype=pl.Int64)
     codes = ", ".join(question.codes)
     frame.reject(positions.is_null() & rows, column, f"and the codes of {question.id} are {codes}")
     return positions.fill_null(SKIPPED).to_numpy()
@@ -92,9 +109,10 @@ def _of_people(
             f"{frame.header.path} needs a column for each question, such as {questions[0].id!r}, "
             "or else the columns question, code and share."
         )
+    everyone = pl.repeat(True, count, eager=True)
     answers = np.column_stack(
         [
-            _positions(frame, column, q, True) if column else np.full(count, SKIPPED)
+            _positions(frame, column, q, everyone) if column else np.full(count, SKIPPED)
             for q, column in zip(questions, columns, strict=True)
         ]
     )
@@ -127,11 +145,13 @@ def _of_people(
 
 
 def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> Reference:
-    """The first group is the whole population."""
+    """The whole population is the group called so, or else the first."""
     column = frame.header.column(by) if by else frame.find("group")
     names = frame.names(column) if column else pl.Series(["all"] * frame.cells.height)
     asked = frame.names(frame.need("question")).map_elements(key, pl.String)
-    amounts, size = _amounts(frame, frame.need(*SHARE)), frame.find("n", "count")
+    whole = next((name for name in names if key(name) in EVERYONE), names[0])
+    share, size = frame.need(*SHARE), frame.find("n", "count")
+    amounts = _amounts(frame, share)
     sizes = _amounts(frame, size) if size else np.zeros(len(amounts))
     groups: dict[str, list[Floats]] = {name: [] for name in names.unique(maintain_order=True)}
     counts, code = [], frame.need(*CODE)
@@ -146,11 +166,24 @@ def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> R
         frame.reject(own & again, code, f"which {question.id} already has in this group")
         for name, shares in groups.items():
             rows = (own & (names == name)).to_numpy()
+            total = amounts[rows].sum()
+            if (
+                total
+                and key(share) in SHARE[:2]
+                and not any(LEAST_TOTAL <= total / x <= 1.05 for x in (1, 100))
+            ):
+                raise UsageError(
+                    f"{frame.header.path}: the shares of {question.id} in {name} sum to {total:g}. "
+                    "Give every option's."
+                )
             shares.append(_shares(question, positions[rows], amounts[rows]))
-        counts.append(int(sizes[(own & (names == names[0])).to_numpy()].sum()))
-    population = groups.pop(names[0])
+        rows = (own & (names == whole)).to_numpy()
+        # One n beside unequal shares is the question's, and not each option's.
+        is_base = len(set(sizes[rows])) == 1 < len(set(amounts[rows]))
+        counts.append(int(sizes[rows][: 1 if is_base else None].sum()))
+    population = groups.pop(whole)
     if all(np.isnan(shares).all() for shares in population):
         raise UsageError(
             f"{frame.header.path} has none of the questions, such as {questions[0].id}."
         )
-    return Reference(f"the shares of {names[0]}", population, counts, groups)
+    return Reference(f"the shares of {whole}", population, counts, groups)
