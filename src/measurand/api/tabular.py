@@ -6,12 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from measurand.api.planning import Location
 from measurand.api.saving import save
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.runs import folder
-from measurand.storage import file_hash
+from measurand.storage import Location, file_hash
 
 
 def new_csv(given: Location, what: str) -> Path:
@@ -25,7 +24,7 @@ def finished(
     found: Result,
     title: str,
     subtitle: str,
-    source: Path,
+    source: Path | None,
     table: pl.DataFrame,
     given: dict[str, Any],
     out: Location | None,
@@ -34,6 +33,8 @@ def finished(
     result = replace(found, details={**found.details, "about": about})
     if out is None:
         return result
-    design = {"command": found.command, "study": found.command, "file": str(source), **given}
-    manifest = folder.new_manifest({**design, "data_hash": file_hash(source)})
+    file = {"file": str(source), "data_hash": file_hash(source)} if source else {}
+    manifest = folder.new_manifest(
+        {"command": found.command, "study": found.command, **file, **given}
+    )
     return save(manifest, table, replace(result, run=Path(out)))

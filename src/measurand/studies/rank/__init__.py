@@ -1,0 +1,1 @@
+"""A leaderboard, and how much of its order is arbitrary."""

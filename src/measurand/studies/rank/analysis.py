@@ -1,0 +1,148 @@
+"""A leaderboard's two rankings, how far its tasks disagree, and how far the order can move."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from measurand.records import Estimate, Finding, Level, Result
+from measurand.stats import rankings
+from measurand.stats.debiasing import Floats
+from measurand.stats.intervals import ALPHA, Interval
+from measurand.stats.prediction_powered import correlation
+from measurand.stats.rankings import ranks
+from measurand.studies.estimates import By, estimate
+from measurand.studies.phrases import counted, decimal, some
+from measurand.studies.rank import witnesses
+from measurand.studies.rank.boards import Board
+from measurand.studies.rank.columns import column_findings
+
+SHUFFLES = 200
+
+
+def analyse(
+    boards: Sequence[Board], *, ordinal: bool, epsilon: float, top: int | None, seed: int
+) -> Result:
+    labels: list[By] = [{"table": board.name} if len(boards) > 1 else {} for board in boards]
+    parts = [_one(b, by, ordinal, epsilon, top, seed) for b, by in zip(boards, labels, strict=True)]
+    estimates = [found for part in parts for found in part.estimates]
+    for change in (witnesses.NOISE, witnesses.ADDED):
+        own = [part for part in parts if part.details["change"] == change]
+        points = np.array(
+            [[p.estimate(n).value for n in ("diversity", "sensitivity")] for p in own], float
+        )
+        if len(own) > 2:
+            together = correlation(*points[~np.isnan(points).any(axis=1)].T)
+            estimates.append(estimate("trade_off_correlation", {"change": change}, together))
+    findings = tuple(found for part in parts for found in part.findings)
+    return Result("rank", tuple(estimates), findings, {"tables": [part.details for part in parts]})
+
+
+def _one(board: Board, by: By, ordinal: bool, epsilon: float, top: int | None, seed: int) -> Result:
+    rng, (m, n) = np.random.default_rng(seed), board.scores.shape
+    notes, gaps = list(board.notes), int(np.isnan(board.scores).sum())
+    if gaps:
+        message = (
+            f"{gaps:,} of {m * n:,} cells are missing, and a mean over different tasks ranks "
+            "nothing. Models are ranked by wins on the tasks that each pair shares. For diversity "
+            "alone, a cell is filled from the five nearest models."
+        )
+        notes.append(Finding("missing", "warn", {}, message))
+    filled, way = rankings.filled(board.scores), "wins" if ordinal or gaps else "mean"
+    if way == "wins":
+        worst = witnesses.of_added_models(board, top, by, rng)
+    else:
+        worst = witnesses.of_label_noise(board, epsilon, by, rng)
+    diversities, said = _diversity(ranks(filled.T), by, rng)
+    # Every task once; then each left out in turn; then resamples.
+    weights = np.vstack([np.ones(n), 1 - np.eye(n), rankings.resampled_tasks(n, rng)])
+    totals = {} if gaps else {"mean": weights @ board.scores.T / weights.sum(axis=1, keepdims=True)}
+    totals["wins"] = rankings.weighted_wins(board.scores, weights)
+    whole, without = ranks(totals[way][0]), ranks(totals[way][1 : n + 1])
+    standings = list(_standings(board, totals, np.argsort(whole, kind="stable").tolist(), by))
+    left_out = [
+        Estimate(name, {**by, "left_out": task}, None if np.isnan(x) else float(x), None, None, m)
+        for name, values in (
+            ("pairs_reversed", rankings.reversed_pairs(without, whole)),
+            ("largest_rank_change", rankings.largest_change(without, whole)),
+        )
+        for task, x in zip(board.tasks, values, strict=True)
+    ]
+    notes += column_findings(board, filled)
+    leader = _leader(board, whole, without, ranks(totals[way][n + 1 :]), by)
+    details = {"name": board.name, "ranked_by": way, "models": m, "tasks": board.tasks}
+    details |= {"lower_is_better": sorted(board.lower), **worst.details}
+    details |= (
+        {"change": witnesses.ADDED}
+        if way == "wins"
+        else {"change": witnesses.NOISE, "epsilon": epsilon}
+    )
+    return Result(
+        "rank",
+        (*diversities[:1], *worst.estimates, *diversities[1:], *standings, *left_out),
+        (*worst.findings, said, leader, *(replace(note, by=by) for note in notes)),
+        details,
+    )
+
+
+def _standings(
+    board: Board, totals: dict[str, Floats], order: Sequence[int], by: By
+) -> Iterator[Estimate]:
+    n = len(board.tasks)
+    placed = {
+        way: (ranks(own[0]), *rankings.rank_ranges(own[n + 1 :])) for way, own in totals.items()
+    }
+    for model in order:
+        about, count = (
+            {**by, "model": board.models[model]},
+            int((~np.isnan(board.scores[model])).sum()),
+        )
+        for way, own in totals.items():
+            rank, low, high = (float(x[model]) for x in placed[way])
+            yield Estimate(f"rank_by_{way}", about, rank, min(low, rank), max(high, rank), count)
+            name = "mean_score" if way == "mean" else "win_share"
+            yield Estimate(name, about, float(own[0, model]), None, None, count)
+
+
+def _diversity(
+    task_ranks: Floats, by: By, rng: np.random.Generator
+) -> tuple[list[Estimate], Finding]:
+    n, value = len(task_ranks), rankings.diversity(task_ranks)
+    shuffled = [rankings.diversity(rng.permuted(task_ranks, axis=1)) for _ in range(SHUFFLES)]
+    low, high = np.quantile(shuffled, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    null = Interval(float(np.mean(shuffled)), low, high, n)
+    apart = [rankings.largest_change(task_ranks[i + 1 :], task_ranks[i]) for i in range(n - 1)]
+    values = {
+        "diversity": value,
+        "diversity_tie_corrected": rankings.diversity(task_ranks, tie_corrected=True),
+        "diversity_benchbench": rankings.diversity(np.floor(task_ranks)),
+        "diversity_rank_change": float(np.concatenate(apart).mean()),
+    }
+    estimates = [
+        Estimate(k, by, None if np.isnan(x) else x, None, None, n) for k, x in values.items()
+    ]
+    estimates.append(estimate("diversity_if_independent", by, null))
+    message = (
+        f"Diversity is {value:z.3f}, where tasks that agree give 0 and {n} independent ones give "
+        f"{decimal(null)}."
+    )
+    level: Level = "pass"
+    if value >= low:
+        level, message = (
+            "warn",
+            f"{message} These agree no more than chance, so no one order sums them up.",
+        )
+    return estimates, Finding("diversity", level, by, message)
+
+
+def _leader(board: Board, whole: Floats, without: Floats, draws: Floats, by: By) -> Finding:
+    first = int(whole.argmin())
+    kept = float((draws[:, first] == draws.min(axis=1)).mean())
+    needed = [t for t, own in zip(board.tasks, without, strict=True) if own[first] > own.min()]
+    tied = (whole == whole[first]).sum() > 1
+    message = (
+        f"{board.models[first]} is {'joint ' * int(tied)}first, and stays so in {kept:.0%} of the "
+        f"resamples of {counted(len(board.tasks), 'task')}."
+    )
+    message += f" Leave out any one of these, and it is not: {some(needed)}." if needed else ""
+    return Finding("leader", "warn" if needed or tied or kept < 1 - ALPHA else "pass", by, message)

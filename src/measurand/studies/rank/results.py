@@ -1,0 +1,156 @@
+"""One leaderboard from our run folders and from lm-eval's results files."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from measurand.errors import UsageError, unknown
+from measurand.runs import folder
+from measurand.runs.graded import THEIRS
+from measurand.studies.phrases import some
+from measurand.studies.rank.boards import Board, from_cells
+from measurand.tables import read_text
+
+# Where a run has several, the first that every run of the task has.
+READOUTS = ("text", "likelihood", "first-token", "constrained")
+_LOWER = ("perplexity", "word_perplexity", "byte_perplexity", "bits_per_byte")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`way` is the readout or metric, and `setup` what should be the same for every model."""
+
+    source: Path
+    model: str
+    task: str
+    way: str
+    score: float
+    setup: tuple[object, ...]
+    lower: bool = False
+    part_of: str | None = None
+
+
+def is_results(path: Path) -> bool:
+    return path.is_dir() or (path.is_file() and path.suffix == ".json" and bool(_lm_eval(path)))
+
+
+def _lm_eval(path: Path) -> Mapping[str, Any] | None:
+    try:
+        found = json.loads(read_text(path))
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) and isinstance(found.get("results"), dict) else None
+
+
+def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
+    if not (found := _lm_eval(path)):
+        raise UsageError(f"{path} is not a results file of lm-eval.")
+    model = found.get("model_name") or found.get("config", {}).get("model_args") or str(path)
+    parents = {
+        task: group for group, tasks in found.get("group_subtasks", {}).items() for task in tasks
+    }
+    wanted = THEIRS.get(metric, metric)
+    for task, values in found["results"].items():
+        numbers = {
+            name: value
+            for name, value in values.items()
+            if isinstance(value, int | float)
+            and math.isfinite(value)
+            and "_stderr" not in name
+            and name not in ("samples", "sample_len")
+        }
+        named = [name for name in numbers if wanted in (name, name.partition(",")[0])]
+        if metric == "accuracy":
+            named = sorted(numbers, key=lambda name: name.partition(",")[0] != "acc")
+        if not named:
+            continue
+        top = task
+        while top in parents and top in parents.keys() - {parents[top]}:
+            top = parents[top]
+        is_inner = task in parents and task in parents.values()
+        base = named[0].partition(",")[0]
+        higher = found.get("higher_is_better", {}).get(task, {}).get(base, base not in _LOWER)
+        setup = (
+            found.get("n-shot", {}).get(task),
+            bool(found.get("chat_template")),
+            found.get("config", {}).get("limit"),
+        )
+        if not is_inner:
+            part_of = None if top == task else top
+            yield Cell(
+                path, str(model), task, named[0], numbers[named[0]], setup, higher is False, part_of
+            )
+
+
+def _of_run(path: Path, metric: str) -> Iterator[Cell]:
+    result = folder.read_result(path)
+    if not (setup := result.details.get("setup")):
+        raise UsageError(f"{path} was written by '{result.command}', and has no model's score.")
+    if any(finding.code == "incomplete" for finding in result.findings):
+        raise UsageError(f"{path} is incomplete. Repeat its command to finish it.")
+    for found in result.estimates:
+        extra = found.by.keys() - {"model", "task", "readout"}
+        if found.name == metric and found.value is not None and extra <= {"subject"}:
+            model, task, readout = (found.by[label] for label in ("model", "task", "readout"))
+            own = setup.get("shots_by_task", {}).get(task), setup["chat"], found.n
+            name, whole = (found.by["subject"], task) if extra else (task, None)
+            yield Cell(path, model, name, readout, found.value, own, metric in _LOWER, whole)
+
+
+def _cells(path: Path, metric: str) -> Iterator[Cell]:
+    runs = [
+        p.parent
+        for p in (path / folder.MANIFEST, *sorted(path.glob(f"*/{folder.MANIFEST}")))
+        if p.is_file()
+    ]
+    if runs[:1] == [path]:
+        yield from _of_run(path, metric)
+        return
+    for run in runs:
+        if "setup" in folder.read_result(run).details:
+            yield from _of_run(run, metric)
+    for file in sorted(path.rglob("results*.json")) if path.is_dir() else [path]:
+        try:
+            yield from _of_lm_eval(file, metric)
+        except (AttributeError, TypeError) as error:
+            raise UsageError(f"{file} is not as lm-eval writes its results ({error}).") from error
+
+
+def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Board:
+    """A lone benchmark, such as MMLU, is ranked by its subjects."""
+    cells = []
+    for path in paths:
+        if not (own := list(_cells(path, metric))):
+            raise UsageError(f"{path} holds no run or lm-eval results with the metric {metric}.")
+        cells += own
+    wholes = {cell.task for cell in cells if not cell.part_of}
+    by_parts = len(wholes) < 2 and any(cell.part_of for cell in cells)
+    cells = [c for c in cells if (c.part_of if by_parts else c.part_of not in wholes)]
+    if readout and readout not in READOUTS:
+        raise unknown("readout", readout, READOUTS)
+    cells = [
+        cell for cell in cells if not readout or cell.way == readout or cell.way not in READOUTS
+    ]
+    uses = Counter((cell.task, cell.way) for cell in cells)
+    chosen: dict[tuple[Path, str, str], Cell] = {}
+    for cell in cells:
+        rival = chosen.setdefault(place := (cell.source, cell.model, cell.task), cell)
+        chosen[place] = min(
+            rival, cell, key=lambda c: (-uses[c.task, c.way], (*READOUTS, c.way).index(c.way))
+        )
+    cells = list(chosen.values())
+    repeats = Counter((cell.model, cell.task) for cell in cells)
+    for model, task in (pair for pair, count in repeats.items() if count > 1):
+        sources = [str(cell.source) for cell in cells if (cell.model, cell.task) == (model, task)]
+        raise UsageError(f"{model} has several scores on {task}, in {some(sources)}. Name one.")
+    board = from_cells("runs", ((cell.model, cell.task, cell.score) for cell in cells))
+    board = replace(board, lower=frozenset(cell.task for cell in cells if cell.lower))
+    setups = Counter(task for task, *_ in {(cell.task, cell.way, cell.setup) for cell in cells})
+    if unlike := sorted(task for task, count in setups.items() if count > 1):
+        message = f"The runs differ in their readout, shots, chat mode or items on {some(unlike)}."
+        return board.noted("setup-differs", f"{message} Part of the ranking is the set-up's.")
+    return board
