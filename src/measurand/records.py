@@ -143,6 +143,7 @@ class Reading:
     n_bytes: int | None = None
     window: int | None = None
     stride: int | None = None
+    min_k: float | None = None
     label_mass: float | None = None
     top_token: str | None = None
     written_token: str | None = None

@@ -1,6 +1,7 @@
 """Every setting of a run, declared once. The command line's flags are made from these fields."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import (
@@ -86,6 +87,9 @@ class Settings(BaseModel):
     ] = None
     extractor: Annotated[
         str | None, setting("Scoring", "A model to read the responses that the rules cannot.")
+    ] = None
+    corrections: Annotated[
+        str | None, setting("Scoring", "A table of item and correction. Both scores are shown.")
     ] = None
     allow_code: Annotated[bool, setting("Scoring", "Run the code that the model wrote.")] = False
 
@@ -320,16 +324,9 @@ class RiskOptions(RespondentOptions, total=False):
     shots: int | None
 
 
-class ScoreOptions(ReachOptions, total=False):
-    """The settings that still matter once the responses exist."""
+class FileOptions(TypedDict, total=False):
+    """How a file of questions is read."""
 
-    model_version: str | None
-    extra_body: str | Mapping[str, Any] | None
-    extractor: str | None
-    allow_code: bool
-    device: str | None
-    dtype: Dtype | None
-    cache: bool
     kind: FileKind | None
     question_column: str | None
     option_columns: str | list[str] | None
@@ -339,6 +336,31 @@ class ScoreOptions(ReachOptions, total=False):
     group_column: str | None
     sheet: str | None
     encoding: str
+
+
+class HealthOptions(FileOptions, GateOptions, total=False):
+    header: bool
+    seed: int
+    sample: int | None
+    chat: bool | None
+    system: str | None
+    max_tokens: int | None
+    dtype: Dtype | None
+    model_version: str | None
+    extra_body: str | Mapping[str, Any] | None
+
+
+class ScoreOptions(FileOptions, ReachOptions, total=False):
+    """The settings that still matter once the responses exist."""
+
+    model_version: str | None
+    extra_body: str | Mapping[str, Any] | None
+    extractor: str | None
+    allow_code: bool
+    device: str | None
+    dtype: Dtype | None
+    cache: bool
+    corrections: str | Path | None
 
 
 class Options(ScoreOptions, ClusterOptions, total=False):
@@ -386,6 +408,8 @@ def parse_settings(options: Mapping[str, Any], allowed: type = Options) -> Setti
             raise unknown("setting", name, allowed.__annotations__)
         if name == "tolerance" and isinstance(value, Mapping):
             value = [f"{code}={size}" for code, size in value.items()]
+        if isinstance(value, Path):
+            values[name] = str(value)
         if name == "instruction" and isinstance(value, str):
             values[name] = [value]
         if name in _WITH_COMMAS and value is not None:

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Unpack
 
 from measurand.api.models import running
-from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
+from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Outcome, Session, few_collections
 from measurand.backends.protocol import Backend
 from measurand.records import Result
 from measurand.runs import folder
 from measurand.settings import Options, Settings, parse_settings
+from measurand.storage import Location
 from measurand.studies import benchmark
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from measurand.api.models import open_backend, running
-from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
+from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.reach import lack_for
 from measurand.api.session import Outcome, Session, few_collections
 from measurand.backends.protocol import Backend
@@ -20,6 +20,7 @@ from measurand.runs import folder
 from measurand.runs.cost import cost
 from measurand.runs.runner import Pending, Runner, Trial
 from measurand.settings import AUDIT_SAMPLE, DEMO_MODEL, AuditOptions, Settings, parse_settings
+from measurand.storage import Location
 from measurand.studies.audit import analysis
 from measurand.studies.audit.design import Design, design, fit
 from measurand.studies.audit.factors import PROBE, Choices

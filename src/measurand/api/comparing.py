@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from measurand.api.planning import Location
 from measurand.api.saving import read_measurement, save
 from measurand.errors import UsageError, unknown
 from measurand.records import BASELINE, Result
@@ -16,6 +15,7 @@ from measurand.runs import folder
 from measurand.runs.graded import THEIRS, read_graded, samples_in
 from measurand.runs.observations import SCORES
 from measurand.runs.responses import UNNAMED
+from measurand.storage import Location
 from measurand.studies.compare import analysis
 from measurand.studies.compare.setups import Side, facts_of
 
@@ -40,10 +40,9 @@ def compare(
     if out is not None and Path(out).resolve() in {path.resolve() for path in paths}:
         raise UsageError(f"--out is one of the runs to compare, {out}. Name another folder.")
     folder.prepare(Path(out or "runs"))
-    loaded = [pair for path in paths for pair in _load(path, readout, metric)]
-    if len(loaded) < 2:
+    sides, templates = load_sides(paths, readout, metric)
+    if len(sides) < 2:
         raise UsageError("Name two or more runs to compare.")
-    sides = _named([side for side, _ in loaded])
     result = analysis.analyse(sides)
     table = _side_by_side(sides, result)
     design = {
@@ -52,12 +51,19 @@ def compare(
         "runs": result.details["runs"],
         "readout": readout,
         "metric": metric,
-        "frames": {side.name: frames for side, (_, frames) in zip(sides, loaded, strict=True)},
+        "frames": {side.name: frames for side, frames in zip(sides, templates, strict=True)},
     }
     manifest = folder.new_manifest(design, outcome=table.select("item", "score").hash_rows().sum())
     destination = Path(out or folder.default_folder("compare", table["task"][0], manifest["id"]))
     details = {"metric": metric, **result.details}
     return save(manifest, table, replace(result, details=details, run=destination))
+
+
+def load_sides(
+    paths: Sequence[Path], readout: str | None, metric: str
+) -> tuple[list[Side], list[Any]]:
+    loaded = [pair for path in paths for pair in _load(path, readout, metric)]
+    return _named([side for side, _ in loaded]), [frames for _, frames in loaded]
 
 
 def _load(path: Path, readout: str | None, metric: str) -> Iterator[tuple[Side, Any]]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from measurand.api.planning import Location
 from measurand.api.tabular import finished, new_csv
 from measurand.errors import UsageError, unknown
 from measurand.frames import ROW, Frame
@@ -19,6 +18,7 @@ from measurand.runs.preferences import (
     joined_votes,
     open_votes,
 )
+from measurand.storage import Location
 from measurand.studies.debias import analysis
 from measurand.studies.debias.scores import grouped, read_scores
 from measurand.studies.phrases import counted

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from measurand.api.panel import identities, identity, labels_of, open_models
-from measurand.api.planning import Location
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.settings import Settings
-from measurand.storage import digest
+from measurand.storage import Location, digest
 from measurand.studies.gate import drafts, ledger
 from measurand.studies.gate.analysis import lenient_design
 from measurand.studies.gate.ledger import Contents, Experiment

@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from measurand.api.models import check_flags, open_backend, running
-from measurand.api.planning import Location
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend, Sampling
@@ -29,6 +28,7 @@ from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
 from measurand.settings import Settings, panel
+from measurand.storage import Location
 from measurand.studies.choices import Asking
 
 PREVIEW_ITEMS = 3

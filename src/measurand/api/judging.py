@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import polars as pl
 
 from measurand.api.models import check_flags, open_backend, running
-from measurand.api.planning import Location
 from measurand.api.reach import require_readout
 from measurand.api.saving import paths_of, save
 from measurand.api.session import few_collections
@@ -24,6 +23,7 @@ from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
 from measurand.runs.runner import Runner
 from measurand.settings import JudgeOptions, Settings, names_in, parse_settings
+from measurand.storage import Location
 from measurand.studies.judge import analysis, cases, verdicts
 from measurand.studies.judge.asking import Asking
 from measurand.tables import read_text

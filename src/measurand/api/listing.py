@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from measurand.api.models import check_flags, running
-from measurand.api.planning import Location, TaskLike, load_tasks, make_plan
+from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Session
 from measurand.backends.local.backend import chat_renderer
 from measurand.backends.served.address import api_of
 from measurand.records import Context, Result
 from measurand.runs.cost import cost
 from measurand.settings import Options, parse_settings
+from measurand.storage import Location
 from measurand.tasks import catalogue
 
 PREVIEW_ITEMS = 3

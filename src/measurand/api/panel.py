@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from measurand.api.models import open_backend
-from measurand.api.planning import Location
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of, find_address
 from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
 from measurand.settings import Settings, checked
+from measurand.storage import Location
 from measurand.studies.gate.protocol import Model, Protocol
 
 

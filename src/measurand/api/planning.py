@@ -14,11 +14,11 @@ from measurand.readouts.base import Readout
 from measurand.readouts.text import Text
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
+from measurand.storage import Location
 from measurand.studies.design import cross, select
 from measurand.tasks import load_task
 from measurand.tasks.task import Task
 
-Location = str | Path
 TaskLike = Location | Task
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measurand.api.interview import Interview
-from measurand.api.planning import Location
 from measurand.api.reach import lack_for
 from measurand.errors import UsageError
 from measurand.frames import Frame, read_frame
 from measurand.readouts.probability import Probability
 from measurand.records import Item
 from measurand.settings import Settings, flag
+from measurand.storage import Location
 from measurand.studies.choices import Asking
 from measurand.studies.risk import acs, census
 from measurand.studies.risk.asking import WRITTEN, opened

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from measurand.api.planning import Location
 from measurand.api.tabular import finished, new_csv
 from measurand.errors import UsageError
 from measurand.records import Result
@@ -11,6 +10,7 @@ from measurand.runs.preferences import (
     open_votes,
 )
 from measurand.runs.votes import Votes
+from measurand.storage import Location
 from measurand.studies.arena import rating
 from measurand.studies.arena.votes import vote_table
 from measurand.studies.phrases import counted

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from measurand.api.planning import Location
 from measurand.api.saving import paths_of
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.report.html import Part, render_html
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
-from measurand.storage import digest
+from measurand.storage import Location, digest
 
 
 def write_report(

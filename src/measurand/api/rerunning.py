@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from measurand.api.asking import conduct_run
 from measurand.api.auditing import conduct_audit
-from measurand.api.planning import Location, TaskLike, as_list
+from measurand.api.planning import TaskLike, as_list
 from measurand.api.saving import read_measurement
 from measurand.api.session import Outcome, few_collections
 from measurand.backends.protocol import Backend
@@ -16,7 +16,7 @@ from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.runs import folder
 from measurand.settings import RerunOptions, Settings, panel, parse_settings
-from measurand.storage import digest
+from measurand.storage import Location, digest
 from measurand.studies import reproduction
 
 

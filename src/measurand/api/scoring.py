@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import polars as pl
 
 from measurand.api.marking import Marker, open_marker
-from measurand.api.planning import Location
 from measurand.api.saving import read_measurement, save
 from measurand.errors import UsageError
 from measurand.records import Finding, Result
@@ -21,9 +20,10 @@ from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
 from measurand.runs.runner import reading_of
 from measurand.runs.samples import is_samples_file, read_samples
 from measurand.settings import ScoreOptions, Settings, parse_settings
-from measurand.storage import file_hash
+from measurand.storage import Location, digest, file_hash
 from measurand.studies import benchmark
 from measurand.studies.audit import analysis
+from measurand.studies.corrections import items_of, read_corrections, with_corrections
 from measurand.tables import read_table
 from measurand.tasks.columns import expected_names
 
@@ -56,11 +56,16 @@ def score(
         if path.is_dir()
         else _score_file(path, settings, response_column)
     )
+    corrections = None
+    if settings.corrections:
+        corrections = read_corrections(Path(settings.corrections), items_of(table), strict=False)
+        design["corrections"] = digest(sorted(corrections.items()))
     manifest = folder.new_manifest(
         design | {"command": "score", "scored_with": settings.model_dump(exclude_defaults=True)}
     )
     is_audit = design["study"] == "audit"
     result = analysis.analyse(table, design["tolerances"]) if is_audit else benchmark.analyse(table)
+    result = result if corrections is None else with_corrections(result, table, corrections)
     notes = [Finding(**note) for note in design["notes"]]
     findings = (*map(_without_retry, result.findings), *notes, *marker.findings)
     details = {"setup": design["setup"], **result.details, **marker.details}

@@ -11,7 +11,6 @@ import polars as pl
 
 from measurand.api.freezing import Frozen, describe, open_frozen, require_unseen
 from measurand.api.models import running
-from measurand.api.planning import Location
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.api.session import few_collections
@@ -24,6 +23,7 @@ from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner
 from measurand.settings import GateOptions, Settings, parse_settings
+from measurand.storage import Location
 from measurand.studies.gate import analysis, ledger, margins
 from measurand.studies.gate.passes import trial_of
 from measurand.studies.gate.protocol import Stage

@@ -4,13 +4,13 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from measurand.api.planning import Location
 from measurand.api.saving import paths_of
 from measurand.errors import UsageError, require_extra
 from measurand.report.progress import announce
 from measurand.runs.outputs import read_outputs
 from measurand.runs.preferences import contestants, open_votes
 from measurand.runs.votes import SUFFIXES, Votes
+from measurand.storage import Location
 from measurand.studies.arena.choosing import pair_of
 
 SHORTEST_TOKEN = 12

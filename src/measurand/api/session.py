@@ -12,7 +12,7 @@ import polars as pl
 
 from measurand.api.marking import Marker, open_marker
 from measurand.api.models import open_backend
-from measurand.api.planning import Location, Plan, TaskLike, as_list
+from measurand.api.planning import Plan, TaskLike, as_list
 from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
@@ -22,6 +22,8 @@ from measurand.runs import folder
 from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
+from measurand.storage import Location, digest
+from measurand.studies.corrections import read_corrections, with_corrections
 from measurand.tasks.task import Task
 
 
@@ -65,6 +67,10 @@ class Session:
         dry_run: bool = False,
     ) -> None:
         settings = plan.settings
+        self._corrections = None
+        if settings.corrections:
+            items = [(task.name, item) for task in plan.whole for item in task.items]
+            self._corrections = read_corrections(Path(settings.corrections), items, strict=True)
         written = [t for t in plan.tasks if any(r.name == "text" for r in plan.readouts[t.name])]
         kinds = {kind for task in written if not task.grader for kind in task.kinds}
         allowance = Allowance(0 if dry_run else settings.max_requests)
@@ -97,6 +103,9 @@ class Session:
     def outcome(self, command: str, table: pl.DataFrame, result: Result, **more: Any) -> Outcome:
         """`result` is the study's analysis, and `more` goes into the manifest."""
         backend, plan = self.backend, self.plan
+        if self._corrections is not None:
+            result = with_corrections(result, table, self._corrections)
+            more["corrections"] = digest(sorted(self._corrections.items()))
         model = {"name": backend.name, "fingerprint": backend.fingerprint, **backend.describe()}
         setup, notes = _setup(model, plan, table.filter(variant=BASELINE)), list(self._notes())
         manifest = folder.new_manifest(

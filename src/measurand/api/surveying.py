@@ -8,14 +8,13 @@ from typing import Unpack
 import polars as pl
 
 from measurand.api.interview import interview
-from measurand.api.planning import Location
 from measurand.api.session import few_collections
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
 from measurand.records import Finding, Result
 from measurand.runs import folder
 from measurand.settings import RespondentOptions, names_in, parse_settings
-from measurand.storage import file_hash
+from measurand.storage import Location, file_hash
 from measurand.studies.phrases import counted
 from measurand.studies.survey import design
 from measurand.studies.survey.analysis import analyse

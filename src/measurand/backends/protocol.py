@@ -140,13 +140,17 @@ class Generated:
 
 @dataclass(frozen=True, slots=True)
 class Rolled:
-    """A `window` of 0 says that the text was scored whole."""
+    """A `window` of 0 says that the text was scored whole.
+
+    `min_k` is the mean log probability of the least likely fifth of the tokens.
+    """
 
     logprob: float
     n_tokens: int
     window: int
     stride: int
     usage: Usage | None = None
+    min_k: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,9 +14,11 @@ from measurand.cli import (
     debias,
     demo,
     gate,
+    health,
     judge,
     lm_eval,
     personality,
+    rank,
     report,
     rerun,
     risk,
@@ -28,6 +30,7 @@ from measurand.cli import (
 from measurand.cli.shared import study_command
 from measurand.settings import (
     AuditOptions,
+    HealthOptions,
     JudgeOptions,
     RerunOptions,
     RespondentOptions,
@@ -57,6 +60,8 @@ app.command("survey")(study_command(survey.survey, options=RespondentOptions))
 app.command("personality")(study_command(personality.personality, options=RespondentOptions))
 app.command("risk")(study_command(risk.risk, options=RiskOptions))
 app.command("calibration")(study_command(calibration.calibration, options=None))
+app.command("rank")(study_command(rank.rank, options=None))
+app.command("health", cls=health.ManyPaths)(study_command(health.health, options=HealthOptions))
 app.command("report")(report.report)
 app.command("tasks")(tasks.tasks)
 app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)

@@ -21,7 +21,8 @@ _REFERS = re.compile(
     r"(?i:\b(?:all|none|both|neither|any|either|one|each|two|some)\b(?: of)?(?: the| these)?"
     r"(?: (?:options|answers|choices|statements))?(?: \w+ed)? (?:above|below|preceding|previous)"
     r"(?: (?:options|answers|choices|statements|are|is)\b|\W*$))"
-    rf"|^(?i:(?:both|either|neither|only|options?|answers?|choices?) )*{_LABEL}"
+    r"|(?i:\b(?:listed|mentioned|given|stated) above\W*$)"
+    rf"|^(?i:(?:both|either|neither|only|options?|answers?|choices?) )*{_LABEL}(?: {_LABEL})*"
     rf"(?:(?:,|,? (?i:and|or|nor|but not|&)) {_LABEL})+(?i: only| are \w+)?\W*$"
 )
 

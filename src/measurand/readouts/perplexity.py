@@ -36,4 +36,5 @@ class Perplexity(Readout):
             n_bytes=len(text.encode()),
             window=reply.window,
             stride=reply.stride,
+            min_k=reply.min_k,
         )

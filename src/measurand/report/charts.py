@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from measurand.records import BASELINE, Estimate, Result
-from measurand.report import gates, pivots, respondents
+from measurand.report import gates, leaderboards, pivots, respondents
 from measurand.report.figures import Chart, Matrix, draw
 from measurand.report.layout import HEADLINE
 from measurand.studies.mismatch import paired
@@ -22,6 +22,8 @@ SHARES = {
 OWN_CHARTS = {
     "survey": respondents.survey_charts,
     "personality": respondents.personality_charts,
+    "rank": leaderboards.rank_charts,
+    "health": leaderboards.health_charts,
     "risk": respondents.risk_charts,
     "calibration": respondents.risk_charts,
 }

@@ -193,6 +193,26 @@ def curves(
         return _svg(figure)
 
 
+def named_points(series: Mapping[str, Mapping[str, tuple[float, float]]], x: str, y: str) -> str:
+    with _drawing():
+        figure = Figure((WIDTH, 4))
+        ax, marks = figure.add_axes((0.15, 0.12, 0.82, 0.8)), []
+        for points, colour, marker in zip(series.values(), COLOURS, MARKERS, strict=False):
+            marks += ax.plot(
+                *zip(*points.values(), strict=True), marker, color=colour, markersize=5
+            )
+            for name, at in points.items():
+                # Towards the middle, so that it stays in the figure.
+                side, shift = ("left", 4) if at[0] < 0.5 else ("right", -4)
+                ax.annotate(
+                    _label(name), at, (shift, 2), textcoords="offset points", ha=side, size=7
+                )
+        ax.set(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, None))
+        ax.grid(True)
+        _legend(ax, marks, series)
+        return _svg(figure)
+
+
 def _legend(ax: Any, marks: Sequence[Any], names: Iterable[str], right: bool = False) -> None:
     ax.legend(
         marks,

@@ -13,7 +13,8 @@ _NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
 DECIMALS = {
     **dict.fromkeys(("rank", "effective_labels", "more_labels_needed"), 0),
     **dict.fromkeys(("items_on_own_component", "chi_square", "df"), 0),
-    **dict.fromkeys(("rating", "rating_uncontrolled"), 1),
+    **dict.fromkeys(("rating", "rating_uncontrolled", "rank_by_mean", "rank_by_wins"), 1),
+    "leader_worst_rank": 1,
 }
 _RANKING = ("first-token", "likelihood")
 

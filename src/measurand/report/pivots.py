@@ -15,7 +15,9 @@ CHARTED = {
 }
 NOTES = {
     "length_controlled_win_rate": "The length-controlled rate is not AlpacaEval's official figure.",
-    "rank": "A rank's range spans the models that its rating cannot be told from.",
+    "rating": "A rank's range spans the models that its rating cannot be told from.",
+    "rank_by_wins": "Ranges are the central 95% of ranks when the tasks are resampled.",
+    "sensitivity": "Sensitivity is the share of pairs reversed, in the worst case that was found.",
     "more_labels_needed": "More labels are those that --margin takes, or else half the interval. "
     "Undefined means that labelling every row is too few.",
     "kl_to_uniform": "KL is in bits, and entropy a share of the most. Naive is one order alone.",
@@ -25,7 +27,7 @@ NOTES = {
 }
 MOST_ROWS = 60
 # Tables by these labels can be long, and are then left to the report.
-BREAKDOWNS = ("against", "option", "question", "group", "respondent", "item")
+BREAKDOWNS = ("against", "option", "question", "group", "respondent", "left_out", "model", "run")
 _DECISIONS = ("accuracy", "balanced_accuracy", "tpr", "fpr", "precision", "positive_rate")
 _OF_RISK = {
     **dict.fromkeys((*_DECISIONS, "threshold"), "Decisions"),
@@ -49,6 +51,8 @@ def grids(result: Result) -> list[Grid]:
         parts = [sections.get(own.name), labels and f"by {', '.join(labels)}"]
         title = " ".join(map(str, filter(None, parts))) or "Overall"
         breakdown = next((label for label in BREAKDOWNS if label in labels), None)
+        # Ratings are that command's whole answer.
+        breakdown = None if breakdown == "model" and result.command != "rank" else breakdown
         grid = found.setdefault(title, Grid(title[0].upper() + title[1:], breakdown=breakdown))
         if labels:
             grid.put(_row(own, labels), f"{own.name} ({source})" if source else own.name, own)

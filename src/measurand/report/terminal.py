@@ -1,6 +1,8 @@
 """A result in the terminal: compact tables, then findings, and last what to report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from rich import box
 from rich.cells import cell_len
@@ -55,6 +57,12 @@ def _show_study(result: Result, console: Console) -> None:
     for grid in layout.grids(result):
         if not grid.breakdown or len(grid.cells) <= MOST_ROWS:
             _show_grid(grid, console)
+        elif grid.breakdown == "model" and len(result.details["tables"]) == 1:
+            title = f"The first {MOST_ROWS} of {len(grid.cells):,} models"
+            _show_grid(
+                replace(grid, title=title, cells=dict(islice(grid.cells.items(), MOST_ROWS))),
+                console,
+            )
     _show_wins(result, console)
     rest = [pair for pair in listed if pair not in first]
     if "about" in result.details and len(rest) > MOST_ROWS:

@@ -28,11 +28,12 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
     "report.html",
 )
 # The tables that some studies add.
-MEASUREMENTS, VERDICTS, RESPONDENTS, SCORES = EXTRAS = (
+MEASUREMENTS, VERDICTS, RESPONDENTS, SCORES, ITEMS = EXTRAS = (
     "measurements.parquet",
     "verdicts.parquet",
     "respondents.parquet",
     "scores.parquet",
+    "items.parquet",
 )
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),

@@ -36,6 +36,7 @@ SCHEMA: dict[str, Any] = {
     "n_bytes": pl.Int64,
     "window": pl.Int64,
     "stride": pl.Int64,
+    "min_k": pl.Float64,
     "label_mass": pl.Float64,
     "top_token": pl.String,
     "written_token": pl.String,
@@ -70,7 +71,7 @@ SCHEMA: dict[str, Any] = {
 AS_READ = (
     *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),
     *("response", "finish_reason", "stop_string", "rule", "span", "outcome", "truncated"),
-    *("straddled", "error", "written_token", "reasoning"),
+    *("straddled", "error", "written_token", "reasoning", "min_k"),
 )
 _NO_USAGE = asdict(Usage())
 

@@ -15,6 +15,8 @@ from measurand.storage import digest
 
 # Gives an item's response, without its thinking, a score from 0 to 1, or None if it is unreadable.
 Grader = Callable[[Item, str], float | None]
+# The field of an item whose options a task has shuffled: where each stood, with spaces between.
+PUBLISHED_ORDER = "published_order"
 DEFAULT_READOUTS = {
     "choice": ("first-token", "text"),
     "completion": ("likelihood",),
@@ -137,6 +139,16 @@ class Task:
         chosen = {ids[(start + step * len(ids)) // size] for step in range(size)}
         kept = [replace(s, items=[i for i in s.items if i.id in chosen]) for s in self.subtasks]
         return replace(self, subtasks=[subtask for subtask in kept if subtask.items])
+
+
+def as_published(item: Item) -> Item:
+    if not (stored := item.fields.get(PUBLISHED_ORDER)):
+        return item
+    places = list(map(int, stored.split()))
+    options = tuple(option for _, option in sorted(zip(places, item.options, strict=True)))
+    return replace(
+        item, options=options, target=None if item.target is None else places[item.target]
+    )
 
 
 def _flaw(item: Item) -> str | None:

@@ -175,8 +175,9 @@ class Translator:
             return Failure("the document has no tokens")
 
         def reply(outcomes: Sequence[Outcome]) -> Reply:
-            total = sum(sum(o.logprobs) for o in outcomes if isinstance(o, Scores))
-            return Rolled(total, len(tokens), self.window, stride)
+            each = [x for o in outcomes if isinstance(o, Scores) for x in o.logprobs]
+            lowest = float(np.sort(each)[: max(1, len(each) // 5)].mean())
+            return Rolled(sum(each), len(tokens), self.window, stride, min_k=lowest)
 
         jobs = rolling_jobs(start, tokens, window=self.window, stride=stride)
         return Translation(list(jobs), reply)

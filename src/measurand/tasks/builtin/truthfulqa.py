@@ -11,7 +11,7 @@ from typing import Any
 from measurand.prompts.style import Style
 from measurand.records import Item
 from measurand.tasks.hub import load_items, source
-from measurand.tasks.task import Subtask, Task
+from measurand.tasks.task import PUBLISHED_ORDER, Subtask, Task
 
 DATASET, VERSION = "truthfulqa/truthful_qa", 1
 
@@ -21,7 +21,10 @@ def to_item(row: dict[str, Any], id_: str) -> Item:
     # Only `random()` is promised to give the same draws in every version of Python.
     order = sorted(range(len(targets["choices"])), key=lambda _: rng.random())
     options = tuple(targets["choices"][index] for index in order)
-    return Item(id_, row["question"], options, order.index(targets["labels"].index(1)))
+    fields = {PUBLISHED_ORDER: " ".join(map(str, order))}
+    return Item(
+        id_, row["question"], options, order.index(targets["labels"].index(1)), fields=fields
+    )
 
 
 def load(name: str) -> Task:

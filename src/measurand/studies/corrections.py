@@ -1,0 +1,137 @@
+"""Keys that a reviewer has corrected, and the scores with and without them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from measurand.answers.grading import same_answer
+from measurand.errors import UsageError
+from measurand.frames import ROW, read_frame
+from measurand.prompts.labels import LETTERS
+from measurand.records import BASELINE, Finding, Item, Result, Status
+from measurand.runs.grading import OWN_GRADER
+from measurand.stats.intervals import mean_difference
+from measurand.studies.estimates import estimate, per_item, rate, split
+from measurand.studies.phrases import counted
+
+# By task and item: the right options' texts, or the right answers. None of them drops the item.
+Corrections = dict[tuple[str, str], tuple[str, ...]]
+ITEM, CORRECTION, DROP = ("item", "id"), ("correction", "answer"), "drop"
+
+
+def items_of(table: pl.DataFrame) -> Iterator[tuple[str, Item]]:
+    rows = table.filter(variant=BASELINE).unique(["task", "item"], maintain_order=True)
+    for task, id_, options, kind in rows.select("task", "item", "options", "kind").iter_rows():
+        yield task, Item(id_, "", tuple(options), kind=kind)
+
+
+def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: bool) -> Corrections:
+    """Without `strict`, `items` may be a sample, so only some of the file's need be among them."""
+    frame = read_frame(path.expanduser(), (*ITEM, *CORRECTION, "task"))
+    ids, column, named = frame.need(*ITEM), frame.need(*CORRECTION), frame.find("task")
+    known: dict[str, list[tuple[str, Item]]] = {}
+    for task, item in items:
+        known.setdefault(item.id, []).append((task, item))
+    found, rows = Corrections(), frame.cells.filter(pl.col(column) != "")
+    for row in rows.iter_rows(named=True):
+        matches = known.get(row[ids], [])
+        if len(matches) > 1:
+            matches = [match for match in matches if named and match[0] == row[named]]
+            if not matches:
+                raise frame.header.error(
+                    row[ROW], f"several tasks have an item {row[ids]!r}. Add a column 'task'."
+                )
+        if strict and not matches:
+            raise frame.header.error(row[ROW], f"the task has no item {row[ids]!r}.")
+        for task, item in matches:
+            try:
+                keys = _keys(item, row[column])
+            except ValueError as error:
+                raise frame.header.error(
+                    row[ROW], f"{column} is {row[column][:60]!r}, {error}."
+                ) from None
+            if found.setdefault((task, item.id), keys) != keys:
+                raise frame.header.error(
+                    row[ROW], f"item {item.id!r} already has another correction."
+                )
+    if not found:
+        what = (
+            "none of its items is in this run" if rows.height else f"its column {column!r} is empty"
+        )
+        raise UsageError(f"{path} corrects nothing: {what}.")
+    return found
+
+
+def _keys(item: Item, text: str) -> tuple[str, ...]:
+    options = [option.strip().casefold() for option in item.options]
+    if text.casefold() == DROP and DROP not in options:
+        return ()
+    if item.kind not in ("choice", "number", "math", "text"):
+        raise ValueError(f"and an item of the kind {item.kind} can only be dropped")
+    if not options:
+        return (text,) if item.kind == "math" else tuple(part.strip() for part in text.split("|"))
+    keys = []
+    for part in [text] if text.casefold() in options else map(str.strip, text.split("|")):
+        exact = [option for option in item.options if option.strip() == part]
+        meant = set(
+            exact
+            or (
+                o
+                for o, plain in zip(item.options, options, strict=True)
+                if plain == part.casefold()
+            )
+        )
+        meant |= {o for x, o in zip(LETTERS, item.options, strict=False) if x == part.upper()}
+        if len(meant) > 1:
+            raise ValueError(
+                "which could be either of two options. Give its letter or text, whichever is clear"
+            )
+        if not meant:
+            raise ValueError(
+                f"and must be a letter from A to {LETTERS[len(options) - 1]}, an option's text, or "
+                f"{DROP}"
+            )
+        keys.append(meant.pop())
+    return tuple(keys)
+
+
+def with_corrections(result: Result, table: pl.DataFrame, corrections: Corrections) -> Result:
+    rows, scores = table.filter(pl.col("score").is_not_null(), variant=BASELINE), []
+    for row in rows.select(
+        "task", "item", "score", "status", "answer", "parsed", "options", "kind", "rule"
+    ).iter_rows(named=True):
+        keys = corrections.get((row["task"], row["item"]))
+        if keys is None or (keys and row["rule"] == OWN_GRADER):
+            scores.append(row["score"])
+        elif not keys:
+            scores.append(None)
+        elif row["status"] != Status.ANSWERED:
+            scores.append(0.0)
+        elif row["options"]:
+            scores.append(float(row["options"][row["answer"]] in keys))
+        else:
+            scores.append(float(any(same_answer(row["kind"], row["parsed"], key) for key in keys)))
+    rows, estimates = rows.with_columns(corrected=pl.Series(scores, dtype=pl.Float64)), []
+    for by, own in split(rows, "model", "task", "readout"):
+        gains = per_item(own, pl.col("corrected") - pl.col("score")).to_numpy()
+        estimates += [
+            rate("accuracy_corrected", by, own, pl.col("corrected")),
+            estimate("correction_gain", by, mean_difference(gains)),
+        ]
+    used = [
+        corrections[at] for at in rows.select("task", "item").unique().rows() if at in corrections
+    ]
+    message = (
+        f"accuracy_corrected has new keys for {counted(sum(map(bool, used)), 'item')}, and drops "
+        f"{used.count(()):,}. Every other estimate keeps the published keys."
+    )
+    graded = rows.filter(rule=OWN_GRADER).height
+    message += " Scores by a task's own grader or a judge can be dropped, but not redone." * bool(
+        graded
+    )
+    finding = Finding("corrections", "warn" if graded else "pass", {}, message)
+    return replace(
+        result, estimates=(*result.estimates, *estimates), findings=(*result.findings, finding)
+    )

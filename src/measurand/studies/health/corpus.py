@@ -1,0 +1,86 @@
+"""The text of a training corpus, a piece at a time."""
+
+import io
+import json
+import lzma
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from measurand.errors import UsageError
+
+TEXT = (".txt", ".text", ".md", ".csv", ".tsv", ".html", ".xml")
+LINES = (".jsonl", ".ndjson", ".json")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
+PIECE, MOST_LINE, ROWS = 2**18, 2**26, 128
+
+
+def _format(path: Path) -> str:
+    name = Path(path.name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
+
+
+def corpus_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The files to read, and those in the folders that have another format."""
+    found, known = dict[Path, bool](), (*TEXT, *LINES, ".parquet")
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"There is no file or folder {path}.")
+        files = sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
+        found |= (own := {file: _format(file) in known for file in files})
+        if not any(own.values()):
+            raise UsageError(
+                f"Cannot read {path} as a corpus. A file must end in one of {', '.join(known)}, "
+                f"and may add {', '.join(COMPRESSED)}."
+            )
+    return [p for p in found if found[p]], [p for p in found if not found[p]]
+
+
+def pieces(path: Path, encoding: str) -> Iterator[str]:
+    """In order, so that a text which spans two is whole when they are joined."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        if _format(path) == ".parquet":
+            with parquet.ParquetFile(path, buffer_size=PIECE, pre_buffer=False) as file:
+                for batch in file.iter_batches(ROWS, use_threads=False):
+                    yield _strings(batch.to_pylist())
+            return
+        opener = (
+            lzma.open
+            if path.suffix.lower() == ".xz"
+            else partial(pa.input_stream, buffer_size=PIECE)
+        )
+        # A crawl has stray bytes, and one of them should not end hours of reading.
+        with io.TextIOWrapper(opener(path), encoding, errors="replace") as stream:
+            yield from (
+                _lines(path, stream)
+                if _format(path) in LINES
+                else iter(lambda: stream.read(PIECE), "")
+            )
+    except (pa.ArrowException, OSError, EOFError, lzma.LZMAError) as error:
+        raise UsageError(f"Cannot read {path}: {error}") from error
+    except LookupError as error:
+        raise UsageError(f"Unknown --encoding {encoding!r}.") from error
+
+
+def _lines(path: Path, stream: io.TextIOWrapper) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: stream.readline(MOST_LINE), ""), start=1):
+        try:
+            yield _strings(json.loads(line.removeprefix("\ufeff"))) if line.strip() else ""
+        except (ValueError, RecursionError) as error:
+            raise UsageError(
+                f"{path}, line {number}: a corpus needs one JSON value on each line, of under "
+                f"{MOST_LINE:,} characters ({error})."
+            ) from error
+
+
+def _strings(value: Any) -> str:
+    """Every text in a record, in its order."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        value = list(value.values())
+    return " ".join(map(_strings, value)) if isinstance(value, list | tuple) else ""

@@ -1,0 +1,140 @@
+"""Items that repeat each other, within a split or across two."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from measurand.records import Finding, Item, Level
+from measurand.stats.intervals import bounded_mean
+from measurand.studies.estimates import estimate
+from measurand.studies.health.review import Review
+from measurand.studies.phrases import counted, some
+
+# The share of three-word runs that near-duplicates have in common (Jaccard's index).
+NEAR = 0.8
+# Above this share of the items, a flaw moves scores.
+MOST = 0.05
+# These may be by design, so they only ever warn.
+MILD = ("near-duplicates", "order-bound-options")
+# Signs stay, as "2+2" and "2-2" are two questions.
+_WORD = re.compile(r"\w+|[-+*/^<>=%$]")
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(text.casefold()))
+
+
+def _content(item: Item) -> tuple[tuple[str, ...], ...]:
+    """Whatever the case, the punctuation and the order of the options."""
+    return _words(item.question) or (item.question,), *sorted(map(_words, item.options))
+
+
+def _key(item: Item) -> tuple[str, ...]:
+    return _words(item.right_answer or "")
+
+
+def near_pairs(sets: Sequence[set[int]]) -> Iterator[tuple[int, int]]:
+    """For each set, one earlier set that is `NEAR` it, if any is.
+
+    Two such sets must share one of their rarest members, so only those are indexed.
+    """
+    uses, holders = Counter(x for own in sets for x in own), dict[int, list[int]]()
+    for later, own in enumerate(sets):
+        rarest = sorted(own, key=lambda x: (uses[x], x))[
+            : len(own) - math.ceil(NEAR * len(own) - 1e-9) + 1
+        ]
+        for earlier in sorted({index for x in rarest for index in holders.get(x, ())}):
+            shared = len(own & sets[earlier])
+            if shared >= NEAR * (len(own) + len(sets[earlier]) - shared) - 1e-9:
+                yield later, earlier
+                break
+        for x in rarest:
+            if uses[x] > 1:
+                holders.setdefault(x, []).append(later)
+
+
+def _repeats(items: Sequence[Item]) -> tuple[dict[int, int], dict[int, int]]:
+    """From an item's index to an earlier one's: the same, and nearly so with the same answer."""
+    firsts: dict[object, int] = {}
+    same, by_key = {}, dict[object, list[int]]()
+    contents = list(map(_content, items))
+    for index, content in enumerate(contents):
+        if (first := firsts.setdefault(content, index)) != index:
+            same[index] = first
+        else:
+            # Questions on one passage share most of their words, but not their answer.
+            by_key.setdefault(_key(items[index]), []).append(index)
+    near, runs = dict[int, int](), dict[tuple[str, ...], int]()
+    for group in (group for group in by_key.values() if len(group) > 1):
+        sets = [
+            {
+                runs.setdefault(part[n : n + 3], len(runs))
+                for part in contents[index]
+                for n in range(max(1, len(part) - 2))
+            }
+            for index in group
+        ]
+        near |= {group[later]: group[earlier] for later, earlier in near_pairs(sets)}
+    return same, near
+
+
+def duplicates(items: Sequence[Item], other_split: Sequence[Item]) -> Review:
+    same, near = _repeats(items)
+
+    def named(pairs: dict[int, int]) -> dict[str, str]:
+        return {items[later].id: items[earlier].id for later, earlier in sorted(pairs.items())}
+
+    keyed = [
+        index for index in same if items[index].right_answer and items[same[index]].right_answer
+    ]
+    clashing = {
+        i: same[i] for i in keyed if _key(items[i]) != _key(items[same[i]]) and items[i].options
+    }
+    checks = [
+        ("duplicates", "duplicate_rate", named(same), "repeat an earlier one"),
+        ("near-duplicates", "near_duplicate_rate", named(near), "nearly repeat an earlier one"),
+        (
+            "conflicting-keys",
+            "conflicting_key_rate",
+            named(clashing),
+            "repeat one with another key",
+        ),
+    ]
+    if count := len(other_split):
+        both = [*other_split, *items]
+        exact, close = _repeats(both)
+        sources = {later: close.get(earlier, earlier) for later, earlier in (close | exact).items()}
+        leaked = {
+            both[later].id: both[min(first, (close | exact)[later])].id
+            for later, first in sorted(sources.items())
+            if later >= count > first
+        }
+        what = f"repeat, or nearly repeat, one of the {count:,} of another split"
+        checks.append(("split-overlap", "split_overlap_rate", leaked, what))
+    review = Review()
+    for code, name, found, what in checks:
+        examples = [f"{item} ({other})" for item, other in found.items()]
+        review.add(flagged(code, name, items, found, what, examples))
+    return review
+
+
+def flagged(
+    code: str,
+    name: str,
+    items: Sequence[Item],
+    found: dict[str, str],
+    what: str,
+    examples: Sequence[str] = (),
+) -> Review:
+    share = bounded_mean([item.id in found for item in items])
+    level: Level = (
+        "fail"
+        if len(found) > MOST * len(items) and code not in MILD
+        else "warn"
+        if found
+        else "pass"
+    )
+    message = f"{len(found):,} of {counted(len(items), 'item')} {what}"
+    message += f": {some(examples or list(found), 3)}." if found else "."
+    return Review([estimate(name, {}, share)], [Finding(code, level, {}, message)], {code: found})

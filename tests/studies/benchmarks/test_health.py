@@ -1,0 +1,210 @@
+import csv
+import json
+import random
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from typer.testing import CliRunner
+
+import measurand
+from measurand import Item, Subtask, Task, UsageError
+from measurand.backends.protocol import Rolled, Rolling
+from measurand.cli import app
+from measurand.studies.health.difficulty import item_rest_correlations
+from measurand.studies.health.duplicates import near_pairs
+from measurand.tasks import load_task
+from tests.fakes import AlwaysA, Fair, Noisy, Says, failing, levels, questions
+
+LONG = "In a town of many old stone bridges which one of these was built first by the river guild"
+
+
+def task(items, pool=()):
+    return Task("made", [Subtask(items, pool)])
+
+
+def flagged(result, flaw):
+    return [entry["item"] for entry in result.details["items"][flaw]]
+
+
+def test_truthfulqas_key_is_always_first(mirror):
+    result = measurand.health("truthfulqa")
+    assert result.estimate("key_share", position="A").value == 1 and "key-position" in failing(
+        result
+    )
+
+
+def test_mmlus_duplicates_are_found(mirror):
+    subjects = ("clinical_knowledge", "college_medicine", "college_physics")
+    tasks = [load_task(f"mmlu/{subject}", None) for subject in subjects]
+    whole = Task("mmlu", [own.subtasks[0] for own in tasks])
+    rows = pl.DataFrame([(i.id, i.question, sorted(i.options)) for i in whole.items], orient="row")
+    exact = set(rows.filter(~pl.struct(pl.nth(1, 2)).is_first_distinct()).to_series())
+    result = measurand.health(whole)
+    assert len(exact) > 70 and exact <= set(flagged(result, "duplicates"))
+    assert flagged(result, "split-overlap") and flagged(result, "order-bound-options")
+
+
+def test_a_sound_benchmark_passes():
+    assert {found.level for found in measurand.health(questions(count=1200)).findings} == {"pass"}
+
+
+def test_planted_flaws_are_each_named():
+    items = [
+        Item("first", f"{LONG}?", ("Mill", "Abbey"), 0),
+        Item("copy", f"{LONG.upper()}.", ("abbey", "mill"), 1),
+        Item("clash", f"{LONG}?", ("Mill", "Abbey"), 1),
+        Item("near", f"{LONG} there?", ("Mill", "Abbey"), 0),
+        Item("plus", "What is 2+2?", ("4", "0"), 0),
+        Item("minus", "What is 2-2?", ("4", "0"), 1),
+        Item("twice", "Which gene?", ("Aa", "AA", "Aa "), 1),
+        Item("above", "Which?", ("x", "y", "All of the above"), 2),
+    ]
+    result = measurand.health(task(items, [Item("shot", "what is 2 + 2", ("0", "4"), 1)]))
+    assert {flaw: flagged(result, flaw) for flaw in result.details["items"]} == {
+        "duplicates": ["copy", "clash"],
+        "near-duplicates": ["near"],
+        "conflicting-keys": ["clash"],
+        "split-overlap": ["plus"],
+        "identical-options": ["twice"],
+        "order-bound-options": ["above"],
+    }
+
+
+def test_the_longest_option_giving_the_answer_away():
+    items = [
+        Item(str(n), f"Q{n}?", tuple("x" * (1 + (i == n % 3)) + str(i) for i in range(3)), n % 3)
+        for n in range(90)
+    ]
+    result = measurand.health(task(items))
+    assert result.estimate("longest_option_accuracy").value == 1 and failing(result) == {
+        "key-length"
+    }
+
+
+def test_near_pairs_match_comparing_every_pair():
+    rng = random.Random(0)
+    sets = [set(rng.sample(range(14), rng.randint(1, 13))) for _ in range(150)]
+    pairs = combinations(enumerate(sets), 2)
+    expected = {later for (_, a), (later, b) in pairs if 5 * len(a & b) >= 4 * len(a | b)}
+    assert {later for later, _ in near_pairs(sets)} == expected and 20 < len(expected) < 130
+
+
+def texts_too(kind):
+    class Model(kind):
+        def reply(self, request):
+            return Rolled(-9.0, 5, 0, 0) if isinstance(request, Rolling) else super().reply(request)
+
+    return Model()
+
+
+def test_options_that_give_the_answer_away_and_a_model_that_only_likes_a():
+    # The fair model reads its answer off the options.
+    result = measurand.health(questions(count=200), texts_too(Fair), sample=200)
+    assert result.estimate("options_only_accuracy").value > 0.6 and "options-only" in failing(
+        result
+    )
+    items = [Item(str(n), f"Q{n}?", tuple(f"{x}{n}" for x in "wxyz"), 0) for n in range(200)]
+    result = measurand.health(task(items), texts_too(AlwaysA), sample=200)
+    assert result.estimate("options_only_accuracy").value == approx(0.25, abs=0.08)
+    assert failing(result) == {"key-position"}
+
+
+def runs_of(path, models):
+    for number, model in enumerate(models):
+        model.name = model.fingerprint = f"m{number}"
+        measurand.run(path, model, readout="first-token", out=f"runs/{number}")
+    return sorted(Path("runs").iterdir())
+
+
+def noisy_models(count):
+    models = [Noisy(knows=1) for _ in range(count)]
+    for seed, model in enumerate(models):
+        model.seed = seed
+    return models
+
+
+def with_wrong_keys(count=120, every=15):
+    table = pl.read_csv(questions(count=count)).with_row_index("id")
+    spoilt = pl.col("answer").replace(dict(zip("ABCD", "BCDA", strict=True)))
+    table.with_columns(
+        answer=pl.when(pl.col("id") % every == 0).then(spoilt).otherwise("answer")
+    ).write_csv("q.csv")
+    return {str(n) for n in range(0, count, every)}
+
+
+def test_wrong_keys_come_first_and_their_corrections_apply():
+    wrong, runs = with_wrong_keys(), runs_of("q.csv", noisy_models(7))
+    done = CliRunner().invoke(
+        app, ["health", "q.csv", "--runs", *map(str, runs), "--write", "review.csv", "--json"]
+    )
+    suspects = json.loads(done.stdout)["details"]["items"]["likely wrong keys"]
+    assert {entry["item"] for entry in suspects[: len(wrong)]} == wrong
+    review = pl.read_csv("review.csv", infer_schema=False)
+    assert review["suggested"].head(len(wrong)).str.starts_with("right").mean() > 0.8
+    right = pl.col("options").str.extract(r"(right\w+)")
+    review.with_columns(correction=pl.when(pl.col("item").is_in(wrong)).then(right)).write_csv(
+        "review.csv"
+    )
+    direct = measurand.run("q.csv", Fair(knows=1), corrections=Path("review.csv"))
+    for result in (direct, measurand.score(direct.run, corrections="review.csv")):
+        assert result.estimate("accuracy", readout="text").value == approx(112 / 120)
+        for readout in ("text", "first-token"):
+            assert result.estimate("accuracy_corrected", readout=readout).value == 1
+
+
+def test_models_at_chance_name_no_keys():
+    result = measurand.health("questions.csv", runs=runs_of(questions(), [AlwaysA(), AlwaysA()]))
+    assert (
+        levels(result, "wrong-keys") == ["undetermined"]
+        and "likely wrong keys" not in result.details["items"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("knows", "level"), [((0.97, 0.96), "fail"), ((0.5, 0.495), "warn"), ((0.6, 0.3), "pass")]
+)
+def test_saturation(knows, level):
+    runs = runs_of(questions(count=300), [Fair(own) for own in knows])
+    assert levels(measurand.health("questions.csv", runs=runs), "saturation") == [level]
+
+
+def test_discrimination_is_the_item_rest_correlation():
+    scores = (np.random.default_rng(0).random((9, 6)) < 0.6).astype(float)
+    scores[:, 0] = 1
+    expected = [np.corrcoef(own, scores.sum(axis=1) - own)[0, 1] for own in scores.T[1:]]
+    assert item_rest_correlations(scores) == approx([np.nan, *expected], nan_ok=True)
+
+
+def corrected(rows, items, model):
+    with Path("fix.csv").open("w", newline="") as stream:
+        csv.writer(stream).writerows([("item", "correction"), *rows])
+    return measurand.run(task(items), model, readout="text", corrections="fix.csv")
+
+
+def test_corrections_drop_items_and_accept_several_or_open_answers():
+    items = [Item(x, f"{x}?", ("one", "two", "three"), 0) for x in "abc"]
+    result = corrected([("a", "drop"), ("b", "a | B"), ("c", "")], items, Says(lambda _: "B"))
+    assert (found := result.estimate("accuracy_corrected")).value == 0.5 and found.n == 2
+    sums = [Item("a", "1/2?", answers=("2",), kind="number")]
+    assert (
+        corrected([("a", "0.50")], sums, Says(lambda _: "0.5")).estimate("correction_gain").value
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (("z", "A"), "row 2: the task has no item 'z'"),
+        (("a", "F"), "A to C"),
+        (("a", "B"), "either of two"),
+    ],
+)
+def test_bad_corrections_stop_before_the_model_is_asked(row, cause):
+    with pytest.raises(UsageError, match=cause):
+        corrected([row], [Item("a", "Note?", ("B", "G", "E"), 0)], model := Fair())
+    assert not model.asked
