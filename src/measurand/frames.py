@@ -10,7 +10,7 @@ from unicodedata import normalize
 import polars as pl
 
 from measurand.errors import UsageError
-from measurand.tables import Table, key, read_table, suffix_of
+from measurand.tables import TOTALS, Table, key, read_table, suffix_of
 
 ROW = "\0row"
 # Below this size the general reader is quick enough.
@@ -144,9 +144,12 @@ def _read_plain(path: Path, expected: list[str], only: bool) -> Frame | None:
             odd = any(name != name.strip() or "_duplicated_" in name for name in names)
             kept = [name for name in names if not only or name == first or key(name) in wanted]
             cells = scan.select(pl.nth([names.index(name) for name in kept])).collect()
-            # A repeated header, or a quote after a space.
-            marks = (cells[first] == first).any() or any(
-                c.str.starts_with(' "').any() for c in cells
+            # A repeated header, a total, or a quote after a space.
+            total = any(key(cell or "") in TOTALS for cell in cells[first].tail(1))
+            marks = (
+                total
+                or (cells[first] == first).any()
+                or any(c.str.starts_with(' "').any() for c in cells)
             )
             if len(named) > 1 and not odd and not marks:
                 return as_frame(path, cells, first_row=2)

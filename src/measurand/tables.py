@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import logging
 import re
 import zlib
 from collections import Counter
@@ -25,6 +26,11 @@ PREVIEW_ROWS = 50
 MAX_FIELD_CHARS = 2**24
 # Numbers stay as written: 1.50 and 1.5 are different options.
 AS_WRITTEN = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+# An empty row, or the fence around a table that was copied from a chat.
+_NO_DATA = re.compile(r"\s*(```\w*\s*)?")
+TOTALS = ("total", "totals", "grandtotal", "sum", "average", "avg", "mean")
+
+log = logging.getLogger(__name__)
 
 # Text, or from JSON and Parquet also a list or mapping of cells. A missing value is "".
 Cell = str | list["Cell"] | dict[str, "Cell"]
@@ -202,9 +208,13 @@ def _excel(path: Path, sheet: str | None, known: Callable[[Sequence[str]], int])
 def _from_grid(
     path: Path, grid: Grid, known: Callable[[Sequence[str]], int], header: bool
 ) -> Table:
-    grid = [(row, cells) for row, cells in grid if any(map(str.strip, cells))]
+    grid = [(row, cells) for row, cells in grid if not _NO_DATA.fullmatch("".join(cells))]
     if not grid:
         return Table(path, (), {})
+    if _is_total(grid):
+        log.warning(
+            "%s, row %d: this sums up the rows above, and is left out.", path, grid.pop()[0]
+        )
     if header:
         preview = [cells for _, cells in grid[:PREVIEW_ROWS]]
         filled = [sum(bool(cell.strip()) for cell in cells) for cells in preview]
@@ -228,6 +238,18 @@ def _from_grid(
         if not header or [cell.strip() for cell in cells] != names:
             table.rows[row] = dict(zip(names, cells, strict=False))
     return table
+
+
+def _is_total(grid: Grid) -> bool:
+    """Whether the last row is a word such as Total, which no other row has there, and numbers."""
+    *above, last = (cells for _, cells in grid)
+    at, word = next((at, key(cell)) for at, cell in enumerate(last) if cell.strip())
+    return (
+        word in TOTALS
+        and len(above) > 2
+        and not any(map(str.isalpha, "".join(last[at + 1 :])))
+        and all(key("".join(cells[at : at + 1])) != word for cells in above)
+    )
 
 
 def _json(path: Path, text: str, decoder: json.JSONDecoder) -> Iterable[tuple[int, Any]]:

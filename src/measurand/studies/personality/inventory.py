@@ -112,7 +112,7 @@ def _answers(frame: Frame, item: str, inventory: Inventory) -> Floats:
     words = {key(anchor): value for value, anchor in enumerate(inventory.anchors, start=1)}
 
     def value(text: str) -> float | None:
-        if re.fullmatch(r"\d{1,2}([.,]\d*)?", text):
+        if re.fullmatch(r"\d{1,2}([.,]\d*)?([eE][-+]?\d+)?", text):
             number = float(text.replace(",", "."))
             return number if 1 <= number <= most else None if number else math.nan
         return words.get(key(text), math.nan if text.casefold() in MISSING else None)

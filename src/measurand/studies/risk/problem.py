@@ -1,6 +1,7 @@
 """A table as something to predict: each row's features as text, and its outcome if known."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -101,6 +102,12 @@ def decoded(
     return texts
 
 
+def _as_typed(number: str) -> str:
+    """Undo what saving does: 29 as 29.0 or 2.9E+01, and 0.5 as 0,5. 007 stays."""
+    resaved = re.fullmatch(r"[-+]?\d*([.,]0+|,\d+|[.,]?\d*[eE][-+]?\d+)", number)
+    return f"{float(number.replace(',', '.')):.15g}" if resaved else number
+
+
 def own_problem(
     frame: Frame,
     name: str,
@@ -135,7 +142,9 @@ def own_problem(
                 pl.Float64, strict=False
             )
             numbers = pl.select(pl.when(numbers.abs() < 1e30).then(numbers)).to_series()
-            inputs[column] = numbers if numbers.count() == filled.sum() > 0 else one_spelling(cells)
+            is_numeric = numbers.count() == filled.sum() > 0
+            inputs[column] = numbers if is_numeric else one_spelling(cells)
+            own = mapped(own, _as_typed) if is_numeric else own
         # A line break in a cell would pass for another feature, or for the question.
         texts[column] = own.str.replace_all(r"\s+", " ")
     unknown = np.full(frame.cells.height, np.nan)
