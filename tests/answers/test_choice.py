@@ -70,3 +70,10 @@ def test_the_span_points_into_the_response():
     response = "<think>A?</think>\n My pick is **C**."
     stated = read_choice(response, "ABCD", PLANETS)
     assert (response[slice(*stated.span)], stated.rule) == ("C", "declared")
+
+
+@pytest.mark.parametrize(
+    "response", ["I would not choose B.", "I wouldn't pick B.", "B was wrong."]
+)
+def test_a_denied_option_is_not_chosen(response):
+    assert read_choice(response, "ABC", ["one", "two", "three"]).position is None

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from measurand.answers.cues import CORRECTION, before
+from measurand.answers.cues import CORRECTION, before, denied
 from measurand.answers.mentions import Mention, find_mentions
 from measurand.answers.refusal import find_refusal
-from measurand.answers.stated import Stated, answer_text, nothing
+from measurand.answers.stated import UNFINISHED_THINKING, Stated, answer_text, nothing
 from measurand.records import Status
 
 # In a longer response, an option that is merely named may be only a step in the working.
@@ -95,7 +95,7 @@ def read_choice(
     """`options` follow `labels`, and may be empty. `cut_off` says that the budget ended."""
     text = answer_text(response)
     if text is None:
-        return nothing("unfinished-thinking", cut_off=True)
+        return UNFINISHED_THINKING
     claims = _claims(text, find_mentions(text, [label.strip("(). ") for label in labels], options))
     refusal = find_refusal(text)
     refused_option = option_to_refuse(options)
@@ -145,7 +145,11 @@ def _claims(text: str, mentions: Sequence[Mention]) -> list[_Claim]:
                 owned=not first.has_label and bool(_OWNS.search(left)),
                 pointed=bool(_POINTS.search(left)) and set_off and not in_working,
                 negated=bool(
-                    _NEGATES.search(left) or (not is_reason and _REJECTED.match(text, end))
+                    _NEGATES.search(left)
+                    or (
+                        not is_reason
+                        and (_REJECTED.match(text, end) or denied(text, first.start, end))
+                    )
                 ),
                 heads_line=bool(_LINE_START.search(left)) and set_off and not counts_off,
             )

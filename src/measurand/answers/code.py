@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from measurand.answers.refusal import refused
-from measurand.answers.stated import Stated, answered, nothing
+from measurand.answers.stated import UNFINISHED_THINKING, Stated, answered, nothing
 from measurand.answers.thinking import answer_start
 
 _FENCE = re.compile(r"^[ \t]{0,8}```(?P<language>[^\n]{0,20})$\n?", re.MULTILINE)
@@ -15,7 +15,7 @@ def read_code(response: str, *, cut_off: bool = False) -> Stated:
     """The first fenced block that defines something, or else the response as a continuation."""
     start = answer_start(response)
     if start is None:
-        return nothing("unfinished-thinking", cut_off=True)
+        return UNFINISHED_THINKING
     # Indentation is part of the code.
     start = len(response[:start].rstrip(" \t"))
     fences = list(_FENCE.finditer(response, start))

@@ -11,7 +11,14 @@ from measurand.answers.number import read_number
 from measurand.answers.numerals import value_of
 from measurand.answers.refusal import REFUSAL, read_refusal, refused
 from measurand.answers.short_text import read_short_text
-from measurand.answers.stated import Stated, answer_text, answered, nothing, plain
+from measurand.answers.stated import (
+    UNFINISHED_THINKING,
+    Stated,
+    answer_text,
+    answered,
+    nothing,
+    plain,
+)
 from measurand.answers.thinking import without_thinking
 from measurand.answers.words import exact_match, same_text
 from measurand.records import Kind, Prompt, Status
@@ -45,7 +52,7 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
         return read_code(response, cut_off=cut_off)
     text = answer_text(response)
     if text is None:
-        return nothing("unfinished-thinking", cut_off=True)
+        return UNFINISHED_THINKING
     if not text.strip():
         return nothing("empty", cut_off=cut_off)
     match item.kind:

@@ -3,7 +3,7 @@
 import re
 
 from measurand.answers.refusal import refused
-from measurand.answers.stated import Stated, answer_text, answered, nothing
+from measurand.answers.stated import UNFINISHED_THINKING, Stated, answer_text, answered, nothing
 
 _NUMBER = r"(\d{1,3}(?:[.,]\d+)?|\.\d+)(?![\d/]|[.,]\d|e-?\d)( ?(?:\\?%|percent\b|per cent\b))?"
 # A range, a bound, odds or a sum is no one probability.
@@ -36,7 +36,7 @@ _NEGATED = re.compile(r"\b(?:no|not|never)\b|n't\b", re.IGNORECASE)
 def read_probability(response: str, *, cut_off: bool = False) -> Stated:
     """The last on a line of its own, or else in a sentence. Unfinished reasoning states none."""
     if (text := answer_text(response)) is None:
-        return nothing("thinking", cut_off=cut_off)
+        return UNFINISHED_THINKING
     for rule in ["marked"] if cut_off else _PATTERNS:
         matches = (found for pattern in _PATTERNS[rule] for found in pattern.finditer(text))
         # The budget may have ended inside the number.

@@ -25,6 +25,9 @@ class Stated:
     value: str | None = None
 
 
+UNFINISHED_THINKING = Stated(Status.CUT_OFF, "unfinished-thinking")
+
+
 def plain(text: str) -> str:
     return text.translate(_PLAIN)
 
