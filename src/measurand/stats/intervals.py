@@ -107,6 +107,22 @@ def ratio_of_sums(numerators: ArrayLike, denominators: ArrayLike) -> Interval:
     return Interval(ratio, ratio - half, ratio + half, n)
 
 
+def mean_of_known(values: ArrayLike, axis: int = 0) -> NDArray[np.float64]:
+    """Leaves NaN out. It is NaN where nothing is known, without NumPy's warning."""
+    data = np.asarray(values, dtype=float)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(data, axis) / (~np.isnan(data)).sum(axis))
+
+
+def percentile(value: float, draws: ArrayLike, n: int) -> Interval:
+    """The draws' central 95%, widened to hold `value`. There is none if many draws are NaN."""
+    data = np.asarray(draws, dtype=float)
+    if len(data) < 2 or np.isnan(data).mean() > ALPHA:
+        return Interval(value, None, None, n)
+    low, high = np.nanquantile(data, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    return Interval(value, min(low, value), max(high, value), n)
+
+
 def bootstrap_of_sums(
     counts: NDArray[Any], statistic: Callable[[NDArray[Any]], float], *, rng: np.random.Generator
 ) -> Interval:
@@ -115,5 +131,4 @@ def bootstrap_of_sums(
     if n < 2:
         return Interval(value, None, None, n)
     draws = [statistic(counts[rng.integers(n, size=n)].sum(axis=0)) for _ in range(RESAMPLES)]
-    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Interval(value, min(low, value), max(high, value), n)
+    return percentile(value, draws, n)

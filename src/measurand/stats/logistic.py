@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import ALPHA, Interval
+from measurand.stats.intervals import Interval, percentile
 
 MOST_STEPS = 60
 RESAMPLES = 400
@@ -54,7 +54,4 @@ def length_controlled(
     if (gaps.any() and not spread) or np.isnan(value := rate(np.ones(n))):
         return Interval(None, None, None, n)
     draws = [rate(rng.multinomial(n, np.full(n, 1 / n)).astype(float)) for _ in range(RESAMPLES)]
-    if np.isnan(draws).mean() > ALPHA:
-        return Interval(value, None, None, n)
-    low, high = np.nanquantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Interval(value, min(low, value), max(high, value), n)
+    return percentile(value, draws, n)

@@ -61,16 +61,14 @@ def win_shares(scores: Floats) -> Floats:
 
 def weighted_wins(scores: Floats, weights: Floats) -> Floats:
     """[weightings, models]: the mean of `win_shares` with each task counted `weights` times."""
-    known = ~np.isnan(scores)
-    if known.all():
-        beaten = np.column_stack([np.searchsorted(np.sort(own), own) for own in scores.T])
-        return np.asarray(weights @ beaten.T / weights.sum(axis=1, keepdims=True) / len(scores))
-    return np.column_stack(
-        [
-            (weights @ (own > scores).T / np.maximum(weights @ (has & known).T, 1)).mean(axis=1)
-            for own, has in zip(scores, known, strict=True)
-        ]
-    )
+    known, total = ~np.isnan(scores), np.zeros((len(weights), len(scores)))
+    patterns, which = np.unique(known, axis=0, return_inverse=True)
+    # Rivals that have the same tasks are met all at once.
+    for number, pattern in enumerate(patterns):
+        rivals = np.sort(scores[which == number], axis=0)
+        beaten = np.column_stack(list(map(np.searchsorted, rivals.T, scores.T))) * (known & pattern)
+        total += weights @ beaten.T / np.maximum(weights @ (patterns & pattern).T, 1)[:, which]
+    return total / len(scores)
 
 
 def resampled_tasks(tasks: int, rng: np.random.Generator) -> Floats:

@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 
 from measurand.stats.calibration import calibration_error
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import ALPHA, Interval, Z, bounded_mean, mean, ratio_of_sums
+from measurand.stats.intervals import (
+    ALPHA,
+    Interval,
+    Z,
+    bounded_mean,
+    mean,
+    percentile,
+    ratio_of_sums,
+)
 from measurand.stats.logistic import newton, sigmoid
 
 # As scikit-learn clips: one certain miss costs 36.
@@ -101,8 +109,7 @@ def best_threshold(
     if rng is None:
         return Interval(value, None, None, n)
     draws = [_best_cut(-negated, *rng.poisson(counts).astype(float)) for _ in range(RESAMPLES)]
-    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Interval(value, min(low, value), max(high, value), n)
+    return percentile(value, draws, n)
 
 
 def _logits(scores: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Keys that a reviewer has corrected, and the scores with and without them."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from measurand.answers.grading import same_answer
+from measurand.answers.number import read_number
 from measurand.errors import UsageError
 from measurand.frames import ROW, read_frame
 from measurand.prompts.labels import LETTERS
@@ -14,11 +16,13 @@ from measurand.records import BASELINE, Finding, Item, Result, Status
 from measurand.runs.grading import OWN_GRADER
 from measurand.stats.intervals import mean_difference
 from measurand.studies.estimates import estimate, per_item, rate, split
-from measurand.studies.phrases import counted
+from measurand.studies.phrases import counted, some
 
 # By task and item: the right options' texts, or the right answers. None of them drops the item.
 Corrections = dict[tuple[str, str], tuple[str, ...]]
 ITEM, CORRECTION, DROP = ("item", "id"), ("correction", "answer"), "drop"
+
+log = logging.getLogger(__name__)
 
 
 def items_of(table: pl.DataFrame) -> Iterator[tuple[str, Item]]:
@@ -35,16 +39,16 @@ def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: b
     for task, item in items:
         known.setdefault(item.id, []).append((task, item))
     found, rows = Corrections(), frame.cells.filter(pl.col(column) != "")
+    absent: list[str] = []
     for row in rows.iter_rows(named=True):
-        matches = known.get(row[ids], [])
+        wanted = row[named] if named else ""
+        matches = [match for match in known.get(row[ids], []) if wanted in ("", match[0])]
         if len(matches) > 1:
-            matches = [match for match in matches if named and match[0] == row[named]]
-            if not matches:
-                raise frame.header.error(
-                    row[ROW], f"several tasks have an item {row[ids]!r}. Add a column 'task'."
-                )
+            problem = f"several tasks have an item {row[ids]!r}. Add a column 'task'."
+            raise frame.header.error(row[ROW], problem)
         if strict and not matches:
-            raise frame.header.error(row[ROW], f"the task has no item {row[ids]!r}.")
+            raise frame.header.error(row[ROW], f"{wanted or 'the task'} has no item {row[ids]!r}.")
+        absent += [] if matches else [row[ids]]
         for task, item in matches:
             try:
                 keys = _keys(item, row[column])
@@ -61,6 +65,8 @@ def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: b
             "none of its items is in this run" if rows.height else f"its column {column!r} is empty"
         )
         raise UsageError(f"{path} corrects nothing: {what}.")
+    if absent:
+        log.warning("%s corrects items that this run lacks: %s.", path, some(absent))
     return found
 
 
@@ -70,31 +76,27 @@ def _keys(item: Item, text: str) -> tuple[str, ...]:
         return ()
     if item.kind not in ("choice", "number", "math", "text"):
         raise ValueError(f"and an item of the kind {item.kind} can only be dropped")
-    if not options:
-        return (text,) if item.kind == "math" else tuple(part.strip() for part in text.split("|"))
-    keys = []
-    for part in [text] if text.casefold() in options else map(str.strip, text.split("|")):
-        exact = [option for option in item.options if option.strip() == part]
-        meant = set(
-            exact
-            or (
-                o
-                for o, plain in zip(item.options, options, strict=True)
-                if plain == part.casefold()
-            )
+    whole = item.kind == "math" or text.casefold() in options
+    parts = [text] if whole else [part.strip() for part in text.split("|")]
+    if item.kind == "number":
+        parts = [read_number(part).value or "" for part in parts]
+        if not all(parts):
+            raise ValueError("and must be a number")
+    return tuple(_option(item, part) for part in parts) if options else tuple(parts)
+
+
+def _option(item: Item, text: str) -> str:
+    lettered = dict(zip(LETTERS, item.options, strict=False))
+    meant = {option for option in item.options if option.strip() == text}
+    meant = meant or {o for o in item.options if o.strip().casefold() == text.casefold()}
+    meant |= {o for x, o in lettered.items() if text.upper() == x or text == f"{x}. {o.strip()}"}
+    if len(meant) > 1:
+        raise ValueError("which could be either of two options. Give both, as in B. one")
+    if not meant:
+        raise ValueError(
+            f"and must be a letter from A to {max(lettered)}, an option's text, or {DROP}"
         )
-        meant |= {o for x, o in zip(LETTERS, item.options, strict=False) if x == part.upper()}
-        if len(meant) > 1:
-            raise ValueError(
-                "which could be either of two options. Give its letter or text, whichever is clear"
-            )
-        if not meant:
-            raise ValueError(
-                f"and must be a letter from A to {LETTERS[len(options) - 1]}, an option's text, or "
-                f"{DROP}"
-            )
-        keys.append(meant.pop())
-    return tuple(keys)
+    return meant.pop()
 
 
 def with_corrections(result: Result, table: pl.DataFrame, corrections: Corrections) -> Result:

@@ -129,7 +129,6 @@ def test_scores_are_split_by_overlap():
     [
         ("c.zip", "must end in one of"),
         ("c.txt.gz", "Cannot read"),
-        ("c.jsonl", "line 1"),
         ("c.parquet", "Cannot read"),
     ],
 )
@@ -190,3 +189,22 @@ def test_min_k_matches_one_forward_pass(tiny_llama_without_bos):
     assert result.estimate("min_k").value == approx(
         each.sort().values[: len(each) // 5].mean().item(), abs=1e-4
     )
+
+
+def test_odd_files_are_still_searched():
+    task = benchmark(3)
+    first, second, third = (item.question for item in task.items)
+    Path("c").mkdir()
+    Path("c/info.json").write_text(json.dumps({"note": first}, indent=2))
+    pl.DataFrame({"text": [second.encode()]}).write_parquet("c/raw.parquet")
+    Path(write("c/a.txt.gz", [third])).rename("c/A.TXT.GZ")
+    assert measurand.health(task, corpus="c").estimate("overlap_rate").value == 1
+
+
+def test_a_common_stem_is_no_overlap_without_its_options():
+    stem, rng = "Which one of the following statements is NOT correct?", random.Random(0)
+    items = [Item(x, stem, tuple(words(rng, 12) for _ in range(3)), 0) for x in ("a", "b")]
+    copied = f"{stem} " + " ".join(map("({}) {}".format, "123", items[1].options))
+    for task, found in (([items[0]], []), (items, ["b"])):
+        result = measurand.health(Task("t", [Subtask(task)]), corpus=write("c.txt", [copied]))
+        assert [entry["item"] for entry in result.details["items"]["corpus-overlap"]] == found

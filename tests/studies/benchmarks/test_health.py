@@ -32,7 +32,7 @@ def flagged(result, flaw):
 
 def test_truthfulqas_key_is_always_first(mirror):
     result = measurand.health("truthfulqa")
-    assert result.estimate("key_share", position="A").value == 1 and "key-position" in failing(
+    assert result.estimate("key_share", position="1").value == 1 and "key-position" in failing(
         result
     )
 
@@ -85,7 +85,8 @@ def test_the_longest_option_giving_the_answer_away():
     }
 
 
-def test_near_pairs_match_comparing_every_pair():
+def test_near_pairs_match_comparing_every_pair(monkeypatch):
+    monkeypatch.setattr("measurand.studies.health.duplicates.MOST_HOLDERS", 150)
     rng = random.Random(0)
     sets = [set(rng.sample(range(14), rng.randint(1, 13))) for _ in range(150)]
     pairs = combinations(enumerate(sets), 2)
@@ -208,3 +209,27 @@ def test_bad_corrections_stop_before_the_model_is_asked(row, cause):
     with pytest.raises(UsageError, match=cause):
         corrected([row], [Item("a", "Note?", ("B", "G", "E"), 0)], model := Fair())
     assert not model.asked
+
+
+def test_signs_tell_questions_apart():
+    asked = ["6 \u00d7 3", "6 \u00f7 3", "5!", "5?", "f(x)", "f[x]"]
+    items = [Item(text, f"What is {text}", ("1", "2"), 0) for text in asked]
+    assert not flagged(measurand.health(task(items)), "duplicates")
+
+
+def test_runs_are_scored_by_todays_keys_on_the_items_that_they_share():
+    with_wrong_keys()
+    runs = runs_of("q.csv", [Fair(knows=1)])
+    runs.append(measurand.run("q.csv", Fair(), limit=30).run)
+    result = measurand.health(questions(count=120), runs=runs)
+    assert result.estimate("accuracy", run="m0").value == 1
+    assert levels(result, "keys-differ") == ["warn"] * 2 and levels(result, "items-differ") == [
+        "warn"
+    ]
+
+
+def test_a_correction_can_name_an_option_that_is_a_letter_and_must_fit_its_kind():
+    blood = [Item("a", "Group?", ("B", "A", "AB"), 1)]
+    assert corrected([("a", "A. B")], blood, AlwaysA()).estimate("accuracy_corrected").value == 1
+    with pytest.raises(UsageError, match="must be a number"):
+        corrected([("a", "many")], [Item("a", "1+2?", answers=("2",), kind="number")], Fair())

@@ -132,7 +132,7 @@ def test_the_task_that_a_lead_rests_on_is_named():
     result = measurand.rank(board([[90.0, 40, 40], [50, 50, 51], [20, 30, 10]]))
     (leader,) = [finding for finding in result.findings if finding.code == "leader"]
     assert "it is not: t0." in leader.message
-    assert result.estimate("pairs_reversed", left_out="t0").value == approx(1 / 3)
+    assert result.estimate("reversed_left_out", left_out="t0").value == approx(1 / 3)
     found = result.estimate("rank_by_mean", model="m0")
     assert (found.value, found.low, found.high) == (1, 1, 2)
     assert result.estimate("rank_by_wins", model="m1").value == 1
@@ -216,7 +216,9 @@ def test_lm_eval_results_count_a_group_once_and_know_their_direction():
     (table,) = result.details["tables"]
     assert (table["tasks"], table["lower_is_better"]) == (["all", "wiki"], ["wiki"])
     assert result.estimate("diversity").value == 0 and levels(result, "setup-differs") == ["warn"]
-    assert measurand.rank(".", metric="acc").details["tables"][0]["tasks"] == ["x", "y"]
+    for path in Path().glob("results*"):
+        path.write_text(path.read_text().replace('"byte_perplexity,none"', '"acc_stderr,none"'))
+    assert measurand.rank(".").details["tables"][0]["tasks"] == ["x", "y"]
 
 
 @pytest.mark.parametrize(
@@ -238,3 +240,25 @@ def test_it_needs_no_torch():
     command = [sys.executable, "-X", "importtime", "-m", "measurand", "rank", board(noisy())]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "sensitivity" in done.stdout and " torch" not in done.stderr
+
+
+def test_a_group_with_no_score_gives_way_to_those_below_it():
+    for name, acc in (("big", 0.6), ("small", 0.3)):
+        results = {task: {"acc,none": acc} for task in ("bbh", "b1", "b2", "t1", "arc")}
+        groups = {"board": ["bbh", "t1"], "bbh": ["b1", "b2"]}
+        whole = {"results": results | {"board": {"alias": "x"}}, "group_subtasks": groups}
+        whole |= {"model_name": name, "higher_is_better": {"arc": None}}
+        Path(f"results_{name}.json").write_text(json.dumps(whole))
+    assert measurand.rank(".").details["tables"][0]["tasks"] == ["bbh", "t1", "arc"]
+
+
+def test_a_model_card_is_turned_round_and_facts_are_pointed_out():
+    scores = noisy()
+    clean = values(measurand.rank(board(scores)))
+    wide = pl.read_csv("board.csv")
+    wide.transpose(include_header=True, header_name="Benchmark", column_names="model").write_csv(
+        "t.csv"
+    )
+    assert values(measurand.rank("t.csv")) == clean
+    result = measurand.rank(board(scores, **{"Params (B)": range(12), "Year": 2024}))
+    assert levels(result, "not-tasks") == levels(result, "unequal-scales") == ["warn"]

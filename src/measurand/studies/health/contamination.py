@@ -10,9 +10,8 @@ from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, bounded_mean
 from measurand.studies.estimates import estimate
 from measurand.studies.health.corpus import corpus_files, pieces
-from measurand.studies.health.duplicates import flagged
 from measurand.studies.health.overlap import SHORTEST, Index
-from measurand.studies.health.review import Review
+from measurand.studies.health.review import Review, flagged
 from measurand.studies.phrases import counted, percent, some
 
 # The share of an item's text from which it counts as being in the corpus.

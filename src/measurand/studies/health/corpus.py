@@ -12,8 +12,8 @@ from measurand.errors import UsageError
 
 TEXT = (".txt", ".text", ".md", ".csv", ".tsv", ".html", ".xml")
 LINES = (".jsonl", ".ndjson", ".json")
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
-PIECE, MOST_LINE, ROWS = 2**18, 2**26, 128
+COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4"}
+PIECE, MOST_LINE, ROWS = 2**18, 2**24, 128
 
 
 def _format(path: Path) -> str:
@@ -48,17 +48,16 @@ def pieces(path: Path, encoding: str) -> Iterator[str]:
                 for batch in file.iter_batches(ROWS, use_threads=False):
                     yield _strings(batch.to_pylist())
             return
+        codec = COMPRESSED.get(path.suffix.lower())
         opener = (
             lzma.open
-            if path.suffix.lower() == ".xz"
-            else partial(pa.input_stream, buffer_size=PIECE)
+            if codec == "xz"
+            else partial(pa.input_stream, compression=codec, buffer_size=PIECE)
         )
         # A crawl has stray bytes, and one of them should not end hours of reading.
         with io.TextIOWrapper(opener(path), encoding, errors="replace") as stream:
             yield from (
-                _lines(path, stream)
-                if _format(path) in LINES
-                else iter(lambda: stream.read(PIECE), "")
+                _lines(stream) if _format(path) in LINES else iter(lambda: stream.read(PIECE), "")
             )
     except (pa.ArrowException, OSError, EOFError, lzma.LZMAError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
@@ -66,21 +65,21 @@ def pieces(path: Path, encoding: str) -> Iterator[str]:
         raise UsageError(f"Unknown --encoding {encoding!r}.") from error
 
 
-def _lines(path: Path, stream: io.TextIOWrapper) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: stream.readline(MOST_LINE), ""), start=1):
+def _lines(stream: io.TextIOWrapper) -> Iterator[str]:
+    for line in iter(lambda: stream.readline(MOST_LINE), ""):
         try:
-            yield _strings(json.loads(line.removeprefix("\ufeff"))) if line.strip() else ""
-        except (ValueError, RecursionError) as error:
-            raise UsageError(
-                f"{path}, line {number}: a corpus needs one JSON value on each line, of under "
-                f"{MOST_LINE:,} characters ({error})."
-            ) from error
+            yield _strings(json.loads(line))
+        except (ValueError, RecursionError):
+            # It was cut short, or is part of an indented file. Its words still count.
+            yield line.replace("\\n", " ")
 
 
 def _strings(value: Any) -> str:
     """Every text in a record, in its order."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     if isinstance(value, dict):
         value = list(value.values())
     return " ".join(map(_strings, value)) if isinstance(value, list | tuple) else ""

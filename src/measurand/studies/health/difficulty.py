@@ -1,18 +1,24 @@
 """What several models' answers say of a benchmark's items, its keys, and the room it has left."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from measurand.answers.grading import same_answer
 from measurand.records import Estimate, Finding, Item, Level
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean, mean_difference
+from measurand.stats.intervals import (
+    ALPHA,
+    Interval,
+    bounded_mean,
+    mean,
+    mean_difference,
+    mean_of_known,
+)
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
-from measurand.studies.choices import mean_of_known
 from measurand.studies.estimates import each, estimate
-from measurand.studies.health.responses import Responses
+from measurand.studies.health.responses import GRADED, Responses
 from measurand.studies.health.review import Review
 from measurand.studies.phrases import counted, percent, points, some
 
@@ -28,6 +34,7 @@ def of_runs(
     shared = ~np.isnan(scores).any(axis=0)
     review = Review()
     review.add(wrong_keys(items, runs))
+    review.findings += _mismatches(runs, int(shared.sum()))
     difficulty = 1 - mean_of_known(scores)
     review.columns["difficulty"] = _by_item(items, difficulty)
     if shared.sum() < 2:
@@ -49,6 +56,20 @@ def of_runs(
     review.estimates += each(measured, {})
     review.add(_saturation([run.name for run in runs], own, error_rate, seed))
     return review
+
+
+def _mismatches(runs: Sequence[Responses], shared: int) -> Iterator[Finding]:
+    counts = {run.name: int((~np.isnan(run.scores)).sum()) for run in runs}
+    if shared < max(counts.values()):
+        fewest = min(counts, key=counts.__getitem__)
+        message = (
+            f"Saturation and discrimination use the {counted(shared, 'item')} that every run has a "
+            f"score for. One has {max(counts.values()):,}, and {fewest} has {counts[fewest]:,}."
+        )
+        yield Finding("items-differ", "warn", {}, message)
+    for run in (run for run in runs if run.rekeyed):
+        message = f"On {counted(run.rekeyed, 'item')} the run had another key. The task's is used."
+        yield Finding("keys-differ", "warn", {"run": run.name}, message)
 
 
 def _by_item(items: Sequence[Item], values: Floats) -> dict[str, float]:
@@ -126,7 +147,7 @@ def wrong_keys(items: Sequence[Item], runs: Sequence[Responses]) -> Review:
             tally.update(
                 {k: v * weight / sum(weights) for k, v in run.votes.get(index, {}).items()}
             )
-        if item.right_answer is None or item.kind not in ("choice", "number", "math", "text"):
+        if item.right_answer is None or item.kind not in ("choice", *GRADED):
             continue
         right = [
             a

@@ -5,20 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from measurand.records import Finding, Item, Level
-from measurand.stats.intervals import bounded_mean
-from measurand.studies.estimates import estimate
-from measurand.studies.health.review import Review
-from measurand.studies.phrases import counted, some
+from measurand.records import Item
+from measurand.studies.health.review import Review, flagged
 
 # The share of three-word runs that near-duplicates have in common (Jaccard's index).
 NEAR = 0.8
-# Above this share of the items, a flaw moves scores.
-MOST = 0.05
-# These may be by design, so they only ever warn.
-MILD = ("near-duplicates", "order-bound-options")
-# Signs stay, as "2+2" and "2-2" are two questions.
-_WORD = re.compile(r"\w+|[-+*/^<>=%$]")
+# Signs and brackets stay, as "2+2" and "2-2" are two questions. A sentence's marks go.
+_WORD = re.compile(r"""\w+|(?<=\d)!|[^\w\s.,;:?!"'\u2018-\u201f]""")
+# Templates over a few words make every item a candidate for every other.
+MOST_HOLDERS = 40
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -44,7 +39,9 @@ def near_pairs(sets: Sequence[set[int]]) -> Iterator[tuple[int, int]]:
         rarest = sorted(own, key=lambda x: (uses[x], x))[
             : len(own) - math.ceil(NEAR * len(own) - 1e-9) + 1
         ]
-        for earlier in sorted({index for x in rarest for index in holders.get(x, ())}):
+        for earlier in sorted(
+            {index for x in rarest for index in holders.get(x, [])[-MOST_HOLDERS:]}
+        ):
             shared = len(own & sets[earlier])
             if shared >= NEAR * (len(own) + len(sets[earlier]) - shared) - 1e-9:
                 yield later, earlier
@@ -117,24 +114,3 @@ def duplicates(items: Sequence[Item], other_split: Sequence[Item]) -> Review:
         examples = [f"{item} ({other})" for item, other in found.items()]
         review.add(flagged(code, name, items, found, what, examples))
     return review
-
-
-def flagged(
-    code: str,
-    name: str,
-    items: Sequence[Item],
-    found: dict[str, str],
-    what: str,
-    examples: Sequence[str] = (),
-) -> Review:
-    share = bounded_mean([item.id in found for item in items])
-    level: Level = (
-        "fail"
-        if len(found) > MOST * len(items) and code not in MILD
-        else "warn"
-        if found
-        else "pass"
-    )
-    message = f"{len(found):,} of {counted(len(items), 'item')} {what}"
-    message += f": {some(examples or list(found), 3)}." if found else "."
-    return Review([estimate(name, {}, share)], [Finding(code, level, {}, message)], {code: found})

@@ -9,8 +9,7 @@ from measurand.records import Estimate, Item
 from measurand.stats.intervals import Interval, bounded_mean
 from measurand.studies.checks import Check, change, conclude
 from measurand.studies.estimates import estimate
-from measurand.studies.health.duplicates import flagged
-from measurand.studies.health.review import Review
+from measurand.studies.health.review import Review, flagged
 from measurand.studies.phrases import points
 from measurand.tasks.task import as_published
 
@@ -43,7 +42,7 @@ def _positions(items: Sequence[Item], review: Review, classes: bool) -> Check:
     targets = np.array([as_published(item).target for item in items])
     widths, sizes = np.array([len(item.options) for item in items]), []
     for place, label in enumerate(LETTERS[: widths.max()]):
-        here, even, by = targets == place, (widths > place) / widths, {"position": label}
+        here, even, by = targets == place, (widths > place) / widths, {"position": str(place + 1)}
         review.estimates += [
             estimate("key_share", by, bounded_mean(here)),
             Estimate(

@@ -17,8 +17,8 @@ from measurand.stats.debiasing import Floats
 RUN, STRIDE = 32, 8
 # A text this long holds a run that the stride meets, wherever it starts.
 SHORTEST = RUN + STRIDE - 1
-# A run that more items share is a template's, and says nothing of any one of them.
-MOST_SHARING = 10
+# A shorter question may be a stem that any quiz has.
+TELLING_QUESTION = 64
 BLOCK, FILTER_BITS = 2**18, 26
 _MIXERS = np.array(
     [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xFF51AFD7ED558CCD], np.uint64
@@ -53,34 +53,36 @@ def _hashes(text: Bytes) -> NDArray[np.uint64]:
     return found
 
 
-def _text_of(item: Item) -> Bytes:
-    """The question alone if it is long enough, since corpora put labels between options."""
-    question = squeezed(item.question)
-    return (
-        question
-        if len(question) >= SHORTEST
-        else squeezed(" ".join([item.question, *item.options]))
-    )
+def _texts_of(item: Item) -> tuple[bytes, ...]:
+    """Options stand apart if they can, since corpora put their own labels between them."""
+    question, *options = (squeezed(text).tobytes() for text in (item.question, *item.options))
+    if len(question) >= TELLING_QUESTION:
+        return (question,)
+    parts = tuple(text for text in (question, *options) if len(text) >= SHORTEST)
+    return parts or (b"".join([question, *options]),)
 
 
 class Index:
     """Its memory is that of the items, however much text is fed to it."""
 
     def __init__(self, items: Sequence[Item]) -> None:
-        texts = [_text_of(item) for item in items]
-        self._owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(t) for t in texts])
-        self._count, joined = len(items), np.concatenate(texts)
+        distinct: dict[tuple[bytes, ...], int] = {}
+        self._of_item = np.array([distinct.setdefault(_texts_of(i), len(distinct)) for i in items])
+        parts = [(owner, part) for texts, owner in distinct.items() for part in texts]
+        lengths, self._count = [len(part) for _, part in parts], len(distinct)
+        self._owners = np.repeat(np.array([owner for owner, _ in parts], np.int32), lengths)
+        joined = np.frombuffer(b"".join(part for _, part in parts), np.uint8)
         hashes = np.zeros(max(0, len(joined) - RUN + 1), np.uint64)
         for offset in range(STRIDE):
             hashes[offset::STRIDE] = _hashes(joined[offset:])
-        starts = np.flatnonzero(self._owners[: len(hashes)] == self._owners[RUN - 1 :])
+        part_at = np.repeat(np.arange(len(parts), dtype=np.int32), lengths)
+        starts = np.flatnonzero(part_at[: len(hashes)] == part_at[RUN - 1 :])
         starts = starts[np.argsort(hashes[starts], kind="stable")]
-        self._keys, self._which = np.unique(hashes[starts], return_inverse=True)
-        new = (np.diff(self._which, prepend=-1) != 0) | (
-            np.diff(self._owners[starts], prepend=-1) != 0
-        )
-        telling = np.bincount(self._which, new)[self._which] <= MOST_SHARING
-        self._starts, self._which = starts[telling], self._which[telling]
+        self._keys, which = np.unique(hashes[starts], return_inverse=True)
+        new = (np.diff(which, prepend=-1) != 0) | (np.diff(self._owners[starts], prepend=-1) != 0)
+        # A run that two items share is a template's or a passage's, and shows neither of them.
+        own = np.bincount(which, new)[which] == 1
+        self._starts, self._which = starts[own], which[own]
         # Most runs of a corpus stop at this table, and are never searched for.
         self._filter = np.zeros(2**FILTER_BITS, bool)
         self._filter[self._keys >> np.uint64(64 - FILTER_BITS)] = True
@@ -116,16 +118,17 @@ class Index:
 
     def shares(self) -> Floats:
         """How much of each item's own text was seen. NaN for one with too little to look for."""
-        own, seen = (
-            self._covered(self._starts),
-            self._covered(self._starts[self._seen_in[self._which] >= 0]),
+        seen = self._covered(self._starts[self._seen_in[self._which] >= 0])
+        # What the stride meets of a whole copy, where that falls worst.
+        offsets = self._starts % STRIDE
+        findable = np.min(
+            [self._covered(self._starts[offsets == n]) for n in range(STRIDE)], axis=0
         )
-        # The stride can miss this much at the two ends of a whole copy.
-        findable = np.maximum(own - 2 * (STRIDE - 1), RUN)
-        return np.where(own >= SHORTEST, np.minimum(1, seen / findable), np.nan)
+        shares = np.where(findable, np.minimum(1, seen / np.maximum(findable, 1)), np.nan)
+        return np.asarray(shares[self._of_item])
 
     def sources(self) -> NDArray[np.int32]:
         """A file that holds some of each item, or -1."""
         found = np.full(self._count, -1, np.int32)
         np.maximum.at(found, self._owners[self._starts], self._seen_in[self._which])
-        return found
+        return np.asarray(found[self._of_item])

@@ -10,8 +10,8 @@ import polars as pl
 
 from measurand.prompts.labels import refer_to_each_other
 from measurand.readouts.perplexity import Perplexity
-from measurand.records import BASELINE, Finding, Item, Level, Prompt
-from measurand.runs.runner import Trial
+from measurand.records import Finding, Item, Level, Prompt
+from measurand.runs.runner import Trial, factors_of
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean, mean_difference
 from measurand.stats.risk import auc
@@ -60,13 +60,7 @@ def _written(item: Item) -> str:
 
 
 def _document(task: str, name: str, text: str, number: int = 0) -> Trial:
-    factors: dict[str, float | str | bool] = {
-        "factor": "order" if number else BASELINE,
-        "variant": f"shuffle-{number}" if number else BASELINE,
-        "order": number,
-        "shift": 0,
-        "chat": False,
-    }
+    factors = factors_of("order", f"shuffle-{number}", order=number) if number else factors_of()
     return Trial(
         task, factors, Prompt(text, Item(name, text, kind="document"), (), ()), Perplexity()
     )

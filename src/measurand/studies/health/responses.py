@@ -9,25 +9,31 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from measurand.answers.grading import same_answer
 from measurand.errors import UsageError
-from measurand.records import BASELINE, Item
+from measurand.records import BASELINE, Item, Status
 from measurand.stats.debiasing import Floats
+from measurand.studies.choices import renormalised
 from measurand.studies.compare.matching import match_items
 from measurand.studies.compare.setups import Side
 from measurand.studies.pairing import ROTATIONS
 from measurand.studies.rank.results import READOUTS
 
+# The kinds whose written answer is held against a key.
+GRADED = ("number", "math", "text")
+
 
 @dataclass(frozen=True)
 class Responses:
-    """`scores` follow the items, with NaN for none.
+    """`scores` follow the items, with NaN for none. `votes[item]` share 1 among the answers.
 
-    `votes[item]` share 1 among the answers given.
+    `rekeyed` counts the items whose key has changed since the run, which are scored by the new one.
     """
 
     name: str
     scores: Floats
     votes: dict[int, Counter[str]]
+    rekeyed: int
 
 
 def _as_table(task: str, items: Sequence[Item]) -> pl.DataFrame:
@@ -51,7 +57,7 @@ def _as_table(task: str, items: Sequence[Item]) -> pl.DataFrame:
 
 def line_up(task: str, items: Sequence[Item], sides: Sequence[Side]) -> list[Responses]:
     """One readout of each run. An audit's orders are averaged."""
-    ours, places = _as_table(task, items), {item.id: n for n, item in enumerate(items)}
+    ours = _as_table(task, items)
     found = []
     for side in sides:
         table = side.table.filter(pl.col("score").is_not_null(), ROTATIONS)
@@ -62,32 +68,40 @@ def line_up(task: str, items: Sequence[Item], sides: Sequence[Side]) -> list[Res
         if not matched.height:
             raise UsageError(f"{side.source} has no scored item of {task}.")
         pairs = matched.select(task="task_b", item="item_b", ours="item")
-        rows = table.join(pairs, on=["task", "item"]).select(
-            "ours", "score", "answer", "parsed", "options", "logprobs", "readout"
-        )
-        totals, counts, votes = (
-            np.zeros(len(items)),
-            np.zeros(len(items)),
-            dict[int, Counter[str]](),
-        )
-        for id_, score, answer, parsed, options, logprobs, readout in rows.iter_rows():
-            item, own = items[at := places[id_]], votes.setdefault(at, Counter())
-            totals[at], counts[at] = totals[at] + score, counts[at] + 1
-            if not item.options:
-                own.update([parsed] if parsed else [])
-            elif answer is not None and len(options) == len(item.options):
-                # lm-eval's options may be bare labels, which stand in the task's order.
-                names = options if set(options) == set(item.options) else item.options
-                if readout == "first-token":
-                    weights = np.nan_to_num(np.exp(np.array(logprobs, float) - logprobs[answer]))
-                    for name, weight in zip(names, weights / weights.sum(), strict=True):
-                        own[name] += weight
-                else:
-                    own[names[answer]] += 1
-        shares = {
-            at: Counter({k: v / counts[at] for k, v in own.items()}) for at, own in votes.items()
-        }
-        found.append(
-            Responses(side.name, np.where(counts, totals / np.maximum(counts, 1), np.nan), shares)
-        )
+        found.append(_responses(side.name, table.join(pairs, on=["task", "item"]), items))
     return found
+
+
+def _responses(name: str, rows: pl.DataFrame, items: Sequence[Item]) -> Responses:
+    places = {item.id: n for n, item in enumerate(items)}
+    totals, counts = np.zeros((2, len(items)))
+    votes, rekeyed = dict[int, Counter[str]](), set[int]()
+    for row in rows.drop("prompt", "messages", "response").iter_rows(named=True):
+        item, own = items[at := places[row["ours"]]], votes.setdefault(at, Counter())
+        answer, written, right = row["answer"], row["parsed"], None
+        if not item.options:
+            own.update([written] if written else [])
+            if item.kind in GRADED and item.answers and set(row["answers"]) != set(item.answers):
+                right = bool(written) and any(
+                    same_answer(item.kind, written, k) for k in item.answers
+                )
+        elif len(row["options"]) == len(item.options):
+            # lm-eval's options may be bare labels, which stand in the task's order.
+            names = row["options"] if set(row["options"]) == set(item.options) else item.options
+            if answer is not None:
+                weights = np.eye(len(names))[answer]
+                if row["readout"] == "first-token":
+                    weights = renormalised(row["logprobs"])
+                own.update(dict(zip(names, weights, strict=True)))
+            if (
+                None not in (item.target, row["target"])
+                and names[row["target"]] != item.right_answer
+            ):
+                right = answer is not None and names[answer] == item.right_answer
+        if right is not None:
+            rekeyed.add(at)
+        totals[at] += row["score"] if right is None else right and row["status"] == Status.ANSWERED
+        counts[at] += 1
+    shares = {at: Counter({k: v / counts[at] for k, v in own.items()}) for at, own in votes.items()}
+    scores = np.where(counts, totals / np.maximum(counts, 1), np.nan)
+    return Responses(name, scores, shares, len(rekeyed))

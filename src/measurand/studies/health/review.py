@@ -1,8 +1,17 @@
 """What each check of a benchmark hands back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from measurand.records import Estimate, Finding
+from measurand.records import Estimate, Finding, Item, Level
+from measurand.stats.intervals import bounded_mean
+from measurand.studies.estimates import estimate
+from measurand.studies.phrases import counted, some
+
+# Above this share of the items, a flaw moves scores.
+MOST = 0.05
+# These may be by design, so they only ever warn.
+MILD = ("near-duplicates", "order-bound-options")
 
 
 @dataclass
@@ -22,3 +31,24 @@ class Review:
         self.findings += other.findings
         self.flags |= other.flags
         self.columns |= other.columns
+
+
+def flagged(
+    code: str,
+    name: str,
+    items: Sequence[Item],
+    found: dict[str, str],
+    what: str,
+    examples: Sequence[str] = (),
+) -> Review:
+    share = bounded_mean([item.id in found for item in items])
+    level: Level = (
+        "fail"
+        if len(found) > MOST * len(items) and code not in MILD
+        else "warn"
+        if found
+        else "pass"
+    )
+    message = f"{len(found):,} of {counted(len(items), 'item')} {what}"
+    message += f": {some(examples or list(found), 3)}." if found else "."
+    return Review([estimate(name, {}, share)], [Finding(code, level, {}, message)], {code: found})

@@ -63,8 +63,8 @@ def _one(board: Board, by: By, ordinal: bool, epsilon: float, top: int | None, s
     left_out = [
         Estimate(name, {**by, "left_out": task}, None if np.isnan(x) else float(x), None, None, m)
         for name, values in (
-            ("pairs_reversed", rankings.reversed_pairs(without, whole)),
-            ("largest_rank_change", rankings.largest_change(without, whole)),
+            ("reversed_left_out", rankings.reversed_pairs(without, whole)),
+            ("rank_change_left_out", rankings.largest_change(without, whole)),
         )
         for task, x in zip(board.tasks, values, strict=True)
     ]
@@ -145,4 +145,6 @@ def _leader(board: Board, whole: Floats, without: Floats, draws: Floats, by: By)
         f"resamples of {counted(len(board.tasks), 'task')}."
     )
     message += f" Leave out any one of these, and it is not: {some(needed)}." if needed else ""
+    has = int((~np.isnan(board.scores[first])).sum())
+    message += f" It has scores on {has} of them." if has < len(board.tasks) else ""
     return Finding("leader", "warn" if needed or tied or kept < 1 - ALPHA else "pass", by, message)

@@ -15,7 +15,7 @@ from measurand.studies.phrases import some
 from measurand.tables import key, stem_of
 
 MODEL, TASK = ("model", "model name", "system", "name"), ("task", "benchmark", "dataset")
-SCORE = ("score", "value", "accuracy", "result")
+SCORE = ("score", "value", "accuracy", "acc", "result")
 MOST_MODELS, MOST_TASKS = 5000, 2000
 
 
@@ -71,18 +71,21 @@ def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encod
     if len(set(columns)) < len(columns):
         twice = next(column for column in columns if columns.count(column) > 1)
         raise UsageError(f"{path} has several columns named {twice!r}. Rename one.")
-    if not (model := frame.find(*MODEL) or next((c for c in columns if _is_text(frame, c)), None)):
+    if not (
+        model := frame.find(*MODEL, *TASK) or next((c for c in columns if _is_text(frame, c)), None)
+    ):
         raise UsageError(f"{path} has no column of models' names. Give it the heading 'model'.")
     models = frame.names(model)
-    if (task := frame.find(*TASK)) and (score := frame.find(*SCORE)):
-        tasks = frame.names(task)
+    task = frame.find(*TASK)
+    if task and task != model and _is_text(frame, task):
+        tasks, score = frame.names(task), frame.need("score", *SCORE)
         again = ~pl.DataFrame([models, tasks]).to_struct().is_first_distinct()
         frame.reject(again, task, "on which this model already has a score")
         return from_cells(
             name, zip(models, tasks, _undressed(frame, score).numbers(score), strict=True)
         )
     frame.reject(~models.is_first_distinct(), model, "which is used twice")
-    _check_size(name, len(models), len(columns) - 1)
+    _check_size(name, *[len(models), len(columns) - 1][:: -1 if model == task else 1])
     unwanted = set(map(key, leave_out))
     texts = [c for c in columns if c != model and key(c) not in unwanted and _is_text(frame, c)]
     tasks_ = [c for c in columns if c != model and c not in texts]
@@ -91,6 +94,9 @@ def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encod
         if key(column) not in unwanted:
             scores[:, index] = _undressed(frame, column).numbers(column).to_numpy()
     board = Board(name, models.to_list(), tasks_, scores)
+    if model == task:
+        # A model card has a row for each task.
+        board = Board(name, tasks_, models.to_list(), scores.T)
     return (
         board.noted("left-out", f"Not tasks, as they hold text: {some(texts)}.") if texts else board
     )

@@ -13,7 +13,10 @@ from measurand.stats.rankings import ranks
 from measurand.studies.phrases import counted, some
 from measurand.studies.rank.boards import Board
 
-_SUMMARY = re.compile(r"(?i)\W*(?:average|avg|mean|overall|total|rank|#)(?: score)?\W*")
+_SUMMARY = re.compile(r"(?i)\W*(?:average|avg|mean|overall|total)(?: score)?\W*")
+_FACT = re.compile(
+    r"(?i)\W*(?:rank|#|no\.?|params?|parameters|size|year|date|votes|likes)(?: ?\(.*\))?\W*"
+)
 _COST = re.compile(r"(?i)\b(?:perplexity|ppl|loss|error|wer|cer|fid|latency|cost|price|rmse|mae)\b")
 # A task that ranks the models this much against the rest is likely upside down.
 OPPOSED = -0.5
@@ -45,7 +48,11 @@ def column_findings(board: Board, filled: Floats) -> Iterator[Finding]:
     distinct = sorted(set(originals))
     names, complete = [board.tasks[i] for i in distinct], board.scores[:, distinct]
     complete = complete[~np.isnan(complete).any(axis=1)]
-    derived = [n for i, n in enumerate(names) if _SUMMARY.fullmatch(n) or _is_derived(complete, i)]
+    if facts := [name for name in names if _FACT.fullmatch(name)]:
+        message = f"{some(facts)} does not look like a score, and is counted as a task."
+        yield Finding("not-tasks", "warn", {}, f"{message} Drop it with --leave-out.")
+    summed = zip(names, _derived(complete), strict=True)
+    derived = [name for name, is_sum in summed if is_sum or _SUMMARY.fullmatch(name)]
     if derived:
         message = f"{some(derived)} seems to sum up other columns, and is counted as a task."
         yield Finding("derived-tasks", "warn", {}, f"{message} Drop it with --leave-out.")
@@ -55,10 +62,10 @@ def column_findings(board: Board, filled: Floats) -> Iterator[Finding]:
             "direction", "warn", {}, f"{message} If lower is better, say so with --lower."
         )
     tops = np.abs(filled).max(axis=0)
-    if tops.min() <= 1 and tops.max() > 10 and not np.isnan(board.scores).any():
+    if tops.max() > 20 * tops.min() > 0 and not np.isnan(board.scores).any():
         small, large = (board.tasks[i] for i in (tops.argmin(), tops.argmax()))
         message = (
-            f"{small} stays within 1 and {large} reaches {tops.max():g}, so the mean ignores one."
+            f"{large} reaches {tops.max():g} and {small} {tops.min():g}, so the mean ignores one."
         )
         yield Finding("unequal-scales", "warn", {}, f"{message} Rescale them, or use --ordinal.")
 
@@ -68,28 +75,31 @@ def _rounding(values: Floats) -> float:
     return next((s for s in steps if np.abs(values / s - np.round(values / s)).max() < 1e-4), 1e-6)
 
 
-def _is_derived(scores: Floats, index: int) -> bool:
-    """Whether it is a mean or a sum of others, to within rounding."""
-    target, others = scores[:, index], np.delete(scores, index, axis=1)
-    if len(target) < LEAST_MODELS or others.shape[1] < 2 or not np.ptp(target):
-        return False
-    room = min(0.6 * max(map(_rounding, (target, others))), 0.02 * target.std())
-    if any(
-        np.sqrt(np.mean((own - target) ** 2)) <= room for own in (others.mean(1), others.sum(1))
-    ):
-        return True
-    if len(target) < others.shape[1] + LEAST_MODELS:
-        return False
-    weights = np.linalg.lstsq(others, target)[0]
-    error = np.sqrt(((others @ weights - target) ** 2).sum() / (len(target) - others.shape[1]))
-    # A part also follows from the whole and the other parts, but with negative weights.
-    return bool(error <= room and weights.min() > -0.05 and (weights > 0.01).sum() > 1)
+def _derived(scores: Floats) -> list[bool]:
+    """For each column, whether it is a mean or a sum of others, to within rounding."""
+    m, n = scores.shape
+    if m < LEAST_MODELS or n < 3:
+        return [False] * n
+    room = np.minimum(
+        0.6 * np.array([_rounding(own) for own in scores.T]).max(), 0.02 * scores.std(axis=0)
+    )
+    rest = scores.sum(axis=1, keepdims=True) - scores
+    errors = [np.sqrt(((own - scores) ** 2).mean(axis=0)) for own in (rest, rest / (n - 1))]
+    if m >= n + LEAST_MODELS and scores.any():
+        # One inverse gives every column's regression on the others.
+        products = scores.T @ scores
+        inverse = np.linalg.inv(products + 1e-13 * np.trace(products) * np.eye(n))
+        weights = np.eye(n) - inverse / np.diag(inverse)
+        error = np.sqrt(((scores @ weights - scores) ** 2).sum(axis=0) / (m - n + 1))
+        # A part also follows from the whole and the other parts, but with negative weights.
+        is_mix = (weights.min(axis=0) > -0.05) & ((weights > 0.01).sum(axis=0) > 1)
+        errors.append(np.where(is_mix, error, np.inf))
+    return list(map(bool, np.min(errors, axis=0) < room))
 
 
 def _opposed(board: Board, filled: Floats) -> Iterator[str]:
     centred = ranks(filled.T) - (len(filled) + 1) / 2
-    for task, own in zip(board.tasks, centred, strict=True):
-        rest = centred.sum(axis=0) - own
+    for task, own, rest in zip(board.tasks, centred, centred.sum(axis=0) - centred, strict=True):
         agreement = own @ rest / (np.linalg.norm(own) * np.linalg.norm(rest) or 1)
         named = _COST.search(task.replace("_", " ")) and task not in board.lower
         if agreement < (0 if named else OPPOSED if len(filled) > LEAST_MODELS else -2):

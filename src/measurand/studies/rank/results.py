@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.errors import UsageError, unknown
+from measurand.records import Finding
 from measurand.runs import folder
 from measurand.runs.graded import THEIRS
 from measurand.studies.phrases import some
@@ -16,7 +17,7 @@ from measurand.studies.rank.boards import Board, from_cells
 from measurand.tables import read_text
 
 # Where a run has several, the first that every run of the task has.
-READOUTS = ("text", "likelihood", "first-token", "constrained")
+READOUTS = ("text", "first-token", "likelihood", "constrained")
 _LOWER = ("perplexity", "word_perplexity", "byte_perplexity", "bits_per_byte")
 
 
@@ -53,37 +54,38 @@ def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
     parents = {
         task: group for group, tasks in found.get("group_subtasks", {}).items() for task in tasks
     }
-    wanted = THEIRS.get(metric, metric)
-    for task, values in found["results"].items():
-        numbers = {
-            name: value
-            for name, value in values.items()
-            if isinstance(value, int | float)
-            and math.isfinite(value)
-            and "_stderr" not in name
-            and name not in ("samples", "sample_len")
-        }
-        named = [name for name in numbers if wanted in (name, name.partition(",")[0])]
+    scores = {task: _numbers(values) for task, values in found["results"].items()}
+    scores = {task: own for task, own in scores.items() if own}
+
+    def whole_of(task: str) -> str | None:
+        """The highest group above it that has a score of its own."""
+        above = [task]
+        while (parent := parents.get(above[-1])) and parent not in above:
+            above.append(parent)
+        return next((group for group in reversed(above[1:]) if group in scores), None)
+
+    for task, numbers in scores.items():
+        if (whole := whole_of(task)) and task in parents.values():
+            continue
+        named = [x for x in numbers if THEIRS.get(metric, metric) in (x, x.partition(",")[0])]
         if metric == "accuracy":
             named = sorted(numbers, key=lambda name: name.partition(",")[0] != "acc")
-        if not named:
-            continue
-        top = task
-        while top in parents and top in parents.keys() - {parents[top]}:
-            top = parents[top]
-        is_inner = task in parents and task in parents.values()
-        base = named[0].partition(",")[0]
-        higher = found.get("higher_is_better", {}).get(task, {}).get(base, base not in _LOWER)
-        setup = (
-            found.get("n-shot", {}).get(task),
-            bool(found.get("chat_template")),
-            found.get("config", {}).get("limit"),
-        )
-        if not is_inner:
-            part_of = None if top == task else top
-            yield Cell(
-                path, str(model), task, named[0], numbers[named[0]], setup, higher is False, part_of
-            )
+        way = named[0] if named else ""
+        base, directions = way.partition(",")[0], found.get("higher_is_better", {}).get(task) or {}
+        lower = directions.get(base, base not in _LOWER) is False
+        limit = found.get("config", {}).get("limit")
+        setup = found.get("n-shot", {}).get(task), bool(found.get("chat_template")), limit
+        yield Cell(path, str(model), task, way, numbers.get(way, math.nan), setup, lower, whole)
+
+
+def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
+    counts = ("samples", "sample_len")
+    return {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, int | float) and "_stderr" not in name and name not in counts
+        if math.isfinite(value)
+    }
 
 
 def _of_run(path: Path, metric: str) -> Iterator[Cell]:
@@ -94,11 +96,19 @@ def _of_run(path: Path, metric: str) -> Iterator[Cell]:
         raise UsageError(f"{path} is incomplete. Repeat its command to finish it.")
     for found in result.estimates:
         extra = found.by.keys() - {"model", "task", "readout"}
-        if found.name == metric and found.value is not None and extra <= {"subject"}:
+        if (
+            found.name == metric
+            and found.value is not None
+            and extra <= {"subject"}
+            and "readout" in found.by
+        ):
             model, task, readout = (found.by[label] for label in ("model", "task", "readout"))
             own = setup.get("shots_by_task", {}).get(task), setup["chat"], found.n
             name, whole = (found.by["subject"], task) if extra else (task, None)
             yield Cell(path, model, name, readout, found.value, own, metric in _LOWER, whole)
+    scored = {found.by.get("task") for found in result.estimates if found.name == metric}
+    for task in (task for task in setup["tasks"] if task not in scored):
+        yield Cell(path, setup["model"], task, "", math.nan, ())
 
 
 def _cells(path: Path, metric: str) -> Iterator[Cell]:
@@ -124,12 +134,13 @@ def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Boa
     """A lone benchmark, such as MMLU, is ranked by its subjects."""
     cells = []
     for path in paths:
-        if not (own := list(_cells(path, metric))):
+        own = list(_cells(path, metric))
+        if all(math.isnan(cell.score) for cell in own):
             raise UsageError(f"{path} holds no run or lm-eval results with the metric {metric}.")
         cells += own
     wholes = {cell.task for cell in cells if not cell.part_of}
     by_parts = len(wholes) < 2 and any(cell.part_of for cell in cells)
-    cells = [c for c in cells if (c.part_of if by_parts else c.part_of not in wholes)]
+    cells = [cell for cell in cells if bool(cell.part_of) == by_parts]
     if readout and readout not in READOUTS:
         raise unknown("readout", readout, READOUTS)
     cells = [
@@ -148,8 +159,17 @@ def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Boa
         sources = [str(cell.source) for cell in cells if (cell.model, cell.task) == (model, task)]
         raise UsageError(f"{model} has several scores on {task}, in {some(sources)}. Name one.")
     board = from_cells("runs", ((cell.model, cell.task, cell.score) for cell in cells))
-    board = replace(board, lower=frozenset(cell.task for cell in cells if cell.lower))
-    setups = Counter(task for task, *_ in {(cell.task, cell.way, cell.setup) for cell in cells})
+    ways = [
+        f"{way} ({count})"
+        for way, count in Counter(w for _, w in {(c.task, c.way) for c in cells} if w).most_common()
+    ]
+    said = Finding(
+        "metrics", "pass", {}, f"The scores, with how many tasks have each: {some(ways)}."
+    )
+    board = replace(board, lower=frozenset(c.task for c in cells if c.lower), notes=[said])
+    setups = Counter(
+        task for task, *_ in {(cell.task, cell.way, cell.setup) for cell in cells if cell.way}
+    )
     if unlike := sorted(task for task, count in setups.items() if count > 1):
         message = f"The runs differ in their readout, shots, chat mode or items on {some(unlike)}."
         return board.noted("setup-differs", f"{message} Part of the ranking is the set-up's.")

@@ -74,7 +74,7 @@ def _result(
             f"{cause}, {models[mover]} {verb} from rank {witness.before[mover]:g} to rank "
             f"{witness.after[mover]:g}."
             if moves[mover]
-            else f"Nothing {'moves' if witness.exact else 'was found to move'} {models[mover]}."
+            else f"No {'' if witness.exact else 'found '}change moves the model {models[mover]}."
         )
         estimates.append(Estimate(name, by, float(value), None, None, m))
         details[name] = {

@@ -1,0 +1,58 @@
+"""The items that the checks flagged, as short lists and as one whole table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from measurand.prompts.labels import LETTERS
+from measurand.records import Item
+from measurand.studies.health.difficulty import SUSPECTS
+from measurand.studies.health.review import Review
+from measurand.studies.phrases import shortened
+
+# Of each flaw in the result. The table of items has them all.
+MOST_LISTED = 200
+
+
+def lists(items: Sequence[Item], review: Review) -> dict[str, list[dict[str, Any]]]:
+    by_id, headings = (
+        {item.id: item for item in items},
+        {SUSPECTS: "suggested", "corpus-overlap": "file"},
+    )
+    return {
+        flaw: [
+            {
+                "item": id_,
+                "question": shortened(by_id[id_].question),
+                "right_answer": shortened(by_id[id_].right_answer or ""),
+                headings.get(flaw, "options" if "options" in flaw else "repeats"): shortened(note),
+            }
+            for id_, note in list(found.items())[:MOST_LISTED]
+        ]
+        for flaw, found in review.flags.items()
+    }
+
+
+def table(items: Sequence[Item], review: Review) -> pl.DataFrame:
+    texts: dict[str, list[str | None]] = {
+        "item": [item.id for item in items],
+        "question": [item.question for item in items],
+        "options": ["\n".join(map("{}. {}".format, LETTERS, item.options)) for item in items],
+        "right_answer": [item.right_answer for item in items],
+    }
+    for flaw, found in review.flags.items():
+        if found:
+            texts["suggested" if flaw == SUSPECTS else flaw] = [
+                found.get(item.id) for item in items
+            ]
+    rows = pl.DataFrame(texts, dict.fromkeys(texts, pl.String)).with_columns(
+        pl.Series(name, [own.get(item.id) for item in items], pl.Float64)
+        for name, own in review.columns.items()
+    )
+    by_suspicion = "suspicion" in rows
+    return (
+        rows.sort("suspicion", descending=True, nulls_last=True, maintain_order=True)
+        if by_suspicion
+        else rows
+    )
