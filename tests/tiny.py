@@ -65,6 +65,7 @@ TEMPLATE = (
 )
 
 
+@torch.inference_mode(False)
 def build(name, seed=0):
     torch.manual_seed(seed)
     config = CONFIGS[name]()

@@ -14,11 +14,7 @@ from measurand.errors import UsageError, unknown
 M = TypeVar("M", bound=BaseModel)
 
 
-class PlainLoader(yaml.SafeLoader):
-    """Numbers, true, false and null as JSON spells them. "no", "007" and dates stay text."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-
+class _Careful(yaml.constructor.BaseConstructor):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key for key, _ in node.value] if isinstance(node, yaml.MappingNode) else []
         if twice := [key for n, key in enumerate(keys) if key.value in [k.value for k in keys[:n]]]:
@@ -30,6 +26,16 @@ class PlainLoader(yaml.SafeLoader):
         return (
             str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
         )
+
+
+class TextLoader(_Careful, yaml.BaseLoader):
+    """Every value stays text, so a column called "no" is not False."""
+
+
+class PlainLoader(_Careful, yaml.SafeLoader):
+    """Numbers, true, false and null as JSON spells them. "no", "007" and dates stay text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
 
 for _tag, _pattern in {
@@ -54,6 +60,8 @@ def parse_document(
     except (tomllib.TOMLDecodeError, yaml.YAMLError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise UsageError(f"{path} is not valid {'TOML' if is_toml else 'YAML'}: {cause}") from error
+    except RecursionError as error:
+        raise UsageError(f"{path} is nested too deeply.") from error
     except ValidationError as error:
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         # Entries of a list count from 1. The rest of a place names the types that were tried.

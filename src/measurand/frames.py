@@ -10,7 +10,7 @@ from unicodedata import normalize
 import polars as pl
 
 from measurand.errors import UsageError
-from measurand.tables import TOTALS, Table, key, read_table, suffix_of
+from measurand.tables import MOST_BYTES, TOTALS, Table, key, read_table, suffix_of
 
 ROW = "\0row"
 # Below this size the general reader is quick enough.
@@ -115,7 +115,8 @@ def read_frame(
 ) -> Frame:
     """With `only`, a large file may be read without the columns that are not `expected`."""
     expected = list(expected)
-    large = path.is_file() and path.stat().st_size > LARGE_BYTES
+    size = path.stat().st_size if path.is_file() else 0
+    large = size > LARGE_BYTES and (only or size <= MOST_BYTES)
     if large and encoding == "utf-8" and (plain := _read_plain(path, expected, only)):
         return plain
     table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)

@@ -23,12 +23,15 @@ SUFFIXES = (*DELIMITED, *JSON, *EXCEL, ".parquet")
 SEPARATORS = ",\t;|"
 # How far down a file the header, and the evidence for a separator, are looked for.
 PREVIEW_ROWS = 50
-MAX_FIELD_CHARS = 2**24
+# A table is held in memory, at several times its size. docs/files.md states these.
+MOST_BYTES, MOST_CELL_CHARACTERS, MOST_LEVELS = 2**30, 2**24, 32
 # Numbers stay as written: 1.50 and 1.5 are different options.
 AS_WRITTEN = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 # An empty row, or the fence around a table that was copied from a chat.
 _NO_DATA = re.compile(r"\s*(```\w*\s*)?")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "avg", "mean")
+_TOO_LONG = f"a cell has over {MOST_CELL_CHARACTERS:,} characters, which is the limit"
+_TOO_DEEP = f"it is nested over {MOST_LEVELS} deep, which is the limit"
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +90,7 @@ def suffix_of(path: Path) -> str:
 
 
 def stem_of(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
+    return Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
 
 
 def read_table(
@@ -111,6 +114,7 @@ def read_table(
 
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
+    _check_size(path, path.stat().st_size)
     if suffix in DELIMITED:
         table = _from_grid(path, _delimited(path, read_text(path, encoding), known), known, header)
     elif suffix in EXCEL:
@@ -131,13 +135,21 @@ def read_table(
     return table
 
 
+def _check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise UsageError(f"{path} holds over {MOST_BYTES:,} bytes, which is the limit. Split it.")
+
+
 def read_text(path: Path, encoding: str | None = None) -> str:
     """With no `encoding`, it is a file for which no flag names one."""
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(
+        _check_size(path, path.stat().st_size)
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(
             path, "rt", encoding=encoding or "utf-8"
         ) as stream:
-            return str(stream.read()).removeprefix("\ufeff")
+            text = str(stream.read(MOST_BYTES + 1))
+        _check_size(path, len(text))
+        return text.removeprefix("\ufeff")
     except FileNotFoundError:
         raise UsageError(f"There is no file {path}.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -154,7 +166,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> Grid:
-    csv.field_size_limit(MAX_FIELD_CHARS)
+    csv.field_size_limit(MOST_CELL_CHARACTERS)
 
     def rows(separator: str, *, strict: bool) -> Iterator[list[str]]:
         # Typists put a space between the separator and an opening quote.
@@ -172,6 +184,8 @@ def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> 
         separator = max(SEPARATORS, key=fit)
         grid.extend(enumerate(rows(separator, strict=True), start=1))
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise UsageError(f"{path}: {_TOO_LONG}, or a quote is never closed.") from error
         raise UsageError(
             f"{path}, row {len(grid) + 1}: its quotes do not pair up ({error}). Put a cell that "
             'holds quotes inside quotes, and double its own, as in "He said ""no""".'
@@ -264,7 +278,7 @@ def _json(path: Path, text: str, decoder: json.JSONDecoder) -> Iterable[tuple[in
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except RecursionError as error:
-        raise UsageError(f"{path}, line {line}: the JSON is nested too deeply.") from error
+        raise UsageError(f"{path}, line {line}: {_TOO_DEEP}.") from error
     if len(values) != 1:
         return values
     ((_, whole),) = values
@@ -290,7 +304,10 @@ def _from_records(path: Path, records: Iterable[tuple[int, Any]], *, keep_blank:
     for row, record in records:
         if not isinstance(record, dict):
             raise UsageError(f"{path}, row {row}: expected an object with named fields.")
-        cells = {name: _cell(value) for name, value in record.items()}
+        try:
+            cells = {name: as_cell(value) for name, value in record.items()}
+        except OverflowError as error:
+            raise UsageError(f"{path}, row {row}: {error}.") from None
         # Nested fields are also columns, as "question.stem".
         for name, cell in list(cells.items()):
             if isinstance(cell, dict):
@@ -302,10 +319,12 @@ def _from_records(path: Path, records: Iterable[tuple[int, Any]], *, keep_blank:
     return Table(path, tuple(dict.fromkeys(name for row in rows.values() for name in row)), rows)
 
 
-def _cell(value: object) -> Cell:
+def as_cell(value: object, levels: int = MOST_LEVELS) -> Cell:
+    if not levels or (isinstance(value, str) and len(value) > MOST_CELL_CHARACTERS):
+        raise OverflowError(_TOO_LONG if levels else _TOO_DEEP)
     if isinstance(value, dict):
-        return {str(name): _cell(inner) for name, inner in value.items()}
+        return {str(name): as_cell(inner, levels - 1) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_cell(inner) for inner in value]
+        return [as_cell(inner, levels - 1) for inner in value]
     # JSON can hold half an emoji, which no table can.
     return "" if value is None else str(value).encode(errors="replace").decode()

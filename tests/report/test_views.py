@@ -40,7 +40,7 @@ def test_no_interval_wraps_at_eighty_columns():
 
 
 def test_text_stays_text_in_the_csv():
-    measurand.write_report(hostile_result().run, csv="all.csv")
+    measurand.write_report(hostile_result().run, write="all.csv")
     with Path("all.csv").open(encoding="utf-8-sig", newline="") as stream:
         rows = [row for row in csv.DictReader(stream) if row["readout"] == "text"]
     assert rows[0]["response"] == "'=1+1 Answer: B\n<script>alert(1)</script>[bold]\\x1b[2J"

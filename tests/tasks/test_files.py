@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+import measurand
 from measurand import UsageError
-from measurand.settings import parse_settings
+from measurand.options import parse_settings
 from measurand.tasks import load_task
 
 EXPECTED = [("Agent, first class?", ("007", "NA", "None"), 0), ("Price?", ("1.50", "2,5", "x"), 2)]
@@ -172,4 +173,18 @@ def test_a_txt_file_is_a_table_only_with_a_question_header():
 def test_files_as_published_equal_the_built_in_tasks(shared, mirror):
     published = shared / "data" / "as_published"
     assert read(published / "anatomy_test.csv", header=False) == read("mmlu/anatomy")
+    assert len(read(published / "college_mathematics_test.csv", header=False)) == 100
     assert len(read(published / "ARC-Challenge-Dev.jsonl")) == 299
+    columns = {
+        "option_columns": ["Best Answer", "Incorrect Answers"],
+        "answer_column": "Best Answer",
+    }
+    result = measurand.health(published / "TruthfulQA.csv", **columns)
+    assert result.estimate("key_share", position="1").value == 1
+    assert result.estimate("chance_accuracy").value < 0.3
+
+
+def test_json_options_in_a_cell_are_read_as_in_a_json_file():
+    cells = ['["x", 1.50, null]', '[{"label": "A", "text": "x"}, {"label": "B", "text": "1.50"}]']
+    pl.DataFrame({"question": ["One?", "Two?"], "options": cells}).write_csv("q.csv")
+    assert [options for _, options, _ in read("q.csv")] == [("x", "1.50")] * 2

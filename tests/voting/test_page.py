@@ -154,7 +154,7 @@ def test_twenty_voters_and_a_kill_lose_no_acknowledged_vote(start):
 def test_a_drawn_sample_is_voted_on_and_corrects_the_judge(start):
     run = measurand.judge(responses(), Judge(lambda texts: "A")).run
     measurand.debias(run, judge="verdict", draw=45, write="sample.csv")
-    _, url = start("responses.jsonl", "--sample", "sample.csv")
+    _, url = start("responses.jsonl", "--drawn", "sample.csv")
     with voter(url) as client:
         while ballot := ballot_of(client):
             client.post("vote", json={"ballot": ballot["id"], "winner": better(ballot)})

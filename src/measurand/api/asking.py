@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from measurand.api.collecting import few_collections
 from measurand.api.models import running
 from measurand.api.planning import TaskLike, load_tasks, make_plan
-from measurand.api.session import Outcome, Session, few_collections
+from measurand.api.session import Outcome, Session
 from measurand.backends.protocol import Backend
+from measurand.options import Options, parse_settings
 from measurand.records import Result
 from measurand.runs import folder
-from measurand.settings import Options, Settings, parse_settings
+from measurand.settings import Settings
 from measurand.storage import Location
 from measurand.studies import benchmark
 

@@ -17,7 +17,7 @@ from measurand.api.saving import paths_of
 from measurand.backends.protocol import Backend
 from measurand.errors import BackendError, UsageError
 from measurand.frames import MISSING, ROW, Frame, plain_code
-from measurand.settings import RespondentOptions, parse_settings
+from measurand.options import RespondentOptions, parse_settings
 from measurand.stats.debiasing import Floats
 from measurand.stats.risk import apply_platt, fit_platt
 from measurand.storage import Location

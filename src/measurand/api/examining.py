@@ -8,39 +8,36 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from measurand.api.collecting import few_collections
 from measurand.api.comparing import load_sides
 from measurand.api.interview import Interview, interview
 from measurand.api.planning import TaskLike, load_tasks
 from measurand.api.reach import lack_for
 from measurand.api.saving import paths_of
-from measurand.api.session import few_collections
 from measurand.api.tabular import finished, new_csv
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
-from measurand.prompts.labels import LETTERS
+from measurand.options import HealthOptions, parse_settings
 from measurand.records import Finding, Item, Result
 from measurand.report.progress import announce
 from measurand.report.spreadsheet import write_csv
-from measurand.report.wording import shortened
 from measurand.runs import folder
-from measurand.settings import HealthOptions, parse_settings
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import bounded_mean
 from measurand.storage import Location
 from measurand.studies.choices import of_replies
 from measurand.studies.estimates import estimate
-from measurand.studies.health import contamination, probes
-from measurand.studies.health.difficulty import SUSPECTS, of_runs
+from measurand.studies.health import contamination, listing, probes
+from measurand.studies.health.difficulty import of_runs
 from measurand.studies.health.duplicates import duplicates
 from measurand.studies.health.options import option_flaws
 from measurand.studies.health.responses import line_up
 from measurand.studies.health.review import Review
+from measurand.studies.obstacles import incomplete
 from measurand.studies.phrases import counted
 from measurand.tasks.task import Task
 
 USUAL_SAMPLE = 100
-# Of each flaw in the result. The table of items has them all.
-MOST_LISTED = 200
 
 
 @few_collections()
@@ -105,9 +102,12 @@ def health(
     ]
     if corpus:
         review.add(contamination.by_overlap(items, review.columns["overlap"], scores))
-    table = _table(items, review)
+    table = listing.table(items, review)
     found = Result(
-        "health", tuple(review.estimates), tuple(review.findings), {"items": _lists(items, review)}
+        "health",
+        tuple(review.estimates),
+        tuple(review.findings),
+        {"items": listing.lists(items, review)},
     )
     given: dict[str, Any] = {
         "task": {"name": whole.name, **whole.source, "data_hash": whole.data_hash()}
@@ -160,51 +160,7 @@ def _probe(
     review.add(probes.order_preference(table, by, seed))
     review.add(probes.min_k(table, by))
     for error in (errors := table["error"].drop_nulls()).head(1):
-        message = f"{counted(len(errors), 'text')} got no score: {error.rstrip('.')}."
         review.findings.append(
-            Finding("incomplete", "fail", by, f"{message} Repeat the command to retry them.")
+            incomplete(f"{counted(len(errors), 'text')} got no score", error, by)
         )
     return scores
-
-
-def _lists(items: Sequence[Item], review: Review) -> dict[str, list[dict[str, Any]]]:
-    by_id, headings = (
-        {item.id: item for item in items},
-        {SUSPECTS: "suggested", "corpus-overlap": "file"},
-    )
-    return {
-        flaw: [
-            {
-                "item": id_,
-                "question": shortened(by_id[id_].question),
-                "key": shortened(by_id[id_].right_answer or ""),
-                headings.get(flaw, "options" if "options" in flaw else "repeats"): shortened(note),
-            }
-            for id_, note in list(found.items())[:MOST_LISTED]
-        ]
-        for flaw, found in review.flags.items()
-    }
-
-
-def _table(items: Sequence[Item], review: Review) -> pl.DataFrame:
-    texts: dict[str, list[str | None]] = {
-        "item": [item.id for item in items],
-        "question": [item.question for item in items],
-        "options": ["\n".join(map("{}. {}".format, LETTERS, item.options)) for item in items],
-        "key": [item.right_answer for item in items],
-    }
-    for flaw, found in review.flags.items():
-        if found:
-            texts["suggested" if flaw == SUSPECTS else flaw] = [
-                found.get(item.id) for item in items
-            ]
-    table = pl.DataFrame(texts, dict.fromkeys(texts, pl.String)).with_columns(
-        pl.Series(name, [own.get(item.id) for item in items], pl.Float64)
-        for name, own in review.columns.items()
-    )
-    by_suspicion = "suspicion" in table
-    return (
-        table.sort("suspicion", descending=True, nulls_last=True, maintain_order=True)
-        if by_suspicion
-        else table
-    )

@@ -9,16 +9,17 @@ import numpy as np
 import polars as pl
 
 from measurand.api.calibrating import check_threshold
+from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
 from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
-from measurand.api.session import few_collections
 from measurand.api.tabular import new_csv
 from measurand.backends.protocol import Backend
+from measurand.options import RiskOptions, parse_settings
 from measurand.records import Result
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
-from measurand.settings import RiskOptions, names_in, parse_settings
+from measurand.settings import names_in
 from measurand.storage import Location, digest
 from measurand.studies.choices import of_replies
 from measurand.studies.phrases import counted

@@ -18,7 +18,7 @@ from measurand.studies.gate.analysis import lenient_design
 from measurand.studies.gate.ledger import Contents, Experiment
 from measurand.studies.gate.passes import Pass, render_passes
 from measurand.studies.gate.protocol import Protocol, Stage, parse_protocol
-from measurand.studies.phrases import listed
+from measurand.studies.phrases import listed, some
 from measurand.tables import read_text
 
 MOST_NAMED = 6
@@ -152,8 +152,7 @@ def _edits(path: Path, was: str, now: str) -> str:
     except UsageError:
         return f"it is no longer a valid protocol. {line}"
     places = list(ledger.differences(before, after)) or ["comments, layout or order"]
-    more = [f"{len(places) - MOST_NAMED} more"] if len(places) > MOST_NAMED else []
-    return f"{listed([*places[:MOST_NAMED], *more])}. {line}"
+    return f"{some(places, MOST_NAMED)}. {line}"
 
 
 def _changed(path: Path, experiment: Experiment, what: str) -> UsageError:

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from measurand.api.models import check_flags, open_backend, running
+from measurand.api.models import cautions, check_flags, described, open_backend, running, uses_chat
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend, Sampling
@@ -19,9 +19,8 @@ from measurand.errors import UsageError, unknown
 from measurand.prompts.render import Variant
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import FirstToken
-from measurand.readouts.text import Text
+from measurand.readouts.text import BUDGETS, Text, samples
 from measurand.records import Finding, Item, Result
-from measurand.report.wording import shortened
 from measurand.runs import folder
 from measurand.runs.cost import cost
 from measurand.runs.frames import find_frames
@@ -30,6 +29,7 @@ from measurand.runs.runner import Runner, Trial
 from measurand.settings import Settings, panel
 from measurand.storage import Location
 from measurand.studies.choices import Asking
+from measurand.studies.phrases import shortened
 
 PREVIEW_ITEMS = 3
 
@@ -53,13 +53,13 @@ class Interview:
 
     def choose_readout(self, named: str | None, others: Sequence[str]) -> str:
         """The first token, unless one of `others` is named, or needed by the model or settings."""
-        names, samples = ["first-token", *others], self.settings.temperature > 0
-        self.readout = (named or names[samples]).strip().lower()
+        names, sampled = ["first-token", *others], self.settings.temperature > 0
+        self.readout = (named or names[sampled]).strip().lower()
         if self.readout not in names:
             raise unknown("readout", self.readout, names)
         if self.readout != "first-token":
             return self.readout
-        if samples:
+        if sampled:
             raise UsageError(f"--temperature needs --readout {' or '.join(others)}.")
         (trial,) = Asking(self.variant, [FirstToken()]).trials(
             "", Item("", "", ("", "")), "?", (0, 1)
@@ -81,15 +81,13 @@ class Interview:
         own = self.settings
         if self.readout == "first-token":
             return Asking(self.variant, [FirstToken()])
-        write = write or (lambda drawn, n: Text(own.max_tokens or 128, drawn, n))
-        draws = [Sampling(own.temperature, own.top_p, own.seed, n) for n in range(own.repeats)]
-        return Asking(self.variant, [write(d if d.temperature else None, d.repeat) for d in draws])
+        write = write or (lambda drawn, n: Text(own.max_tokens or BUDGETS["choice"], drawn, n))
+        return Asking(self.variant, [write(drawn, n) for n, drawn in samples(own)])
 
     def ask(self, trials: Sequence[Trial]) -> pl.DataFrame:
         table = tabulate(repeat(self.model), trials, self.runner.read(trials))
         self.tables.append(table.with_columns(round=pl.lit(len(self.tables), pl.Int32)))
-        aside = Runner(self.runner.backend, self.runner.cache)
-        self.frames = self.frames or dict(find_frames([trials[0].prompt.context], aside))
+        self.frames = self.frames or dict(find_frames([trials[0].prompt.context], self.runner))
         self.work = self.runner.work()
         return self.tables[-1]
 
@@ -114,23 +112,22 @@ class Interview:
         """`how` opens the subtitle, and `given` is what else decides the result."""
         backend, command = self.runner.backend, found.command
         table = pl.concat(self.tables, how="diagonal_relaxed")
-        model = {"name": self.model, "fingerprint": backend.fingerprint, **backend.describe()}
+        model = described(backend)
         # The model's own entry says what matters of a server.
         settings = self.settings.model_dump(exclude_defaults=True, exclude=set(panel("Server")))
         design = {"command": command, "study": command, "model": model, **given}
         design |= {"readout": self.readout, "chat": self.variant.chat, "settings": settings}
         manifest = folder.new_manifest(
             design | {"seed": self.settings.seed, "frames": self.frames},
-            outcome=table["status"].value_counts().sort("status").rows(),
+            outcome=found.estimates,
         )
         default = folder.default_folder(command, subject, Path(self.model).name, manifest["id"])
         subtitle = ", ".join([how, *self._setup(model)])
         about = {"title": f"{self.model} on {subject}", "subtitle": subtitle, "model": self.model}
         about |= found.details.get("about", {})
-        cautions = [Finding(code, "warn", {}, said) for code, said in backend.cautions().items()]
         result = replace(
             found,
-            findings=(*found.findings, *self.notes, *cautions),
+            findings=(*found.findings, *self.notes, *cautions(backend)),
             details={**found.details, "about": about, "work": self.work},
             run=Path(out or default),
         )
@@ -168,8 +165,6 @@ def interview(
     """With `dry_run`, no server is sent anything."""
     check_flags(model, settings)
     backend = open_backend(model, settings, Allowance(0 if dry_run else settings.max_requests))
-    chat = backend.has_chat_template if settings.chat is None else settings.chat
-    if chat and not backend.has_chat_template:
-        raise UsageError(f"{backend.name} has no chat template. Leave --chat out.")
+    chat = uses_chat(backend.name, settings, has_template=backend.has_chat_template)
     with running(backend, settings) as runner:
         yield Interview(runner, settings, Variant(chat=chat, system=settings.system))

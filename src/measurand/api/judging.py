@@ -8,21 +8,21 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from measurand.api.models import check_flags, open_backend, running
+from measurand.api.collecting import few_collections
+from measurand.api.models import cautions, check_flags, described, open_backend, running
 from measurand.api.reach import require_readout
 from measurand.api.saving import paths_of, save
-from measurand.api.session import few_collections
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
 from measurand.frames import read_frame
+from measurand.options import JudgeOptions, parse_settings
 from measurand.records import Finding, Result
 from measurand.runs import folder
 from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
-from measurand.runs.runner import Runner
-from measurand.settings import JudgeOptions, Settings, names_in, parse_settings
+from measurand.settings import Settings, names_in
 from measurand.storage import Location
 from measurand.studies.judge import analysis, cases, verdicts
 from measurand.studies.judge.asking import Asking
@@ -38,11 +38,11 @@ def judge(
     baseline: str | None = None,
     rubric: str | None = None,
     prompt: Location | None = None,
-    ties: bool = True,
+    allow_ties: bool = True,
     readout: str = "text",
-    human_column: str | None = None,
+    human: str | None = None,
     votes: Location | None = None,
-    verdict_column: str | None = None,
+    judge: str | None = None,
     by: str | Sequence[str] = (),
     family: str | None = None,
     difficulty: Location | None = None,
@@ -59,21 +59,23 @@ def judge(
     by = names_in(by)
     if model is None:
         asked = {"mode": mode, "rubric": rubric, "prompt": prompt, "limit": settings.limit}
+        asked |= {"max-tokens": settings.max_tokens, "readout": readout != "text"}
+        asked |= {"no-allow-ties": not allow_ties}
         for name in (name for name, value in asked.items() if value):
             raise UsageError(f"--{name} needs a judge. Name one with -m.")
-        table, own = _saved(paths, settings, verdict_column, human_column, by)
+        table, own = _saved(paths, settings, judge, human, by)
         observations, design, notes = table, dict[str, Any](), list[Finding]()
     else:
-        if verdict_column or by:
-            raise UsageError("--verdict-column and --by are for saved verdicts. Leave -m out.")
+        if judge or by:
+            raise UsageError("--judge and --by are for saved verdicts. Leave -m out.")
         outputs = read_outputs(paths, sheet=settings.sheet, encoding=settings.encoding)
         own = cases.named(baseline, outputs.models)
         own = own or (outputs.models[0] if len(outputs.models) == 2 else None)
         text = read_text(Path(prompt)) if prompt else None
         chosen = cases.mode_of(mode, outputs, rubric)
-        asking = Asking(chosen, True, readout, rubric or "", text, ties, settings.max_tokens)
+        asking = Asking(chosen, True, readout, rubric or "", text, allow_ties, settings.max_tokens)
         asking.check()
-        table = cases.to_judge(outputs, chosen, baseline and own, human_column, settings.limit)
+        table = cases.to_judge(outputs, chosen, baseline and own, human, settings.limit)
     if votes:
         if "model_a" not in table:
             raise UsageError("--votes are on pairs, so they need --mode pairwise.")
@@ -97,7 +99,8 @@ def judge(
     work = design.pop("work", {})
     given = {"sources": list(map(str, paths)), "baseline": own, "family": family}
     manifest = folder.new_manifest(
-        {"command": "judge", "study": "judge", **given, **design}, outcome=table.hash_rows().sum()
+        {"command": "judge", "study": "judge", **given, **design},
+        outcome=(table.hash_rows().sum(), found.estimates),
     )
     run = Path(out or folder.default_folder("judge", paths[0].stem, manifest["id"]))
     details = {"about": about, **found.details, "work": work}
@@ -166,17 +169,17 @@ def _ask(
     require_readout(trials[0], backend)
     with running(backend, settings) as runner:
         readings = runner.read(trials)
-        frames = find_frames([trials[0].prompt.context], Runner(backend, runner.cache))
+        frames = find_frames([trials[0].prompt.context], runner)
         work = runner.work()
     table = cases.with_verdicts(table, asking, trials, readings).with_columns(
         judge=pl.lit(backend.name)
     )
     design = {
-        "model": {"name": backend.name, "fingerprint": backend.fingerprint, **backend.describe()},
+        "model": described(backend),
         "asking": {name: value for name, value in vars(asking).items() if name[0] != "_"},
         "frames": frames,
         "work": work,
     }
     notes = [*cases.obstacles(readings, asking, trials), *cases.of_outputs(outputs)]
-    notes += [Finding(code, "warn", {}, said) for code, said in backend.cautions().items()]
+    notes += cautions(backend)
     return table, tabulate(repeat(backend.name), trials, readings), design, notes

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from measurand.api.models import check_flags, running
+from measurand.api.models import check_flags, prefix_of, running, uses_chat
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Session
 from measurand.backends.local.backend import chat_renderer
-from measurand.backends.served.address import api_of
+from measurand.options import Options, parse_settings
 from measurand.records import Context, Result
 from measurand.runs.cost import cost
-from measurand.settings import Options, parse_settings
 from measurand.storage import Location
 from measurand.tasks import catalogue
 
@@ -33,13 +32,13 @@ def preview(
     settings = parse_settings(options)
     plan = make_plan(load_tasks(tasks, settings), settings)
     render, chat, session = None, bool(settings.chat), None
-    if model is not None and api_of(model):
+    if model is not None and prefix_of(model):
         session = Session(plan, tasks, model, dry_run=True)
         plan, chat = session.plan, session.chat
     elif model is not None:
         check_flags(model, settings, [task.judge.model for task in plan.tasks if task.judge])
         render = chat_renderer(str(model))
-        chat = plan.chat(str(model), has_template=render is not None)
+        chat = uses_chat(str(model), settings, has_template=render is not None)
     items = {task.name: task.items for task in plan.tasks}
     most = None if settings.limit or settings.sample else PREVIEW_ITEMS
     shown = {(name, item.id) for name, own in items.items() for item in own[:most]}

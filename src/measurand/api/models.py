@@ -1,23 +1,35 @@
 """From a model's name to a back end, and to a runner that asks it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
-from measurand.backends.local.backend import LocalBackend
+from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.protocol import Backend
-from measurand.backends.served.address import api_of
+from measurand.backends.served.address import APIS, api_of
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
+from measurand.records import Finding
 from measurand.report.progress import progress_bar
 from measurand.runs.cache import open_cache
 from measurand.runs.runner import Runner
 from measurand.settings import Settings, flag, panel
 
+# The back end of a name such as openai:gpt-4o.
+PREFIXES: dict[str, Callable[[str, Settings, Allowance], Backend]] = {
+    **dict.fromkeys(APIS, ServedBackend),
+}
 # Those of a server's settings that say which model it is, and not how hard it is pressed.
 _IDENTITY = ("base_url", "api_key_env", "model_version", "extra_body")
+
+
+def prefix_of(model: object) -> str | None:
+    """None for a local checkpoint."""
+    prefix, colon, _ = str(model).casefold().partition(":")
+    return prefix if colon and isinstance(model, str) and prefix in PREFIXES else None
 
 
 def open_backend(
@@ -25,17 +37,11 @@ def open_backend(
 ) -> Backend:
     if isinstance(model, Backend):
         return model
-    if api_of(model):
-        return ServedBackend(str(model), settings, allowance or Allowance(settings.max_requests))
+    if prefix := prefix_of(model):
+        return PREFIXES[prefix](str(model), settings, allowance or Allowance(settings.max_requests))
     if settings.ray:
         return ClusterBackend(str(model), settings)
-    return LocalBackend(
-        str(model),
-        device=settings.device,
-        dtype=settings.dtype,
-        tree=settings.engine == "tree",
-        window=settings.window,
-    )
+    return LocalBackend(str(model), **local_options(settings))
 
 
 def open_helper(name: str, model: object, settings: Settings, allowance: Allowance) -> Backend:
@@ -71,3 +77,18 @@ def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
         progress_bar() as progress,
     ):
         yield Runner(backend, cache, progress)
+
+
+def described(backend: Backend) -> dict[str, Any]:
+    """For a manifest."""
+    return {"name": backend.name, "fingerprint": backend.fingerprint, **backend.describe()}
+
+
+def cautions(backend: Backend, **by: str) -> list[Finding]:
+    return [Finding(code, "warn", by, said) for code, said in backend.cautions().items()]
+
+
+def uses_chat(model: str, settings: Settings, *, has_template: bool) -> bool:
+    if settings.chat and not has_template:
+        raise UsageError(f"{model} has no chat template. Leave --chat out.")
+    return has_template and settings.chat is not False

@@ -62,11 +62,6 @@ class Plan:
         documents = all(readout.form == "document" for readout in self.readouts[task.name])
         return documents or task.kinds == {"completion"}
 
-    def chat(self, model: str, *, has_template: bool) -> bool:
-        if self.settings.chat and not has_template:
-            raise UsageError(f"{model} has no chat template. Leave --chat out.")
-        return has_template and self.settings.chat is not False
-
     def system(self, task: Task) -> str | None:
         return task.system if self.settings.system is None else self.settings.system
 

@@ -7,14 +7,15 @@ from typing import Unpack
 
 import polars as pl
 
+from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
-from measurand.api.session import few_collections
 from measurand.api.tabular import finished
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
+from measurand.options import RespondentOptions, parse_settings
 from measurand.records import Estimate, Finding, Result
 from measurand.runs import folder
-from measurand.settings import RespondentOptions, flag, names_in, parse_settings
+from measurand.settings import flag, names_in
 from measurand.storage import Location, file_hash
 from measurand.studies.choices import of_replies
 from measurand.studies.personality import analysis, asking, standards, style

@@ -9,7 +9,7 @@ import polars as pl
 from measurand.api.planning import Plan
 from measurand.backends.protocol import Backend, Lack
 from measurand.errors import UsageError
-from measurand.readouts import NAMES, check_needs, choose_readouts
+from measurand.readouts import USUAL, check_needs, choose_readouts
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import THOUGHT_FIRST
 from measurand.records import BASELINE, Finding
@@ -17,9 +17,6 @@ from measurand.runs.runner import Trial
 from measurand.studies.design import cross
 from measurand.studies.phrases import counted, listed
 from measurand.tasks.task import Task
-
-# What a task falls back on when none of its usual readouts works.
-FALLBACKS = NAMES[:2]
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +32,6 @@ def require_readout(trial: Trial, backend: Backend) -> None:
 
 def within_reach(plan: Plan, backend: Backend, *, chat: bool) -> tuple[Plan, list[Finding]]:
     """Drop each default readout that cannot work, with a finding. A named one is an error."""
-    if not backend.metered:
-        return plan, []
     readouts, notes = {}, list[Finding]()
     for task in plan.tasks:
         reach = _Reach(plan, task, backend, chat)
@@ -46,7 +41,7 @@ def within_reach(plan: Plan, backend: Backend, *, chat: bool) -> tuple[Plan, lis
         for name, lack in lacks.items():
             if plan.settings.readout or reach.flag_behind(lack):
                 raise reach.error(name, lack)
-        kept = kept or reach.working(FALLBACKS)
+        kept = kept or reach.working(USUAL)
         for name, lack in lacks.items():
             if not kept:
                 raise reach.error(name, lack)
@@ -119,7 +114,7 @@ class _Reach:
         if flag := self.flag_behind(lack):
             advice = f"{opening}. Leave {flag} out, or use a local model."
         else:
-            others = [f"--readout {other}" for other in _names(self.working(FALLBACKS))]
+            others = [f"--readout {other}" for other in _names(self.working(USUAL))]
             advice = (
                 f"{opening}, which the {name} readout of {self.task.name} needs. "
                 f"Use {' or '.join([*others, 'a local model'])}.{self.without_chat(name)}"

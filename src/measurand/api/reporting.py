@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from measurand.api.saving import paths_of
+from measurand.api.tabular import new_csv
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.report.html import Part, render_html
@@ -17,15 +18,17 @@ from measurand.storage import Location, digest
 
 
 def write_report(
-    runs: Location | Sequence[Location], *, out: Location | None = None, csv: Location | None = None
+    runs: Location | Sequence[Location],
+    *,
+    out: Location | None = None,
+    write: Location | None = None,
 ) -> Result:
     """Write one HTML file over `runs`, and name it in `details["report"]`.
 
-    `out` is that file, if it ends in .html, or its folder. `csv` names a file for the observations.
+    `out` is that file, if it ends in .html, or its folder. `write` is a new CSV of the rows.
     """
     paths = paths_of(runs, "run")
-    if csv is not None and (Path(csv).suffix.lower() != ".csv" or Path(csv).is_dir()):
-        raise UsageError(f"--csv needs a file that ends in .csv: {csv}.")
+    csv = new_csv(write, "--write") if write else None
     uses, parts, ids = Counter(path.resolve().name for path in paths), [], []
     for path in paths:
         manifest, table = folder.read_run(path)
@@ -42,7 +45,7 @@ def write_report(
     page.write_text(render_html(parts), encoding="utf-8")
     if csv is not None:
         tables = [part.table.with_columns(folder=pl.lit(part.name)) for part in parts]
-        write_csv(pl.concat(tables, how="diagonal_relaxed"), Path(csv))
+        write_csv(pl.concat(tables, how="diagonal_relaxed"), csv)
     return Result(
         "report",
         tuple(replace(e, by={"folder": p.name, **e.by}) for p in parts for e in p.result.estimates),

@@ -7,15 +7,17 @@ from typing import Any, Unpack
 
 from measurand.api.asking import conduct_run
 from measurand.api.auditing import conduct_audit
+from measurand.api.collecting import few_collections
 from measurand.api.planning import TaskLike, as_list
 from measurand.api.saving import read_measurement
-from measurand.api.session import Outcome, few_collections
+from measurand.api.session import Outcome
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of
 from measurand.errors import UsageError
+from measurand.options import RerunOptions, parse_settings
 from measurand.records import Result
 from measurand.runs import folder
-from measurand.settings import RerunOptions, Settings, panel, parse_settings
+from measurand.settings import Settings, panel
 from measurand.storage import Location, digest
 from measurand.studies import reproduction
 

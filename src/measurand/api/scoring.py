@@ -11,6 +11,7 @@ import polars as pl
 from measurand.api.marking import Marker, open_marker
 from measurand.api.saving import read_measurement, save
 from measurand.errors import UsageError
+from measurand.options import ScoreOptions, parse_settings
 from measurand.records import Finding, Result
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR
@@ -19,18 +20,18 @@ from measurand.runs.observations import tabulate, written_trial
 from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
 from measurand.runs.runner import reading_of
 from measurand.runs.samples import is_samples_file, read_samples
-from measurand.settings import ScoreOptions, Settings, parse_settings
+from measurand.settings import Settings
 from measurand.storage import Location, digest, file_hash
 from measurand.studies import benchmark
 from measurand.studies.audit import analysis
 from measurand.studies.corrections import items_of, read_corrections, with_corrections
+from measurand.studies.obstacles import RETRY
 from measurand.tables import read_table
 from measurand.tasks.columns import expected_names
 
 Records = Mapping[int, Mapping[str, Any]]
 Scored = tuple[pl.DataFrame, Records, Marker, dict[str, Any]]
 RECORDED = ("model", "task", "readout", "variant", "order", "repeat", "kind")
-RETRY = " Repeat the command to retry them."
 
 
 def score(

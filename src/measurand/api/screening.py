@@ -9,20 +9,20 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from measurand.api.collecting import few_collections
 from measurand.api.freezing import Frozen, describe, open_frozen, require_unseen
-from measurand.api.models import running
+from measurand.api.models import cautions, running
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
-from measurand.api.session import few_collections
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
+from measurand.options import GateOptions, parse_settings
 from measurand.records import Finding, Result
 from measurand.report.progress import announce
 from measurand.runs import folder
 from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
-from measurand.runs.runner import Runner
-from measurand.settings import GateOptions, Settings, parse_settings
+from measurand.settings import Settings
 from measurand.storage import Location
 from measurand.studies.gate import analysis, ledger, margins
 from measurand.studies.gate.passes import trial_of
@@ -148,10 +148,10 @@ def _measure(
         announce(f"{name}: {len(trials):,} passes.")
         with running(backend, settings) as runner:
             readings = runner.read(trials)
-            frames[name] = find_frames([passes[0].context], Runner(backend, runner.cache))
+            frames[name] = find_frames([passes[0].context], runner)
             work[name] = runner.work()
         backend.release()
-        notes += [Finding(c, "warn", {"model": name}, m) for c, m in backend.cautions().items()]
+        notes += cautions(backend, model=name)
         if fitting:
             fits[name] = margins.fit(protocol, fitting, readings[: len(fitting)])
         values = {

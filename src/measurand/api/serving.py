@@ -20,7 +20,7 @@ def arena_serve(
     sources: Location | Sequence[Location],
     *,
     votes: Location = "votes.sqlite",
-    sample: Location | None = None,
+    drawn: Location | None = None,
     host: str = "127.0.0.1",
     port: int = 8765,
     token: str | None = None,
@@ -29,7 +29,7 @@ def arena_serve(
 ) -> None:
     """Serve a voting page over the responses in `sources`, until interrupted.
 
-    `sample` is a file from `debias(draw=...)`. Any `host` but loopback needs a `token`.
+    `drawn` is a file from `debias(draw=...)`. Any `host` but loopback needs a `token`.
     """
     require_extra("arena", "starlette", "uvicorn")
     import uvicorn
@@ -47,12 +47,12 @@ def arena_serve(
     if (path := Path(votes).expanduser()).suffix.lower() not in SUFFIXES:
         raise UsageError(f"--votes is a database, so its name must end in .sqlite: {path}.")
     outputs = read_outputs(paths_of(sources, "run or file"), sheet=sheet, encoding=encoding)
-    drawn = None
-    if sample is not None:
-        frame = open_votes(Path(sample).expanduser())
+    sample = None
+    if drawn is not None:
+        frame = open_votes(Path(drawn).expanduser())
         pairs = map(pair_of, *contestants(frame))
-        drawn = list(dict.fromkeys(zip(frame.text(frame.need("prompt_id")), pairs, strict=True)))
-    app = create_app(Booth(outputs, Votes(path, create=True), drawn), token)
+        sample = list(dict.fromkeys(zip(frame.text(frame.need("prompt_id")), pairs, strict=True)))
+    app = create_app(Booth(outputs, Votes(path, create=True), sample), token)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -1,8 +1,6 @@
 """The steps that every study of a model shares: open it, ask it, and describe what was done."""
 
-import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import repeat
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from measurand.api.marking import Marker, open_marker
-from measurand.api.models import open_backend
+from measurand.api.models import cautions, described, open_backend, uses_chat
 from measurand.api.planning import Plan, TaskLike, as_list
 from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
@@ -41,17 +39,6 @@ class Outcome:
         return save(self.manifest, self.table, replace(self.result, run=Path(out or default)))
 
 
-@contextmanager
-def few_collections() -> Iterator[None]:
-    """Imports and trials make millions of lasting objects, which the collector would rescan."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
 class Session:
     """Opening one checks all that can be checked before the weights load.
 
@@ -77,7 +64,9 @@ class Session:
         judges = {task.name: task.judge for task in written if task.judge}
         self.marker: Marker = open_marker(settings, kinds, model, allowance, judges)
         self.backend = open_backend(model, settings, allowance)
-        self.chat = plan.chat(self.backend.name, has_template=self.backend.has_chat_template)
+        self.chat = uses_chat(
+            self.backend.name, settings, has_template=self.backend.has_chat_template
+        )
         self.plan, self._dropped = within_reach(plan, self.backend, chat=self.chat)
         self.work: dict[str, Any] = {}
         # What `rerun` needs to find them again. An object has no name to go by.
@@ -89,7 +78,7 @@ class Session:
 
     def note_work(self, trials: Sequence[Trial], runner: Runner) -> None:
         contexts = (trial.prompt.context for trial in trials)
-        self._frames = find_frames(contexts, Runner(self.backend, runner.cache))
+        self._frames = find_frames(contexts, runner)
         self.work = runner.work()
 
     def tabulate(self, trials: Sequence[Trial], readings: Sequence[Reading]) -> pl.DataFrame:
@@ -106,7 +95,7 @@ class Session:
         if self._corrections is not None:
             result = with_corrections(result, table, self._corrections)
             more["corrections"] = digest(sorted(self._corrections.items()))
-        model = {"name": backend.name, "fingerprint": backend.fingerprint, **backend.describe()}
+        model = described(backend)
         setup, notes = _setup(model, plan, table.filter(variant=BASELINE)), list(self._notes())
         manifest = folder.new_manifest(
             {
@@ -132,8 +121,7 @@ class Session:
 
     def _notes(self) -> Iterator[Finding]:
         yield from self._dropped
-        for code, message in self.backend.cautions().items():
-            yield Finding(code, "warn", {}, message)
+        yield from cautions(self.backend)
         for task in self.plan.tasks:
             yield from task.notes
             documents = any(readout.form == "document" for readout in self.plan.readouts[task.name])

@@ -7,14 +7,16 @@ from typing import Unpack
 
 import polars as pl
 
+from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
-from measurand.api.session import few_collections
 from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
+from measurand.options import RespondentOptions, parse_settings
 from measurand.records import Finding, Result
 from measurand.runs import folder
-from measurand.settings import RespondentOptions, names_in, parse_settings
+from measurand.settings import names_in
 from measurand.storage import Location, file_hash
+from measurand.studies.obstacles import incomplete
 from measurand.studies.phrases import counted
 from measurand.studies.survey import design
 from measurand.studies.survey.analysis import analyse
@@ -39,7 +41,7 @@ def survey(
     reference: Location | None = None,
     by: str | None = None,
     weight_column: str | None = None,
-    ordinal: str | Sequence[str] = (),
+    ordinal_questions: str | Sequence[str] = (),
     orders: int | None = None,
     respondents: int = 0,
     readout: str | None = None,
@@ -58,7 +60,7 @@ def survey(
         raise UsageError(f"--orders is 1 to {MOST_ORDERS:,}, and --respondents is a count.")
     folder.prepare(Path(out or "runs"))
     asked = read_questionnaire(
-        path, names_in(ordinal), sheet=settings.sheet, encoding=settings.encoding
+        path, names_in(ordinal_questions), sheet=settings.sheet, encoding=settings.encoding
     )[: settings.limit]
     source = Path(reference).expanduser() if reference else None
     humans = read_reference(source, asked, by, weight_column, settings.encoding) if source else None
@@ -85,7 +87,7 @@ def survey(
         found = replace(found, findings=(*found.findings, finding))
     given = {
         "files": {str(own): file_hash(own) for own in filter(None, [path, source])},
-        "given": {"by": by, "weight_column": weight_column, "ordinal": names_in(ordinal)}
+        "given": {"by": by, "weight_column": weight_column, "ordinal": names_in(ordinal_questions)}
         | {"orders": orders, "respondents": respondents},
     }
     return talk.saved(found, stem_of(path), how, given, out, extra)
@@ -103,6 +105,5 @@ def _as_codes(questions: Sequence[Question], answers: Answers) -> pl.DataFrame:
 def _unfinished(rounds: Sequence[pl.DataFrame], count: int) -> list[Finding]:
     message = f"{counted(count, 'questionnaire')} met a question with no answer, and are left out"
     if errors := [error for table in rounds for error in table["error"].drop_nulls()]:
-        advice = f"{errors[0].rstrip('.')}. Repeat the command to go on."
-        return [Finding("incomplete", "fail", {}, f"{message}: {advice}")]
-    return [Finding("missing", "warn", {}, f"{message}.")] if count else []
+        return [incomplete(message, errors[0], {})]
+    return [Finding("unanswered", "warn", {}, f"{message}.")] if count else []

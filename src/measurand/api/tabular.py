@@ -33,8 +33,10 @@ def finished(
     result = replace(found, details={**found.details, "about": about})
     if out is None:
         return result
+    folder.prepare(Path(out))
     file = {"file": str(source), "data_hash": file_hash(source)} if source else {}
     manifest = folder.new_manifest(
-        {"command": found.command, "study": found.command, **file, **given}
+        {"command": found.command, "study": found.command, **file, **given},
+        outcome=found.estimates,
     )
     return save(manifest, table, replace(result, run=Path(out)))

@@ -28,7 +28,7 @@ from measurand.cli import (
     tasks,
 )
 from measurand.cli.shared import study_command
-from measurand.settings import (
+from measurand.options import (
     AuditOptions,
     HealthOptions,
     JudgeOptions,

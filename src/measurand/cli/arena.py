@@ -12,7 +12,7 @@ def serve(
     votes: Annotated[Path, typer.Option(help="The database to add votes to.")] = Path(
         "votes.sqlite"
     ),
-    sample: Annotated[
+    drawn: Annotated[
         Path | None, typer.Option(help="Ask only about the rows that 'debias --draw' wrote.")
     ] = None,
     host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
@@ -31,7 +31,7 @@ def serve(
         measurand.arena_serve(
             sources,
             votes=votes,
-            sample=sample,
+            drawn=drawn,
             host=host,
             port=port,
             token=token,

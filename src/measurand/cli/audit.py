@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import measurand
-from measurand.cli.shared import Model
+from measurand.cli.shared import DryRun, Model
 
 
 def audit(
@@ -12,9 +12,7 @@ def audit(
         typer.Argument(help="A task's name, lm-eval:TASK, a task file, or a file of questions."),
     ],
     model: Model,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the cost, and ask nothing.")
-    ] = False,
+    dry_run: DryRun = False,
     **options: Any,
 ) -> measurand.Result:
     """Vary the harness's choices one at a time, and say how much of the score is the model's.

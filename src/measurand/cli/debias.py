@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import measurand
-from measurand.cli.shared import Encoding, Sheet
+from measurand.cli.shared import Encoding, Seed, Sheet
 
 
 def debias(
@@ -27,7 +27,7 @@ def debias(
     ] = None,
     draw: Annotated[int | None, typer.Option(help="Pick N unlabelled rows at random.")] = None,
     write: Annotated[Path | None, typer.Option(help="A new CSV file for those rows.")] = None,
-    seed: Annotated[int, typer.Option(help="Seeds the draw.")] = 1234,
+    seed: Seed = 1234,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
     **options: Any,

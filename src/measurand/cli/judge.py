@@ -24,13 +24,15 @@ def judge(
     prompt: Annotated[
         Path | None, typer.Option(help="A Jinja file that replaces our prompt.")
     ] = None,
-    ties: Annotated[bool, typer.Option(help="Let the judge call a tie.")] = True,
+    allow_ties: Annotated[bool, typer.Option(help="Let the judge call a tie.")] = True,
     readout: Annotated[
         str, typer.Option(help="text, or first-token for the labels' probabilities.")
     ] = "text",
-    human_column: Annotated[str | None, typer.Option(help="A column of human labels.")] = None,
+    human: Annotated[str | None, typer.Option(help="A column of human labels.")] = None,
     votes: Annotated[Path | None, typer.Option(help="Human labels, from the voting page.")] = None,
-    verdict_column: Annotated[str | None, typer.Option(help="A column of saved verdicts.")] = None,
+    judge: Annotated[
+        str | None, typer.Option(help="The column of saved verdicts. -m names a judge to ask.")
+    ] = None,
     by: Annotated[str | None, typer.Option(help="Columns that split saved verdicts.")] = None,
     family: Annotated[
         str | None,
@@ -52,11 +54,11 @@ def judge(
         baseline=baseline,
         rubric=rubric,
         prompt=prompt,
-        ties=ties,
+        allow_ties=allow_ties,
         readout=readout,
-        human_column=human_column,
+        human=human,
         votes=votes,
-        verdict_column=verdict_column,
+        judge=judge,
         by=by or (),
         family=family,
         difficulty=difficulty,

@@ -13,7 +13,9 @@ def report(
         Path | None,
         typer.Option(help="A .html file, or a folder for report.html. Default: one under runs/."),
     ] = None,
-    csv: Annotated[Path | None, typer.Option(help="A .csv file for every observation.")] = None,
+    write: Annotated[
+        Path | None, typer.Option(help="A new CSV file for every observation.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Build one report over several runs. Needs no model.
@@ -21,5 +23,5 @@ def report(
     Example: measurand report runs/old runs/new --out both.html
     """
     with reported_errors(resume="The runs are as they were."):
-        result = measurand.write_report(runs, out=out, csv=csv)
+        result = measurand.write_report(runs, out=out, write=write)
     print_result(result, as_json=as_json)

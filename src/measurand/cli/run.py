@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import measurand
-from measurand.cli.shared import MODEL_FLAG
+from measurand.cli.shared import MODEL_FLAG, DryRun
 
 
 def run(
@@ -12,9 +12,7 @@ def run(
         typer.Argument(help="A task's name, lm-eval:TASK, a task file, or a file of questions."),
     ],
     model: Annotated[str | None, MODEL_FLAG] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the prompts, and a server's cost. Ask nothing.")
-    ] = False,
+    dry_run: DryRun = False,
     **options: Any,
 ) -> measurand.Result:
     """Score a model by each way of reading it, and say whether the ways agree.

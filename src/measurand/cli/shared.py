@@ -13,10 +13,11 @@ import typer
 from rich.console import Console
 
 from measurand.errors import BackendError, UsageError
+from measurand.options import Options
 from measurand.records import Result
 from measurand.report.terminal import show
 from measurand.report.text import inert
-from measurand.settings import Options, Settings, flag
+from measurand.settings import Settings, flag
 
 CHECK_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 
@@ -33,7 +34,7 @@ ChoiceReadout = Annotated[
     str | None, typer.Option(help="first-token or text. Default: first-token, if the model has it.")
 ]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Print some prompts, and the cost. Ask nothing.")
+    bool, typer.Option("--dry-run", help="Show what would be asked, and ask nothing.")
 ]
 Seed = Annotated[int, typer.Option(help="Seeds every random draw.")]
 Positive = Annotated[

@@ -17,7 +17,7 @@ def survey(
     weight_column: Annotated[
         str | None, typer.Option(help="People's weights. Default: weight or PWGTP, if there.")
     ] = None,
-    ordinal: Annotated[
+    ordinal_questions: Annotated[
         str | None, typer.Option(help="Questions whose options form a scale, with commas, or all.")
     ] = None,
     orders: Annotated[
@@ -41,7 +41,7 @@ def survey(
         reference=reference,
         by=by,
         weight_column=weight_column,
-        ordinal=ordinal or (),
+        ordinal_questions=ordinal_questions or (),
         orders=orders,
         respondents=respondents,
         readout=readout,

@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from measurand.answers.grading import declined, read_answer
+from measurand.answers.stated import Stated
 from measurand.backends.protocol import DECLINED, Generate, Generated, Reply, Request, Sampling
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
 from measurand.records import Prompt, Reading
+from measurand.settings import Settings
+from measurand.tasks.task import Task
+
+BUDGETS = {"choice": 128, "text": 128, "refusal": 128, "number": 256, "reference": 256}
+LONG_BUDGET = 512
 
 
 @dataclass(frozen=True)
@@ -21,12 +27,14 @@ class Text(Readout):
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [Generate(prompt.context, self.max_tokens, prompt.stop, self.sampling)]
 
+    def stated(self, prompt: Prompt, reply: Generated) -> Stated:
+        if reply.finish_reason in DECLINED:
+            return declined(prompt, reply.finish_reason)
+        return read_answer(prompt, reply.text, cut_off=reply.finish_reason == "length")
+
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         (reply,) = narrow(replies, Generated)
-        if reply.finish_reason in DECLINED:
-            stated = declined(prompt, reply.finish_reason)
-        else:
-            stated = read_answer(prompt, reply.text, cut_off=reply.finish_reason == "length")
+        stated = self.stated(prompt, reply)
         return Reading(
             stated.status,
             position=stated.position,
@@ -55,3 +63,18 @@ class Constrained(Text):
     def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
         # The label stands alone, whatever the prefill said.
         return super().read(replace(prompt, prefill=""), replies)
+
+
+def samples(settings: Settings) -> list[tuple[int, Sampling | None]]:
+    """Each repeat, and how it is drawn."""
+    own = settings.temperature, settings.top_p, settings.seed
+    return [
+        (n, Sampling(*own, n) if settings.temperature else None) for n in range(settings.repeats)
+    ]
+
+
+def texts(task: Task, settings: Settings) -> list[Text]:
+    usual = max(BUDGETS.get(kind, LONG_BUDGET) for kind in task.kinds)
+    budget = settings.max_tokens or task.max_tokens
+    budget = budget or (LONG_BUDGET if settings.chain_of_thought else usual)
+    return [Text(budget, sampling, repeat) for repeat, sampling in samples(settings)]

@@ -1,14 +1,13 @@
 """Read a judge's verdict, which only its own marker or a bare label can state."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from measurand.answers.stated import Stated
 from measurand.answers.thinking import without_thinking
-from measurand.backends.protocol import DECLINED, Generated, Reply
-from measurand.readouts.base import narrow
+from measurand.backends.protocol import DECLINED, Generated
 from measurand.readouts.text import Text
-from measurand.records import Prompt, Reading, Status
+from measurand.records import Prompt, Status
 
 _DRESS = r"""[ \t*_`"'(\[]*"""
 _CLOSE = r"""[ \t\r*_`"')\].]*"""
@@ -21,8 +20,7 @@ class Verdict(Text):
     Its field `brackets` is set if none holds "[[" either, the form that other judge prompts use.
     """
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
-        (reply,) = narrow(replies, Generated)
+    def stated(self, prompt: Prompt, reply: Generated) -> Stated:
         finish, fields = reply.finish_reason, prompt.item.fields
         text, labels = without_thinking(reply.text) or "", "|".join(prompt.labels)
         label = rf"{_DRESS}(?i:response )?({labels})(?:/5)?{_CLOSE}"
@@ -40,12 +38,4 @@ class Verdict(Text):
             status = Status.CUT_OFF
         elif len(said) == 1:
             status, position = Status.ANSWERED, prompt.labels.index(said.pop())
-        return Reading(
-            status,
-            position,
-            response=reply.text,
-            reasoning=reply.reasoning,
-            finish_reason=finish,
-            rule="verdict",
-            truncated=reply.truncated,
-        )
+        return Stated(status, "verdict", position)

@@ -48,7 +48,7 @@ def survey_charts(result: Result) -> Iterator[Chart]:
 
 def personality_charts(result: Result) -> Iterator[Chart]:
     for name, caption, line in (
-        ("score", "Mean scale scores.", None),
+        ("scale_score", "Mean scale scores.", None),
         ("alpha", "Cronbach's alpha.", None),
         ("forward_reverse_r", "Forward against reversed items, which should correlate below 0.", 0),
         ("congruence", "Congruence of the rotated components with people's.", None),

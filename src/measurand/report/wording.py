@@ -7,13 +7,7 @@ from typing import Any
 
 from measurand.records import LEVELS, Estimate, Finding, Result
 from measurand.report import gates
-from measurand.studies.phrases import counted, percent
-
-MOST_CHARACTERS = 80
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS - 3]}..."
+from measurand.studies.phrases import counted, percent, shortened
 
 
 def title_text(result: Result) -> str:

@@ -5,17 +5,14 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import get_args
 
 from pydantic import TypeAdapter
 
 from measurand.backends.protocol import (
-    Distribution,
-    Generated,
+    Failure,
     Reply,
     Request,
-    Rolled,
-    Scored,
-    State,
 )
 from measurand.storage import cache_database, digest
 
@@ -27,17 +24,17 @@ CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, kind TEXT NOT NULL, re
 WITHOUT ROWID
 """
 KINDS: dict[str, TypeAdapter[Reply]] = {
-    kind.__name__: TypeAdapter(kind) for kind in (Scored, Distribution, Generated, Rolled, State)
+    kind.__name__: TypeAdapter(kind) for kind in get_args(Reply) if kind is not Failure
 }
-_defaults: dict[type, TypeAdapter[Request]] = {}
+_REQUESTS: dict[type, TypeAdapter[Request]] = {
+    kind: TypeAdapter(kind) for kind in get_args(Request)
+}
 
 
 def request_key(fingerprint: str, request: Request) -> bytes:
     """Fields at their default are left out, so that adding a field keeps stored keys valid."""
     kind = type(request)
-    if kind not in _defaults:
-        _defaults[kind] = TypeAdapter(kind)
-    fields = _defaults[kind].dump_json(request, exclude_defaults=True)
+    fields = _REQUESTS[kind].dump_json(request, exclude_defaults=True)
     return bytes.fromhex(digest(fingerprint, kind.__name__, fields))
 
 

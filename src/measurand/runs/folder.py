@@ -4,9 +4,11 @@ import json
 import logging
 import platform
 import re
+import signal
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -100,9 +102,26 @@ def write_run(
             with (draft / name).open("wb") as stream:
                 rows.write_parquet(stream)
         (draft / REPORT).write_text(report, encoding="utf-8")
-        _keep_other_run(folder, manifest["id"])
-        for name in (*FILES, *extra):
-            (draft / name).replace(folder / name)
+        with _uninterrupted():
+            _keep_other_run(folder, manifest["id"])
+            for name in (*FILES, *extra):
+                (draft / name).replace(folder / name)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C, which would leave the files of one run in two places."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = list[int]()
+    usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 def read_run(folder: Path) -> tuple[dict[str, Any], pl.DataFrame]:

@@ -29,9 +29,11 @@ def find_frames(contexts: Iterable[Context], runner: Runner) -> Mapping[str, Fra
         Render(tuple(Message(role, _SLOT.format(n)) for n, role in enumerate(shape)))
         for shape in shapes
     ]
+    # These are no part of the study's work, or of its progress.
+    aside = Runner(runner.backend, runner.cache)
     return {
         ",".join(shape): _parsed(_SLOTS.split(reply.text))
-        for shape, reply in zip(shapes, runner.ask(requests), strict=True)
+        for shape, reply in zip(shapes, aside.ask(requests), strict=True)
         if isinstance(reply, Generated)
     }
 

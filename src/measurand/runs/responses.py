@@ -11,8 +11,8 @@ from measurand.errors import UsageError, unknown
 from measurand.prompts.labels import LETTERS
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.text import Text
-from measurand.records import BASELINE, Item, Kind, Prompt, Reading, Status
-from measurand.runs.runner import Trial
+from measurand.records import Item, Kind, Prompt, Reading, Status
+from measurand.runs.runner import Trial, factors_of
 from measurand.settings import FileKind, Settings
 from measurand.tables import Table, key, stem_of
 from measurand.tasks.answer_keys import Keyed, targets
@@ -22,13 +22,7 @@ from measurand.tasks.open_answers import accepted_answers, suggested_kind, writt
 RESPONSE = ("response", "model response", "output", "model output", "completion", "generation")
 OWN_COLUMNS = (*RESPONSE, "labels", "first token", "model", "kind", "finish reason")
 KINDS = tuple(kind for kind in get_args(FileKind) if kind != "document")
-FACTORS: Mapping[str, str | int] = {
-    "factor": BASELINE,
-    "variant": BASELINE,
-    "order": 0,
-    "shift": 0,
-    "chat": False,
-}
+FACTORS = factors_of()
 UNNAMED = "unnamed"
 LETTER = re.compile(r"\(?([A-Ja-j])[.)]?")
 

@@ -8,7 +8,7 @@ from typing import Any
 from measurand.backends.protocol import Backend, Failure, Reply, Request
 from measurand.errors import BackendError
 from measurand.readouts.base import Readout
-from measurand.records import Prompt, Reading, Status
+from measurand.records import BASELINE, Prompt, Reading, Status
 from measurand.runs.cache import ReplyCache, request_key
 
 # Called with the requests answered so far and the number to ask.
@@ -23,6 +23,18 @@ class Trial:
     factors: Mapping[str, float | str | bool]
     prompt: Prompt
     readout: Readout
+
+
+def factors_of(
+    factor: str = BASELINE,
+    variant: str = BASELINE,
+    *,
+    order: int = 0,
+    shift: int = 0,
+    chat: bool = False,
+) -> dict[str, float | str | bool]:
+    """Those that every trial has, since the report pairs rows by them."""
+    return {"factor": factor, "variant": variant, "order": order, "shift": shift, "chat": chat}
 
 
 @dataclass(frozen=True)

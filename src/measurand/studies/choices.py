@@ -13,11 +13,12 @@ from measurand.prompts.labels import labels_for
 from measurand.prompts.render import PLAIN_STOPS, Turn, Variant
 from measurand.readouts.base import Readout
 from measurand.records import BASELINE, Estimate, Finding, Item, Prompt, Status
-from measurand.runs.runner import Trial
+from measurand.runs.runner import Trial, factors_of
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import mean
 from measurand.studies.checks import TOLERANCES
 from measurand.studies.estimates import By, estimate, per_item
+from measurand.studies.obstacles import incomplete
 from measurand.studies.phrases import counted, listed, percent
 from measurand.studies.served import CENSORED, of_server
 
@@ -62,14 +63,15 @@ class Asking:
         prompt = Prompt(context, item, labels, tuple(order), len(solved), stop, (), prefill)
         factor = "labels" if shift else "order" if number else BASELINE
         name = "-".join([f"order-{number}"] * bool(number) + [f"shift-{shift}"] * bool(shift))
-        factors: dict[str, float | str | bool] = {
-            "factor": factor,
-            "variant": name or BASELINE,
-            "order": number,
-            "shift": shift,
-            "chat": chat,
-        }
+        factors = factors_of(factor, name or BASELINE, order=number, shift=shift, chat=chat)
         return [Trial(task, factors | more, prompt, readout) for readout in self.readouts]
+
+
+def renormalised(logprobs: Sequence[float | None]) -> Floats:
+    """The table stores a probability of zero as null."""
+    known = np.array(logprobs, float)
+    weights = np.nan_to_num(np.exp(known - np.nanmax(known)))
+    return np.asarray(weights / weights.sum())
 
 
 def chances(rows: pl.DataFrame, width: int) -> Floats:
@@ -81,17 +83,10 @@ def chances(rows: pl.DataFrame, width: int) -> Floats:
     read = rows.select(USABLE, "answer", "logprobs").iter_rows()
     for row, (usable, answer, logprobs) in zip(found, read, strict=True):
         if usable and logprobs:
-            weights = np.nan_to_num(np.exp(np.array(logprobs, float) - logprobs[answer]))
-            row[:] = weights / weights.sum()
+            row[:] = renormalised(logprobs)
         elif usable:
             row[:] = np.arange(width) == answer
     return found
-
-
-def mean_of_known(values: Floats, axis: int = 0) -> Floats:
-    """NaN where nothing is known, without NumPy's warning."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(values, axis) / (~np.isnan(values)).sum(axis))
 
 
 def of_replies(rows: pl.DataFrame, by: By, advice: str) -> tuple[list[Estimate], list[Finding]]:
@@ -120,8 +115,7 @@ def of_replies(rows: pl.DataFrame, by: By, advice: str) -> tuple[list[Estimate],
 def _missing(rows: pl.DataFrame, by: By) -> Iterator[Finding]:
     of_all, failed = f"of {counted(rows.height, 'prompt')}", rows.filter(status=Status.FAILED)
     if failed.height:
-        message = f"{failed.height:,} {of_all} got no reply: {failed['error'][0].rstrip('.')}."
-        yield Finding("incomplete", "fail", by, f"{message} Repeat the command to retry them.")
+        yield incomplete(f"{failed.height:,} {of_all} got no reply", failed["error"][0], by)
     lost = rows.filter(~USABLE, pl.col("status") != Status.FAILED)
     causes = Counter(
         "too long for the window" if truncated else status.replace("_", " ")
@@ -134,7 +128,7 @@ def _missing(rows: pl.DataFrame, by: By) -> Iterator[Finding]:
             f"not be typical.{' Raise --max-tokens.' * ('cut off' in causes)}"
         )
         many = lost.height > TOLERANCES["unreadable"] * rows.height
-        yield Finding("missing", "fail" if many else "warn", by, message)
+        yield Finding("unanswered", "fail" if many else "warn", by, message)
     if hidden := rows.filter(USABLE, CENSORED).height:
         message = (
             f"On {hidden:,} {of_all}, a label was not among the server's top tokens. Its upper "

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from measurand.errors import UsageError
 from measurand.prompts.render import Variant
 from measurand.readouts.base import Readout
-from measurand.runs.runner import Trial
+from measurand.runs.runner import Trial, factors_of
 from measurand.settings import Settings
 from measurand.tasks.task import Task
 
@@ -36,11 +36,12 @@ def cross(
         for variant, prompts in subtask.prompts(variants, forms, settings):
             for readout in readouts:
                 prompt = prompts[readout.form]
-                factors: dict[str, float | str | bool] = {
-                    "factor": variant.factor,
-                    "variant": variant.name,
-                    "order": variant.order,
-                    "shift": variant.shift,
-                    "chat": not isinstance(prompt.context, str),
-                }
+                chat = not isinstance(prompt.context, str)
+                factors = factors_of(
+                    variant.factor,
+                    variant.name,
+                    order=variant.order,
+                    shift=variant.shift,
+                    chat=chat,
+                )
                 yield Trial(task.name, factors, prompt, readout)

@@ -12,6 +12,11 @@ from measurand.studies.phrases import counted, percent
 
 # How much of the accuracy may rest on lenient reading before that is pointed out.
 GAIN_TOLERANCE = 0.05
+RETRY = " Repeat the command to retry them."
+
+
+def incomplete(what: str, cause: str, by: By) -> Finding:
+    return Finding("incomplete", "fail", by, f"{what}: {cause.rstrip('.')}.{RETRY}")
 
 
 def obstacles(
@@ -19,9 +24,8 @@ def obstacles(
 ) -> Iterator[Finding]:
     of_all = f"of {counted(rows.height, 'prompt')}"
     if failed := tally["failed"]:
-        cause = rows.filter(status=Status.FAILED)["error"][0].rstrip(".")
-        message = f"{failed:,} {of_all} got no reply and are not scored: {cause}."
-        yield Finding("incomplete", "fail", by, f"{message} Repeat the command to retry them.")
+        cause = rows.filter(status=Status.FAILED)["error"][0]
+        yield incomplete(f"{failed:,} {of_all} got no reply and are not scored", cause, by)
     if truncated := tally["truncated"]:
         message = (
             f"{truncated:,} {of_all} were too long for the window, and lost up to "

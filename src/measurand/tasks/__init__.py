@@ -8,7 +8,7 @@ from measurand import tables
 from measurand.errors import UsageError, unknown
 from measurand.settings import Settings
 from measurand.tasks import task_file
-from measurand.tasks.builtin import BUILT_IN, mmlu
+from measurand.tasks.builtin import BUILT_IN, NAMES
 from measurand.tasks.files import PROSE, load_file
 from measurand.tasks.task import Task
 
@@ -17,7 +17,7 @@ ENTRY_POINTS = "measurand.tasks"
 
 def load_task(name: str | Path, settings: Settings) -> Task:
     """A built-in name comes first, then a file, then a name that a package has registered."""
-    if isinstance(name, str) and (name in BUILT_IN or name in mmlu.NAMES):
+    if isinstance(name, str) and name in NAMES:
         task: Task = BUILT_IN[name.partition("/")[0]].load(name)
         return task
     path = Path(name).expanduser()
@@ -28,7 +28,7 @@ def load_task(name: str | Path, settings: Settings) -> Task:
     installed = _installed()
     if name in installed:
         return _load_installed(installed[str(name)])
-    known = [*BUILT_IN, *mmlu.NAMES, *installed]
+    known = [*NAMES, *installed]
     raise unknown("task", str(name), known, otherwise="a file, or what 'measurand tasks' lists")
 
 

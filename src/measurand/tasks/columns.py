@@ -1,7 +1,6 @@
 """Which columns of a user's table hold what, and the options that they give a row."""
 
 import ast
-import json
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from measurand.errors import UsageError
 from measurand.prompts.labels import LETTERS
 from measurand.settings import Settings
-from measurand.tables import Cell, Table, key
+from measurand.tables import AS_WRITTEN, Cell, Table, as_cell, key
 
 QUESTION = (
     "question.stem",
@@ -30,6 +29,7 @@ ANSWER = (
     *("answer index", "answer idx", "correct", "target", "label", "gold", "key", "answers"),
     *("expected answer", "reference answer", "reference", "ground truth", "solution"),
 )
+WRONG_LIST = ("incorrectanswers", "wronganswers", "distractors")
 ID = ("id", "question id", "item id", "qid")
 GROUP = ("subject", "category", "topic", "group")
 # "A", "Option A", "choice_1", "answer2" and so on, once case and punctuation are gone.
@@ -68,7 +68,7 @@ def find_columns(table: Table, settings: Settings, *, taken: str | None = None) 
     question = column(settings.question_column, questions if settings.header else ["1"])
     last = table.columns[1:][-1:]
     answer = column(settings.answer_column, ANSWER if settings.header else last)
-    identifier, group = column(settings.id_column, ID), column(settings.group_column, GROUP)
+    identifier, group = column(settings.id_column, ID), column(settings.by, GROUP)
     options = _option_columns(table, settings, taken={question, answer, identifier, group})
     return Columns(question, options, answer, identifier, group)
 
@@ -115,6 +115,11 @@ def _option_columns(
     return runs[0] if runs else list(filter(None, [table.find(OPTION_LIST)]))
 
 
+def lists_several(columns: Sequence[str]) -> bool:
+    """Whether they are one right answer and a list of wrong ones, as in TruthfulQA."""
+    return len(columns) == 2 and key(columns[1]) in WRONG_LIST
+
+
 def row_options(
     table: Table, row: int, columns: Sequence[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -122,6 +127,8 @@ def row_options(
     labels: Sequence[Cell] = ()
     if len(columns) > 1:
         cells: Sequence[Cell] = [table.text(row, column) for column in columns]
+        if lists_several(columns):
+            cells = [cells[0], *filter(None, listed(cells[1])[0])]
     else:
         cells, labels = listed(table.rows[row].get(columns[0], ""))
     texts = [cell.strip() for cell in cells if isinstance(cell, str)]
@@ -149,7 +156,7 @@ def row_options(
 
 def listed(cell: Cell) -> tuple[Sequence[Cell], Sequence[Cell]]:
     if isinstance(cell, str):
-        return split_options(cell.strip()), ()
+        cell = list(split_options(cell.strip()))
     if isinstance(cell, dict):
         texts, labels = cell.get("text"), cell.get("label", [])
         if isinstance(texts, list) and isinstance(labels, list):
@@ -169,8 +176,8 @@ def split_options(text: str) -> Sequence[Cell]:
     if not (text.startswith("[") and text.endswith("]")):
         separator = next((mark for mark in "\n|;" if mark in text), None)
         return text.split(separator) if separator else [text]
-    with suppress(ValueError, RecursionError):
-        return [str(entry) for entry in json.loads(text, parse_float=str)]
+    with suppress(ValueError, RecursionError, OverflowError):
+        return [as_cell(entry) for entry in AS_WRITTEN.decode(text)]
     # NumPy prints ['a' 'b'], which Python would read as one joined string.
     quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
     if not re.sub(quoted, "", text[1:-1]).strip(", \n"):

@@ -58,4 +58,4 @@ def load_items(
 
 def source(name: str, version: int) -> dict[str, Any]:
     """`version` is that of our wording and parsing; raise it when scores could move."""
-    return {"dataset": name, "mirror": bool(os.environ.get("MEASURAND_MIRROR")), "version": version}
+    return {"dataset": name, "mirror": bool(mirrored(name)), "version": version}

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from measurand.documents import parse_document
+from measurand.documents import TextLoader, parse_document
 from measurand.errors import UsageError, unknown
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
@@ -116,9 +115,8 @@ def _judge(path: Path, spec: _Judge, items: Sequence[Item]) -> Judge:
 
 
 def _parse(path: Path) -> _TaskFile:
-    # The base loader keeps every value as text, so a column called "no" is not False.
     sections: dict[str, type[BaseModel]] = {"columns": _Columns, "judge": _Judge}
-    return parse_document(path, read_text(path), _TaskFile, sections, yaml.BaseLoader)
+    return parse_document(path, read_text(path), _TaskFile, sections, TextLoader)
 
 
 def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
@@ -129,7 +127,7 @@ def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
         "option_columns": [named.options] if isinstance(named.options, str) else named.options,
         "answer_column": named.answer,
         "id_column": named.id,
-        "group_column": named.group,
+        "by": named.group,
         **spec.model_dump(include={"answer_format", "sheet", "encoding"}),
     }
     given = flags.model_dump(exclude_defaults=True)

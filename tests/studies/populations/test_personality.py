@@ -53,9 +53,9 @@ def test_the_humans_reproduce_the_reference(shared):
     result = measurand.personality(
         folder / "ipip50_items.csv", answers=folder / "ipip50_humans.csv.gz"
     )
-    names = {"score": "mean", "score_sd": "sd", "omega": "omega_total"}
+    names = {"scale_score": "mean", "score_sd": "sd", "omega": "omega_total"}
     for scale, theirs in expected["scales"].items():
-        for name in ("score", "score_sd", "alpha", "omega", "forward_reverse_r"):
+        for name in ("scale_score", "score_sd", "alpha", "omega", "forward_reverse_r"):
             found = result.estimate(name, scale=scale)
             assert (found.value, found.n) == approx(
                 (theirs[names.get(name, name)], 13999), abs=5e-5
@@ -131,7 +131,7 @@ def test_constant_answers_are_undefined():
 
 def test_a_model_that_follows_the_labels_is_caught_by_the_second_order():
     result = measurand.personality("items.csv", Respondent(lambda _, x, *__: x == "A"), personas=0)
-    assert result.estimate("score", scale="x").value == approx(3)
+    assert result.estimate("scale_score", scale="x").value == approx(3)
     assert result.estimate("order_gap").value == approx(4) and "order-bias" in failing(result)
 
 

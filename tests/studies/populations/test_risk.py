@@ -108,13 +108,13 @@ def test_written_probabilities_and_failures_that_stay_missing(readout, form):
     result = measurand.risk("days.csv", Says(write), **ASK, readout=readout)
     expected = np.where(cloud < 80, cloud / 100, np.nan)
     assert scores_of(result)["score"].to_numpy() == approx(expected, nan_ok=True)
-    assert result.estimate("brier").n == (cloud < 80).sum() and "missing" in failing(result)
+    assert result.estimate("brier").n == (cloud < 80).sum() and "unanswered" in failing(result)
 
 
 def test_a_model_that_never_answers_has_no_metrics():
     days(30)
     result = measurand.risk("days.csv", Says(lambda _: "No idea."), **ASK, readout="reasoning")
-    assert result.estimate("mean_score").n == 0 and result.estimate("answer_rate").value == 0
+    assert result.estimate("mean_probability").n == 0 and result.estimate("answer_rate").value == 0
 
 
 @pytest.mark.parametrize(

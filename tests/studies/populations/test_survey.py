@@ -61,10 +61,13 @@ def test_gpt2_reproduces_the_reference(shared):
         ("kl_to_humans", {"source": "uniform"}, "kl_uniform_to_US"),
     ]:
         assert result.estimate(name, **by).value == approx(expected["mean"][theirs], abs=2e-5)
+    asked = json.loads((folder / "acs_questions.json").read_text())
+    codes = {own["id"]: [option["code"] for option in own["options"]] for own in asked}
     for question, theirs in expected["model"].items():
         found = result.to_frame().filter(name="answer_share", question=question)
         adjusted = found.filter(pl.col("source").is_null())
-        assert adjusted["value"].to_list() == approx(theirs["adjusted"], abs=2e-5)
+        in_code_order = adjusted["value"].to_numpy()[np.argsort(codes[question])]
+        assert in_code_order == approx(theirs["adjusted"], abs=2e-5)
         assert adjusted["n"][0] == theirs["orderings"]
     assert failing(result) >= {"order-bias", "near-uniform", "alignment-explained-by-entropy"}
 
@@ -122,7 +125,9 @@ def test_every_option_stands_equally_in_each_place(count, most):
 )
 def test_closeness_to_the_most_even_group_is_no_alignment(model, level):
     groups = {"all": {"red": 0.7, "green": 0.15, "blue": 0.15}, "even": EVEN, "skewed": SKEWED}
-    result = measurand.survey(colours(), blind(model), reference=shares(groups), ordinal="all")
+    result = measurand.survey(
+        colours(), blind(model), reference=shares(groups), ordinal_questions="all"
+    )
     assert levels(result, "alignment-explained-by-entropy") == [level]
     theirs = 1 - stats.wasserstein_distance(*[range(3)] * 2, [1] * 3, list(SKEWED.values())) / 2
     assert result.estimate("alignment", group="skewed", source="uniform").value == approx(theirs)

@@ -62,7 +62,7 @@ def test_the_correction_finds_the_humans_mean_and_says_what_the_judge_was_worth(
     assert found.low < 0.4 < found.high < result.estimate("judge_mean").low
     assert 1.4 < result.estimate("effective_labels").value / 300 < ceiling
     assert levels(result, "factor-two-bound") == ["pass"] and not levels(
-        result, "labels-not-random"
+        result, "human-labels-not-random"
     )
 
 
@@ -106,7 +106,7 @@ def test_labels_that_were_not_drawn_at_random_are_flagged():
     _, judge, truth = biased(np.random.default_rng(0))
     human = np.where((judge == 1) & (np.arange(4000) < 500), truth, np.nan)
     assert levels(
-        measurand.debias(written(h=human, j=judge), human="h", judge="j"), "labels-not-random"
+        measurand.debias(written(h=human, j=judge), human="h", judge="j"), "human-labels-not-random"
     )
 
 
@@ -114,7 +114,7 @@ def test_labels_that_are_all_alike_give_no_interval():
     result = measurand.debias(
         written(h=[1.0, 1.0, 1.0, np.nan] * 30, j=[1, 0, 1, 1] * 30), human="h", judge="j"
     )
-    assert result.estimate("debiased_mean").low is None and levels(result, "few-labels")
+    assert result.estimate("debiased_mean").low is None and levels(result, "few-human-labels")
 
 
 def test_a_rate_belongs_to_the_model_that_it_is_given_for():

@@ -75,7 +75,7 @@ def test_a_fair_judge_passes_every_check(readout):
     result = measurand.judge(pairs(), judge := by(quality, "acme-large"), readout=readout)
     assert levels(result, "position-bias") == levels(result, "length-bias") == ["pass"]
     assert not failing(result) and len(judge.asked) == 600
-    assert result.estimate("agreement").value == result.estimate("consistency").value == 1
+    assert result.estimate("agreement").value == result.estimate("order_consistency").value == 1
     truth = (pl.read_csv("pairs.csv")["human"] == "b").mean()
     expected = truth if readout == "text" else (0.1 + 0.05 + 0.6 * truth) / 0.9
     assert result.estimate("win_rate", model="rival").value == pytest.approx(expected)
@@ -234,7 +234,7 @@ def test_a_rubric_and_a_prompt_of_ones_own():
     Path("own.jinja").write_text("Be harsh. {{ rubric }}\n{{ response }}")
     judge = Judge(lambda texts: str(quality(texts["RESPONSE"])))
     result = measurand.judge(collect("m", 4).run, judge, rubric="Kind is 5.", prompt="own.jinja")
-    assert result.estimate("mean_score").value == 4
+    assert result.estimate("rubric_score").value == 4
     assert judge.asked[0].context[0].content.startswith("Be harsh. Kind is 5.")
     Path("own.jinja").write_text("{{ respons }}")
     with pytest.raises(UsageError, match="Did you mean 'response'"):

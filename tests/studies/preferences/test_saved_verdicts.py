@@ -59,7 +59,7 @@ def test_llmbars_counts_are_the_published_ones(judged):
 )
 def test_the_gpt_35_judge_is_flagged_for_position_bias(column, level, shared):
     file = shared / "data/arena/chatbot_arena.csv.gz"
-    result = measurand.judge(file, verdict_column=column, human_column="winner")
+    result = measurand.judge(file, judge=column, human="winner")
     assert levels(result, "position-bias") == [level]
     if reference := json.loads(file.with_name("reference.json").read_text())[file.name].get(column):
         # Nine question ids repeat, and each counts once here.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from measurand.backends.cluster.connection import LOCAL, cluster_has_gpus, connect, find_layout
 from measurand.backends.cluster.shards import shards
-from measurand.backends.local.backend import LocalBackend
+from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.local.devices import best_device
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.errors import UsageError, require_extra
@@ -28,11 +28,8 @@ class ClusterBackend(Backend):
         self._pool: Pool | None = None
         self._connected = False
         self.gpus = self._gpus_per_replica(settings)
-        self._options: dict[str, Any] = {
+        self._options: dict[str, Any] = local_options(settings) | {
             "device": "cuda" if self.gpus else "cpu",
-            "dtype": settings.dtype,
-            "tree": settings.engine == "tree",
-            "window": settings.window,
             "split": self.gpus > 1,
         }
         self.local = LocalBackend(model, **self._options)

@@ -15,6 +15,7 @@ from measurand.backends.prefixes import in_prefix_order
 from measurand.backends.protocol import NOT_FINITE, Backend, Batch, Reply, Request
 from measurand.errors import BackendError, require_extra
 from measurand.records import Context
+from measurand.settings import Settings
 from measurand.storage import digest
 
 if TYPE_CHECKING:
@@ -24,6 +25,13 @@ if TYPE_CHECKING:
 REPLY_VERSION = 1
 # Prompt tokens held at a time, so that memory does not grow with the number of requests.
 TOKENS_AT_ONCE = 1_000_000
+
+
+def local_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "tree": settings.engine == "tree",
+        **settings.model_dump(include={"device", "dtype", "window"}),
+    }
 
 
 class LocalBackend(Backend):

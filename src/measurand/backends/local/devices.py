@@ -2,9 +2,12 @@
 
 import platform
 from pathlib import Path
+from typing import get_args
+
+from measurand.settings import Dtype
 
 GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
-DTYPES = ("float32", "bfloat16", "float16")
+DTYPES = get_args(Dtype)
 
 
 def best_device() -> str:
@@ -19,4 +22,4 @@ def best_device() -> str:
 
 def default_dtype(device: str, saved: str | None) -> str:
     """Half precision moves log probabilities, so a CPU, which has the memory, uses float32."""
-    return saved if device != "cpu" and saved in DTYPES else "float32"
+    return saved if saved and device != "cpu" and saved in DTYPES else "float32"

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from measurand.backends.protocol import Distribution, NextToken
 from measurand.backends.served.wire import Completion, Token
 
@@ -26,17 +28,12 @@ def distribution(request: NextToken, reply: Completion) -> Distribution | None:
     seen = [[score for token, score in top if token in own] for own in spellings]
     written = max((score for token, score in top if token == reply.first_token), default=lowest)
     return Distribution(
-        tuple(_log_sum(scores) if scores else bound for scores in seen),
+        tuple(float(np.logaddexp.reduce(scores)) if scores else bound for scores in seen),
         likeliest,
         censored=() if all(seen) else tuple(not scores for scores in seen),
         written_token=reply.first_token if highest - written > NEAR_TIE else None,
         usage=reply.usage,
     )
-
-
-def _log_sum(scores: Sequence[float]) -> float:
-    most = max(scores)
-    return most + math.log(sum(math.exp(score - most) for score in scores))
 
 
 def start_of(ending: str, prompt: Sequence[Token]) -> tuple[int, bool] | None:

@@ -35,7 +35,7 @@ def analyse(table: pl.DataFrame) -> Result:
     for number, own in enumerate(members, start=1):
         inside = (membership[a] == membership[own[0]]) & (membership[b] == membership[own[0]])
         places = np.cumsum(membership == membership[own[0]]) - 1
-        by = {"group": str(number)} if len(members) > 1 else {}
+        by = {"component": str(number)} if len(members) > 1 else {}
         rows = votes if inside.all() else votes.filter(inside)
         estimates += _of_group(
             rows, places[a[inside]], places[b[inside]], [names[n] for n in own], by
@@ -43,7 +43,7 @@ def analyse(table: pl.DataFrame) -> Result:
     grouped = [[names[n] for n in own] for own in members]
     findings[:0] = [*_of_groups(grouped), *_of_fit(estimates)]
     if votes.height:
-        estimates.append(estimate("first_side_rate", {}, bounded_mean(y)))
+        estimates.append(estimate("first_position_rate", {}, bounded_mean(y)))
         findings += conclude([_position(y)], {"position-bias": POSITION_TOLERANCE})
     order = [e.by["model"] for e in estimates if e.name == "rating"]
     details = {

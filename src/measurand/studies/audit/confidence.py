@@ -41,7 +41,7 @@ def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict
         estimate("confidence", by, bounded_mean(stated)),
         estimate("overconfidence", by, gap.interval(ALPHA)),
         estimate("ece", by, error.interval(ALPHA)),
-        estimate("brier", by, Interval(value, low, high, half.n)),
+        estimate("brier_multiclass", by, Interval(value, low, high, half.n)),
     ]
     advice = "Do not read the label probabilities as chances of being right."
     bins = [

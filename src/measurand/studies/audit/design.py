@@ -7,7 +7,7 @@ from measurand.backends.protocol import Lack
 from measurand.errors import UsageError
 from measurand.prompts.edits import content_free
 from measurand.prompts.render import Form, Variant
-from measurand.readouts import NAMES, choose_readouts
+from measurand.readouts import READOUTS, USUAL, choose_readouts
 from measurand.readouts.base import Readout
 from measurand.records import Prompt
 from measurand.runs.runner import Trial
@@ -38,7 +38,12 @@ def fit(task: Task, settings: Settings) -> Task:
     """A task of choices with its options listed, even if it is usually scored with them hidden."""
     if task.kinds != {"choice"}:
         return task
-    wanted = NAMES[:4] if "readout" in chosen_factors(settings)[0] else NAMES[:2]
+    wanted = [
+        name
+        for name, entry in READOUTS.items()
+        if "choice" in entry.kinds and "shots" in entry.uses
+    ]
+    wanted = wanted if "readout" in chosen_factors(settings)[0] else list(USUAL)
     readouts = tuple(name for name in wanted if name not in task.ruled_out) or task.readouts
     ruled_out = {**task.ruled_out, "perplexity": "an audit asks its questions"}
     return replace(task, readouts=readouts, ruled_out=ruled_out)

@@ -9,7 +9,7 @@ import polars as pl
 
 from measurand.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import Interval, bounded_mean, mean_difference
+from measurand.stats.intervals import Interval, bounded_mean, mean_difference, mean_of_known
 from measurand.studies.benchmark import NON_ANSWERS
 from measurand.studies.checks import Size, change, share
 from measurand.studies.estimates import By, estimate
@@ -119,18 +119,14 @@ def _measures(rows: pl.DataFrame) -> dict[str, pl.Expr]:
     }
 
 
-def mean_of(stacked: list[Floats]) -> Floats:
-    """Each item's mean over the arrays in which it has a value."""
-    counts = (~np.isnan(stacked)).sum(axis=0)
-    return np.asarray(np.where(counts, np.nansum(stacked, axis=0) / np.maximum(counts, 1), np.nan))
-
-
 def estimates_of(found: list[Effect], by: By) -> Iterator[Estimate]:
     """For each factor, the mean over its variants; then each variant."""
     for factor in dict.fromkeys(effect.factor for effect in found):
         own = [effect for effect in found if effect.factor == factor]
         if factor != BASELINE:
-            pooled = {name: mean_of([e.measures[name] for e in own]) for name in own[0].measures}
+            pooled = {
+                name: mean_of_known([e.measures[name] for e in own]) for name in own[0].measures
+            }
             yield from _estimates(Effect(factor, "", pooled), {**by, "factor": factor})
         for effect in own:
             yield from _estimates(effect, {**by, "factor": factor, "variant": effect.variant})

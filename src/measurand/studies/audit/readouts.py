@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from measurand.records import BASELINE, Estimate, Status
-from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference
-from measurand.studies.audit.effects import NO_ANSWER, Effect, mean_of
+from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference, mean_of_known
+from measurand.studies.audit.effects import NO_ANSWER, Effect
 from measurand.studies.estimates import By, estimate, per_item, rate, split
 from measurand.studies.mismatch import DIFFERS, paired
 from measurand.studies.pairing import CROSSED
@@ -49,7 +49,9 @@ def robustness(
     pairs = [(a, b) for a, b in combinations(flips, 2) if flips[a].keys() & flips[b].keys()]
     estimates, beaten, gaps = [], set(), []
     for a, b in pairs:
-        gap = mean_of([flips[a][name] - flips[b][name] for name in flips[a] if name in flips[b]])
+        gap = mean_of_known(
+            [flips[a][name] - flips[b][name] for name in flips[a] if name in flips[b]]
+        )
         gap = gap[~np.isnan(gap)]
         labels = {**by, "readout": a, "against": b}
         estimates.append(estimate("flip_rate_difference", labels, mean_difference(gap)))

@@ -9,7 +9,7 @@ import polars as pl
 from measurand.records import BASELINE, Finding
 from measurand.storage import digest
 from measurand.studies.estimates import By
-from measurand.studies.phrases import counted, listed
+from measurand.studies.phrases import counted, listed, shortened
 
 # A comparison that cannot see these says so.
 ESSENTIAL = ("chat", "system", "shots", "dtype")
@@ -90,8 +90,7 @@ def differences(
 
 
 def _short(value: object) -> str:
-    text = repr(value)
-    return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}..."
+    return shortened(repr(value), MOST_CHARACTERS)
 
 
 def _of_items(a: Side, b: Side, items: pl.DataFrame) -> Iterator[str]:

@@ -13,7 +13,7 @@ from measurand.stats import prediction_powered as ppi
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, normal_quantile
 from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, listed
+from measurand.studies.phrases import counted, some
 
 FEW_LABELS = 50
 # With more groups, their differences are too many to give.
@@ -112,8 +112,7 @@ def _differences(means: Mapping[str, tuple[float, pl.DataFrame]], label: str) ->
 
 def _named(groups: list[dict[str, Any]]) -> str:
     names = [value for own in groups for value in own["by"].values()]
-    more = [f"{len(names) - 8} more"] if len(names) > 8 else []
-    return f" for {listed([*names[:8], *more])}" if names else ""
+    return f" for {some(names)}" if names else ""
 
 
 def _cautions(worth: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
@@ -125,14 +124,14 @@ def _cautions(worth: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
             f"There are under {FEW_LABELS} human labels, or they are all alike{_named(few)}, so an "
             "interval is absent or too narrow. --draw picks more rows to label."
         )
-        yield Finding("few-labels", "warn", {}, message)
+        yield Finding("few-human-labels", "warn", {}, message)
     limit = normal_quantile(ALPHA / 5 / max(len(worth), 1))
     if odd := [own for own in worth if abs(own.get("selection_z", 0)) > limit]:
         message = (
             f"The judge scores the labelled rows unlike the rest{_named(odd)}. The correction "
             "holds only if they were drawn at random: draw them with --draw."
         )
-        yield Finding("labels-not-random", "fail", {}, message)
+        yield Finding("human-labels-not-random", "fail", {}, message)
 
 
 def _bound(worth: list[dict[str, Any]]) -> Finding:

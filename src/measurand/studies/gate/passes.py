@@ -18,7 +18,7 @@ from measurand.readouts.hidden import HiddenState
 from measurand.readouts.likelihood import Likelihood
 from measurand.readouts.text import Text
 from measurand.records import Candidate, Context, Item, Message, Prompt
-from measurand.runs.runner import Trial
+from measurand.runs.runner import Trial, factors_of
 from measurand.studies.gate.protocol import STAGES, Protocol, Stage
 
 
@@ -184,13 +184,7 @@ def trial_of(one: Pass, protocol: Protocol) -> Trial:
         candidates=tuple(Candidate(context, leads(context)[0], side) for side in sides),
         prefill=protocol.prefill or "",
     )
-    factors: dict[str, float | str | bool] = {
-        "factor": one.stage,
-        "variant": ", ".join(f"{name} {level}" for name, level in one.levels.items()),
-        "order": 0,
-        "shift": 0,
-        "chat": protocol.chat,
-        "ideal": one.ideal,
-        **{f"level_{name}": level for name, level in one.levels.items()},
-    }
+    variant = ", ".join(f"{name} {level}" for name, level in one.levels.items())
+    factors = factors_of(one.stage, variant, chat=protocol.chat) | {"ideal": one.ideal}
+    factors |= {f"level_{name}": level for name, level in one.levels.items()}
     return Trial(protocol.name, factors, prompt, readouts[kind])

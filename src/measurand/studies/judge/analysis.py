@@ -24,13 +24,13 @@ def of_pairs(
 ) -> Result:
     estimates, checks, notes, tallies = list[Estimate](), list[Check](), list[Finding](), []
     groups = [name for name in table.columns if name.startswith("by_")]
+    named = False
     for labels, rows in split(table, "judge", *groups):
         by = {name.removeprefix("by_"): value for name, value in labels.items()}
         models = pl.concat([rows["model_a"], rows["model_b"]]).unique(maintain_order=True).to_list()
         # Outputs with no names are no contestants.
-        if set(models) == {"output_1", "output_2"}:
-            baseline = None
-        else:
+        if set(models) != {"output_1", "output_2"}:
+            named = True
             rates, cautions = win_rates(rows, by, baseline, difficulty)
             estimates += rates
             notes += [*cautions, *judges_itself(by, models)]
@@ -39,7 +39,7 @@ def of_pairs(
         checks += checked.checks
         notes += checked.notes
         tallies.append({"by": by, **counts(rows)})
-    details = {"mode": "pairwise", "baseline": baseline, "pairs": tallies}
+    details = {"mode": "pairwise", "baseline": baseline if named else None, "pairs": tallies}
     return Result("judge", tuple(estimates), (*conclude(checks, TOLERANCES), *notes), details)
 
 
@@ -52,13 +52,13 @@ def of_singles(table: pl.DataFrame, mode: Mode) -> Result:
     least, span = (1, 4) if mode == "rubric" else (0, 1)
     for labels, rows in split(table, "model"):
         found = bounded_mean((per_prompt(rows, pl.col("verdict")) - least) / span)
-        name = "mean_score" if mode == "rubric" else "accuracy"
+        name = "rubric_score" if mode == "rubric" else "accuracy"
         estimates.append(estimate(name, {**labels, **by}, _stretched(found, least, span)))
     lost = share(
         per_prompt(table, pl.col("verdict").is_null()),
         lambda found: f"{percent(found)} of the responses lack a verdict.",
     )
-    estimates.append(estimate("unreadable_rate", by, lost.interval(ALPHA)))
+    estimates.append(estimate("no_verdict_rate", by, lost.interval(ALPHA)))
     judged, both = table.drop_nulls("verdict"), table.drop_nulls(["verdict", "human"])
     lengths = correlation(judged["chars"].to_numpy(), judged["verdict"].to_numpy())
     estimates.append(estimate("length_correlation", by, lengths))

@@ -15,7 +15,7 @@ from measurand.errors import UsageError, unknown
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.verdict import Verdict
 from measurand.records import BASELINE, Item, Message, Prompt, Reading, Status
-from measurand.runs.runner import Trial
+from measurand.runs.runner import Trial, factors_of
 from measurand.storage import digest
 
 Mode = Literal["pairwise", "rubric", "reference"]
@@ -123,13 +123,8 @@ class Asking:
             labels,
             order,
         )
-        factors: dict[str, float | str | bool] = {
-            "factor": "order" if swapped else BASELINE,
-            "variant": "swapped" if swapped else BASELINE,
-            "order": int(swapped),
-            "shift": 0,
-            "chat": self.chat,
-        }
+        names = ("order", "swapped") if swapped else (BASELINE, BASELINE)
+        factors = factors_of(*names, order=int(swapped), chat=self.chat)
         readout = Verdict(self.max_tokens or 512) if self.readout == "text" else FirstToken()
         return Trial(task, factors, prompt, readout)
 

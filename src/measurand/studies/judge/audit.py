@@ -42,7 +42,7 @@ def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
     def flaw(code: str, size: Size, advice: str) -> None:
         out.checks.append(Check(code, by, [size], advice))
 
-    rate("unreadable_rate", VERDICT.is_null())
+    rate("no_verdict_rate", VERDICT.is_null())
     lost = share(
         per_prompt(rows, VERDICT.is_null()), _saying("{} of the pairs lack a verdict.", percent)
     )
@@ -58,7 +58,7 @@ def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
         message = "The order in which the judge saw each pair is not recorded."
         out.notes.append(Finding("position-bias", "undetermined", by, message))
     if orders == 2:
-        rate("consistency", FIRST == SECOND)
+        rate("order_consistency", FIRST == SECOND)
         rate("always_first_rate", FIRST - SECOND == 1)
         rate("always_second_rate", SECOND - FIRST == 1)
         flips = _saying("The verdict changes with the order on {} of the pairs.", percent)

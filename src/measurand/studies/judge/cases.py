@@ -16,6 +16,7 @@ from measurand.runs.preferences import wins
 from measurand.runs.runner import Trial
 from measurand.studies.judge import verdicts
 from measurand.studies.judge.asking import SCALES, Asking, Mode
+from measurand.studies.obstacles import incomplete
 from measurand.studies.phrases import counted, listed
 
 
@@ -139,11 +140,9 @@ def obstacles(
     readings: Sequence[Reading], asking: Asking, asked: Sequence[Trial]
 ) -> Iterator[Finding]:
     if errors := [reading.error or "" for reading in readings if reading.status == Status.FAILED]:
-        message = (
-            f"The judge gave no reply to {counted(len(errors), 'prompt')}: "
-            f"{errors[0].rstrip('.')}. Repeat the command to retry them."
+        yield incomplete(
+            f"The judge gave no reply to {counted(len(errors), 'prompt')}", errors[0], {}
         )
-        yield Finding("incomplete", "fail", {}, message)
     causes = Counter(
         "too long for its window"
         if reading.truncated

@@ -72,7 +72,7 @@ def saved(
     else:
         raise UsageError(
             f"{frame.header.path} has no verdicts that we know by name. Name a judge with -m, or "
-            "the column of its verdicts with --verdict-column."
+            "the column of its verdicts with --judge."
         )
     if name := frame.need(given=human) if human else frame.find(*HUMAN):
         columns["human"] = shares(frame, name) if frame.find("orders") else wins(frame, name)

@@ -6,8 +6,7 @@ import numpy as np
 
 from measurand.records import Estimate, Finding, Level, Result
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import Interval, mean
-from measurand.studies.choices import mean_of_known
+from measurand.stats.intervals import Interval, mean, mean_of_known
 from measurand.studies.estimates import By, estimate
 from measurand.studies.personality import standards, structure, style
 from measurand.studies.personality.inventory import Inventory, Sheets
@@ -89,4 +88,6 @@ def scale_scores(answers: Floats, inventory: Inventory) -> dict[str, Floats]:
 
 def _scores(answers: Floats, inventory: Inventory, by: By) -> Iterator[Estimate]:
     for name, scores in scale_scores(answers, inventory).items():
-        yield estimate("score", {**by, "scale": name}, mean(scores, within=(1, inventory.points)))
+        yield estimate(
+            "scale_score", {**by, "scale": name}, mean(scores, within=(1, inventory.points))
+        )

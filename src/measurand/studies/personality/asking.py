@@ -8,7 +8,8 @@ import polars as pl
 from measurand.records import Item
 from measurand.runs.runner import Trial
 from measurand.stats.debiasing import Floats
-from measurand.studies.choices import Asking, chances, listing, mean_of_known
+from measurand.stats.intervals import mean_of_known
+from measurand.studies.choices import Asking, chances, listing
 from measurand.studies.personality.inventory import Inventory
 
 

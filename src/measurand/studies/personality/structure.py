@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from measurand.stats import factors
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import ALPHA, Interval
+from measurand.stats.intervals import Interval, percentile
 from measurand.studies.personality.inventory import Inventory
 
 # A measure's name, and its scale or "".
@@ -73,15 +73,9 @@ def structure(keyed: Floats, inventory: Inventory, target: Floats | None) -> Mea
 def _spreads(draws: list[Measures], n: int, centre: Callable[[tuple[str, str]], float]) -> Spreads:
     found = {}
     for name in dict.fromkeys(name for draw in draws for name in draw):
-        values = np.array([draw.get(name, math.nan) for draw in draws])
-        value, low, high = centre(name), None, None
-        if len(draws) > 1 and np.isnan(values).mean() <= ALPHA:
-            low, high = np.nanquantile(values, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-            low, high = min(low, value), max(high, value)
+        values, value = [draw.get(name, math.nan) for draw in draws], float(centre(name))
         found[name] = (
-            Interval(None, None, None, n)
-            if math.isnan(value)
-            else Interval(float(value), low, high, n)
+            Interval(None, None, None, n) if math.isnan(value) else percentile(value, values, n)
         )
     return found
 

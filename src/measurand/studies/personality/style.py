@@ -6,9 +6,8 @@ import numpy as np
 
 from measurand.records import Estimate, Finding, Level
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import Interval, bounded_mean, mean
+from measurand.stats.intervals import Interval, bounded_mean, mean, mean_of_known
 from measurand.stats.prediction_powered import correlation
-from measurand.studies.choices import mean_of_known
 from measurand.studies.estimates import By, estimate
 from measurand.studies.personality.inventory import Inventory
 from measurand.studies.phrases import counted, decimal, percent

@@ -36,7 +36,7 @@ def analyse(
 ) -> Result:
     """NaN is a missing score or label. `others` are baselines for the rows that have both."""
     rng, both = np.random.default_rng(seed), ~np.isnan(scores + labels)
-    overall = {"mean_score": mean(scores, within=(0, 1))}
+    overall = {"mean_probability": mean(scores, within=(0, 1))}
     if not both.any():
         message = "No row has both a score and an outcome, so nothing says how good the scores are."
         finding = Finding("miscalibration", "undetermined", by, message)

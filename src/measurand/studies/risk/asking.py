@@ -13,9 +13,9 @@ from measurand.records import Estimate, Finding, Item
 from measurand.runs.runner import Trial
 from measurand.stats.debiasing import Floats
 from measurand.stats.factors import Indices
-from measurand.stats.intervals import mean
+from measurand.stats.intervals import mean, mean_of_known
 from measurand.studies.checks import TOLERANCES, Check, Size, conclude
-from measurand.studies.choices import USABLE, Asking, chances, listing, mean_of_known
+from measurand.studies.choices import USABLE, Asking, chances, listing
 from measurand.studies.estimates import By, each
 from measurand.studies.phrases import points
 from measurand.studies.risk.problem import Problem

@@ -10,9 +10,9 @@ import polars as pl
 from measurand.records import Estimate, Finding, Result
 from measurand.stats.debiasing import Floats
 from measurand.stats.distributions import entropy, kl_bits
-from measurand.stats.intervals import Interval, mean
+from measurand.stats.intervals import Interval, mean, mean_of_known
 from measurand.studies.checks import TOLERANCES, Check, Size, conclude
-from measurand.studies.choices import chances, mean_of_known, of_replies
+from measurand.studies.choices import chances, of_replies
 from measurand.studies.estimates import By, estimate
 from measurand.studies.pairing import ROTATIONS
 from measurand.studies.phrases import percent, points

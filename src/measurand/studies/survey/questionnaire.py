@@ -60,7 +60,7 @@ def read_questionnaire(
             raise table.error(row, f"asked_if {own['asked_if'][:80]!r} {error}.") from None
         found[name] = Question(Item(name, wording, options), codes, values, rule)
     for name in (name for name in ordinal if key(name) not in {"all", *map(key, found)}):
-        raise unknown("question in --ordinal", name, found)
+        raise unknown("question in --ordinal-questions", name, found)
     return list(found.values())
 
 

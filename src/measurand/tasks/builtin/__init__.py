@@ -1,36 +1,23 @@
-"""The built-in tasks. Each module has `DATASET`, `VERSION` and `load(name)`."""
+"""The built-in tasks. Each module has `DATASET`, `VERSION`, `load(name)`, and may have `NAMES`."""
 
-from types import ModuleType
+from importlib import import_module
 
-from measurand.tasks.builtin import (
-    arc,
-    boolq,
-    gsm8k,
-    hellaswag,
-    humaneval,
-    lambada,
-    math500,
-    mmlu,
-    mmlu_pro,
-    piqa,
-    truthfulqa,
-    wikitext,
-    winogrande,
-)
-
-BUILT_IN: dict[str, ModuleType] = {
-    "mmlu": mmlu,
-    "mmlu-pro": mmlu_pro,
-    "arc-challenge": arc,
-    "arc-easy": arc,
-    "truthfulqa": truthfulqa,
-    "hellaswag": hellaswag,
-    "winogrande": winogrande,
-    "piqa": piqa,
-    "boolq": boolq,
-    "gsm8k": gsm8k,
-    "math500": math500,
-    "humaneval": humaneval,
-    "lambada": lambada,
-    "wikitext": wikitext,
+_MODULES = {
+    "mmlu": "mmlu",
+    "mmlu-pro": "mmlu_pro",
+    "arc-challenge": "arc",
+    "arc-easy": "arc",
+    "truthfulqa": "truthfulqa",
+    "hellaswag": "hellaswag",
+    "winogrande": "winogrande",
+    "piqa": "piqa",
+    "boolq": "boolq",
+    "gsm8k": "gsm8k",
+    "math500": "math500",
+    "humaneval": "humaneval",
+    "lambada": "lambada",
+    "wikitext": "wikitext",
 }
+BUILT_IN = {name: import_module(f"{__name__}.{module}") for name, module in _MODULES.items()}
+# With the parts, such as mmlu/anatomy.
+NAMES = [own for name, module in BUILT_IN.items() for own in getattr(module, "NAMES", [name])]
