@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint wheel bench
 
 setup: .venv/installed
 
@@ -20,7 +20,10 @@ lint: setup
 	$(BIN)/lint-imports --no-logo
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+wheel: setup
+	.ci/wheel
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed $(ARGS)

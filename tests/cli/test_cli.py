@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 from measurand.api import session
 from measurand.cli import app
-from measurand.settings import AuditOptions, Settings
+from measurand.options import AuditOptions
+from measurand.settings import Settings
 from tests.fakes import AlwaysA, Dies, Fair, Noisy, questions
 
 HEAVY = {"torch", "transformers"}
