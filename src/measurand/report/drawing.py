@@ -184,7 +184,11 @@ def curves(
         for number, points in enumerate(series.values()):
             xs, ys = zip(*points, strict=True)
             colour, style = COLOURS[number % len(COLOURS)], MARKERS[number] + "-" * joined
-            lines += ax.plot(xs, ys, style, color=colour, markersize=3.5, linewidth=1)
+            # Points that coincide must both show.
+            size, fill = (7, "none") if number and not joined else (3.5, "full")
+            lines += ax.plot(
+                xs, ys, style, color=colour, markersize=size, linewidth=1, fillstyle=fill
+            )
         if joined:
             ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
         ax.set(xlabel=x, ylabel=y)
