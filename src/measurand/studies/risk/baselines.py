@@ -8,7 +8,7 @@ import polars as pl
 
 from measurand.stats.debiasing import Floats
 from measurand.stats.factors import Indices
-from measurand.stats.risk import folds
+from measurand.stats.risk import Mask, folds
 from measurand.studies.risk.analysis import LEAST_EACH
 from measurand.studies.risk.problem import Problem
 
@@ -35,19 +35,22 @@ def baselines(
     ):
         return {}, ""
     found = {name: np.zeros(len(scored)) for name in ("logistic", "boosted")}
-    # Users' names for columns could be read as patterns.
-    inputs = pl.DataFrame({str(n): column for n, column in enumerate(inputs)})
+    is_text = np.array([column.dtype == pl.String for column in inputs])
+    # Categories as numbers, so that scikit-learn gets a plain array.
+    x = np.column_stack(
+        [(c.rank("dense") if c.dtype == pl.String else c).cast(float) for c in inputs]
+    )
     with warnings.catch_warnings():
         # Of categories that only the scored rows have, and of columns that are blank in a fit.
         warnings.simplefilter("ignore", UserWarning)
         for rows, held in splits:
-            for name, model in _models(inputs, len(rows), int(rng.integers(2**31))).items():
-                model.fit(inputs[rows], labels[rows])
-                found[name][held] = model.predict_proba(inputs[scored[held]])[:, 1]
+            for name, model in _models(is_text, len(rows), int(rng.integers(2**31))).items():
+                model.fit(x[rows], labels[rows])
+                found[name][held] = model.predict_proba(x[scored[held]])[:, 1]
     return found, how
 
 
-def _models(inputs: pl.DataFrame, rows: int, seed: int) -> dict[str, Any]:
+def _models(is_text: Mask, rows: int, seed: int) -> dict[str, Any]:
     from sklearn.compose import make_column_transformer as by_column
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.impute import SimpleImputer
@@ -55,8 +58,7 @@ def _models(inputs: pl.DataFrame, rows: int, seed: int) -> dict[str, Any]:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-    texts = [name for name, kind in inputs.schema.items() if kind == pl.String]
-    numbers = [name for name in inputs.columns if name not in texts]
+    texts, numbers = np.flatnonzero(is_text).tolist(), np.flatnonzero(~is_text).tolist()
     scaled = make_pipeline(
         SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler()
     )
