@@ -79,7 +79,8 @@ class Frame:
         ]
         self.reject(texts.is_in(strange), column, f"and must be {expected}")
         values = {text: known[word] for text, word in words.items()}
-        return texts.replace_strict(values, return_dtype=pl.Float64)
+        # With no rows, Polars would keep the type of the text.
+        return texts.replace_strict(values, return_dtype=pl.Float64).cast(pl.Float64)
 
 
 def plain_code(code: str) -> str:

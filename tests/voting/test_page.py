@@ -17,8 +17,10 @@ import pytest
 
 import measurand
 from measurand import UsageError
+from measurand.runs.outputs import read_outputs
 from measurand.runs.votes import Votes
-from measurand.studies.arena.choosing import informative
+from measurand.studies.arena.choosing import Tally, informative
+from measurand.voting.booth import Booth
 from tests.studies.preferences.test_judging import Judge
 
 MODELS = {"alpha-model": 3, "beta-model": 2, "gamma-model": 1}
@@ -168,9 +170,29 @@ def test_a_drawn_sample_is_voted_on_and_corrects_the_judge(start):
 def test_a_pair_with_few_votes_is_preferred_and_its_probability_is_true():
     prompts, rng = {("a", "b"): ["p", "q"], ("a", "c"): ["p", "q"]}, random.Random(0)
     cast = {"prompt_id": "p", "model_a": "a", "model_b": "b", "winner": "tie", "voter": "other"}
-    choices = Counter(informative(prompts, [cast] * 3, "me", rng) for _ in range(4000))
+    tally = Tally(cast | {"id": str(n), "sampled": 0} for n in range(3))
+    choices = Counter(informative(prompts, tally, "me", rng) for _ in range(4000))
     assert all(own.probability == pytest.approx(n / 4000, abs=0.03) for own, n in choices.items())
     assert sum(n for own, n in choices.items() if own.models == ("a", "c")) > 2900
+
+
+def test_what_the_booth_keeps_in_memory_is_what_the_database_holds():
+    outputs = read_outputs([Path(responses(4))], sheet=None, encoding="utf-8")
+    booth, rng = Booth(outputs, Votes(Path("votes.sqlite"), create=True)), random.Random(0)
+    assert booth.leaderboard()["rows"] == []
+    held = booth.ballot("slow")
+    for name in ("one", "two", "three"):
+        while ballot := booth.ballot(name):
+            booth.vote(ballot["id"], name, rng.choice(["model_a", "model_b", "tie", "both_bad"]))
+            board = booth.leaderboard()
+    stored = measurand.arena_rate("votes.sqlite")
+    assert board["votes"] == stored.details["votes"] == 3 * 4 * 3
+    for row in board["rows"]:
+        found = stored.estimate("rating", model=row["model"])
+        assert (row["rating"], row["low"]) == pytest.approx((found.value, found.low))
+    restarted = Booth(outputs, Votes(Path("votes.sqlite")))
+    assert restarted.ballot("slow") == held and restarted.ballot("one") is None
+    assert restarted.leaderboard() == board
 
 
 def test_a_database_of_another_program_or_a_later_format_is_refused():

@@ -1,11 +1,12 @@
 """Hand out ballots and take votes. Knows nothing of HTTP."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from threading import Lock
 from typing import Any
 
+import polars as pl
 from markdown_it import MarkdownIt
 
 from measurand.errors import UsageError
@@ -14,7 +15,14 @@ from measurand.runs.outputs import Outputs
 from measurand.runs.preferences import style_of
 from measurand.runs.votes import Votes
 from measurand.studies.arena import rating
-from measurand.studies.arena.choosing import Pair, from_sample, informative, pair_of
+from measurand.studies.arena.choosing import (
+    Comparison,
+    Pair,
+    Tally,
+    from_sample,
+    informative,
+    pair_of,
+)
 from measurand.studies.arena.votes import vote_table
 
 # With HTML off, tags stay text. Images and links would let a response reach other sites.
@@ -27,7 +35,7 @@ class Booth:
     """With a `sample`, those comparisons alone are offered, each until it has a vote."""
 
     def __init__(
-        self, outputs: Outputs, votes: Votes, sample: Sequence[tuple[str, Pair]] | None = None
+        self, outputs: Outputs, votes: Votes, sample: Sequence[Comparison] | None = None
     ) -> None:
         self.outputs, self.votes, self.sample = outputs, votes, sample
         self.prompts: dict[Pair, list[str]] = {}
@@ -42,10 +50,13 @@ class Booth:
                     f"The sample names {pair[0]} and {pair[1]} on the prompt {prompt}, which these "
                     "responses lack. Serve the runs or files that were judged."
                 )
-        # Kept in memory too, so that a ballot does not cost a reading of every vote.
-        self._ballots = {ballot["id"]: ballot for ballot in votes.ballots()}
+        # Kept in memory too, so that neither a ballot nor the leaderboard reads the database.
+        self._tally, self._rated = Tally(votes.ballots()), self._as_rated(votes.table())
         self._lock, self._rng = Lock(), random.SystemRandom()
         self._board: dict[str, Any] | None = None
+
+    def _as_rated(self, votes: pl.DataFrame) -> pl.DataFrame:
+        return vote_table(as_frame(self.votes.path, votes))
 
     def _has(self, prompt: str, *models: str) -> bool:
         return all(model in self.outputs.responses.get(prompt, ()) for model in models)
@@ -53,27 +64,25 @@ class Booth:
     def ballot(self, voter: str) -> dict[str, Any] | None:
         """It has no names. An open one is offered again, so that reloading picks no other."""
         with self._lock:
-            ballots = list(self._ballots.values())
             held = (
                 own
-                for own in ballots
+                for own in self._tally.open.values()
                 if own["voter"] == voter
-                and not own["winner"]
                 and bool(own["sampled"]) == (self.sample is not None)
                 and self._has(own["prompt_id"], own["model_a"], own["model_b"])
             )
-            ballot = next(held, None) or self._offer(voter, ballots)
+            ballot = next(held, None) or self._offer(voter)
         if ballot is None:
             return None
         responses = self.outputs.responses[ballot["prompt_id"]]
         shown = {side: _MARKDOWN.render(responses[ballot[f"model_{side}"]]) for side in "ab"}
         return {"id": ballot["id"], "prompt": self.outputs.prompts[ballot["prompt_id"]], **shown}
 
-    def _offer(self, voter: str, ballots: Sequence[Mapping[str, Any]]) -> dict[str, Any] | None:
+    def _offer(self, voter: str) -> dict[str, Any] | None:
         if self.sample is None:
-            choice = informative(self.prompts, ballots, voter, self._rng)
+            choice = informative(self.prompts, self._tally, voter, self._rng)
         else:
-            choice = from_sample(self.sample, ballots, voter, self._rng)
+            choice = from_sample(self.sample, self._tally, voter, self._rng)
         if choice is None:
             return None
         ballot: dict[str, Any] = {
@@ -88,7 +97,7 @@ class Booth:
             style = style_of(self.outputs.responses[choice.prompt_id][model])
             ballot |= {f"{name}_{side}": value for name, value in {"model": model, **style}.items()}
         ballot["id"] = self.votes.offer(ballot)
-        self._ballots[ballot["id"]] = ballot
+        self._tally.add(ballot)
         return ballot
 
     def vote(self, ballot: str, voter: str, winner: str) -> dict[str, str] | None:
@@ -96,23 +105,21 @@ class Booth:
         with self._lock:
             if (cast := self.votes.cast(ballot, voter, winner)) is None:
                 return None
-            self._ballots[ballot], self._board = dict(cast), None
+            self._tally.add(cast)
+            new = self._as_rated(pl.DataFrame([cast]).select("model_a", "model_b", "winner"))
+            self._rated = pl.concat([self._rated, new], rechunk=True)
         return {"a": cast["model_a"], "b": cast["model_b"]}
 
     def leaderboard(self) -> dict[str, Any]:
-        with self._lock:
-            if self._board is not None:
-                return self._board
-            votes = self.votes.table()
-        found = rating.analyse(vote_table(as_frame(self.votes.path, votes)))
+        votes, board = self._rated, self._board
+        if board is not None and board["votes"] == votes.height:
+            return board
+        found = rating.analyse(votes)
         rows = [
             {**e.by, "rating": e.value, "low": e.low, "high": e.high, "votes": e.n}
             for e in found.estimates
             if e.name == "rating"
         ]
         notes = [f.message for f in found.findings if f.code in ("disconnected", "few-votes")]
-        board = {"votes": votes.height, "rows": rows, "notes": notes}
-        with self._lock:
-            current = sum(bool(own["winner"]) for own in self._ballots.values()) == votes.height
-            self._board = board if current else None
+        self._board = board = {"votes": votes.height, "rows": rows, "notes": notes}
         return board

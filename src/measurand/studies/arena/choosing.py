@@ -3,11 +3,12 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 # Two models in sorted order.
 Pair = tuple[str, str]
+Comparison = tuple[str, Pair]
 Ballot = Mapping[str, Any]
 
 
@@ -23,34 +24,50 @@ def pair_of(first: str, second: str) -> Pair:
     return (first, second) if first < second else (second, first)
 
 
-def _comparison(ballot: Ballot) -> tuple[str, Pair]:
+def _comparison(ballot: Ballot) -> Comparison:
     return ballot["prompt_id"], pair_of(ballot["model_a"], ballot["model_b"])
 
 
+class Tally:
+    """What the next choice needs of the ballots, so that its cost does not grow with them."""
+
+    def __init__(self, ballots: Iterable[Ballot] = ()) -> None:
+        self.met, self.won = Counter[Pair](), Counter[Pair]()
+        self.seen: dict[str, dict[Pair, set[str]]] = {}
+        self.open: dict[str, Ballot] = {}
+        self.settled: set[Comparison] = set()
+        for ballot in ballots:
+            self.add(ballot)
+
+    def add(self, ballot: Ballot) -> None:
+        """When it is offered, and again when it is cast."""
+        prompt, pair = _comparison(ballot)
+        self.seen.setdefault(ballot["voter"], {}).setdefault(pair, set()).add(prompt)
+        if not (winner := ballot["winner"]):
+            self.open[ballot["id"]] = ballot
+            return
+        self.open.pop(ballot["id"], None)
+        self.met[pair] += 1
+        # In half wins for the pair's first model.
+        self.won[pair] += 2 * (ballot[winner] == pair[0]) if winner in ballot else 1
+        if ballot["sampled"]:
+            self.settled.add((prompt, pair))
+
+
 def informative(
-    prompts: Mapping[Pair, Sequence[str]], ballots: Sequence[Ballot], voter: str, rng: random.Random
+    prompts: Mapping[Pair, Sequence[str]], tally: Tally, voter: str, rng: random.Random
 ) -> Choice | None:
     """A pair, by how far one more vote would narrow its win rate, and then any of its prompts.
 
     The rule is that of Chiang et al. (2024). A voter meets a comparison once.
     """
-    met, won, seen = Counter[Pair](), Counter[Pair](), dict[Pair, set[str]]()
-    for ballot in ballots:
-        prompt, pair = _comparison(ballot)
-        if ballot["voter"] == voter:
-            seen.setdefault(pair, set()).add(prompt)
-        if ballot["winner"]:
-            met[pair] += 1
-            # In half wins for the pair's first model.
-            won[pair] += (
-                2 * (ballot[ballot["winner"]] == pair[0]) if ballot["winner"] in ballot else 1
-            )
+    seen = tally.seen.get(voter, {})
     weights = {}
     for pair, own in prompts.items():
         if pair not in seen or not seen[pair].issuperset(own):
             # One made-up win and one loss give an unmet pair a variance.
-            n = met[pair] + 2
-            rate = (won[pair] / 2 + 1) / n
+            n = tally.met[pair] + 2
+            rate = (tally.won[pair] / 2 + 1) / n
             weights[pair] = math.sqrt(rate * (1 - rate)) * (n**-0.5 - (n + 1) ** -0.5)
     if not weights:
         return None
@@ -60,13 +77,11 @@ def informative(
 
 
 def from_sample(
-    sample: Sequence[tuple[str, Pair]], ballots: Sequence[Ballot], voter: str, rng: random.Random
+    sample: Sequence[Comparison], tally: Tally, voter: str, rng: random.Random
 ) -> Choice | None:
     """Any comparison of the sample that has no vote, and for choice one that nobody is reading."""
-    taken = {
-        _comparison(b) for b in ballots if b["sampled"] and (b["winner"] or b["voter"] == voter)
-    }
-    held = {_comparison(ballot) for ballot in ballots if not ballot["winner"]}
-    left = [comparison for comparison in sample if comparison not in taken]
+    own = {_comparison(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter}
+    held = set(map(_comparison, tally.open.values()))
+    left = [c for c in sample if c not in tally.settled and c not in own]
     left = [comparison for comparison in left if comparison not in held] or left
     return Choice(*rng.choice(left), 1 / len(left)) if left else None
