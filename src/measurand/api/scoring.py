@@ -48,8 +48,8 @@ def score(
     """
     settings, path = parse_settings(options, ScoreOptions), Path(source).expanduser()
     folder.prepare(Path(out or "runs"))
-    if write is not None:
-        _check_destination(Path(write), path)
+    if copy := write and Path(write).expanduser():
+        _check_destination(copy, path)
     if not path.exists():
         raise UsageError(f"There is no run folder or file {path}.")
     table, records, marker, design = (
@@ -73,8 +73,8 @@ def score(
     destination = Path(out or folder.default_folder("score", path.resolve().stem, manifest["id"]))
     result = Result("score", result.estimates, findings, details, destination)
     save(manifest, table, result)
-    if write is not None:
-        _write_rows(Path(write), table, records)
+    if copy:
+        _write_rows(copy, table, records)
     return result
 
 
