@@ -138,6 +138,18 @@ def test_a_broken_corpus_is_never_called_clean(name, cause):
         measurand.health(benchmark(), corpus=name)
 
 
+def test_a_corpus_in_another_encoding_names_the_flag():
+    task = benchmark()
+    text = " ".join(documents(task.items[:10], random.Random(1)))
+    Path("old.txt").write_text(text, encoding="cp1252")
+    wrong, right = (
+        measurand.health(task, corpus="old.txt", encoding=name) for name in ("utf-8", "cp1252")
+    )
+    (note,) = (finding for finding in wrong.findings if finding.code == "not-searched")
+    assert "old.txt" in note.message and "--encoding" in note.message
+    assert not levels(right, "not-searched") and right.estimate("overlap_rate").value == 0.25
+
+
 def test_a_model_trained_on_the_benchmark_is_flagged():
     task, tokenizer, model = benchmark(20, length=2), tiny.tokenizer(), tiny.build("llama")
     texts = ["\n".join([item.question, *item.options]) for item in task.items]

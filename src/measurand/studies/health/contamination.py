@@ -1,6 +1,7 @@
 """Which items a corpus holds, and whether models do better on them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,16 @@ def scan(
     items: Sequence[Item], paths: Sequence[Path], encoding: str, tell: Callable[[str], None]
 ) -> Review:
     (files, skipped), index = corpus_files(paths), Index(items)
+    unread = Counter[Path]()
+
+    def read(path: Path) -> Iterator[str]:
+        for piece in pieces(path, encoding):
+            unread[path] += piece.count("\ufffd")
+            yield piece
+
     for number, path in enumerate(files):
         tell(f"Reading {path} ({number + 1:,} of {len(files):,})")
-        index.feed(pieces(path, encoding), number)
+        index.feed(read(path), number)
     measured = zip(items, index.shares().tolist(), index.sources(), strict=True)
     known = [(item, share, source) for item, share, source in measured if not np.isnan(share)]
     found = {item.id: str(files[source]) for item, share, source in known if share >= OVERLAPPING}
@@ -42,6 +50,12 @@ def scan(
         )
     if skipped:
         parts.append(f"Of another format, and not read: {some(list(map(str, skipped)), 3)}.")
+    if unread.total():
+        worst = [str(path) for path, count in unread.most_common() if count]
+        parts.append(
+            f"Skipped {counted(unread.total(), 'character')} that are not {encoding}, in "
+            f"{some(worst, 3)}. If those are more than stray bytes, name the right --encoding."
+        )
     review.findings += (
         [Finding("not-searched", "undetermined", {}, " ".join(parts))] if parts else []
     )
