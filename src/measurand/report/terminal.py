@@ -65,8 +65,10 @@ def _show_study(result: Result, console: Console) -> None:
             )
     _show_wins(result, console)
     rest = [pair for pair in listed if pair not in first]
-    if "about" in result.details and len(rest) > MOST_ROWS:
-        rest = [topic.lead for topic in findings.topics(result)]
+    topics = findings.topics(result)
+    # Findings are hidden only where that saves much.
+    if "about" in result.details and len(rest) > max(MOST_ROWS, 1.5 * len(topics)):
+        rest = [topic.lead for topic in topics]
         console.print(
             "\n", inert(f"{wording.tally_text(result.findings)} The worst of each kind:"), sep=""
         )

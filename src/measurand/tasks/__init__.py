@@ -2,6 +2,7 @@
 
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from measurand import tables
@@ -39,7 +40,7 @@ def catalogue() -> list[dict[str, Any]]:
             "name": name,
             "source": module.DATASET,
             "version": str(module.VERSION),
-            "summary": str(module.__doc__).partition("\n")[0].partition(": ")[2].partition(" (")[0],
+            "summary": _summary(name, module),
         }
         for name, module in BUILT_IN.items()
     ]
@@ -52,6 +53,11 @@ def catalogue() -> list[dict[str, Any]]:
         }
         for name, point in _installed().items()
     ]
+
+
+def _summary(name: str, module: ModuleType) -> str:
+    usual = str(module.__doc__).partition("\n")[0].partition(": ")[2].partition(" (")[0]
+    return str(getattr(module, "SUMMARIES", {}).get(name, usual))
 
 
 def _installed() -> dict[str, EntryPoint]:

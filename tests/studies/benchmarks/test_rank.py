@@ -128,6 +128,12 @@ def test_tasks_that_agree_cannot_be_moved_and_independent_ones_can():
     assert levels(loose, "sensitivity") == ["fail"] and levels(loose, "diversity") == ["warn"]
 
 
+def test_tasks_that_agree_on_two_models_are_not_said_to_disagree():
+    result = measurand.rank(board([[90.0, 80, 70], [50, 45, 51]]))
+    assert result.estimate("diversity").value == 0
+    assert levels(result, "diversity") == ["undetermined"]
+
+
 def test_the_task_that_a_lead_rests_on_is_named():
     result = measurand.rank(board([[90.0, 40, 40], [50, 50, 51], [20, 30, 10]]))
     (leader,) = [finding for finding in result.findings if finding.code == "leader"]

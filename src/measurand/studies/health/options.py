@@ -85,6 +85,5 @@ def _lengths(items: Sequence[Item], review: Review) -> Check:
     review.estimates.append(
         Estimate("chance_accuracy", {}, float(chance.mean()), None, None, len(items))
     )
-    return Check(
-        "key-length", {}, sizes, "Length gives the answer away. Judge scores against that."
-    )
+    advice = "Length hints at which option is right, so a score over chance may show no knowledge."
+    return Check("key-length", {}, sizes, advice)

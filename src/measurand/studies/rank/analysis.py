@@ -127,11 +127,11 @@ def _diversity(
         f"{decimal(null)}."
     )
     level: Level = "pass"
-    if value >= low:
-        level, message = (
-            "warn",
-            f"{message} These agree no more than chance, so no one order sums them up.",
-        )
+    if low < 1e-9:
+        level, message = "undetermined", f"{message} Even full agreement could be chance here."
+    elif value >= low:
+        level = "warn"
+        message += " These agree no more than chance, so no one order sums them up."
     return estimates, Finding("diversity", level, by, message)
 
 

@@ -1,4 +1,7 @@
-"""The built-in tasks. Each module has `DATASET`, `VERSION`, `load(name)`, and may have `NAMES`."""
+"""The built-in tasks.
+
+Each module has `DATASET`, `VERSION` and `load(name)`, and may have `NAMES` and `SUMMARIES`.
+"""
 
 from importlib import import_module
 

@@ -12,6 +12,10 @@ from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
 DATASET, VERSION = "allenai/ai2_arc", 1
+SUMMARIES = {
+    "arc-challenge": "school science questions that retrieval and word counts both got wrong",
+    "arc-easy": "the other school science questions of ARC",
+}
 CONFIGS = {"arc-challenge": "ARC-Challenge", "arc-easy": "ARC-Easy"}
 
 
