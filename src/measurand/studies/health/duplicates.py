@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +18,8 @@ MOST_HOLDERS = 40
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(text.casefold()))
+    # One copy of each word, since every item's are held at once.
+    return tuple(map(sys.intern, _WORD.findall(text.casefold())))
 
 
 def _content(item: Item) -> tuple[tuple[str, ...], ...]:
