@@ -18,7 +18,11 @@ import numpy as np
 import polars as pl
 
 import measurand
+from measurand.runs.outputs import read_outputs
+from measurand.runs.votes import Votes
+from measurand.voting.booth import Booth
 from tests.fakes import Fair, Noisy, Says, questions
+from tests.studies.gate import scales
 from tests.studies.populations.respondents import Respondent
 
 RNG = np.random.default_rng(0)
@@ -96,6 +100,24 @@ def quiz(n: int) -> None:
     questions(count=n)
 
 
+def finished_run(n: int) -> None:
+    measurand.run(questions(count=n), Fair(), out="a")
+
+
+def panel(n: int) -> list:
+    return [scales.ideal(f"m{number}") for number in range(n)]
+
+
+def voting(n: int) -> None:
+    """Each vote with its ballot, and the leaderboard that the page then fetches."""
+    outputs = read_outputs([Path("a.csv"), Path("b.csv")], sheet=None, encoding="utf-8")
+    booth = Booth(outputs, Votes(Path("v.sqlite"), create=True))
+    for number in range(n):
+        voter = f"v{number // 50}"
+        booth.vote(booth.ballot(voter)["id"], voter, ("model_a", "model_b", "tie")[number % 3])
+        booth.leaderboard()
+
+
 # The usual size and its unit, what makes the input, and the call.
 CASES = {
     "run": (1000, "items", quiz, lambda n: measurand.run("questions.csv", Fair())),
@@ -103,6 +125,13 @@ CASES = {
     "score": (1000, "responses", responses, lambda n: measurand.score("a.csv")),
     "compare": (1000, "items", two_runs, lambda n: measurand.compare(["a", "b"])),
     "report": (1000, "items", two_runs, lambda n: measurand.write_report(["a", "b"])),
+    "rerun": (1000, "items", finished_run, lambda n: measurand.rerun("a", model=Fair())),
+    "gate run": (
+        2,
+        "models",
+        lambda n: scales.frozen(*panel(n)),
+        lambda n: measurand.gate_run(scales.FILE, backends=panel(n)),
+    ),
     "judge": (
         500,
         "pairs",
@@ -111,6 +140,7 @@ CASES = {
             ["a.csv", "b.csv"], Says(lambda _: "Verdict: A"), mode="pairwise"
         ),
     ),
+    "arena serve": (500, "votes", lambda n: responses(500), voting),
     "arena rate": (30_000, "votes", votes, lambda n: measurand.arena_rate("v.csv")),
     "debias": (
         3000,
