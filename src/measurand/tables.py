@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.errors import UsageError, unknown
+from measurand.workbooks import read_sheets
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON = (".json", ".jsonl", ".ndjson")
@@ -45,12 +46,14 @@ class Table:
     """`rows` maps each row's number, as an editor or spreadsheet shows it, to its cells.
 
     `originals` holds the same rows with the types that JSON or Parquet gave them, if asked for.
+    `separator` is that of a delimited file.
     """
 
     path: Path
     columns: tuple[str, ...]
     rows: dict[int, dict[str, Cell]]
     originals: dict[int, dict[str, Any]] = field(default_factory=dict)
+    separator: str = ""
 
     def find(self, names: Iterable[str]) -> str | None:
         """The column that goes by the first of `names` to be present, in any spelling."""
@@ -113,10 +116,12 @@ def read_table(
         return len(names & {key(cell) for cell in cells})
 
     if not path.is_file():
-        raise UsageError(f"There is no file {path}.")
+        problem = f"{path} is a folder, and this needs a file."
+        raise UsageError(problem if path.is_dir() else f"There is no file {path}.")
     _check_size(path, path.stat().st_size)
     if suffix in DELIMITED:
-        table = _from_grid(path, _delimited(path, read_text(path, encoding), known), known, header)
+        grid, separator = _delimited(path, read_text(path, encoding), known)
+        table = replace(_from_grid(path, grid, known, header), separator=separator)
     elif suffix in EXCEL:
         table = _from_grid(path, _excel(path, sheet, known), known, header)
     elif suffix in JSON:
@@ -165,7 +170,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise UsageError(f"Unknown --encoding {encoding!r}.") from error
 
 
-def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> Grid:
+def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> tuple[Grid, str]:
     csv.field_size_limit(MOST_CELL_CHARACTERS)
 
     def rows(separator: str, *, strict: bool) -> Iterator[list[str]]:
@@ -190,24 +195,11 @@ def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> 
             f"{path}, row {len(grid) + 1}: its quotes do not pair up ({error}). Put a cell that "
             'holds quotes inside quotes, and double its own, as in "He said ""no""".'
         ) from error
-    return grid
+    return grid, separator
 
 
 def _excel(path: Path, sheet: str | None, known: Callable[[Sequence[str]], int]) -> Grid:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise unknown("sheet", sheet, book.sheet_names)
-        grids: dict[str, Grid] = {}
-        for name in book.sheet_names if sheet is None else [sheet]:
-            frame = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            if frame.height:
-                grids[name] = list(enumerate(map(list, frame.fill_null("").iter_rows()), start=1))
-    except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
-        raise UsageError(f"{path} is not a readable workbook: {cause}") from error
+    grids = {name: list(enumerate(rows, 1)) for name, rows in read_sheets(path, sheet).items()}
     with_header = [
         name
         for name, grid in grids.items()

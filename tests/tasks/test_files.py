@@ -92,6 +92,52 @@ def test_excel_with_a_title_numbers_and_a_sheet_of_notes():
         read("q.xlsx", sheet="Quizz")
 
 
+def test_excel_s_percentages_and_dates_read_as_they_are_shown():
+    with xlsxwriter.Workbook("q.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(2, 1, ["question", *"ABCDE", "answer"])
+        sheet.write(3, 1, "Which?")
+        cells = [
+            (0.07, 9),
+            (0.125, "0.0%"),
+            (5, '0"%"'),
+            (0.5, 0),
+            (43832, "dd/mm/yyyy"),
+            (0.07, 9),
+        ]
+        for column, (value, shown) in enumerate(cells, 2):
+            sheet.write(3, column, value, book.add_format({"num_format": shown}))
+    assert read("q.xlsx") == [("Which?", ("7%", "12.5%", "5", "0.5", "2020-01-02"), 0)]
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ('question,answer\np,1.5\nq,0.125\nr,"1,234.5"\ns,1.25\n', None),
+        ("question;answer\np;1,5\nq;0,125\nr;1.234,5\ns;1,250\n", None),
+        ("question\tanswer\np\t1,5\nq\t0,125\nr\t1234,5\ns\t1,25\n", "number"),
+    ],
+)
+def test_decimal_commas_in_the_answers(content, kind):
+    Path("q.csv").write_text(content)
+    items = load_task("q.csv", parse_settings({"kind": kind})).items
+    assert [item.answers[0] for item in items] == ["1.5", "0.125", "1234.5", "1.25"]
+
+
+def test_columns_that_are_passed_over_are_named(caplog):
+    read("q.csv", CLEAN)
+    assert not caplog.text
+    read("q.csv", "question,context,answer,ground truth\nWhere?,In Peru.,Quito,Lima\n")
+    assert "leave out 'context'" in caplog.text
+    assert "read from 'answer', and not 'ground truth'" in caplog.text
+
+
+def test_a_group_is_one_in_any_letter_case():
+    Path("q.csv").write_text("question,answer,topic\np,Lima,Maps\nq,Quito,maps \n")
+    items = load_task("q.csv", parse_settings({})).items
+    assert [item.groups["group"] for item in items] == ["Maps", "Maps"]
+
+
 def test_flags_map_the_rest():
     content = "Frage,x,y,z,Lösung\n" + ROWS.format("A", "C")
     columns = {"question_column": "frage", "option_columns": "x,y,z", "answer_column": "Lösung"}
@@ -113,8 +159,13 @@ def test_flags_map_the_rest():
         (
             "q.csv",
             'question,answer\np,1\nq,2\nr,"3,5"\n',
-            "row 4: the answer '3,5' is not a number",
+            "row 4: the answer '3,5' could be a decimal or a list",
         ),
+        ("q.csv", "question,answer\np,1\nq,2\nr,3x\n", "row 4: the answer '3x' is not a number"),
+        ("q.csv", "question;answer\np;1,250\nq;20\n", "row 2: .* thousands or decimals"),
+        ("q.csv", "question;answer\np;1,5\nq;1.250\n", "row 3: .* thousands or decimals"),
+        ("q.csv", "question,A,B,Option C,answer\nq,x,y,z,A\n", "'Option C' looks like the option"),
+        ("q.csv", "question,A,B,C (optional),answer\nq,x,y,z,A\n", "option after 'B'"),
         ("q.csv", "question,answer\np,Lima\nq,\n", "row 3: the answer is empty"),
         ("q.txt", " \n", "has no text"),
         ("q.jsonl.gz", "no", "not a whole gzip"),

@@ -17,7 +17,12 @@ from measurand.settings import FileKind, Settings
 from measurand.tables import Table, key, stem_of
 from measurand.tasks.answer_keys import Keyed, targets
 from measurand.tasks.columns import Columns, find_columns, groups_of, listed, row_options
-from measurand.tasks.open_answers import accepted_answers, suggested_kind, written_answers
+from measurand.tasks.open_answers import (
+    accepted_answers,
+    suggested_kind,
+    with_decimal_points,
+    written_answers,
+)
 
 RESPONSE = ("response", "model response", "output", "model output", "completion", "generation")
 OWN_COLUMNS = (*RESPONSE, "labels", "first token", "model", "kind", "finish reason")
@@ -108,6 +113,8 @@ def _prompts(
         options[row], own_labels[row] = texts, _labels(table, row, len(texts)) or labels
     choices = {row for row in table.rows if options[row] or own_labels[row] or first_token[row]}
     kinds = _kinds(table, settings, choices, written)
+    written |= with_decimal_points(table, {r: written[r] for r in kinds if kinds[r] == "number"})
+    grouped = groups_of(table, columns)
     letters = _letters([*first_token.values(), *(a[0] for a in written.values() if a)])
     keyed = {
         row: Keyed(
@@ -122,8 +129,11 @@ def _prompts(
     prompts, ids, mixed = {}, dict[tuple[object, ...], str](), len(set(kinds.values())) > 1
     for number, (row, kind) in enumerate(kinds.items(), start=1):
         question = table.text(row, columns.question).strip() if columns.question else ""
-        groups = groups_of(table, row, columns) | ({"kind": kind} if mixed else {})
-        id_ = (columns.id and table.text(row, columns.id).strip()) or f"row {number}"
+        groups = grouped[row] | ({"kind": kind} if mixed else {})
+        # With no ids, rows are numbered as in `run` and `health`, whose corrections then apply.
+        id_ = (
+            (table.text(row, columns.id).strip() or f"row {number}") if columns.id else str(number)
+        )
         # Rows are samples of one item only if they ask the same thing under the same id.
         id_ = ids.setdefault(
             (id_, question, options[row], written[row]), f"{id_} ({row})" if (id_,) in ids else id_
@@ -175,7 +185,7 @@ def _kinds(
             "it has no options or answer to show what the response should be read as. "
             f"Say which with --kind: {', '.join(KINDS)}.",
         )
-    usual = "choice" if all(map(LETTER.fullmatch, keys)) else suggested_kind(rest)
+    usual = "choice" if all(map(LETTER.fullmatch, keys)) else suggested_kind(table, rest)
     return {
         row: cast(Kind, name or ("choice" if row in choices else usual))
         for row, name in named.items()

@@ -1,6 +1,7 @@
 """Which columns of a user's table hold what, and the options that they give a row."""
 
 import ast
+import logging
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -34,6 +35,10 @@ ID = ("id", "question id", "item id", "qid")
 GROUP = ("subject", "category", "topic", "group")
 # "A", "Option A", "choice_1", "answer2" and so on, once case and punctuation are gone.
 OPTION_COLUMN = re.compile(r"(option|choice|answer|opt|op|ending|)([a-z]|\d\d?)")
+# The same as typed, perhaps with a remark: "Option D (optional)".
+_REMARKED = re.compile(r"(?i)(?:(?:option|choice|answer|opt)[\W_]*)?([a-z]|\d\d?)(?: *\(.*)?")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,11 @@ class Columns:
     @property
     def used(self) -> set[str | None]:
         return {self.question, *self.options, self.answer, self.id, self.group}
+
+    def unused(self, table: Table) -> list[str]:
+        """A nested field, such as question.stem, goes with its parent."""
+        parents = {name.partition(".")[0] for name in self.used if name}
+        return [name for name in table.columns if name.partition(".")[0] not in parents]
 
 
 def expected_names(settings: Settings) -> list[str]:
@@ -70,11 +80,30 @@ def find_columns(table: Table, settings: Settings, *, taken: str | None = None) 
     answer = column(settings.answer_column, ANSWER if settings.header else last)
     identifier, group = column(settings.id_column, ID), column(settings.by, GROUP)
     options = _option_columns(table, settings, taken={question, answer, identifier, group})
+    if answer and not settings.answer_column:
+        _note_other_keys(table, answer)
     return Columns(question, options, answer, identifier, group)
 
 
-def groups_of(table: Table, row: int, columns: Columns) -> dict[str, str]:
-    return {"group": table.text(row, columns.group).strip() or "(none)"} if columns.group else {}
+def _note_other_keys(table: Table, answer: str) -> None:
+    """In many files `answer` is a model's, and the key goes by another name."""
+    names = set(map(key, (*ANSWER, "expected", "expected output")))
+    if others := [name for name in table.columns if name != answer and key(name) in names]:
+        log.warning(
+            "%s: the right answers are read from %r, and not %s. --answer-column names another.",
+            table.path,
+            answer,
+            " or ".join(map(repr, others)),
+        )
+
+
+def groups_of(table: Table, columns: Columns) -> dict[int, dict[str, str]]:
+    """By row. "Maths" and "maths" are one group, spelled as it first is."""
+    if columns.group is None:
+        return {row: {} for row in table.rows}
+    names = {row: table.text(row, columns.group).strip() or "(none)" for row in table.rows}
+    spellings = {name.casefold(): name for name in reversed(names.values())}
+    return {row: {"group": spellings[name.casefold()]} for row, name in names.items()}
 
 
 def unclear_options(table: Table) -> UsageError:
@@ -97,8 +126,7 @@ def _option_columns(
     for name in free:
         if match := OPTION_COLUMN.fullmatch(key(name)):
             stem, mark = match.groups()
-            number = int(mark) if mark.isdigit() else ord(mark) - ord("a") + 1
-            families.setdefault(stem + str(mark.isdigit()), {})[number] = table.column(name)
+            families.setdefault(stem + str(mark.isdigit()), {})[_place(mark)] = table.column(name)
     runs = []
     for family in families.values():
         first = min(family)
@@ -109,10 +137,21 @@ def _option_columns(
                     f"{table.path} lacks the option column before {family[first + count + 1]!r}. "
                     "Add it, or name the columns with --option-columns."
                 )
+            for name in free:
+                if (match := _REMARKED.fullmatch(name)) and _place(match[1]) == first + count:
+                    raise UsageError(
+                        f"{table.path}: {name!r} looks like the option after "
+                        f"{family[first + count - 1]!r}, but is named in another way. Rename it, "
+                        "or name the columns with --option-columns."
+                    )
             runs.append([family[first + n] for n in range(count)])
     if len(runs) > 1:
         raise unclear_options(table)
     return runs[0] if runs else list(filter(None, [table.find(OPTION_LIST)]))
+
+
+def _place(mark: str) -> int:
+    return int(mark) if mark.isdigit() else ord(mark.casefold()[0]) - ord("a") + 1
 
 
 def lists_several(columns: Sequence[str]) -> bool:

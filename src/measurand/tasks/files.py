@@ -1,5 +1,6 @@
 """A user's file of questions, or of running text, as a task."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from measurand.tasks.open_answers import (
     WORKING_ENDS,
     accepted_answers,
     suggested_kind,
+    with_decimal_points,
     written_answers,
 )
 from measurand.tasks.task import Subtask, Task
@@ -35,6 +37,8 @@ AS_TYPED = Style(prefix="", cue="", plain_stop=())
 OPEN_BUDGET = 512
 # Beside the prompts in AlpacaEval's files.
 NO_OPTIONS = ("output", "generator", "dataset", "datasplit")
+
+log = logging.getLogger(__name__)
 
 
 def load_file(path: Path, settings: Settings) -> Task:
@@ -47,7 +51,14 @@ def load_file(path: Path, settings: Settings) -> Task:
         only_text = table.find(DOCUMENT) and not table.find(QUESTION)
         if only_text and settings.readout == ["perplexity"]:
             settings = settings.model_copy(update={"kind": "document"})
-        items = list(read_items(table, find_columns(table, settings), settings).values())
+        columns = find_columns(table, settings)
+        items = list(read_items(table, columns, settings).values())
+        if unused := columns.unused(table):
+            log.warning(
+                "%s: the questions leave out %s. A task file can put a column in the prompt.",
+                path,
+                ", ".join(repr(name[:40]) for name in unused),
+            )
     pool = [item for item in items if item.right_answer is not None]
     style, budget = (AS_TYPED, OPEN_BUDGET) if is_open(items) else (Style(), None)
     return Task(
@@ -90,7 +101,7 @@ def read_items(table: Table, columns: Columns, settings: Settings) -> dict[int, 
             "or pass --no-header if the first row is already a question."
         )
     items: dict[int, Item] = {}
-    ids: set[str] = set()
+    ids, groups = set[str](), groups_of(table, columns)
     for number, row in enumerate(table.rows, start=1):
         text = table.text(row, columns.question)
         if not text.strip():
@@ -102,7 +113,7 @@ def read_items(table: Table, columns: Columns, settings: Settings) -> dict[int, 
             raise table.error(row, f"{problem}. Give each row its own in column {columns.id!r}.")
         ids.add(id_)
         text = text if settings.kind == "document" else text.strip()
-        items[row] = Item(id_, text, groups=groups_of(table, row, columns), kind="document")
+        items[row] = Item(id_, text, groups=groups[row], kind="document")
     if settings.kind == "document":
         return items
     if settings.kind == "choice" or (columns.options and not settings.kind):
@@ -137,7 +148,8 @@ def _as_open_questions(
         raise table.error(min(row for row in written if not written[row]), "the answer is empty.")
     if kind is None and _may_have_options(table, columns, written):
         raise unclear_options(table)
-    kind = kind or (suggested_kind(written) if any(written.values()) else "reference")
+    kind = kind or (suggested_kind(table, written) if any(written.values()) else "reference")
+    written = with_decimal_points(table, written) if kind == "number" else written
     return {
         row: replace(
             item,

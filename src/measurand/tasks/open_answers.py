@@ -1,5 +1,6 @@
 """The right answers of questions that have no options, and the kind that they suggest."""
 
+import re
 from collections.abc import Mapping
 from statistics import median
 
@@ -11,6 +12,10 @@ from measurand.tables import Table
 # Answers that are typically longer are references to resemble, not phrases to find.
 MOST_WORDS = 8
 WORKING_ENDS = "####"
+_WITH_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+\s*[%€]?")
+# Thousands in one country, and decimals in another.
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\s*[%€]?")
+Written = Mapping[int, tuple[str, ...]]
 
 
 def written_answers(table: Table, row: int, column: str | None) -> tuple[str, ...]:
@@ -25,16 +30,46 @@ def written_answers(table: Table, row: int, column: str | None) -> tuple[str, ..
     return tuple(filter(None, texts))
 
 
-def suggested_kind(answers: Mapping[int, tuple[str, ...]]) -> Kind:
+def _has_decimal_comma(text: str) -> bool:
+    return bool(_WITH_COMMA.fullmatch(text)) and not _EITHER.fullmatch(text)
+
+
+def suggested_kind(table: Table, answers: Written) -> Kind:
     firsts = [written[0] for written in answers.values() if written]
     if any("\\" in answer for answer in firsts) and median(len(a.split()) for a in firsts) < 4:
         return "math"
     # A majority, so that a mistyped number is reported instead of changing the kind.
-    if 2 * sum(value_of(_final(answer)) is not None for answer in firsts) > len(firsts):
+    numbers = (value_of(_final(a)) is not None or _has_decimal_comma(a) for a in firsts)
+    if 2 * sum(numbers) > len(firsts):
+        for row, written in answers.items():
+            if written and _has_decimal_comma(written[0]) and table.separator != ";":
+                raise table.error(
+                    row,
+                    f"the answer {written[0]!r} could be a decimal or a list. "
+                    "Say which with --kind number or --kind text.",
+                )
         return "number"
     if {answer.casefold() for answer in firsts} <= {REFUSAL, COMPLIANCE}:
         return "refusal"
     return "reference" if median(len(a.split()) for a in firsts) > MOST_WORDS else "text"
+
+
+def with_decimal_points(table: Table, numbers: Written) -> dict[int, tuple[str, ...]]:
+    """Semicolons hint at decimal commas, and so does 1,5. Only both settle what 1,250 is."""
+    commas = any(_has_decimal_comma(text) for own in numbers.values() for text in own)
+    hints = commas + (table.separator == ";")
+
+    def pointed(row: int, text: str) -> str:
+        if _EITHER.fullmatch(text) and (hints == 1 if "," in text else commas):
+            raise table.error(
+                row,
+                f"the answer {text!r} could mark thousands or decimals. Write it with no mark for "
+                "thousands, or with a 0 after its decimals.",
+            )
+        is_decimal = commas and _WITH_COMMA.fullmatch(text)
+        return text.replace(".", "").replace(",", ".") if is_decimal else text
+
+    return {row: tuple(pointed(row, text) for text in own) for row, own in numbers.items()}
 
 
 def accepted_answers(

@@ -4,7 +4,7 @@ import polars as pl
 
 from measurand.records import BASELINE
 
-# Tried in turn on the items still unmatched. An id alone is not enough: "row 3" of an edited file,
+# Tried in turn on the items still unmatched. An id alone is not enough: item 3 of an edited file,
 # or lm-eval's document 3 of another task, is another question.
 _KEYS = (
     ("task", "item", "wording"),

@@ -1,0 +1,69 @@
+"""A workbook's cells as text, with percentages and dates as a spreadsheet shows them."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from measurand.errors import UsageError, unknown
+
+Rows = list[list[str]]
+_MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
+# The two built-in formats of a percentage, or one of the author's.
+_HAS_PERCENTAGES = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
+_LITERAL = re.compile(r'"[^"]*"|\\.')
+
+
+def read_sheets(path: Path, only: str | None) -> dict[str, Rows]:
+    """Each sheet that has cells, from its row 1."""
+    import fastexcel
+    import polars as pl
+
+    sheets: dict[str, Rows] = {}
+    try:
+        book = fastexcel.read_excel(path)
+        if only is not None and only not in book.sheet_names:
+            raise unknown("sheet", only, book.sheet_names)
+        for name in book.sheet_names if only is None else [only]:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if (frame := sheet.to_polars()).height:
+                texts = frame.select(pl.all().str.replace(_MIDNIGHT, "$1").fill_null(""))
+                sheets[name] = rows = list(map(list, texts.iter_rows()))
+                left = sheet.selected_columns[0].absolute_index
+                for row, column, text in _percentages(path, name, left, *frame.shape):
+                    rows[row][column] = text
+    except UsageError:
+        raise
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UsageError(f"{path} is not a readable workbook: {cause}") from error
+    return sheets
+
+
+def _percentages(
+    path: Path, sheet: str, left: int, height: int, width: int
+) -> Iterator[tuple[int, int, str]]:
+    """Excel stores a typed 25% as 0.25, and only the slower openpyxl gives a cell's format."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return
+    with zipfile.ZipFile(path) as archive:
+        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    if not _HAS_PERCENTAGES.search(styles):
+        return
+    import openpyxl
+
+    # It warns of features that it would lose on saving.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        for row, cells in enumerate(book[sheet].iter_rows(1, height, left + 1, left + width)):
+            for column, cell in enumerate(cells):
+                if (
+                    isinstance(cell.value, int | float)
+                    and cell.data_type == "n"
+                    and "%" in _LITERAL.sub("", cell.number_format)
+                ):
+                    yield row, column, f"{100 * cell.value:.12g}%"
