@@ -1,6 +1,7 @@
 """Keys that a reviewer has corrected, and the scores with and without them."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,8 +28,9 @@ log = logging.getLogger(__name__)
 
 def items_of(table: pl.DataFrame) -> Iterator[tuple[str, Item]]:
     rows = table.filter(variant=BASELINE).unique(["task", "item"], maintain_order=True)
-    for task, id_, options, kind in rows.select("task", "item", "options", "kind").iter_rows():
-        yield task, Item(id_, "", tuple(options), kind=kind)
+    for row in rows.select("task", "item", "question", "options", "kind").iter_rows(named=True):
+        item = Item(row["item"], row["question"], tuple(row["options"]), kind=row["kind"])
+        yield row["task"], item
 
 
 def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: bool) -> Corrections:
@@ -39,7 +41,7 @@ def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: b
     for task, item in items:
         known.setdefault(item.id, []).append((task, item))
     found, rows = Corrections(), frame.cells.filter(pl.col(column) != "")
-    absent: list[str] = []
+    absent, question = list[str](), frame.find("question")
     for row in rows.iter_rows(named=True):
         wanted = row[named] if named else ""
         matches = [match for match in known.get(row[ids], []) if wanted in ("", match[0])]
@@ -50,6 +52,14 @@ def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: b
             raise frame.header.error(row[ROW], f"{wanted or 'the task'} has no item {row[ids]!r}.")
         absent += [] if matches else [row[ids]]
         for task, item in matches:
+            # Items with no ids go by their place, which an edit of their file moves.
+            if question and _differ(row[question], item.question):
+                raise frame.header.error(
+                    row[ROW],
+                    f"it corrects {row[question][:60]!r}, but item {item.id!r} is now "
+                    f"{item.question[:60]!r}. Mend the {ids}, or blank the {question} if it was "
+                    "only reworded.",
+                )
             try:
                 keys = _keys(item, row[column])
             except ValueError as error:
@@ -68,6 +78,12 @@ def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: b
     if absent:
         log.warning("%s corrects items that this run lacks: %s.", path, some(absent))
     return found
+
+
+def _differ(*questions: str) -> bool:
+    """By their letters and digits, without the control codes that a CSV file spells out."""
+    first, second = (re.sub(r"\\x[\da-f]{2}|\\u20[26].|[\W_]", "", q.casefold()) for q in questions)
+    return bool(first and second) and first != second
 
 
 def _keys(item: Item, text: str) -> tuple[str, ...]:

@@ -157,6 +157,19 @@ def test_wrong_keys_come_first_and_their_corrections_apply():
             assert result.estimate("accuracy_corrected", readout=readout).value == 1
 
 
+def test_a_review_corrects_saved_responses_and_is_refused_once_its_items_move():
+    rows = ["question,answer,response", "=Sky?,blue,blue", "Grass?,red,green", "Snow?,white,white"]
+    Path("f.csv").write_text("\n".join(rows))
+    measurand.health("f.csv", write="review.csv")
+    review = pl.read_csv("review.csv", infer_schema=False)
+    review.with_columns(correction=pl.Series(["blue", "green", None])).write_csv("review.csv")
+    result = measurand.score("f.csv", corrections="review.csv")
+    assert result.estimate("correction_gain").value == approx(1 / 3)
+    Path("f.csv").write_text("\n".join(rows[:2] + rows[3:]))
+    with pytest.raises(UsageError, match=r"corrects 'Grass\?', but item '2' is now 'Snow\?'"):
+        measurand.run("f.csv", Fair(), corrections="review.csv")
+
+
 def test_models_at_chance_name_no_keys():
     result = measurand.health("questions.csv", runs=runs_of(questions(), [AlwaysA(), AlwaysA()]))
     assert (
