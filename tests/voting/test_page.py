@@ -195,6 +195,24 @@ def test_what_the_booth_keeps_in_memory_is_what_the_database_holds():
     assert restarted.leaderboard() == board
 
 
+def test_two_runs_of_one_model_keep_their_names_however_the_paths_are_typed(caplog):
+    for name in ("x/old", "x/new", "y/new"):
+        Path(name).mkdir(parents=True)
+        Path(name, "r.csv").write_text(f"prompt,model,response\nWell?,m,{name}\n")
+
+    def served(*names):
+        outputs = read_outputs([Path(own, "r.csv") for own in names], sheet=None, encoding="utf-8")
+        return Booth(outputs, Votes(Path("votes.sqlite"), create=True))
+
+    booth = served("x/old", "x/new")
+    booth.vote(booth.ballot("me")["id"], "me", "tie")
+    again = served(Path("x/old").resolve(), "y/../x/new")
+    assert again.outputs.models == booth.outputs.models == ["m (old/r.csv)", "m (new/r.csv)"]
+    assert not caplog.text
+    served("x/old", "x/new", "y/new")
+    assert "votes on m (new/r.csv), which is not served" in caplog.text
+
+
 def test_a_database_of_another_program_or_a_later_format_is_refused():
     Votes(Path("later.sqlite"), create=True)
     for name, statement, message in (

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,10 +74,10 @@ def read_outputs(sources: Sequence[Path], *, sheet: str | None, encoding: str) -
     ]
     uses = Counter(name for own in read for name in {output.model.casefold() for output in own})
     found = Outputs()
-    for source, frame, own in zip(sources, frames, read, strict=True):
+    for source, place, frame, own in zip(sources, _places(sources), frames, read, strict=True):
         for output in own:
             # Two runs of one model are two contestants, whichever is named first.
-            name = output.model + f" ({source})" * (uses[output.model.casefold()] > 1)
+            name = output.model + f" ({place})" * (uses[output.model.casefold()] > 1)
             key = prompt_id(output.prompt) + f"-{output.repeat + 1}" * bool(output.repeat)
             found.models += [name] * (name not in found.models)
             found.prompts.setdefault(key, output.asked or output.prompt)
@@ -92,6 +93,17 @@ def read_outputs(sources: Sequence[Path], *, sheet: str | None, encoding: str) -
             if frame is not None:
                 found.origins[key, name] = frame, output.row
     return found
+
+
+def _places(sources: Sequence[Path]) -> list[str]:
+    """The shortest ends that tell paths apart. Votes keep these, however a path was typed."""
+    whole = [source.resolve().parts for source in sources]
+
+    def end(own: tuple[str, ...]) -> str:
+        depth = next(n for n in count(1) if all(p == own or p[-n:] != own[-n:] for p in whole))
+        return Path(*own[-depth:]).as_posix()
+
+    return list(map(end, whole))
 
 
 def _answer(response: str) -> str:

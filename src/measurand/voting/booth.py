@@ -1,5 +1,6 @@
 """Hand out ballots and take votes. Knows nothing of HTTP."""
 
+import logging
 import random
 from collections.abc import Sequence
 from itertools import combinations
@@ -24,11 +25,14 @@ from measurand.studies.arena.choosing import (
     pair_of,
 )
 from measurand.studies.arena.votes import vote_table
+from measurand.studies.phrases import some
 
 # With HTML off, tags stay text. Images and links would let a response reach other sites.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
     ["image", "link", "autolink", "reference"]
 )
+
+log = logging.getLogger(__name__)
 
 
 class Booth:
@@ -52,6 +56,14 @@ class Booth:
                 )
         # Kept in memory too, so that neither a ballot nor the leaderboard reads the database.
         self._tally, self._rated = Tally(votes.ballots()), self._as_rated(votes.table())
+        voted_on = {model for pair in self._tally.met for model in pair}
+        if absent := sorted(voted_on - set(outputs.models)):
+            log.warning(
+                "%s has votes on %s, which is not served now. A model under a new name starts "
+                "anew.",
+                votes.path,
+                some(absent),
+            )
         self._lock, self._rng = Lock(), random.SystemRandom()
         self._board: dict[str, Any] | None = None
 
