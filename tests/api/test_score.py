@@ -121,7 +121,7 @@ def test_bleu_and_chrf_are_sacrebleus():
         ([{"response": "A"}], {}, "row 1: .*--kind"),
         ([{"response": "A", "kind": "numbr"}], {}, "Did you mean 'number'"),
         ([{"response": "A", "options": OPTIONS, "labels": ["A", "B"]}], {}, "one for each option"),
-        ([{"response": "1", "answer": "3,5"}], {"kind": "number"}, "'3,5' is not a number"),
+        ([{"response": "1", "answer": "3x"}], {"kind": "number"}, "'3x' is not a number"),
         ([{"response": "1", "answer": "1"}], {"shots": 3}, "Unknown setting 'shots'"),
     ],
 )
@@ -133,6 +133,21 @@ def test_bad_input_names_its_cause(rows, options, message):
 def test_the_source_is_never_overwritten():
     with pytest.raises(measurand.UsageError, match="would replace"):
         scored([{"response": "1", "answer": "1"}], "out.jsonl")
+
+
+def test_a_key_may_have_a_decimal_comma():
+    rows = [{"response": response, "answer": "3,5"} for response in ("3.5", "35")]
+    assert [row["correct"] for row in scored(rows, kind="number")[1]] == [True, False]
+
+
+def test_only_an_earlier_output_is_written_over():
+    for answer in "12":
+        _, (row,) = scored([{"response": "1", "answer": answer}])
+    assert row["correct"] is False
+    Path("out.jsonl").write_text(mine := '{"note": "mine"}\n')
+    with pytest.raises(measurand.UsageError, match="would replace"):
+        scored([{"response": "1", "answer": "1"}])
+    assert Path("out.jsonl").read_text() == mine
 
 
 def test_a_run_is_scored_again_from_its_responses_alone():

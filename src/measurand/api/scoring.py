@@ -81,9 +81,18 @@ def score(
 def _check_destination(write: Path, source: Path) -> None:
     if write.suffix.lower() not in (".jsonl", ".ndjson") or write.is_dir():
         raise UsageError(f"--write gives JSON Lines, so name a file that ends in .jsonl: {write}.")
-    if write.resolve() == source.resolve():
-        raise UsageError(f"--write would replace {source}. Name another file.")
+    if write.resolve() == source.resolve() or (write.exists() and not _is_scored(write)):
+        raise UsageError(f"--write would replace {write}. Name another file.")
     folder.prepare(write.parent, flag="--write")
+
+
+def _is_scored(path: Path) -> bool:
+    """Whether it is empty or an earlier --write, so that a command can be repeated."""
+    with path.open("rb") as stream:
+        first = stream.readline()
+    return not first or all(
+        name in first for name in (b'"status": ', b'"parsed": ', b'"correct": ')
+    )
 
 
 def _without_retry(finding: Finding) -> Finding:

@@ -16,8 +16,10 @@ from measurand.storage import Location, file_hash
 def new_csv(given: Location, what: str) -> Path:
     """People add corrections and labels to these files, so none is written over."""
     path = Path(given).expanduser()
-    if path.suffix.lower() != ".csv" or path.exists():
-        raise UsageError(f"{what} needs a new file that ends in .csv, and {path} is not one.")
+    if path.suffix.lower() != ".csv":
+        raise UsageError(f"{what} needs a file that ends in .csv, and {path} does not.")
+    if path.exists():
+        raise UsageError(f"{what} needs a new file, and {path} is already there.")
     folder.prepare(path.parent, flag="a new path")
     return path
 
