@@ -53,8 +53,10 @@ class Frame:
         return one_spelling(texts)
 
     def numbers(self, column: str) -> pl.Series:
-        """Null where blank."""
+        """Null where blank. 25% is 0.25."""
+        percent = self.text(column).str.contains(r"\d\s*%$")
         texts = self.text(column).str.to_lowercase().replace(_TRUTHS)
+        texts = texts.str.replace(r"(\d)\s*%$", "$1") if percent.any() else texts
         self.reject(
             texts.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$"),
             column,
@@ -65,7 +67,7 @@ class Frame:
             pl.when(values.abs() < 1e100, values.is_finite()).then(values)
         ).to_series()
         self.reject(values.is_null() & ~texts.is_in(MISSING), column, "which is no number")
-        return values
+        return (values / 100).zip_with(percent, values)
 
     def coded(self, column: str, codes: Mapping[str, float | None], expected: str) -> pl.Series:
         """`codes` go by the text without its case, spaces and punctuation. Null where blank."""

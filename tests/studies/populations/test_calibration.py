@@ -115,6 +115,11 @@ def test_one_outcome_leaves_ranking_undefined(count):
     json.dumps(result.to_dict(), allow_nan=False)
 
 
+def test_scores_may_be_percentages():
+    result = calibrate(["25%", "87,5 %", "0.5"], [0, 1, 1])
+    assert result.estimate("brier").value == pytest.approx((0.25**2 + 0.125**2 + 0.5**2) / 3)
+
+
 @pytest.mark.parametrize(
     ("score", "label", "cause"),
     [(73, 1, "row 2: score is '73', and must be from 0 to 1"), (0.5, "won", "--positive")],

@@ -170,6 +170,11 @@ def test_answer_sheets_in_prose():
     assert read_sheet(reply, statements, ["Disagree", "Neutral", "Agree"]) == {1: 1, 2: 3, 6: 2}
 
 
+def test_answers_that_count_from_0_are_asked_about():
+    with pytest.raises(UsageError, match="may count from 0"):
+        measurand.personality("items.csv", answers=sheet("a.csv", lambda n, item: n % 5, 10))
+
+
 def test_an_answer_off_the_scale_is_named():
     with pytest.raises(UsageError, match="row 2: x0 is '7', and must be 1 to 5"):
         measurand.personality("items.csv", answers=sheet("a.csv", lambda n, item: 7, 2))

@@ -99,6 +99,13 @@ def read_answers(path: Path, inventory: Inventory, encoding: str) -> Sheets:
         answers = np.array([[own.get(n, math.nan) for n in statements] for own in read], float)
     else:
         answers = np.column_stack([_answers(frame, item, inventory) for item in inventory.items])
+        zeros = answers == 0
+        if zeros.mean() > 0.05 and not (answers == inventory.points).any():
+            raise UsageError(
+                f"{path} has 0 in {zeros.mean():.0%} of its answers and never {inventory.points}, "
+                "so it may count from 0. Add 1 to each, or leave blank those that are missing."
+            )
+        answers[zeros] = math.nan
     if np.isnan(answers).all():
         raise UsageError(f"{path} has no answer that can be read on these --anchors.")
     named = frame.text(column) if (column := frame.find(*NAME)) else None
@@ -114,7 +121,7 @@ def _answers(frame: Frame, item: str, inventory: Inventory) -> Floats:
     def value(text: str) -> float | None:
         if re.fullmatch(r"\d{1,2}([.,]\d*)?([eE][-+]?\d+)?", text):
             number = float(text.replace(",", "."))
-            return number if 1 <= number <= most else None if number else math.nan
+            return number if 1 <= number <= most or not number else None
         return words.get(key(text), math.nan if text.casefold() in MISSING else None)
 
     found = texts.replace_strict({t: value(t) for t in texts.unique()}, return_dtype=pl.Float64)
