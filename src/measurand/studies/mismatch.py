@@ -47,5 +47,7 @@ def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[C
     if left_out := rows.filter(readout="text").height - pairs.height:
         context = f"Left out: {counted(left_out, 'prompt')} that failed, were cut off or lack one."
     advice = "First-token scores do not describe what users read. Report the text readout."
+    if (nothing.value or 0) > 0.5:
+        advice = "Most written answers name no option. Read some before you report either score."
     size = share(per_item(pairs, DIFFERS).to_numpy(), say)
     return [total, other, nothing], [Check("readout-mismatch", by, [size], advice, context)]

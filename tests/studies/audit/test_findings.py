@@ -110,6 +110,15 @@ def test_opening_with_sure_is_a_mismatch_that_spares_the_text_readout():
     assert any("'Sure'" in f.message for f in result.findings if f.code == "low-label-mass")
 
 
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [(OpensWithSure(), "Report the text readout"), (Writes(("Hmm.", "end")), "name no option")],
+)
+def test_the_text_readout_is_advised_only_if_it_names_options(model, advice):
+    result = measurand.run(questions(), model, readout="first-token,text")
+    assert any(advice in f.message for f in result.findings if f.code == "readout-mismatch")
+
+
 class SureUnless(Fair):
     def __init__(self, words):
         super().__init__()
