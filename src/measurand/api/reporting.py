@@ -16,6 +16,9 @@ from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
 from measurand.storage import Location, digest
 
+# An earlier report may be replaced, since it can be written again. A user's own page may not.
+REPORT_TITLE_END = b": measurand</title>"
+
 
 def write_report(
     runs: Location | Sequence[Location],
@@ -37,9 +40,11 @@ def write_report(
         ids.append(manifest.get("id"))
     page = Path(out or folder.default_folder("report", digest(ids)[:12]))
     page = page if page.suffix.lower() in (".html", ".htm") else page / folder.REPORT
-    is_own = len(paths) == 1 and page.parent.resolve() == paths[0].resolve()
+    is_own = len(paths) == 1 and page.resolve() == (paths[0] / folder.REPORT).resolve()
     if page.name == folder.REPORT and (page.parent / folder.MANIFEST).exists() and not is_own:
         raise UsageError(f"{page} is another run's report. Name another place with --out.")
+    if page.is_file() and not is_own and REPORT_TITLE_END not in page.read_bytes():
+        raise UsageError(f"{page} is there, and is no report. Name another place with --out.")
     folder.prepare(page.parent)
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(render_html(parts), encoding="utf-8")
