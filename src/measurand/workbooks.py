@@ -1,5 +1,6 @@
 """A workbook's cells as text, with percentages and dates as a spreadsheet shows them."""
 
+import logging
 import re
 import warnings
 import zipfile
@@ -9,10 +10,14 @@ from pathlib import Path
 
 from measurand.errors import UsageError, unknown
 
+log = logging.getLogger(__name__)
+
 Rows = list[list[str]]
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
 # The two built-in formats of a percentage, or one of the author's.
 _HAS_PERCENTAGES = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
+_WITH_FORMATS = (".xlsx", ".xlsm")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 
 
@@ -39,6 +44,12 @@ def read_sheets(path: Path, only: str | None) -> dict[str, Rows]:
     except (fastexcel.FastExcelError, zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise UsageError(f"{path} is not a readable workbook: {cause}") from error
+    cells = (cell for rows in sheets.values() for row in rows for cell in row)
+    if path.suffix.lower() not in _WITH_FORMATS and any(map(_DECIMAL.fullmatch, cells)):
+        log.warning(
+            "In %s, a cell shown as 25%% reads as 0.25. To keep percentages, save it as .xlsx.",
+            path,
+        )
     return sheets
 
 
@@ -46,7 +57,7 @@ def _percentages(
     path: Path, sheet: str, left: int, height: int, width: int
 ) -> Iterator[tuple[int, int, str]]:
     """Excel stores a typed 25% as 0.25, and only the slower openpyxl gives a cell's format."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+    if path.suffix.lower() not in _WITH_FORMATS:
         return
     with zipfile.ZipFile(path) as archive:
         styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""

@@ -1,4 +1,5 @@
 import json
+import zipfile
 from pathlib import Path
 
 import polars as pl
@@ -108,6 +109,24 @@ def test_excel_s_percentages_and_dates_read_as_they_are_shown():
         for column, (value, shown) in enumerate(cells, 2):
             sheet.write(3, column, value, book.add_format({"num_format": shown}))
     assert read("q.xlsx") == [("Which?", ("7%", "12.5%", "5", "0.5", "2020-01-02"), 0)]
+
+
+@pytest.mark.parametrize(("value", "is_noted"), [("0.25", True), ("25", False)])
+def test_a_format_without_readable_percentages_is_noted(value, is_noted, caplog):
+    def row(*cells):
+        return f"<table:table-row>{''.join(cells)}</table:table-row>"
+
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    number = '<table:table-cell office:value-type="percentage" office:value="{}"/>'
+    rows = row(*map(text.format, ["question", "A", "B", "answer"])) + row(
+        text.format("Which?"), number.format(value), number.format(1), text.format("A")
+    )
+    with zipfile.ZipFile("q.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Quiz">{rows}</table:table>')
+    assert read("q.ods") == [("Which?", (value, "1"), 0)]
+    assert ("save it as .xlsx" in caplog.text) == is_noted
 
 
 @pytest.mark.parametrize(
