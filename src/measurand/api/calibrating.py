@@ -1,7 +1,6 @@
 """calibration: how good a file's probabilities are."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from measurand.frames import ROW, read_frame
 from measurand.records import Finding, Result
 from measurand.runs import folder
 from measurand.settings import checked
-from measurand.storage import Location
+from measurand.storage import Location, path_of
 from measurand.studies.phrases import counted
 from measurand.studies.risk.analysis import analyse
 from measurand.studies.risk.problem import read_groups, read_labels
@@ -36,7 +35,7 @@ def calibration(
     `file` may be a folder that `risk` wrote. `by` is a column of groups.
     """
     check_threshold(threshold)
-    path = Path(file).expanduser()
+    path = path_of(file)
     path = path / folder.SCORES if path.is_dir() else path
     frame = read_frame(path, filter(None, [score, label, by]), sheet=sheet, encoding=encoding)
     column, outcome = (frame.need(n, flag=f) for n, f in ((score, "--score"), (label, "--label")))

@@ -15,7 +15,7 @@ from measurand.runs import folder
 from measurand.runs.graded import THEIRS, read_graded, samples_in
 from measurand.runs.observations import SCORES
 from measurand.runs.responses import UNNAMED
-from measurand.storage import Location
+from measurand.storage import Location, as_list, path_of
 from measurand.studies.compare import analysis
 from measurand.studies.compare.setups import Side, facts_of
 
@@ -34,7 +34,7 @@ def compare(
 
     A `difference` is the earlier run's score less the later one's.
     """
-    paths = [Path(run).expanduser() for run in ([runs] if isinstance(runs, str | Path) else runs)]
+    paths = [path_of(run) for run in as_list(runs)]
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("A run is named twice. Name two or more different runs.")
     if out is not None and Path(out).resolve() in {path.resolve() for path in paths}:

@@ -1,7 +1,6 @@
 """debias: the mean that humans would give, from a judge and a few labels."""
 
 import math
-from pathlib import Path
 
 import polars as pl
 
@@ -18,7 +17,7 @@ from measurand.runs.preferences import (
     joined_votes,
     open_votes,
 )
-from measurand.storage import Location
+from measurand.storage import Location, path_of
 from measurand.studies.debias import analysis
 from measurand.studies.debias.scores import grouped, read_scores
 from measurand.studies.phrases import counted
@@ -45,7 +44,7 @@ def debias(
 
     `margin` is the half-width wanted. `draw` rows with no label are written to `write`.
     """
-    path = Path(file).expanduser()
+    path = path_of(file)
     path = path / folder.VERDICTS if path.is_dir() else path
     if ties not in ("half", "loss"):
         raise unknown("way to count ties", ties, ("half", "loss"))
@@ -60,7 +59,7 @@ def debias(
     if votes:
         (a, b), prompts = contestants(frame), frame.text(frame.need("prompt_id"))
         pairs = pl.DataFrame({"prompt_id": prompts, "model_a": a, "model_b": b})
-        cast = joined_votes(pairs, Path(votes).expanduser(), only_sampled=True)
+        cast = joined_votes(pairs, path_of(votes), only_sampled=True)
         if not cast.count():
             raise UsageError(f"No vote in {votes} is on a row of this file that --draw picked.")
         scores = scores.with_columns(pl.col("human").fill_null(cast))

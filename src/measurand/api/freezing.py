@@ -12,7 +12,7 @@ from measurand.backends.protocol import Backend
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.settings import Settings
-from measurand.storage import Location, digest
+from measurand.storage import Location, digest, path_of
 from measurand.studies.gate import drafts, ledger
 from measurand.studies.gate.analysis import lenient_design
 from measurand.studies.gate.ledger import Contents, Experiment
@@ -123,7 +123,7 @@ def describe(
 
 
 def protocol_path(file: Location) -> Path:
-    if (path := Path(file).expanduser()).suffix.lower() == ".toml" or path.is_dir():
+    if (path := path_of(file)).suffix.lower() == ".toml" or path.is_dir():
         raise UsageError(f"A protocol is a YAML file, such as protocol.yaml, and {path} is not.")
     return path
 

@@ -23,7 +23,7 @@ from measurand.runs.observations import tabulate
 from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
 from measurand.settings import Settings, names_in
-from measurand.storage import Location
+from measurand.storage import Location, path_of
 from measurand.studies.judge import analysis, cases, verdicts
 from measurand.studies.judge.asking import Asking
 from measurand.tables import read_text
@@ -79,7 +79,7 @@ def judge(
     if votes:
         if "model_a" not in table:
             raise UsageError("--votes are on pairs, so they need --mode pairwise.")
-        table = table.with_columns(human=joined_votes(table, Path(votes).expanduser()))
+        table = table.with_columns(human=joined_votes(table, path_of(votes)))
         if not table["human"].count():
             raise UsageError(f"No vote in {votes} is on one of these prompts and pairs.")
     hardness = _difficulty(Path(difficulty), table) if difficulty else None

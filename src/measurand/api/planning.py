@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from measurand.bridge.tasks import is_lm_eval_task, load_lm_eval_task
@@ -14,16 +13,12 @@ from measurand.readouts.base import Readout
 from measurand.readouts.text import Text
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
-from measurand.storage import Location
+from measurand.storage import Location, as_list
 from measurand.studies.design import cross, select
 from measurand.tasks import load_task
 from measurand.tasks.task import Task
 
 TaskLike = Location | Task
-
-
-def as_list(given: TaskLike | Sequence[TaskLike]) -> Sequence[TaskLike]:
-    return [given] if isinstance(given, str | Path | Task) else given
 
 
 def load_tasks(given: TaskLike | Sequence[TaskLike], settings: Settings) -> list[Task]:

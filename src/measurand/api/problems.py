@@ -12,7 +12,7 @@ from measurand.frames import Frame, read_frame
 from measurand.readouts.probability import Probability
 from measurand.records import Item
 from measurand.settings import Settings, flag
-from measurand.storage import Location
+from measurand.storage import Location, path_of
 from measurand.studies.choices import Asking
 from measurand.studies.risk import acs, census
 from measurand.studies.risk.asking import WRITTEN, opened
@@ -40,7 +40,7 @@ class Asked:
 
     def load(self, table: Location, states: Sequence[str], settings: Settings) -> Problem:
         """`table` is a file, or a built-in task, whose records are then downloaded."""
-        path = Path(table).expanduser()
+        path = path_of(table)
         if not path.is_file() and (task := acs.task_named(str(table))):
             if self.task or self.question:
                 raise UsageError(f"{task} is a task already, so leave --task and --question out.")

@@ -16,7 +16,7 @@ from measurand.options import RespondentOptions, parse_settings
 from measurand.records import Estimate, Finding, Result
 from measurand.runs import folder
 from measurand.settings import flag, names_in
-from measurand.storage import Location, file_hash
+from measurand.storage import Location, file_hash, path_of
 from measurand.studies.choices import of_replies
 from measurand.studies.personality import analysis, asking, standards, style
 from measurand.studies.personality.inventory import (
@@ -53,14 +53,14 @@ def personality(
 
     `personas` is a file of them, or how many to generate. With 0, the model answers as itself.
     """
-    settings, path = parse_settings(options, RespondentOptions), Path(inventory).expanduser()
+    settings, path = parse_settings(options, RespondentOptions), path_of(inventory)
     if (model is None) == (answers is None):
         raise UsageError("Name a model with -m, or a file with --answers, but not both.")
     encoding = settings.encoding
     items = read_inventory(
         path, names_in(anchors or ANCHORS), sheet=settings.sheet, encoding=encoding
     )
-    source = Path(reference).expanduser() if reference else None
+    source = path_of(reference) if reference else None
     humans = read_answers(source, items, encoding).answers if source else None
     against = "" if humans is None else f", against {counted(len(humans), 'human')}"
     given = {"files": {str(own): file_hash(own) for own in filter(None, [path, source])}}
@@ -69,7 +69,7 @@ def personality(
         unused |= {"personas": personas, "readout": readout, "dry_run": dry_run or None}
         for name in (name for name, value in unused.items() if value is not None):
             raise UsageError(f"{flag(name)} is for asking a model, and --answers asks none.")
-        sheets = read_answers(file := Path(answers or "").expanduser(), items, encoding)
+        sheets = read_answers(file := path_of(answers or ""), items, encoding)
         found = analysis.analyse(sheets, items, humans, {}, settings.seed, named=True)
         found = _headed(found, [], [], {}, with_humans=humans is not None)
         title, how = f"{file.name} on {stem_of(path)}", counted(len(sheets.names), "respondent")

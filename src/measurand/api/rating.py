@@ -1,7 +1,5 @@
 """arena rate and arena export: what the votes say."""
 
-from pathlib import Path
-
 from measurand.api.tabular import finished, new_csv
 from measurand.errors import UsageError
 from measurand.records import Result
@@ -10,7 +8,7 @@ from measurand.runs.preferences import (
     open_votes,
 )
 from measurand.runs.votes import Votes
-from measurand.storage import Location
+from measurand.storage import Location, path_of
 from measurand.studies.arena import rating
 from measurand.studies.arena.votes import vote_table
 from measurand.studies.phrases import counted
@@ -30,7 +28,7 @@ def arena_rate(
 
     `cluster` is prompt, voter or a column. A folder is written only if `out` is given.
     """
-    path = Path(votes).expanduser()
+    path = path_of(votes)
     frame = open_votes(path, [winner_column], sheet=sheet, encoding=encoding)
     table = vote_table(frame, winner=winner_column, cluster=cluster, style=style_control)
     found = rating.analyse(table)
@@ -44,7 +42,7 @@ def arena_rate(
 
 def arena_export(votes: Location, csv: Location) -> Result:
     """Write the voting page's votes as CSV."""
-    table, path = Votes(Path(votes).expanduser()).table(), new_csv(csv, "The export")
+    table, path = Votes(path_of(votes)).table(), new_csv(csv, "The export")
     write_csv(table, path)
     about = {"title": f"Wrote {counted(table.height, 'vote')} to {path}", "subtitle": ""}
     return Result("arena export", (), (), {"about": about, "csv": str(path), "votes": table.height})

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from measurand.api.asking import conduct_run
 from measurand.api.auditing import conduct_audit
 from measurand.api.collecting import few_collections
-from measurand.api.planning import TaskLike, as_list
+from measurand.api.planning import TaskLike
 from measurand.api.saving import read_measurement
 from measurand.api.session import Outcome
 from measurand.backends.protocol import Backend
@@ -18,7 +18,7 @@ from measurand.options import RerunOptions, parse_settings
 from measurand.records import Result
 from measurand.runs import folder
 from measurand.settings import Settings, panel
-from measurand.storage import Location, digest
+from measurand.storage import Location, as_list, digest, path_of
 from measurand.studies import reproduction
 
 
@@ -35,7 +35,7 @@ def rerun(
 
     `model` and `tasks` stand in for those that have moved, or that were Python objects.
     """
-    path = Path(run).expanduser()
+    path = path_of(run)
     before, answers = read_measurement(path)
     if before["command"] == "score":
         raise UsageError(f"{path} was written by 'score', which asks no model. Name a model's run.")

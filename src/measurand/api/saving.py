@@ -10,13 +10,12 @@ from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.report.html import Part, render_html
 from measurand.runs import folder
+from measurand.storage import as_list, path_of
 
 
 def paths_of(given: str | Path | Sequence[str | Path], what: str) -> list[Path]:
     """One path or several, each once."""
-    paths = [
-        Path(own).expanduser() for own in ([given] if isinstance(given, str | Path) else given)
-    ]
+    paths = [path_of(own) for own in as_list(given)]
     if not paths:
         raise UsageError(f"Name at least one {what}.")
     return list({path.resolve(): path for path in paths}.values())

@@ -21,7 +21,7 @@ from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
 from measurand.runs.runner import reading_of
 from measurand.runs.samples import is_samples_file, read_samples
 from measurand.settings import Settings
-from measurand.storage import Location, digest, file_hash
+from measurand.storage import Location, digest, file_hash, path_of
 from measurand.studies import benchmark
 from measurand.studies.audit import analysis
 from measurand.studies.corrections import items_of, read_corrections, with_corrections
@@ -46,9 +46,9 @@ def score(
 
     `write` names a JSON Lines file for the rows, with `status`, `parsed` and `correct` added.
     """
-    settings, path = parse_settings(options, ScoreOptions), Path(source).expanduser()
+    settings, path = parse_settings(options, ScoreOptions), path_of(source)
     folder.prepare(Path(out or "runs"))
-    if copy := write and Path(write).expanduser():
+    if copy := write and path_of(write):
         _check_destination(copy, path)
     if not path.exists():
         raise UsageError(f"There is no run folder or file {path}.")

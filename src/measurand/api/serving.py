@@ -2,7 +2,6 @@
 
 import socket
 from collections.abc import Sequence
-from pathlib import Path
 
 from measurand.api.saving import paths_of
 from measurand.errors import UsageError, require_extra
@@ -10,7 +9,7 @@ from measurand.report.progress import announce
 from measurand.runs.outputs import read_outputs
 from measurand.runs.preferences import contestants, open_votes
 from measurand.runs.votes import SUFFIXES, Votes
-from measurand.storage import Location
+from measurand.storage import Location, path_of
 from measurand.studies.arena.choosing import pair_of
 
 SHORTEST_TOKEN = 12
@@ -44,12 +43,12 @@ def arena_serve(
         )
     if token is not None and len(token) < SHORTEST_TOKEN:
         raise UsageError(f"The access token needs {SHORTEST_TOKEN} characters or more.")
-    if (path := Path(votes).expanduser()).suffix.lower() not in SUFFIXES:
+    if (path := path_of(votes)).suffix.lower() not in SUFFIXES:
         raise UsageError(f"--votes is a database, so its name must end in .sqlite: {path}.")
     outputs = read_outputs(paths_of(sources, "run or file"), sheet=sheet, encoding=encoding)
     sample = None
     if drawn is not None:
-        frame = open_votes(Path(drawn).expanduser())
+        frame = open_votes(path_of(drawn))
         pairs = map(pair_of, *contestants(frame))
         sample = list(dict.fromkeys(zip(frame.text(frame.need("prompt_id")), pairs, strict=True)))
     app = create_app(Booth(outputs, Votes(path, create=True), sample), token)

@@ -10,7 +10,7 @@ import polars as pl
 
 from measurand.api.marking import Marker, open_marker
 from measurand.api.models import cautions, described, open_backend, uses_chat
-from measurand.api.planning import Plan, TaskLike, as_list
+from measurand.api.planning import Plan, TaskLike
 from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
@@ -20,7 +20,7 @@ from measurand.runs import folder
 from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
-from measurand.storage import Location, digest
+from measurand.storage import Location, as_list, digest
 from measurand.studies.corrections import read_corrections, with_corrections
 from measurand.tasks.task import Task
 

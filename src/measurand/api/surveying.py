@@ -15,7 +15,7 @@ from measurand.options import RespondentOptions, parse_settings
 from measurand.records import Finding, Result
 from measurand.runs import folder
 from measurand.settings import names_in
-from measurand.storage import Location, file_hash
+from measurand.storage import Location, file_hash, path_of
 from measurand.studies.obstacles import incomplete
 from measurand.studies.phrases import counted
 from measurand.studies.survey import design
@@ -53,7 +53,7 @@ def survey(
 
     `by` is the reference's column of groups. `respondents` whole questionnaires are also filled in.
     """
-    settings, path = parse_settings(options, RespondentOptions), Path(questions).expanduser()
+    settings, path = parse_settings(options, RespondentOptions), path_of(questions)
     if (by or weight_column) and not reference:
         raise UsageError("--by and --weight-column name columns of --reference. Give that file.")
     if respondents < 0 or not (orders is None or 1 <= orders <= MOST_ORDERS):
@@ -62,7 +62,7 @@ def survey(
     asked = read_questionnaire(
         path, names_in(ordinal_questions), sheet=settings.sheet, encoding=settings.encoding
     )[: settings.limit]
-    source = Path(reference).expanduser() if reference else None
+    source = path_of(reference) if reference else None
     humans = read_reference(source, asked, by, weight_column, settings.encoding) if source else None
     with interview(model, settings, dry_run=dry_run) as talk:
         if talk.choose_readout(readout, ["text"]) == "text" and not settings.temperature:

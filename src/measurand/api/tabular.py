@@ -10,12 +10,12 @@ from measurand.api.saving import save
 from measurand.errors import UsageError
 from measurand.records import Result
 from measurand.runs import folder
-from measurand.storage import Location, file_hash
+from measurand.storage import Location, file_hash, path_of
 
 
 def new_csv(given: Location, what: str) -> Path:
     """People add corrections and labels to these files, so none is written over."""
-    path = Path(given).expanduser()
+    path = path_of(given)
     if path.suffix.lower() != ".csv":
         raise UsageError(f"{what} needs a file that ends in .csv, and {path} does not.")
     if path.exists():

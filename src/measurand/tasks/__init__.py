@@ -8,6 +8,7 @@ from typing import Any
 from measurand import tables
 from measurand.errors import UsageError, unknown
 from measurand.settings import Settings
+from measurand.storage import path_of
 from measurand.tasks import task_file
 from measurand.tasks.builtin import BUILT_IN, NAMES
 from measurand.tasks.files import PROSE, load_file
@@ -21,7 +22,7 @@ def load_task(name: str | Path, settings: Settings) -> Task:
     if isinstance(name, str) and name in NAMES:
         task: Task = BUILT_IN[name.partition("/")[0]].load(name)
         return task
-    path = Path(name).expanduser()
+    path = path_of(name)
     if path.suffix.lower() in task_file.SUFFIXES:
         return task_file.load_task_file(path, settings)
     if path.is_file() or tables.suffix_of(path) in (*tables.SUFFIXES, *PROSE):
