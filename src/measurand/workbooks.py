@@ -5,10 +5,15 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from measurand.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.worksheet.worksheet import Worksheet
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +36,16 @@ def read_sheets(path: Path, only: str | None) -> dict[str, Rows]:
         book = fastexcel.read_excel(path)
         if only is not None and only not in book.sheet_names:
             raise unknown("sheet", only, book.sheet_names)
-        for name in book.sheet_names if only is None else [only]:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if (frame := sheet.to_polars()).height:
+        with _formats(path) as formats:
+            for name in book.sheet_names if only is None else [only]:
+                sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+                if not (frame := sheet.to_polars()).height:
+                    continue
                 texts = frame.select(pl.all().str.replace(_MIDNIGHT, "$1").fill_null(""))
-                sheets[name] = rows = list(map(list, texts.iter_rows()))
-                left = sheet.selected_columns[0].absolute_index
-                for row, column, text in _percentages(path, name, left, *frame.shape):
-                    rows[row][column] = text
+                sheets[name] = list(map(list, texts.iter_rows()))
+                if formats is not None:
+                    left = sheet.selected_columns[0].absolute_index
+                    _show_percentages(sheets[name], formats[name], left)
     except UsageError:
         raise
     except (fastexcel.FastExcelError, zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
@@ -53,15 +60,15 @@ def read_sheets(path: Path, only: str | None) -> dict[str, Rows]:
     return sheets
 
 
-def _percentages(
-    path: Path, sheet: str, left: int, height: int, width: int
-) -> Iterator[tuple[int, int, str]]:
-    """Excel stores a typed 25% as 0.25, and only the slower openpyxl gives a cell's format."""
-    if path.suffix.lower() not in _WITH_FORMATS:
-        return
-    with zipfile.ZipFile(path) as archive:
-        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+@contextmanager
+def _formats(path: Path) -> Iterator["Workbook | None"]:
+    """Only the slower openpyxl gives a cell's format, so it opens only a book with percentages."""
+    styles = b""
+    if path.suffix.lower() in _WITH_FORMATS:
+        with zipfile.ZipFile(path) as archive:
+            styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
     if not _HAS_PERCENTAGES.search(styles):
+        yield None
         return
     import openpyxl
 
@@ -70,11 +77,16 @@ def _percentages(
         warnings.catch_warnings(action="ignore"),
         closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
     ):
-        for row, cells in enumerate(book[sheet].iter_rows(1, height, left + 1, left + width)):
-            for column, cell in enumerate(cells):
-                if (
-                    isinstance(cell.value, int | float)
-                    and cell.data_type == "n"
-                    and "%" in _LITERAL.sub("", cell.number_format)
-                ):
-                    yield row, column, f"{100 * cell.value:.12g}%"
+        yield book
+
+
+def _show_percentages(rows: Rows, sheet: "Worksheet", left: int) -> None:
+    """Excel stores a typed 25% as 0.25."""
+    for row, cells in enumerate(sheet.iter_rows(1, len(rows), left + 1, left + len(rows[0]))):
+        for column, cell in enumerate(cells):
+            if (
+                isinstance(cell.value, int | float)
+                and cell.data_type == "n"
+                and "%" in _LITERAL.sub("", cell.number_format)
+            ):
+                rows[row][column] = f"{100 * cell.value:.12g}%"
