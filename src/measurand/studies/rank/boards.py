@@ -85,7 +85,9 @@ def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encod
             name, zip(models, tasks, _undressed(frame, score).numbers(score), strict=True)
         )
     frame.reject(~models.is_first_distinct(), model, "which is used twice")
-    _check_size(name, *[len(models), len(columns) - 1][:: -1 if model == task else 1])
+    # A model card has a row for each task.
+    is_card, size = model == task, (len(models), len(columns) - 1)
+    _check_size(name, *(reversed(size) if is_card else size))
     unwanted = set(map(key, leave_out))
     texts = [c for c in columns if c != model and key(c) not in unwanted and _is_text(frame, c)]
     tasks_ = [c for c in columns if c != model and c not in texts]
@@ -93,10 +95,8 @@ def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encod
     for index, column in enumerate(tasks_):
         if key(column) not in unwanted:
             scores[:, index] = _undressed(frame, column).numbers(column).to_numpy()
-    board = Board(name, models.to_list(), tasks_, scores)
-    if model == task:
-        # A model card has a row for each task.
-        board = Board(name, tasks_, models.to_list(), scores.T)
+    rows = models.to_list()
+    board = Board(name, tasks_, rows, scores.T) if is_card else Board(name, rows, tasks_, scores)
     return (
         board.noted("left-out", f"Not tasks, as they hold text: {some(texts)}.") if texts else board
     )
