@@ -18,6 +18,8 @@ BASELINE = "baseline"
 Kind = Literal[
     "choice", "number", "math", "text", "reference", "refusal", "code", "completion", "document"
 ]
+# The kinds whose stated answer is held against a key.
+KEYED = ("choice", "number", "math", "text")
 
 
 @dataclass(frozen=True, slots=True)

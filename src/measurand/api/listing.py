@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from measurand.api.models import check_flags, prefix_of, running, uses_chat
+from measurand.api.models import PREFIXES, check_flags, running, uses_chat
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Session
 from measurand.backends.local.backend import chat_renderer
+from measurand.backends.served.address import prefix_of
 from measurand.options import Options, parse_settings
 from measurand.records import Context, Result
 from measurand.runs.cost import cost
@@ -32,7 +33,7 @@ def preview(
     settings = parse_settings(options)
     plan = make_plan(load_tasks(tasks, settings), settings)
     render, chat, session = None, bool(settings.chat), None
-    if model is not None and prefix_of(model):
+    if model is not None and prefix_of(model) in PREFIXES:
         session = Session(plan, tasks, model, dry_run=True)
         plan, chat = session.plan, session.chat
     elif model is not None:

@@ -16,6 +16,7 @@ from measurand.runs.extractor import extract
 from measurand.runs.grading import grade
 from measurand.runs.runner import Trial
 from measurand.settings import Settings
+from measurand.studies.obstacles import RETRY
 from measurand.studies.phrases import counted
 from measurand.tasks.task import Grader, Judge
 
@@ -72,7 +73,7 @@ class Marker:
         level: Level = "warn" if done.read or done.cut_off else "pass"
         self.findings.append(Finding("extractor", level, {}, message))
         if done.failed:
-            message = f"The extractor failed on {done.failed:,}. Repeat the command to retry them."
+            message = f"The extractor failed on {done.failed:,}.{RETRY}"
             self.findings.append(Finding("incomplete", "fail", {}, message))
         return done.readings
 

@@ -8,7 +8,7 @@ from typing import Any
 from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.protocol import Backend
-from measurand.backends.served.address import APIS, api_of
+from measurand.backends.served.address import APIS, api_of, prefix_of
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
 from measurand.errors import UsageError
@@ -26,19 +26,13 @@ PREFIXES: dict[str, Callable[[str, Settings, Allowance], Backend]] = {
 _IDENTITY = ("base_url", "api_key_env", "model_version", "extra_body")
 
 
-def prefix_of(model: object) -> str | None:
-    """None for a local checkpoint."""
-    prefix, colon, _ = str(model).casefold().partition(":")
-    return prefix if colon and isinstance(model, str) and prefix in PREFIXES else None
-
-
 def open_backend(
     model: str | Path | Backend, settings: Settings, allowance: Allowance | None = None
 ) -> Backend:
     if isinstance(model, Backend):
         return model
-    if prefix := prefix_of(model):
-        return PREFIXES[prefix](str(model), settings, allowance or Allowance(settings.max_requests))
+    if backend := PREFIXES.get(prefix_of(model)):
+        return backend(str(model), settings, allowance or Allowance(settings.max_requests))
     if settings.ray:
         return ClusterBackend(str(model), settings)
     return LocalBackend(str(model), **local_options(settings))

@@ -9,7 +9,7 @@ from measurand.prompts.labels import LETTERS
 from measurand.prompts.render import Variant
 from measurand.prompts.style import Style
 from measurand.readouts.text import Text
-from measurand.records import Item, Prompt, Reading, Status
+from measurand.records import KEYED, Item, Prompt, Reading, Status
 from measurand.runs.runner import Runner, Trial
 
 EXTRACTOR = "extractor"
@@ -40,7 +40,7 @@ def extract(trials: Sequence[Trial], readings: Sequence[Reading], runner: Runner
         index: _questions(trial.prompt, text, chat=runner.backend.has_chat_template)
         for index, (trial, reading) in enumerate(zip(trials, readings, strict=True))
         if reading.status == Status.UNREADABLE
-        and trial.prompt.item.kind in ("choice", "number", "math", "text")
+        and trial.prompt.item.kind in KEYED
         and len(trial.prompt.order) < len(LETTERS)
         and (text := without_thinking(reading.response or ""))
     }

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import ALPHA, RESAMPLES, UNDEFINED, Interval, bounded_mean
+from measurand.stats.intervals import RESAMPLES, UNDEFINED, Interval, bounded_mean, percentile
 
 # With fewer magnitudes than this, the stimuli themselves are resampled.
 FEWEST_CLUSTERS = 5
@@ -153,5 +153,4 @@ def _percentile(value: float, draws: Floats, n: int) -> Interval:
         return Interval(None, None, None, n)
     if len(draws) < RESAMPLES / 2:
         return Interval(value, None, None, n)
-    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Interval(value, min(low, value), max(high, value), n)
+    return percentile(value, draws, n)

@@ -13,7 +13,7 @@ from measurand.answers.number import read_number
 from measurand.errors import UsageError
 from measurand.frames import ROW, read_frame
 from measurand.prompts.labels import LETTERS
-from measurand.records import BASELINE, Finding, Item, Result, Status
+from measurand.records import BASELINE, KEYED, Finding, Item, Result, Status
 from measurand.runs.grading import OWN_GRADER
 from measurand.stats.intervals import mean_difference
 from measurand.studies.estimates import estimate, per_item, rate, split
@@ -90,7 +90,7 @@ def _keys(item: Item, text: str) -> tuple[str, ...]:
     options = [option.strip().casefold() for option in item.options]
     if text.casefold() == DROP and DROP not in options:
         return ()
-    if item.kind not in ("choice", "number", "math", "text"):
+    if item.kind not in KEYED:
         raise ValueError(f"and an item of the kind {item.kind} can only be dropped")
     whole = item.kind == "math" or text.casefold() in options
     parts = [text] if whole else [part.strip() for part in text.split("|")]

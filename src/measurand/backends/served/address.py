@@ -12,10 +12,15 @@ from measurand.errors import UsageError
 APIS: dict[str, Api] = {api.package: api for api in (OpenAI(), Anthropic())}
 
 
-def api_of(model: object) -> Api | None:
-    """The interface that a name such as openai:gpt-4o asks for."""
+def prefix_of(model: object) -> str:
+    """That of a name such as openai:gpt-4o. A path or a back end has none."""
     prefix, colon, _ = str(model).partition(":")
-    return APIS.get(prefix.casefold()) if colon and isinstance(model, str) else None
+    return prefix.casefold() if colon and isinstance(model, str) else ""
+
+
+def api_of(model: object) -> Api | None:
+    """The interface that a model's name asks for."""
+    return APIS.get(prefix_of(model))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from measurand.answers.grading import same_answer
-from measurand.records import Estimate, Finding, Item, Level
+from measurand.records import KEYED, Estimate, Finding, Item, Level
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import (
     ALPHA,
@@ -18,7 +18,7 @@ from measurand.stats.intervals import (
 )
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
 from measurand.studies.estimates import each, estimate
-from measurand.studies.health.responses import GRADED, Responses
+from measurand.studies.health.responses import Responses
 from measurand.studies.health.review import Review
 from measurand.studies.phrases import counted, percent, points, some
 
@@ -147,7 +147,7 @@ def wrong_keys(items: Sequence[Item], runs: Sequence[Responses]) -> Review:
             tally.update(
                 {k: v * weight / sum(weights) for k, v in run.votes.get(index, {}).items()}
             )
-        if item.right_answer is None or item.kind not in ("choice", *GRADED):
+        if item.right_answer is None or item.kind not in KEYED:
             continue
         right = [
             a

@@ -11,16 +11,13 @@ import polars as pl
 
 from measurand.answers.grading import same_answer
 from measurand.errors import UsageError
-from measurand.records import BASELINE, Item, Status
+from measurand.records import BASELINE, KEYED, Item, Status
 from measurand.stats.debiasing import Floats
 from measurand.studies.choices import renormalised
 from measurand.studies.compare.matching import match_items
 from measurand.studies.compare.setups import Side
 from measurand.studies.pairing import ROTATIONS
 from measurand.studies.rank.results import READOUTS
-
-# The kinds whose written answer is held against a key.
-GRADED = ("number", "math", "text")
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,7 @@ def _responses(name: str, rows: pl.DataFrame, items: Sequence[Item]) -> Response
         answer, written, right = row["answer"], row["parsed"], None
         if not item.options:
             own.update([written] if written else [])
-            if item.kind in GRADED and item.answers and set(row["answers"]) != set(item.answers):
+            if item.kind in KEYED and item.answers and set(row["answers"]) != set(item.answers):
                 right = bool(written) and any(
                     same_answer(item.kind, written, k) for k in item.answers
                 )
