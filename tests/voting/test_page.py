@@ -80,6 +80,8 @@ def test_voting_by_click_and_by_key_in_chromium(start, chromium):
     page.click("text=A is better")
     page.wait_for_selector("#name-a:has-text('-model')")
     shown = page.inner_text("#name-a")
+    page.wait_for_selector("#notes:has-text('Votes so far: 1')")
+    assert all(f"(group {number})" in page.inner_text("#board") for number in (1, 2))
     for key in "bn":
         page.keyboard.press(key)
     page.wait_for_selector("button:enabled:has-text('Tie')")

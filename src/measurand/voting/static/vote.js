@@ -62,10 +62,10 @@ async function refresh() {
   const response = await fetch("leaderboard").catch(() => null);
   if (!response?.ok) return;
   const { votes, rows, notes } = await response.json();
-  const lines = rows.map(({ model, group, rating, low, high, votes }) => {
+  const lines = rows.map(({ model, component, rating, low, high, votes }) => {
     const line = document.createElement("tr");
     const interval = low === null ? "" : `${low.toFixed(0)} to ${high.toFixed(0)}`;
-    const name = group ? `${model} (group ${group})` : model;
+    const name = component ? `${model} (group ${component})` : model;
     for (const text of [name, rating?.toFixed(0) ?? "none yet", interval, votes]) {
       line.insertCell().textContent = text;
     }
