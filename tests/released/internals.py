@@ -1,0 +1,57 @@
+"""All that these tests need beyond the public interface and `measurand.backends.protocol`.
+
+When a module moves, point this file at its new place. No other file here should have to change.
+"""
+
+import inspect
+from typing import get_args, get_type_hints
+
+from measurand.api import models
+from measurand.records import Message, Usage
+from measurand.report import html
+from measurand.runs.cache import open_cache, request_key
+from measurand.settings import Settings
+from tests.released.fakes import open_fake
+
+__all__ = ["Message", "Usage", "open_cache", "request_key"]
+
+
+def register_fakes(monkeypatch):
+    """Put a fake behind each name such as fake:strong. Gives the list of requests that they get."""
+    asked = []
+    monkeypatch.setitem(
+        models.PREFIXES, "fake", lambda name, settings, *_: open_fake(name, settings.dtype, asked)
+    )
+    return asked
+
+
+def skip_charts(monkeypatch):
+    """Drawing takes most of a command's time, and decides nothing that is pinned."""
+    monkeypatch.setattr(html, "charts", lambda *_: [])
+    monkeypatch.setattr(html, "scores_chart", lambda *_: [])
+
+
+def fingerprint(model, **settings):
+    """Loads no weights, and sends nothing."""
+    return models.open_backend(model, Settings(**settings)).fingerprint
+
+
+def data_hash(task):
+    return task.data_hash()
+
+
+def parameters(function):
+    """Those of its signature, with each keyword that `**options` accepts as a keyword-only one."""
+    found = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind != parameter.VAR_KEYWORD or parameter.name != "options":
+            found.append(parameter)
+            continue
+        (options,) = get_args(get_type_hints(function)["options"])
+        named = {earlier.name for earlier in found}
+        found += [
+            inspect.Parameter(name, parameter.KEYWORD_ONLY, default=field.default)
+            for name, field in Settings.model_fields.items()
+            if name in options.__annotations__ and name not in named
+        ]
+    return found
