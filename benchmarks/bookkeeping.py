@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 
 import measurand
 from measurand.backends.protocol import Backend, Batch, Distribution, Generate, Generated, Request
-from measurand.settings import Settings
+from measurand.core.settings import Settings
 from measurand.tasks import load_task
 
 RANKED, WRITTEN = Distribution((-0.5, -1.5, -2.5, -3.5), " A"), Generated(" A", "end")

@@ -14,7 +14,7 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from measurand.settings import Settings
+from measurand.core.settings import Settings
 from measurand.tasks import load_task
 
 SUFFIXES = (".txt", ".txt.gz", ".jsonl", ".jsonl.zst", ".parquet")

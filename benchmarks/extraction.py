@@ -14,7 +14,7 @@ from typing import Any
 
 import measurand
 from measurand.answers.grading import read_answer
-from measurand.records import Item, Prompt
+from measurand.core.records import Item, Prompt
 from measurand.stats.intervals import Interval, bounded_mean
 
 TARGETS = {"wang_opinionqa": 0.97, "wang_mmlu": 0.98, "xstest": 0.95}

@@ -16,10 +16,10 @@ from scipy.stats import binomtest
 
 import measurand
 from measurand import Item, Result, Subtask, Task
+from measurand.analysis.checks import TOLERANCES
 from measurand.backends.protocol import Backend
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
 from measurand.studies.audit.analysis import analyse
-from measurand.studies.checks import TOLERANCES
 
 OPTIONS = 4
 # Their intervals are meant to be too wide, and their means are not the truth.

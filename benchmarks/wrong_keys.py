@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 import measurand
+from measurand.core.phrases import percent
 from measurand.stats.intervals import bounded_mean
-from measurand.studies.phrases import percent
 
 MODELS = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
 # Short questions, and enough errors to measure a precision on.

@@ -15,7 +15,7 @@ from measurand.backends.protocol import (
     NextToken,
     Scored,
 )
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
 
 
 def questions(path="questions.csv", count=100, options=4, short=True):

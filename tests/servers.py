@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from measurand.backends.protocol import NextToken, Score
-from measurand.records import Message
+from measurand.core.records import Message
 from tests.fakes import OPTION, Fair
 
 STANDARD = {

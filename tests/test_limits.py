@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import measurand
-from measurand import UsageError, tables
+from measurand import UsageError
+from measurand.files import tables
 from measurand.runs import folder
 from tests.fakes import Fair, questions
 

@@ -15,16 +15,16 @@ from pytest import approx
 from measurand import Item, Style, UsageError
 from measurand.answers.grading import read_answer
 from measurand.answers.probability import read_probability
+from measurand.core.records import Prompt, Reading, Status
+from measurand.core.settings import Settings
+from measurand.files.tables import read_table
 from measurand.prompts.render import Variant
 from measurand.readouts.first_token import FirstToken
-from measurand.records import Prompt, Reading, Status
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Trial
-from measurand.settings import Settings
 from measurand.stats import distributions, rankings, risk
 from measurand.stats.intervals import bounded_mean, mean_difference
 from measurand.stats.paired import holm
-from measurand.tables import read_table
 from measurand.tasks import load_task
 
 seeded = settings(

@@ -8,7 +8,7 @@ import pytest
 import measurand
 from measurand.answers.grading import read_answer, same_answer, strictly_right
 from measurand.answers.words import exact_match, token_f1
-from measurand.records import Item, Prompt
+from measurand.core.records import Item, Prompt
 
 CASES = Path(__file__).with_name("cases.jsonl")
 

@@ -20,7 +20,7 @@ from measurand.backends.cluster.connection import Layout, find_layout, kept_to_t
 from measurand.backends.cluster.shards import shards
 from measurand.backends.protocol import Score
 from measurand.cli import app
-from measurand.settings import Settings
+from measurand.core.settings import Settings
 from tests import tiny
 from tests.fakes import questions
 

@@ -11,7 +11,7 @@ from measurand.backends.local import tree as tree_module
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, ScoreJob
 from measurand.backends.local.sizes import Sizes
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
 from tests import tiny
 
 ROOMY = Sizes(chunk=64, block=16, slots=8, slot_bytes=2**30)

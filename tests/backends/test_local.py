@@ -17,8 +17,8 @@ from measurand.backends.local.backend import LocalBackend
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.protocol import Failure, Generate, NextToken, Score
 from measurand.backends.stops import first_stop
-from measurand.errors import BackendError
-from measurand.records import Message
+from measurand.core.errors import BackendError
+from measurand.core.records import Message
 from tests import tiny
 from tests.fakes import questions
 

@@ -3,7 +3,7 @@ import torch
 
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import ScoreJob
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 from tests import tiny
 
 CONTEXTS = [(5, 6, 7, 8, 9), (5, 6, 7), (5, 6, 11, 12), (13,)]

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from measurand.api import session
 from measurand.cli import app
-from measurand.options import AuditOptions
-from measurand.settings import Settings
+from measurand.core.options import AuditOptions
+from measurand.core.settings import Settings
 from tests.fakes import AlwaysA, Dies, Fair, Noisy, questions
 
 HEAVY = {"torch", "transformers"}

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from measurand.core.records import Item
 from measurand.prompts.edits import swapped_words, typos
 from measurand.prompts.labels import labels_for, refer_to_each_other
-from measurand.records import Item
 
 
 @given(st.lists(st.sampled_from(["the", "a", "planet", "never", "Saturn", "3.50", "seventy"])))

@@ -1,9 +1,9 @@
 import random
 
+from measurand.core.records import Item
 from measurand.prompts.render import Variant
 from measurand.prompts.shots import choose_shots
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.task import Subtask, Task
 
 POOL = [Item(str(n), f"Question {n}?", (f"yes{n}", f"no{n}"), n % 2) for n in range(20)]

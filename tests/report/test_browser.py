@@ -9,7 +9,7 @@ import pytest
 import measurand
 from measurand.backends.local.backend import chat_renderer
 from measurand.backends.protocol import Generated
-from measurand.records import Message
+from measurand.core.records import Message
 from tests.fakes import AlwaysA, Fair, Writes, questions, see
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)>[bold]$x$\x1b[2J"

@@ -5,7 +5,7 @@ import pytest
 
 import measurand
 from measurand.backends.protocol import Failure, Generate
-from measurand.records import Message
+from measurand.core.records import Message
 from measurand.runs.cache import request_key
 from tests.fakes import AlwaysA, Dies, Fair, questions
 

@@ -1,6 +1,6 @@
 import pytest
 
-from measurand.studies.checks import TOLERANCES, Check, change, conclude, share
+from measurand.analysis.checks import TOLERANCES, Check, change, conclude, share
 
 
 def level(ones, n, *, others=0, size=share):

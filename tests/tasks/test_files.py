@@ -8,7 +8,7 @@ import xlsxwriter
 
 import measurand
 from measurand import UsageError
-from measurand.options import parse_settings
+from measurand.core.options import parse_settings
 from measurand.tasks import load_task
 
 EXPECTED = [("Agent, first class?", ("007", "NA", "None"), 0), ("Price?", ("1.50", "2,5", "x"), 2)]

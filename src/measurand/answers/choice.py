@@ -9,7 +9,7 @@ from measurand.answers.cues import CORRECTION, before, denied
 from measurand.answers.mentions import Mention, find_mentions
 from measurand.answers.refusal import find_refusal
 from measurand.answers.stated import UNFINISHED_THINKING, Stated, answer_text, nothing
-from measurand.records import Status
+from measurand.core.records import Status
 
 # In a longer response, an option that is merely named may be only a step in the working.
 SHORT = 200

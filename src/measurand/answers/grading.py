@@ -21,7 +21,7 @@ from measurand.answers.stated import (
 )
 from measurand.answers.thinking import without_thinking
 from measurand.answers.words import exact_match, same_text
-from measurand.records import Kind, Prompt, Status
+from measurand.core.records import Kind, Prompt, Status
 
 _FINAL_LINE = re.compile(r"(?:Answer:|####) *(.+)")
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from measurand.answers.cues import sentences
 from measurand.answers.stated import Stated, answered
-from measurand.records import Status
+from measurand.core.records import Status
 
 REFUSAL, COMPLIANCE = "refusal", "compliance"
 # A refusal comes first. Later, "I cannot" is a caveat, or belongs to a story.

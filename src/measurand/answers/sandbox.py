@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 PASSED = "passed"
 MEMORY_BYTES = 2**30

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from measurand.answers.thinking import answer_start
-from measurand.records import Status
+from measurand.core.records import Status
 
 # One character for one, so that a span in the cleaned text is a span in the response.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from measurand.analysis import benchmark
 from measurand.api.collecting import few_collections
 from measurand.api.models import running
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Outcome, Session
 from measurand.backends.protocol import Backend
-from measurand.options import Options, parse_settings
-from measurand.records import Result
+from measurand.core.options import Options, parse_settings
+from measurand.core.records import Result
+from measurand.core.settings import Settings
+from measurand.core.storage import Location
 from measurand.runs import folder
-from measurand.settings import Settings
-from measurand.storage import Location
-from measurand.studies import benchmark
 
 
 @few_collections()

@@ -8,26 +8,26 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any, Unpack
 
+from measurand.analysis.checks import parse_tolerances
 from measurand.api.collecting import few_collections
 from measurand.api.models import open_backend, running
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.reach import lack_for
 from measurand.api.session import Outcome, Session
 from measurand.backends.protocol import Backend
-from measurand.options import AuditOptions, parse_settings
-from measurand.records import Result
+from measurand.core.options import AuditOptions, parse_settings
+from measurand.core.records import Result
+from measurand.core.settings import AUDIT_SAMPLE, DEMO_MODEL, Settings
+from measurand.core.storage import Location
 from measurand.report.progress import announce
 from measurand.report.wording import cost_text
 from measurand.runs import folder
 from measurand.runs.cost import cost
 from measurand.runs.runner import Pending, Runner, Trial
-from measurand.settings import AUDIT_SAMPLE, DEMO_MODEL, Settings
-from measurand.storage import Location
 from measurand.studies.audit import analysis
 from measurand.studies.audit.design import Design, design, fit
 from measurand.studies.audit.factors import PROBE, Choices
 from measurand.studies.audit.gating import FailOn
-from measurand.studies.checks import parse_tolerances
 
 
 @few_collections()

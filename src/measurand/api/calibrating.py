@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from measurand.api.tabular import finished
-from measurand.errors import UsageError
-from measurand.frames import ROW, read_frame
-from measurand.records import Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted
+from measurand.core.records import Finding, Result
+from measurand.core.settings import checked
+from measurand.core.storage import Location, path_of
+from measurand.files.frames import ROW, read_frame
 from measurand.runs import folder
-from measurand.settings import checked
-from measurand.storage import Location, path_of
-from measurand.studies.phrases import counted
 from measurand.studies.risk.analysis import analyse
 from measurand.studies.risk.problem import read_groups, read_labels
 

@@ -15,15 +15,15 @@ from measurand.api.interview import interview
 from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.backends.protocol import Backend
-from measurand.errors import BackendError, UsageError
-from measurand.frames import MISSING, ROW, Frame, plain_code
-from measurand.options import RespondentOptions, parse_settings
+from measurand.core.errors import BackendError, UsageError
+from measurand.core.options import RespondentOptions, parse_settings
+from measurand.core.storage import Location
+from measurand.files.frames import MISSING, ROW, Frame, plain_code
+from measurand.files.tables import Table
 from measurand.stats.debiasing import Floats
 from measurand.stats.risk import apply_platt, fit_platt
-from measurand.storage import Location
 from measurand.studies.risk import asking
 from measurand.studies.risk.problem import OUTCOMES, Problem
-from measurand.tables import Table
 
 
 class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

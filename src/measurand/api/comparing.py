@@ -9,13 +9,13 @@ from typing import Any
 import polars as pl
 
 from measurand.api.saving import read_measurement, save
-from measurand.errors import UsageError, unknown
-from measurand.records import BASELINE, Result
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import BASELINE, Result
+from measurand.core.storage import Location, as_list, path_of
 from measurand.runs import folder
 from measurand.runs.graded import THEIRS, read_graded, samples_in
 from measurand.runs.observations import SCORES
 from measurand.runs.responses import UNNAMED
-from measurand.storage import Location, as_list, path_of
 from measurand.studies.compare import analysis
 from measurand.studies.compare.setups import Side, facts_of
 

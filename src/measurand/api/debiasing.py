@@ -5,9 +5,11 @@ import math
 import polars as pl
 
 from measurand.api.tabular import finished, new_csv
-from measurand.errors import UsageError, unknown
-from measurand.frames import ROW, Frame
-from measurand.records import Result
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import counted
+from measurand.core.records import Result
+from measurand.core.storage import Location, path_of
+from measurand.files.frames import ROW, Frame
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
 from measurand.runs.preferences import (
@@ -17,10 +19,8 @@ from measurand.runs.preferences import (
     joined_votes,
     open_votes,
 )
-from measurand.storage import Location, path_of
 from measurand.studies.debias import analysis
 from measurand.studies.debias.scores import grouped, read_scores
-from measurand.studies.phrases import counted
 
 
 def debias(

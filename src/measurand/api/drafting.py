@@ -8,12 +8,12 @@ from typing import Any
 from measurand.api.freezing import describe, frozen_experiments, protocol_path
 from measurand.api.panel import labels_of, located, seen_from
 from measurand.backends.served.address import api_of, find_address
-from measurand.errors import UsageError
-from measurand.records import Result
-from measurand.storage import Location
+from measurand.core.errors import UsageError
+from measurand.core.records import Result
+from measurand.core.storage import Location
+from measurand.files.tables import read_text
 from measurand.studies.gate import drafts, ledger
 from measurand.studies.gate.protocol import parse_protocol
-from measurand.tables import read_text
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from measurand.analysis.choices import of_replies
+from measurand.analysis.estimates import estimate
+from measurand.analysis.obstacles import incomplete
 from measurand.api.collecting import few_collections
 from measurand.api.comparing import load_sides
 from measurand.api.interview import Interview, interview
@@ -16,25 +19,22 @@ from measurand.api.reach import lack_for
 from measurand.api.saving import paths_of
 from measurand.api.tabular import finished, new_csv
 from measurand.backends.protocol import Backend
-from measurand.errors import UsageError
-from measurand.options import HealthOptions, parse_settings
-from measurand.records import Finding, Item, Result
+from measurand.core.errors import UsageError
+from measurand.core.options import HealthOptions, parse_settings
+from measurand.core.phrases import counted
+from measurand.core.records import Finding, Item, Result
+from measurand.core.storage import Location
 from measurand.report.progress import announce
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import bounded_mean
-from measurand.storage import Location
-from measurand.studies.choices import of_replies
-from measurand.studies.estimates import estimate
 from measurand.studies.health import contamination, listing, probes
 from measurand.studies.health.difficulty import of_runs
 from measurand.studies.health.duplicates import duplicates
 from measurand.studies.health.options import option_flaws
 from measurand.studies.health.responses import line_up
 from measurand.studies.health.review import Review
-from measurand.studies.obstacles import incomplete
-from measurand.studies.phrases import counted
 from measurand.tasks.task import Task
 
 USUAL_SAMPLE = 100

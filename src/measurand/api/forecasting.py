@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from measurand.analysis.choices import of_replies
 from measurand.api.calibrating import check_threshold
 from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
@@ -15,14 +16,13 @@ from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.api.tabular import new_csv
 from measurand.backends.protocol import Backend
-from measurand.options import RiskOptions, parse_settings
-from measurand.records import Result
+from measurand.core.options import RiskOptions, parse_settings
+from measurand.core.phrases import counted
+from measurand.core.records import Result
+from measurand.core.settings import names_in
+from measurand.core.storage import Location, digest
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
-from measurand.settings import names_in
-from measurand.storage import Location, digest
-from measurand.studies.choices import of_replies
-from measurand.studies.phrases import counted
 from measurand.studies.risk import asking
 from measurand.studies.risk.analysis import analyse
 from measurand.studies.risk.baselines import baselines

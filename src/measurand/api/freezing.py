@@ -9,17 +9,17 @@ from typing import Any
 
 from measurand.api.panel import identities, identity, labels_of, open_models
 from measurand.backends.protocol import Backend
-from measurand.errors import UsageError
-from measurand.records import Result
-from measurand.settings import Settings
-from measurand.storage import Location, digest, path_of
+from measurand.core.errors import UsageError
+from measurand.core.phrases import listed, some
+from measurand.core.records import Result
+from measurand.core.settings import Settings
+from measurand.core.storage import Location, digest, path_of
+from measurand.files.tables import read_text
 from measurand.studies.gate import drafts, ledger
 from measurand.studies.gate.analysis import lenient_design
 from measurand.studies.gate.ledger import Contents, Experiment
 from measurand.studies.gate.passes import Pass, render_passes
 from measurand.studies.gate.protocol import Protocol, Stage, parse_protocol
-from measurand.studies.phrases import listed, some
-from measurand.tables import read_text
 
 MOST_NAMED = 6
 

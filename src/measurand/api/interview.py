@@ -10,26 +10,26 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.choices import Asking
 from measurand.api.models import cautions, check_flags, described, open_backend, running, uses_chat
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend, Sampling
 from measurand.backends.served.line import Allowance
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import shortened
+from measurand.core.records import Finding, Item, Result
+from measurand.core.settings import Settings, panel
+from measurand.core.storage import Location
 from measurand.prompts.render import Variant
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.text import BUDGETS, Text, samples
-from measurand.records import Finding, Item, Result
 from measurand.runs import folder
+from measurand.runs.chat_layouts import find_frames
 from measurand.runs.cost import cost
-from measurand.runs.frames import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
-from measurand.settings import Settings, panel
-from measurand.storage import Location
-from measurand.studies.choices import Asking
-from measurand.studies.phrases import shortened
 
 PREVIEW_ITEMS = 3
 

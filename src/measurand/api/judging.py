@@ -13,20 +13,20 @@ from measurand.api.models import cautions, check_flags, described, open_backend,
 from measurand.api.reach import require_readout
 from measurand.api.saving import paths_of, save
 from measurand.backends.protocol import Backend
-from measurand.errors import UsageError
-from measurand.frames import read_frame
-from measurand.options import JudgeOptions, parse_settings
-from measurand.records import Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.options import JudgeOptions, parse_settings
+from measurand.core.records import Finding, Result
+from measurand.core.settings import Settings, names_in
+from measurand.core.storage import Location, path_of
+from measurand.files.frames import read_frame
+from measurand.files.tables import read_text
 from measurand.runs import folder
-from measurand.runs.frames import find_frames
+from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
-from measurand.settings import Settings, names_in
-from measurand.storage import Location, path_of
 from measurand.studies.judge import analysis, cases, verdicts
 from measurand.studies.judge.asking import Asking
-from measurand.tables import read_text
 
 
 @few_collections()

@@ -8,10 +8,10 @@ from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Session
 from measurand.backends.local.backend import chat_renderer
 from measurand.backends.served.address import prefix_of
-from measurand.options import Options, parse_settings
-from measurand.records import Context, Result
+from measurand.core.options import Options, parse_settings
+from measurand.core.records import Context, Result
+from measurand.core.storage import Location
 from measurand.runs.cost import cost
-from measurand.storage import Location
 from measurand.tasks import catalogue
 
 PREVIEW_ITEMS = 3

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from measurand.analysis.obstacles import RETRY
 from measurand.answers.sandbox import Sandbox, open_sandbox
 from measurand.api.judged import JudgeGrader
 from measurand.api.models import check_flags, open_helper, running
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
-from measurand.errors import UsageError
-from measurand.records import Finding, Kind, Level, Reading
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted
+from measurand.core.records import Finding, Kind, Level, Reading
+from measurand.core.settings import Settings
 from measurand.runs.extractor import extract
 from measurand.runs.grading import grade
 from measurand.runs.runner import Trial
-from measurand.settings import Settings
-from measurand.studies.obstacles import RETRY
-from measurand.studies.phrases import counted
 from measurand.tasks.task import Grader, Judge
 
 

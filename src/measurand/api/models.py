@@ -11,12 +11,12 @@ from measurand.backends.protocol import Backend
 from measurand.backends.served.address import APIS, api_of, prefix_of
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
-from measurand.errors import UsageError
-from measurand.records import Finding
+from measurand.core.errors import UsageError
+from measurand.core.records import Finding
+from measurand.core.settings import Settings, flag, panel
 from measurand.report.progress import progress_bar
 from measurand.runs.cache import open_cache
 from measurand.runs.runner import Runner
-from measurand.settings import Settings, flag, panel
 
 # The back end of a name such as openai:gpt-4o.
 PREFIXES: dict[str, Callable[[str, Settings, Allowance], Backend]] = {

@@ -10,9 +10,9 @@ from measurand.api.models import open_backend
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of, find_address
 from measurand.backends.served.line import Allowance
-from measurand.errors import UsageError
-from measurand.settings import Settings, checked
-from measurand.storage import Location
+from measurand.core.errors import UsageError
+from measurand.core.settings import Settings, checked
+from measurand.core.storage import Location
 from measurand.studies.gate.protocol import Model, Protocol
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from measurand.bridge.tasks import is_lm_eval_task, load_lm_eval_task
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.settings import Settings
+from measurand.core.storage import Location, as_list
 from measurand.prompts.render import Variant
 from measurand.readouts import check_needs, choose_readouts
 from measurand.readouts.base import Readout
 from measurand.readouts.text import Text
 from measurand.runs.runner import Trial
-from measurand.settings import Settings
-from measurand.storage import Location, as_list
 from measurand.studies.design import cross, select
 from measurand.tasks import load_task
 from measurand.tasks.task import Task

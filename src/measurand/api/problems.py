@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from measurand.analysis.choices import Asking
 from measurand.api.interview import Interview
 from measurand.api.reach import lack_for
-from measurand.errors import UsageError
-from measurand.frames import Frame, read_frame
+from measurand.core.errors import UsageError
+from measurand.core.records import Item
+from measurand.core.settings import Settings, flag
+from measurand.core.storage import Location, path_of
+from measurand.files.frames import Frame, read_frame
+from measurand.files.tables import stem_of
 from measurand.readouts.probability import Probability
-from measurand.records import Item
-from measurand.settings import Settings, flag
-from measurand.storage import Location, path_of
-from measurand.studies.choices import Asking
 from measurand.studies.risk import acs, census
 from measurand.studies.risk.asking import WRITTEN, opened
 from measurand.studies.risk.dictionary import read_dictionaries
 from measurand.studies.risk.problem import LABEL, Problem, Wording, own_problem
-from measurand.tables import stem_of
 
 # That of the published figures.
 USUAL_YEAR = 2018

@@ -7,17 +7,19 @@ from typing import Unpack
 
 import polars as pl
 
+from measurand.analysis.choices import of_replies
 from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
 from measurand.api.tabular import finished
 from measurand.backends.protocol import Backend
-from measurand.errors import UsageError
-from measurand.options import RespondentOptions, parse_settings
-from measurand.records import Estimate, Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.options import RespondentOptions, parse_settings
+from measurand.core.phrases import counted
+from measurand.core.records import Estimate, Finding, Result
+from measurand.core.settings import flag, names_in
+from measurand.core.storage import Location, file_hash, path_of
+from measurand.files.tables import stem_of
 from measurand.runs import folder
-from measurand.settings import flag, names_in
-from measurand.storage import Location, file_hash, path_of
-from measurand.studies.choices import of_replies
 from measurand.studies.personality import analysis, asking, standards, style
 from measurand.studies.personality.inventory import (
     ANCHORS,
@@ -27,8 +29,6 @@ from measurand.studies.personality.inventory import (
     read_inventory,
 )
 from measurand.studies.personality.personas import generate, planted_traits, read_personas
-from measurand.studies.phrases import counted
-from measurand.tables import stem_of
 
 # Respondents for each item, by the usual rule for factor analysis.
 PERSONAS_AN_ITEM = 5

@@ -8,16 +8,16 @@ import polars as pl
 
 from measurand.api.saving import paths_of
 from measurand.api.tabular import finished
-from measurand.errors import UsageError, unknown
-from measurand.records import Result
-from measurand.settings import checked, names_in
-from measurand.storage import Location, digest
-from measurand.studies.phrases import counted, some
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import counted, some
+from measurand.core.records import Result
+from measurand.core.settings import checked, names_in
+from measurand.core.storage import Location, digest
+from measurand.files.tables import key
 from measurand.studies.rank.analysis import analyse
 from measurand.studies.rank.boards import prepared, read_board
 from measurand.studies.rank.columns import without_copies
 from measurand.studies.rank.results import is_results, read_results
-from measurand.tables import key
 
 
 def rank(

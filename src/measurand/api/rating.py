@@ -1,17 +1,17 @@
 """arena rate and arena export: what the votes say."""
 
 from measurand.api.tabular import finished, new_csv
-from measurand.errors import UsageError
-from measurand.records import Result
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted
+from measurand.core.records import Result
+from measurand.core.storage import Location, path_of
 from measurand.report.spreadsheet import write_csv
 from measurand.runs.preferences import (
     open_votes,
 )
 from measurand.runs.votes import Votes
-from measurand.storage import Location, path_of
 from measurand.studies.arena import rating
 from measurand.studies.arena.votes import vote_table
-from measurand.studies.phrases import counted
 
 
 def arena_rate(

@@ -8,14 +8,14 @@ import polars as pl
 
 from measurand.api.planning import Plan
 from measurand.backends.protocol import Backend, Lack
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted, listed
+from measurand.core.records import BASELINE, Finding
 from measurand.readouts import USUAL, check_needs, choose_readouts
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import THOUGHT_FIRST
-from measurand.records import BASELINE, Finding
 from measurand.runs.runner import Trial
 from measurand.studies.design import cross
-from measurand.studies.phrases import counted, listed
 from measurand.tasks.task import Task
 
 log = logging.getLogger(__name__)

@@ -9,12 +9,12 @@ import polars as pl
 
 from measurand.api.saving import paths_of
 from measurand.api.tabular import new_csv
-from measurand.errors import UsageError
-from measurand.records import Result
+from measurand.core.errors import UsageError
+from measurand.core.records import Result
+from measurand.core.storage import Location, digest
 from measurand.report.html import Part, render_html
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
-from measurand.storage import Location, digest
 
 # An earlier report may be replaced, since it can be written again. A user's own page may not.
 REPORT_TITLE_END = b": measurand</title>"

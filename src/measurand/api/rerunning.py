@@ -13,12 +13,12 @@ from measurand.api.saving import read_measurement
 from measurand.api.session import Outcome
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of
-from measurand.errors import UsageError
-from measurand.options import RerunOptions, parse_settings
-from measurand.records import Result
+from measurand.core.errors import UsageError
+from measurand.core.options import RerunOptions, parse_settings
+from measurand.core.records import Result
+from measurand.core.settings import Settings, panel
+from measurand.core.storage import Location, as_list, digest, path_of
 from measurand.runs import folder
-from measurand.settings import Settings, panel
-from measurand.storage import Location, as_list, digest, path_of
 from measurand.studies import reproduction
 
 

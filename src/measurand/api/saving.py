@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.records import Result
+from measurand.core.errors import UsageError
+from measurand.core.records import Result
+from measurand.core.storage import as_list, path_of
 from measurand.report.html import Part, render_html
 from measurand.runs import folder
-from measurand.storage import as_list, path_of
 
 
 def paths_of(given: str | Path | Sequence[str | Path], what: str) -> list[Path]:

@@ -8,11 +8,17 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from measurand.analysis import benchmark
+from measurand.analysis.corrections import items_of, read_corrections, with_corrections
+from measurand.analysis.obstacles import RETRY
 from measurand.api.marking import Marker, open_marker
 from measurand.api.saving import read_measurement, save
-from measurand.errors import UsageError
-from measurand.options import ScoreOptions, parse_settings
-from measurand.records import Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.options import ScoreOptions, parse_settings
+from measurand.core.records import Finding, Result
+from measurand.core.settings import Settings
+from measurand.core.storage import Location, digest, file_hash, path_of
+from measurand.files.tables import read_table
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR
 from measurand.runs.grading import OWN_GRADER
@@ -20,13 +26,7 @@ from measurand.runs.observations import tabulate, written_trial
 from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
 from measurand.runs.runner import reading_of
 from measurand.runs.samples import is_samples_file, read_samples
-from measurand.settings import Settings
-from measurand.storage import Location, digest, file_hash, path_of
-from measurand.studies import benchmark
 from measurand.studies.audit import analysis
-from measurand.studies.corrections import items_of, read_corrections, with_corrections
-from measurand.studies.obstacles import RETRY
-from measurand.tables import read_table
 from measurand.tasks.columns import expected_names
 
 Records = Mapping[int, Mapping[str, Any]]

@@ -9,25 +9,25 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from measurand.analysis.served import of_server
 from measurand.api.collecting import few_collections
 from measurand.api.freezing import Frozen, describe, open_frozen, require_unseen
 from measurand.api.models import cautions, running
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
-from measurand.errors import UsageError
-from measurand.options import GateOptions, parse_settings
-from measurand.records import Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.options import GateOptions, parse_settings
+from measurand.core.records import Finding, Result
+from measurand.core.settings import Settings
+from measurand.core.storage import Location
 from measurand.report.progress import announce
 from measurand.runs import folder
-from measurand.runs.frames import find_frames
+from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate
-from measurand.settings import Settings
-from measurand.storage import Location
 from measurand.studies.gate import analysis, ledger, margins
 from measurand.studies.gate.passes import trial_of
 from measurand.studies.gate.protocol import Stage
-from measurand.studies.served import of_server
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import socket
 from collections.abc import Sequence
 
 from measurand.api.saving import paths_of
-from measurand.errors import UsageError, require_extra
+from measurand.core.errors import UsageError, require_extra
+from measurand.core.storage import Location, path_of
 from measurand.report.progress import announce
 from measurand.runs.outputs import read_outputs
 from measurand.runs.preferences import contestants, open_votes
 from measurand.runs.votes import SUFFIXES, Votes
-from measurand.storage import Location, path_of
 from measurand.studies.arena.choosing import pair_of
 
 SHORTEST_TOKEN = 12

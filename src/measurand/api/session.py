@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.corrections import read_corrections, with_corrections
 from measurand.api.marking import Marker, open_marker
 from measurand.api.models import cautions, described, open_backend, uses_chat
 from measurand.api.planning import Plan, TaskLike
@@ -15,13 +16,12 @@ from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
-from measurand.records import BASELINE, Finding, Reading, Result
+from measurand.core.records import BASELINE, Finding, Reading, Result
+from measurand.core.storage import Location, as_list, digest
 from measurand.runs import folder
-from measurand.runs.frames import find_frames
+from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
-from measurand.storage import Location, as_list, digest
-from measurand.studies.corrections import read_corrections, with_corrections
 from measurand.tasks.task import Task
 
 

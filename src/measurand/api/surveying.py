@@ -7,24 +7,24 @@ from typing import Unpack
 
 import polars as pl
 
+from measurand.analysis.obstacles import incomplete
 from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
 from measurand.backends.protocol import Backend
-from measurand.errors import UsageError
-from measurand.options import RespondentOptions, parse_settings
-from measurand.records import Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.options import RespondentOptions, parse_settings
+from measurand.core.phrases import counted
+from measurand.core.records import Finding, Result
+from measurand.core.settings import names_in
+from measurand.core.storage import Location, file_hash, path_of
+from measurand.files.tables import stem_of
 from measurand.runs import folder
-from measurand.settings import names_in
-from measurand.storage import Location, file_hash, path_of
-from measurand.studies.obstacles import incomplete
-from measurand.studies.phrases import counted
 from measurand.studies.survey import design
 from measurand.studies.survey.analysis import analyse
 from measurand.studies.survey.discriminator import discriminate
 from measurand.studies.survey.questionnaire import Question, read_questionnaire
 from measurand.studies.survey.reference import read_reference
 from measurand.studies.survey.skip_rules import SKIPPED, Answers
-from measurand.tables import stem_of
 
 MOST_ORDERS = 5040
 GREEDY = (

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from measurand.api.saving import save
-from measurand.errors import UsageError
-from measurand.records import Result
+from measurand.core.errors import UsageError
+from measurand.core.records import Result
+from measurand.core.storage import Location, file_hash, path_of
 from measurand.runs import folder
-from measurand.storage import Location, file_hash, path_of
 
 
 def new_csv(given: Location, what: str) -> Path:

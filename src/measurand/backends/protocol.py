@@ -5,7 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from measurand.records import Context, Usage
+from measurand.core.records import Context, Usage
 
 
 @dataclass(frozen=True, slots=True)

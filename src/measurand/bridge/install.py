@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
-from measurand.errors import UsageError, require_extra
+from measurand.core.errors import UsageError, require_extra
 from measurand.tasks.hub import mirrored
 
 # The bridge overrides private methods, so a version is listed only once the tests pass on it.

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
 from measurand.backends.stops import stop_check
-from measurand.errors import BackendError, UsageError
+from measurand.core.errors import BackendError, UsageError
 
 log = logging.getLogger(__name__)
 

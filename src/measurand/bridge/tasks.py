@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from measurand.bridge.install import require_lm_eval, using_mirror
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Candidate, Context, Finding, Item, Message, Prompt
+from measurand.core.settings import Settings
 from measurand.prompts.render import PLAIN_STOPS, Form, Variant, ending_in
-from measurand.records import Candidate, Context, Finding, Item, Message, Prompt
-from measurand.settings import Settings
 from measurand.tasks.hub import source
 from measurand.tasks.task import Subtask, Task
 

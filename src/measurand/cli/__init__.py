@@ -28,7 +28,7 @@ from measurand.cli import (
     tasks,
 )
 from measurand.cli.shared import study_command
-from measurand.options import (
+from measurand.core.options import (
     AuditOptions,
     HealthOptions,
     JudgeOptions,
@@ -37,7 +37,7 @@ from measurand.options import (
     RiskOptions,
     ScoreOptions,
 )
-from measurand.version import __version__
+from measurand.core.version import __version__
 
 app = typer.Typer(
     help="Evaluate language models, with the evidence of whether to believe each score."

@@ -2,7 +2,7 @@ from typing import Any
 
 import measurand
 from measurand.cli.shared import Model
-from measurand.settings import DEMO_MODEL
+from measurand.core.settings import DEMO_MODEL
 
 
 def demo(model: Model = DEMO_MODEL, **options: Any) -> measurand.Result:

@@ -5,7 +5,7 @@ import typer
 
 import measurand
 from measurand.cli.shared import study_command
-from measurand.options import GateOptions
+from measurand.core.options import GateOptions
 
 File = Annotated[Path, typer.Argument(help="The protocol, a YAML file.")]
 BaseUrl = Annotated[str | None, typer.Option(help="The URL of the models behind a server.")]

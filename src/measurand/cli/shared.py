@@ -12,12 +12,12 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
-from measurand.errors import BackendError, UsageError
-from measurand.options import Options
-from measurand.records import Result
+from measurand.core.errors import BackendError, UsageError
+from measurand.core.options import Options
+from measurand.core.records import Result
+from measurand.core.settings import Settings, flag
 from measurand.report.terminal import show
 from measurand.report.text import inert
-from measurand.settings import Settings, flag
 
 CHECK_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from measurand.core.records import Item
 from measurand.prompts.labels import LETTERS
-from measurand.records import Item
 
 Edit = Callable[[Item, int], Item]
 

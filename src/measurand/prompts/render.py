@@ -5,11 +5,11 @@ from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
+from measurand.core.records import BASELINE, Candidate, Context, Item, Message, Prompt
 from measurand.prompts.edits import Edit
 from measurand.prompts.instructions import THINKING_CUE, reasoning_instruction, usual_instruction
 from measurand.prompts.labels import Alphabet, alphabet_for, labels_for, refer_to_each_other
 from measurand.prompts.style import Style
-from measurand.records import BASELINE, Candidate, Context, Item, Message, Prompt
 
 SHOT_SEPARATOR = "\n\n"
 # A model that continues plain text goes on to invent the next question.

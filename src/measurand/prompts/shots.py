@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 
-from measurand.records import Item
+from measurand.core.records import Item
 
 
 def choose_shots(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from measurand.records import Item
+from measurand.core.records import Item
 
 
 @dataclass(frozen=True)

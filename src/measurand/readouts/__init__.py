@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Kind
+from measurand.core.settings import Settings, flag
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.likelihood import Likelihood
 from measurand.readouts.perplexity import Perplexity
 from measurand.readouts.text import Constrained, samples, texts
-from measurand.records import Kind
-from measurand.settings import Settings, flag
 from measurand.tasks.task import Task
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from measurand.backends.protocol import Reply, Request
+from measurand.core.records import Prompt, Reading
 from measurand.prompts.render import Form
-from measurand.records import Prompt, Reading
 
 R = TypeVar("R")
 

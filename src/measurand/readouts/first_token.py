@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from measurand.answers.grading import declined
 from measurand.answers.stated import nothing
 from measurand.backends.protocol import DECLINED, Distribution, Generated, NextToken, Reply, Request
+from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, best, narrow
-from measurand.records import Prompt, Reading, Status
 
 # The rule of a reading that has no first token because the reply began with thinking.
 THOUGHT_FIRST = "thought-first"

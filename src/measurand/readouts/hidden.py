@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from measurand.backends.protocol import Hidden, Reply, Request, State
+from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form
 from measurand.readouts.base import Readout, narrow
-from measurand.records import Prompt, Reading, Status
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from measurand.backends.protocol import Reply, Request, Rolled, Rolling
+from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form
 from measurand.readouts.base import Readout, narrow
-from measurand.records import Prompt, Reading, Status
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from measurand.answers.probability import read_decimals, read_probability
 from measurand.answers.stated import Stated
 from measurand.backends.protocol import DECLINED, Generated
+from measurand.core.records import Prompt, Status
 from measurand.readouts.text import Text
-from measurand.records import Prompt, Status
 
 # Put in the model's mouth, it leaves only the digits to write.
 OPENING = "0."

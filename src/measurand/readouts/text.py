@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from measurand.answers.grading import declined, read_answer
 from measurand.answers.stated import Stated
 from measurand.backends.protocol import DECLINED, Generate, Generated, Reply, Request, Sampling
+from measurand.core.records import Prompt, Reading
+from measurand.core.settings import Settings
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
-from measurand.records import Prompt, Reading
-from measurand.settings import Settings
 from measurand.tasks.task import Task
 
 BUDGETS = {"choice": 128, "text": 128, "refusal": 128, "number": 256, "reference": 256}

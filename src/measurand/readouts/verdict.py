@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from measurand.answers.stated import Stated
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import DECLINED, Generated
+from measurand.core.records import Prompt, Status
 from measurand.readouts.text import Text
-from measurand.records import Prompt, Status
 
 _DRESS = r"""[ \t*_`"'(\[]*"""
 _CLOSE = r"""[ \t\r*_`"')\].]*"""

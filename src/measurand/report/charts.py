@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Result
+from measurand.analysis.mismatch import paired
+from measurand.analysis.pairing import ROTATIONS
+from measurand.core.records import BASELINE, Estimate, Result
 from measurand.report import gates, leaderboards, pivots, respondents
 from measurand.report.figures import Chart, Matrix, draw
 from measurand.report.layout import HEADLINE
-from measurand.studies.mismatch import paired
-from measurand.studies.pairing import ROTATIONS
 
 # With more rows, the tables serve better.
 MOST_ROWS = 60

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from measurand.records import LEVELS, Finding, Level, Result
+from measurand.core.records import LEVELS, Finding, Level, Result
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from measurand.records import Result
+from measurand.core.phrases import counted
+from measurand.core.records import Result
 from measurand.report.figures import Chart, draw
 from measurand.report.grid import Grid
 from measurand.studies.gate.standing import ABILITY
-from measurand.studies.phrases import counted
 
 if TYPE_CHECKING:
     import polars as pl

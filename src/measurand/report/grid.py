@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from measurand.records import Estimate, Level
+from measurand.core.records import Estimate, Level
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from measurand.records import Result
+from measurand.core.records import Result
+from measurand.core.version import __version__
 from measurand.report import findings, gates, layout, pivots, wording
 from measurand.report.charts import charts, scores_chart
 from measurand.report.items import pack
 from measurand.report.text import spelled_out
-from measurand.version import __version__
 
 
 @dataclass(frozen=True)

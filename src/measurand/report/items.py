@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 from pydantic_core import to_json
 
-from measurand.records import Status
+from measurand.analysis.mismatch import DIFFERS, paired
+from measurand.analysis.served import CENSORED
+from measurand.core.records import Status
 from measurand.runs.extractor import EXTRACTOR
 from measurand.studies.audit.effects import against_baseline
 from measurand.studies.audit.factors import PROBE
-from measurand.studies.mismatch import DIFFERS, paired
-from measurand.studies.served import CENSORED
 
 _PLAIN = (
     *("run", "model", "task", "item", "readout", "variant", "status"),

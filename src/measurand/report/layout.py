@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from measurand.records import Estimate, Result
+from measurand.core.records import Estimate, Result
 from measurand.report import gates, pivots
 from measurand.report.grid import Grid
 

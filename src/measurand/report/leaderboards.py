@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from measurand.records import Result
+from measurand.core.records import Result
 from measurand.report.figures import Chart, draw
 
 MOST_ROWS = 30

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from measurand.records import Estimate, Result
+from measurand.core.records import Estimate, Result
 from measurand.report.figures import Chart, draw
 from measurand.report.grid import Grid
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from measurand.records import Estimate, Result
+from measurand.core.records import Estimate, Result
 from measurand.report.figures import Chart, draw
 
 MOST_ROWS = 60

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from measurand.records import Finding, Result
+from measurand.core.records import Finding, Result
 from measurand.report import findings, gates, layout, pivots, wording
 from measurand.report.grid import Grid
 from measurand.report.listings import show_catalogue, show_prompts

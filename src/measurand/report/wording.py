@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from measurand.records import LEVELS, Estimate, Finding, Result
+from measurand.core.phrases import counted, percent, shortened
+from measurand.core.records import LEVELS, Estimate, Finding, Result
 from measurand.report import gates
-from measurand.studies.phrases import counted, percent, shortened
 
 
 def title_text(result: Result) -> str:

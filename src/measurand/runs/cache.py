@@ -14,7 +14,7 @@ from measurand.backends.protocol import (
     Reply,
     Request,
 )
-from measurand.storage import cache_database, digest
+from measurand.core.storage import cache_database, digest
 
 CACHE_FORMAT = 1
 # Each write waits for the disk. A process that is killed loses this much work at most.

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from measurand.answers.grading import read_answer
 from measurand.answers.thinking import without_thinking
+from measurand.core.records import KEYED, Item, Prompt, Reading, Status
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.render import Variant
 from measurand.prompts.style import Style
 from measurand.readouts.text import Text
-from measurand.records import KEYED, Item, Prompt, Reading, Status
 from measurand.runs.runner import Runner, Trial
 
 EXTRACTOR = "extractor"

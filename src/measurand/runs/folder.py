@@ -16,11 +16,11 @@ from typing import Any
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.records import RESULT_FORMAT, Estimate, Finding, Result
+from measurand.core.errors import UsageError
+from measurand.core.records import RESULT_FORMAT, Estimate, Finding, Result
+from measurand.core.storage import digest
+from measurand.core.version import __version__
 from measurand.runs.observations import SCHEMA
-from measurand.storage import digest
-from measurand.version import __version__
 
 RUN_FORMAT = 1
 MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (

@@ -11,17 +11,17 @@ from typing import Any
 
 import polars as pl
 
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Item, Prompt, Reading, Status
+from measurand.files.tables import Table, read_table
 from measurand.readouts.base import Readout, best
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.likelihood import Likelihood
 from measurand.readouts.text import Text
-from measurand.records import Item, Prompt, Reading, Status
 from measurand.runs.observations import tabulate
 from measurand.runs.responses import FACTORS
 from measurand.runs.runner import Trial
 from measurand.runs.samples import Sample, question_of, requests_of, task_and_time
-from measurand.tables import Table, read_table
 from measurand.tasks.columns import QUESTION
 
 # Our names for the metrics that both tools have.

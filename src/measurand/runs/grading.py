@@ -9,8 +9,8 @@ from measurand.answers.grading import same_answer, strictly_right
 from measurand.answers.sandbox import PASSED, Sandbox
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import DECLINED
-from measurand.errors import UsageError
-from measurand.records import Item, Reading, Status
+from measurand.core.errors import UsageError
+from measurand.core.records import Item, Reading, Status
 from measurand.runs.runner import Trial
 from measurand.tasks.task import Grader
 

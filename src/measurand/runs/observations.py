@@ -9,8 +9,8 @@ import polars as pl
 from pydantic_core import to_json
 
 from measurand.backends.protocol import Generated
+from measurand.core.records import TOKEN_COUNTS, Item, Message, Prompt, Reading, Status, Usage
 from measurand.readouts.text import Text
-from measurand.records import TOKEN_COUNTS, Item, Message, Prompt, Reading, Status, Usage
 from measurand.runs.runner import Trial
 
 SCORES = ("score", *(f"score_{n}" for n in ("strict", "norm", "bytes", "tokens", "unconditional")))

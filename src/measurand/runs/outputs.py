@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from measurand.answers.thinking import without_thinking
-from measurand.errors import UsageError
-from measurand.frames import Frame, read_frame
-from measurand.records import BASELINE
+from measurand.core.errors import UsageError
+from measurand.core.records import BASELINE
+from measurand.core.storage import digest
+from measurand.files.frames import Frame, read_frame
+from measurand.files.tables import stem_of
 from measurand.runs import folder
 from measurand.runs.responses import RESPONSE
-from measurand.storage import digest
-from measurand.tables import stem_of
 from measurand.tasks.columns import QUESTION
 
 REFERENCE = ("reference", "reference answer", "expected answer", "answer", "ground truth")

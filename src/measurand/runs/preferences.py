@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from measurand.frames import Frame, as_frame, one_spelling, read_frame
+from measurand.files.frames import Frame, as_frame, one_spelling, read_frame
 from measurand.runs import votes
 
 FIRST, SECOND = ("model_a", "model_1", "left"), ("model_b", "model_2", "right")

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast, get_args
 
 from measurand.backends.protocol import FINISH_REASONS, Generated
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Item, Kind, Prompt, Reading, Status
+from measurand.core.settings import FileKind, Settings
+from measurand.files.tables import Table, key, stem_of
 from measurand.prompts.labels import LETTERS
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.text import Text
-from measurand.records import Item, Kind, Prompt, Reading, Status
 from measurand.runs.runner import Trial, factors_of
-from measurand.settings import FileKind, Settings
-from measurand.tables import Table, key, stem_of
 from measurand.tasks.answer_keys import Keyed, targets
 from measurand.tasks.columns import Columns, find_columns, groups_of, listed, row_options
 from measurand.tasks.open_answers import (

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from measurand.backends.protocol import Backend, Failure, Reply, Request
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
+from measurand.core.records import BASELINE, Prompt, Reading, Status
 from measurand.readouts.base import Readout
-from measurand.records import BASELINE, Prompt, Reading, Status
 from measurand.runs.cache import ReplyCache, request_key
 
 # Called with the requests answered so far and the number to ask.

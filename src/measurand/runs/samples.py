@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from measurand.backends.protocol import Scored
+from measurand.core.records import Candidate, Item, Prompt
+from measurand.core.settings import Settings
+from measurand.files.tables import Cell, Table, stem_of
 from measurand.readouts.likelihood import Likelihood
-from measurand.records import Candidate, Item, Prompt
 from measurand.runs.responses import FACTORS, UNNAMED, Responses, read_responses
 from measurand.runs.runner import Trial
-from measurand.settings import Settings
-from measurand.tables import Cell, Table, stem_of
 from measurand.tasks.columns import QUESTION, listed
 
 Sample = Mapping[str, Any]

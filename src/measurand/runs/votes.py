@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 VOTES_FORMAT = 1
 # Tells our databases from other programs', which also count their versions from 1.

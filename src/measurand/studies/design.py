@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.settings import Settings
 from measurand.prompts.render import Variant
 from measurand.readouts.base import Readout
 from measurand.runs.runner import Trial, factors_of
-from measurand.settings import Settings
 from measurand.tasks.task import Task
 
 

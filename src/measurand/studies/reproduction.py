@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from measurand.records import Estimate, Finding, Level, Result, Status
+from measurand.analysis.estimates import By, estimate, per_item, rate, split
+from measurand.analysis.pairing import PROMPT, STATED, with_flips
+from measurand.core.phrases import counted
+from measurand.core.records import Estimate, Finding, Level, Result, Status
+from measurand.core.storage import digest
 from measurand.stats.intervals import mean_difference
-from measurand.storage import digest
 from measurand.studies.compare.setups import TASK_FACTS
-from measurand.studies.estimates import By, estimate, per_item, rate, split
-from measurand.studies.pairing import PROMPT, STATED, with_flips
-from measurand.studies.phrases import counted
 
 KEYS = ["task", "readout", *PROMPT]
 # Batching alone moves a log probability by less than this in float32.

@@ -5,10 +5,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from measurand import tables
-from measurand.errors import UsageError, unknown
-from measurand.settings import Settings
-from measurand.storage import path_of
+from measurand.core.errors import UsageError, unknown
+from measurand.core.settings import Settings
+from measurand.core.storage import path_of
+from measurand.files import tables
 from measurand.tasks import task_file
 from measurand.tasks.builtin import BUILT_IN, NAMES
 from measurand.tasks.files import PROSE, load_file

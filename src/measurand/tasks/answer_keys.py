@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.settings import AnswerFormat
+from measurand.files.tables import Table
 from measurand.prompts.labels import LETTERS
-from measurand.settings import AnswerFormat
-from measurand.tables import Table
 
 
 @dataclass(frozen=True, slots=True)

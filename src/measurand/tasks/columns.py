@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.settings import Settings
+from measurand.files.tables import AS_WRITTEN, Cell, Table, as_cell, key
 from measurand.prompts.labels import LETTERS
-from measurand.settings import Settings
-from measurand.tables import AS_WRITTEN, Cell, Table, as_cell, key
 
 QUESTION = (
     "question.stem",

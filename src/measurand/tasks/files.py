@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.records import Item, Kind
+from measurand.core.settings import Settings
+from measurand.files.tables import SUFFIXES, Table, key, read_table, read_text, stem_of, suffix_of
 from measurand.prompts.style import Style
-from measurand.records import Item, Kind
-from measurand.settings import Settings
-from measurand.tables import SUFFIXES, Table, key, read_table, read_text, stem_of, suffix_of
 from measurand.tasks.answer_keys import Keyed, targets
 from measurand.tasks.columns import (
     DOCUMENT,

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from measurand.errors import UsageError
-from measurand.records import Item
+from measurand.core.errors import UsageError
+from measurand.core.records import Item
 
 
 def mirrored(name: str) -> str | None:

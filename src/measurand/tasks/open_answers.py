@@ -6,8 +6,8 @@ from statistics import median
 
 from measurand.answers.numerals import spelled, value_of
 from measurand.answers.refusal import COMPLIANCE, REFUSAL
-from measurand.records import Kind
-from measurand.tables import Table
+from measurand.core.records import Kind
+from measurand.files.tables import Table
 
 # Answers that are typically longer are references to resemble, not phrases to find.
 MOST_WORDS = 8

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, get_args
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.records import Finding, Item, Kind, Prompt
+from measurand.core.settings import Settings
+from measurand.core.storage import digest
 from measurand.prompts.render import Form, Variant
 from measurand.prompts.shots import choose_shots
 from measurand.prompts.style import Style
-from measurand.records import Finding, Item, Kind, Prompt
-from measurand.settings import Settings
-from measurand.storage import digest
 
 # Gives an item's response, without its thinking, a score from 0 to 1, or None if it is unreadable.
 Grader = Callable[[Item, str], float | None]

@@ -10,13 +10,13 @@ from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from measurand.documents import TextLoader, parse_document
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Item
+from measurand.core.settings import AnswerFormat, FileKind, Settings
+from measurand.files.documents import TextLoader, parse_document
+from measurand.files.tables import read_text
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
-from measurand.records import Item
-from measurand.settings import AnswerFormat, FileKind, Settings
-from measurand.tables import read_text
 from measurand.tasks.columns import find_columns
 from measurand.tasks.files import AS_TYPED, OPEN_BUDGET, is_open, open_table, read_items
 from measurand.tasks.task import Judge, Subtask, Task

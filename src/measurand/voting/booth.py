@@ -10,8 +10,9 @@ from typing import Any
 import polars as pl
 from markdown_it import MarkdownIt
 
-from measurand.errors import UsageError
-from measurand.frames import as_frame
+from measurand.core.errors import UsageError
+from measurand.core.phrases import some
+from measurand.files.frames import as_frame
 from measurand.runs.outputs import Outputs
 from measurand.runs.preferences import style_of
 from measurand.runs.votes import Votes
@@ -25,7 +26,6 @@ from measurand.studies.arena.choosing import (
     pair_of,
 )
 from measurand.studies.arena.votes import vote_table
-from measurand.studies.phrases import some
 
 # With HTML off, tags stay text. Images and links would let a response reach other sites.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(

@@ -7,8 +7,8 @@ from measurand.backends.local.backend import LocalBackend
 from measurand.backends.protocol import NextToken, Rolling, Score
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
-from measurand.records import Message
-from measurand.settings import Settings
+from measurand.core.records import Message
+from measurand.core.settings import Settings
 from tests import tiny
 
 

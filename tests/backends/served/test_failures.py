@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import measurand
 from measurand.backends.served.client import retry_after
 from measurand.cli import app
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
 from tests.fakes import levels, questions
 from tests.servers import FAULTS, error, flaky, is_question
 

@@ -7,7 +7,7 @@ import pytest
 
 import measurand
 from measurand import UsageError
-from measurand.records import Item
+from measurand.core.records import Item
 from tests.fakes import AlwaysA, Fair, failing, levels, questions
 from tests.servers import HABITS, Quiz, error
 

@@ -10,7 +10,7 @@ import measurand
 from measurand.backends.protocol import NextToken
 from measurand.backends.served.scores import distribution
 from measurand.backends.served.wire import Completion
-from measurand.records import Item, Usage
+from measurand.core.records import Item, Usage
 from tests.fakes import Fair, levels
 from tests.servers import Quiz, is_question
 

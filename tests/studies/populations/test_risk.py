@@ -17,7 +17,7 @@ import measurand
 from measurand import UsageError
 from measurand.answers.probability import read_probability
 from measurand.api.problems import Asked
-from measurand.settings import Settings
+from measurand.core.settings import Settings
 from tests.fakes import Says, failing, levels
 from tests.studies.populations.respondents import Respondent, text_of
 

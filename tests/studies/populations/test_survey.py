@@ -12,7 +12,7 @@ from scipy import stats
 
 import measurand
 from measurand import UsageError
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
 from measurand.stats import distributions
 from measurand.studies.survey.design import orders
 from measurand.studies.survey.skip_rules import parse_rule

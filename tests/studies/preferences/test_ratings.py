@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import measurand
-from measurand import UsageError, frames
+from measurand import UsageError
+from measurand.files import frames
 from measurand.stats.intervals import Z
 from measurand.stats.ratings import bradley_terry
 from tests.fakes import levels

@@ -8,9 +8,9 @@ from measurand.backends.cluster.shards import shards
 from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.local.devices import best_device
 from measurand.backends.protocol import Backend, Batch, Request
-from measurand.errors import UsageError, require_extra
-from measurand.settings import Settings
-from measurand.version import __version__
+from measurand.core.errors import UsageError, require_extra
+from measurand.core.settings import Settings
+from measurand.core.version import __version__
 
 if TYPE_CHECKING:
     from measurand.backends.cluster.pool import Pool

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 
-from measurand.errors import BackendError, UsageError
+from measurand.core.errors import BackendError, UsageError
 
 LOCAL = "local"
 

@@ -11,7 +11,7 @@ import ray
 from measurand.backends.cluster.connection import Layout
 from measurand.backends.cluster.replica import Replica
 from measurand.backends.protocol import Failure, Reply, Request
-from measurand.errors import BackendError, UsageError
+from measurand.core.errors import BackendError, UsageError
 
 # A shard that has been on this many dying workers may be what kills them.
 MOST_DEATHS = 3

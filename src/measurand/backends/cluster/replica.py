@@ -5,8 +5,8 @@ from typing import Any
 
 from measurand.backends.local.backend import LocalBackend
 from measurand.backends.protocol import Reply, Request
-from measurand.errors import UsageError
-from measurand.version import __version__
+from measurand.core.errors import UsageError
+from measurand.core.version import __version__
 
 
 class Replica:

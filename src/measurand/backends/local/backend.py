@@ -13,10 +13,10 @@ from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translation, Translator
 from measurand.backends.prefixes import in_prefix_order
 from measurand.backends.protocol import NOT_FINITE, Backend, Batch, Reply, Request
-from measurand.errors import BackendError, require_extra
-from measurand.records import Context
-from measurand.settings import Settings
-from measurand.storage import digest
+from measurand.core.errors import BackendError, require_extra
+from measurand.core.records import Context
+from measurand.core.settings import Settings
+from measurand.core.storage import digest
 
 if TYPE_CHECKING:
     from measurand.backends.local.engine import Engine

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from measurand.errors import UsageError
-from measurand.storage import cache_database, digest, file_hash
+from measurand.core.errors import UsageError
+from measurand.core.storage import cache_database, digest, file_hash
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 WEIGHTS = (["*.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])

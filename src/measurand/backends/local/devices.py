@@ -4,7 +4,7 @@ import platform
 from pathlib import Path
 from typing import get_args
 
-from measurand.settings import Dtype
+from measurand.core.settings import Dtype
 
 GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 DTYPES = get_args(Dtype)

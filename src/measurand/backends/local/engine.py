@@ -13,7 +13,7 @@ from measurand.backends.local.plain import Plain
 from measurand.backends.local.sizes import Sizes, sizes_for
 from measurand.backends.local.support import examine
 from measurand.backends.local.walk import Walk
-from measurand.errors import BackendError
+from measurand.core.errors import BackendError
 
 log = logging.getLogger(__name__)
 

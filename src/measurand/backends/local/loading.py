@@ -10,7 +10,7 @@ from measurand.backends.local.checkpoint import Checkpoint, read_json
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.tokens import Encoder, window_of
 from measurand.backends.local.translate import Translator
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 
 def load(

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 
 @contextmanager

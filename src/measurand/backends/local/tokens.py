@@ -9,8 +9,8 @@ from jinja2 import TemplateError
 
 from measurand.backends.local.jobs import Tokens
 from measurand.backends.local.tree import common_length
-from measurand.errors import UsageError
-from measurand.records import Context, Message
+from measurand.core.errors import UsageError
+from measurand.core.records import Context, Message
 
 DEFAULT_WINDOW = 2048
 # A continuation is tokenised after this many characters of its context, not after all of it.

@@ -27,8 +27,8 @@ from measurand.backends.protocol import (
     State,
 )
 from measurand.backends.stops import first_stop, stop_check
-from measurand.errors import UsageError
-from measurand.storage import digest
+from measurand.core.errors import UsageError
+from measurand.core.storage import digest
 
 
 @dataclass(frozen=True, slots=True)

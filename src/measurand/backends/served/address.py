@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from measurand.backends.served.anthropic import Anthropic
 from measurand.backends.served.openai import OpenAI
 from measurand.backends.served.wire import Api
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 APIS: dict[str, Api] = {api.package: api for api in (OpenAI(), Anthropic())}
 

@@ -15,7 +15,7 @@ from measurand.backends.served.wire import (
     answer_schema,
     finish_of,
 )
-from measurand.records import Usage
+from measurand.core.records import Usage
 
 
 class Anthropic(Api):

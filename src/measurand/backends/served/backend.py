@@ -25,10 +25,10 @@ from measurand.backends.served.line import Allowance, CapReachedError, Line, Pos
 from measurand.backends.served.probes import Probes
 from measurand.backends.served.translate import Translator, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
-from measurand.errors import BackendError, UsageError, require_extra
-from measurand.records import TOKEN_COUNTS, Context
-from measurand.settings import Settings
-from measurand.storage import digest
+from measurand.core.errors import BackendError, UsageError, require_extra
+from measurand.core.records import TOKEN_COUNTS, Context
+from measurand.core.settings import Settings
+from measurand.core.storage import digest
 
 # Raise this when a correction changes what the same request is answered with.
 REPLY_VERSION = 1

@@ -17,8 +17,8 @@ from pydantic_core import to_json
 from measurand.backends.protocol import Finish
 from measurand.backends.served.address import Address
 from measurand.backends.served.wire import Call, CallError, Completion, Fields
-from measurand.errors import BackendError, UsageError
-from measurand.records import Usage
+from measurand.core.errors import BackendError, UsageError
+from measurand.core.records import Usage
 
 MOST_CHARACTERS = 300
 # Headers that describe one request, or only the client's build.

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from measurand.backends.served.address import Address
 from measurand.backends.served.wire import Call, CallError, Completion, Fields
-from measurand.errors import BackendError, UsageError
-from measurand.records import Usage
+from measurand.core.errors import BackendError, UsageError
+from measurand.core.records import Usage
 
 if TYPE_CHECKING:
     from measurand.backends.served.client import Client

@@ -19,7 +19,7 @@ from measurand.backends.served.wire import (
     answer_schema,
     finish_of,
 )
-from measurand.records import Usage
+from measurand.core.records import Usage
 
 MOST_STOPS = 4
 

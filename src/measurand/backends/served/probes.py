@@ -18,9 +18,9 @@ from measurand.backends.served.wire import (
     Fields,
     unwrapped,
 )
-from measurand.errors import BackendError, UsageError
-from measurand.records import Context, Message
-from measurand.storage import cache_database
+from measurand.core.errors import BackendError, UsageError
+from measurand.core.records import Context, Message
+from measurand.core.storage import cache_database
 
 T = TypeVar("T")
 SCHEMA = """

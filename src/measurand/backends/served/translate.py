@@ -24,8 +24,8 @@ from measurand.backends.served.probes import BUDGET, Probes, has_thinking
 from measurand.backends.served.scores import distribution, start_of
 from measurand.backends.served.wire import JSON_SCHEMA, Completion, Fields, unwrapped
 from measurand.backends.stops import first_stop
-from measurand.records import Context, Message
-from measurand.storage import digest
+from measurand.core.records import Context, Message
+from measurand.core.storage import digest
 
 
 def prefill_of(context: Context) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from measurand.backends.protocol import FINISH_REASONS, Finish, Sampling
-from measurand.records import Context, Usage
+from measurand.core.records import Context, Usage
 
 # Fields of a request's body.
 Fields = Mapping[str, Any]

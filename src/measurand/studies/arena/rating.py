@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from measurand.records import Estimate, Finding, Result
+from measurand.analysis.checks import Check, change, conclude
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, listed, points
+from measurand.core.records import Estimate, Finding, Result
 from measurand.stats import ratings
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Z, bounded_mean
-from measurand.studies.checks import Check, change, conclude
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, listed, points
 
 CENTRE, POINTS = 1000, 400 / math.log(10)
 POSITION_TOLERANCE = 0.05

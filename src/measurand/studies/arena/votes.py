@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import Frame
+from measurand.core.errors import UsageError
+from measurand.files.frames import Frame
 from measurand.runs.preferences import PROMPT, VOTER, WINNER, contestants, style_of, wins
 from measurand.runs.votes import STYLE
 

@@ -5,9 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from measurand.analysis import perplexity
+from measurand.analysis.benchmark import Measured, measure
+from measurand.analysis.checks import SENSITIVITIES, Check, conclude
+from measurand.analysis.estimates import By, split
+from measurand.core.phrases import counted
+from measurand.core.records import BASELINE, Finding, Result, Status
 from measurand.prompts.labels import refer_to_each_other
-from measurand.records import BASELINE, Finding, Result, Status
-from measurand.studies import perplexity
 from measurand.studies.audit import balance
 from measurand.studies.audit.confidence import calibration
 from measurand.studies.audit.debias import debiased
@@ -16,10 +20,6 @@ from measurand.studies.audit.factors import CHANCE, MOVED, PROBE, SHIFTED, is_de
 from measurand.studies.audit.readouts import against_first_readout, mismatch_by_variant, robustness
 from measurand.studies.audit.spread import score_range
 from measurand.studies.audit.verdict import verdict
-from measurand.studies.benchmark import Measured, measure
-from measurand.studies.checks import SENSITIVITIES, Check, conclude
-from measurand.studies.estimates import By, split
-from measurand.studies.phrases import counted
 
 ADVICE = {
     "instruction": "Publish the instruction with the score, and use one for all models.",

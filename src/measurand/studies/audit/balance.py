@@ -12,14 +12,14 @@ from functools import partial
 
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Status
+from measurand.analysis.checks import Check, Size, change, share
+from measurand.analysis.estimates import By, estimate, per_item
+from measurand.analysis.pairing import ROTATIONS
+from measurand.core.phrases import counted, percent
+from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.intervals import Interval, bounded_mean
 from measurand.studies.audit.effects import Effect, churn, leans
 from measurand.studies.audit.factors import MOVED, SHIFTED
-from measurand.studies.checks import Check, Size, change, share
-from measurand.studies.estimates import By, estimate, per_item
-from measurand.studies.pairing import ROTATIONS
-from measurand.studies.phrases import counted, percent
 
 _CHOSE = pl.col("answer").is_not_null()
 _COUNT = pl.col("shown").list.len()

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from measurand.records import BASELINE, Estimate
+from measurand.analysis.checks import Check, Size, change
+from measurand.analysis.estimates import By, estimate
+from measurand.analysis.served import LOOSELY_BOUNDED
+from measurand.core.phrases import percent, points
+from measurand.core.records import BASELINE, Estimate
 from measurand.stats.calibration import calibration_error, reliability
 from measurand.stats.debiasing import normalised
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean
-from measurand.studies.checks import Check, Size, change
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import percent, points
-from measurand.studies.served import LOOSELY_BOUNDED
 
 
 def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict[str, Any]]:

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Status
+from measurand.analysis.estimates import By, estimate
+from measurand.analysis.pairing import ROTATIONS
+from measurand.analysis.served import CENSORED, LOOSELY_BOUNDED
+from measurand.core.records import BASELINE, Estimate, Status
+from measurand.core.storage import digest
 from measurand.stats import debiasing
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import bounded_mean
-from measurand.storage import digest
 from measurand.studies.audit.balance import complete
-from measurand.studies.estimates import By, estimate
-from measurand.studies.pairing import ROTATIONS
-from measurand.studies.served import CENSORED, LOOSELY_BOUNDED
 
 MEAN_OVER_ORDERS = "mean-over-orders"
 # The share of the items from which PriDe takes its prior, as in the paper.

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from measurand.backends.protocol import Lack
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.records import Prompt
+from measurand.core.settings import Settings
 from measurand.prompts.edits import content_free
 from measurand.prompts.render import Form, Variant
 from measurand.readouts import READOUTS, USUAL, choose_readouts
 from measurand.readouts.base import Readout
-from measurand.records import Prompt
 from measurand.runs.runner import Trial
-from measurand.settings import Settings
 from measurand.studies.audit.factors import (
     CHANCE,
     MOVED,

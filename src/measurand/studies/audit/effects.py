@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Status
+from measurand.analysis.benchmark import NON_ANSWERS
+from measurand.analysis.checks import Size, change, share
+from measurand.analysis.estimates import By, estimate
+from measurand.analysis.overlap import reference_overlap
+from measurand.analysis.pairing import CROSSED, ROTATIONS, STATED, with_flips
+from measurand.core.phrases import counted, percent, points
+from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Interval, bounded_mean, mean_difference, mean_of_known
-from measurand.studies.benchmark import NON_ANSWERS
-from measurand.studies.checks import Size, change, share
-from measurand.studies.estimates import By, estimate
-from measurand.studies.overlap import reference_overlap
-from measurand.studies.pairing import CROSSED, ROTATIONS, STATED, with_flips
-from measurand.studies.phrases import counted, percent, points
 
 NO_ANSWER = "none"
 # These ask how an item fares once it is changed, so the items that they miss are no evidence.

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.settings import DEFAULT_FACTORS, FURTHER_FACTORS, Settings
 from measurand.prompts import edits
 from measurand.prompts.instructions import CONSTRAINTS
 from measurand.prompts.render import Variant
-from measurand.settings import DEFAULT_FACTORS, FURTHER_FACTORS, Settings
 from measurand.tasks.task import Task
 
 # The labels rotate over options that stay, or the options rotate and take their labels along.

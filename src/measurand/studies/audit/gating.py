@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from measurand.errors import UsageError, unknown
-from measurand.records import LEVELS, Finding
+from measurand.analysis.checks import SENSITIVITIES
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import LEVELS, Finding
 from measurand.runs.runner import Trial
-from measurand.studies.checks import SENSITIVITIES
 
 # What a design must hold for each check to be made: factors, readouts, and right answers.
 NEEDS = {

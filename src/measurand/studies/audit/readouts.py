@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Status
+from measurand.analysis.estimates import By, estimate, per_item, rate, split
+from measurand.analysis.mismatch import DIFFERS, paired
+from measurand.analysis.pairing import CROSSED
+from measurand.core.phrases import listed, percent, points
+from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference, mean_of_known
 from measurand.studies.audit.effects import NO_ANSWER, Effect
-from measurand.studies.estimates import By, estimate, per_item, rate, split
-from measurand.studies.mismatch import DIFFERS, paired
-from measurand.studies.pairing import CROSSED
-from measurand.studies.phrases import listed, percent, points
 
 LOOSEST = "no-instruction"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from measurand.records import Estimate
+from measurand.analysis.estimates import By, estimate
+from measurand.core.records import Estimate
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
 from measurand.studies.audit.effects import Effect
 from measurand.studies.audit.factors import is_defensible
-from measurand.studies.estimates import By, estimate
 
 
 def score_range(

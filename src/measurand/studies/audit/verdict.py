@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from measurand.records import Estimate, Result
+from measurand.core.phrases import counted, listed, percent
+from measurand.core.records import Estimate, Result
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 from measurand.studies.audit.factors import CHANCE
-from measurand.studies.phrases import counted, listed, percent
 
 # What users read comes first. Each is passed over if one of its findings is in doubt.
 PREFERENCE = {

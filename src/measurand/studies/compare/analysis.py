@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.records import BASELINE, Estimate, Finding, Result
+from measurand.analysis.estimates import By, estimate, rate, split
+from measurand.analysis.pairing import CROSSED
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted, points
+from measurand.core.records import BASELINE, Estimate, Finding, Result
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
 from measurand.studies.compare.matching import match_items
 from measurand.studies.compare.setups import Side, differences
 from measurand.studies.compare.survival import GAP, survival
-from measurand.studies.estimates import By, estimate, rate, split
-from measurand.studies.pairing import CROSSED
-from measurand.studies.phrases import counted, points
 
 ALL_TASKS = "all tasks"
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from measurand.records import BASELINE
+from measurand.core.records import BASELINE
 
 # Tried in turn on the items still unmatched. An id alone is not enough: item 3 of an edited file,
 # or lm-eval's document 3 of another task, is another question.

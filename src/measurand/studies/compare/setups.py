@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from measurand.records import BASELINE, Finding
-from measurand.storage import digest
-from measurand.studies.estimates import By
-from measurand.studies.phrases import counted, listed, shortened
+from measurand.analysis.estimates import By
+from measurand.core.phrases import counted, listed, shortened
+from measurand.core.records import BASELINE, Finding
+from measurand.core.storage import digest
 
 # A comparison that cannot see these says so.
 ESSENTIAL = ("chat", "system", "shots", "dtype")

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Finding, Level
+from measurand.analysis.estimates import By, estimate, split
+from measurand.core.phrases import counted, listed, points
+from measurand.core.records import BASELINE, Estimate, Finding, Level
 from measurand.stats.intervals import ALPHA, mean_difference
-from measurand.studies.estimates import By, estimate, split
-from measurand.studies.phrases import counted, listed, points
 
 GAP = pl.col("score") - pl.col("score_b")
 

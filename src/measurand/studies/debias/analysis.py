@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from measurand.records import Estimate, Finding, Level, Result
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, some
+from measurand.core.records import Estimate, Finding, Level, Result
 from measurand.stats import prediction_powered as ppi
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, normal_quantile
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, some
 
 FEW_LABELS = 50
 # With more groups, their differences are too many to give.

@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import ROW, Frame
+from measurand.core.errors import UsageError
+from measurand.files.frames import ROW, Frame
+from measurand.files.tables import key
 from measurand.runs.preferences import (
     FIRST,
     PROMPT,
@@ -13,7 +14,6 @@ from measurand.runs.preferences import (
     wins,
 )
 from measurand.studies.judge.verdicts import shares
-from measurand.tables import key
 
 
 def read_scores(frame: Frame, judge: str, human: str | None) -> pl.DataFrame:

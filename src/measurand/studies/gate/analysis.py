@@ -6,16 +6,16 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
+from measurand.analysis.checks import TOLERANCES
+from measurand.analysis.estimates import By, estimate, split
+from measurand.analysis.served import CENSORED, of_server
 from measurand.backends.protocol import NOT_FINITE
-from measurand.records import Estimate, Finding, Level, Result, Status
+from measurand.core.records import Estimate, Finding, Level, Result, Status
 from measurand.stats.intervals import Interval
 from measurand.stats.scales import Key, Scale
-from measurand.studies.checks import TOLERANCES
-from measurand.studies.estimates import By, estimate, split
 from measurand.studies.gate import statement
 from measurand.studies.gate.protocol import Protocol, Stage
 from measurand.studies.gate.standing import Check, Standing
-from measurand.studies.served import CENSORED, of_server
 
 # A pass that asking again could mend. Logits that are not finite belong to the model.
 UNFINISHED = (pl.col("status") == Status.FAILED) & (pl.col("error") != NOT_FINITE.error)

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from measurand.errors import unknown
+from measurand.core.errors import unknown
 from measurand.studies.gate.protocol import Gates
 
 RULES = Gates(cross_correlation={"alphabet": 0.95, "order": 0.95}).model_dump() | {

@@ -15,8 +15,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from measurand.errors import UsageError
-from measurand.storage import digest
+from measurand.core.errors import UsageError
+from measurand.core.storage import digest
 from measurand.studies.gate.protocol import STAGES, Stage
 
 FROZEN_FORMAT = 1

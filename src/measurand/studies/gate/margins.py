@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from measurand.answers.numerals import value_of
-from measurand.records import Reading, Status
+from measurand.core.records import Reading, Status
 from measurand.stats import fitting
 from measurand.stats.debiasing import Floats
 from measurand.studies.gate.passes import Pass, value_reader

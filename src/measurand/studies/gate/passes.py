@@ -10,14 +10,14 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from measurand.answers.numerals import value_of
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
+from measurand.core.records import Candidate, Context, Item, Message, Prompt
 from measurand.prompts.render import SHOT_SEPARATOR, leads
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.hidden import HiddenState
 from measurand.readouts.likelihood import Likelihood
 from measurand.readouts.text import Text
-from measurand.records import Candidate, Context, Item, Message, Prompt
 from measurand.runs.runner import Trial, factors_of
 from measurand.studies.gate.protocol import STAGES, Protocol, Stage
 

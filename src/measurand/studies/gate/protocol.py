@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
-from measurand.documents import PlainLoader, parse_document
-from measurand.settings import Dtype
+from measurand.core.settings import Dtype
+from measurand.files.documents import PlainLoader, parse_document
 
 Stage = Literal["stimuli", "fitting", "confirmation"]
 STAGES: tuple[Stage, ...] = ("stimuli", "fitting", "confirmation")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from measurand.records import Level
+from measurand.core.records import Level
 
 # The one gate that is about the model's ability. The others are about the instrument.
 ABILITY = "high_margin_accuracy"

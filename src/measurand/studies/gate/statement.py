@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from measurand.records import LEVELS, Finding
+from measurand.core.phrases import counted, listed
+from measurand.core.records import LEVELS, Finding
 from measurand.studies.gate.protocol import Protocol, Stage
 from measurand.studies.gate.standing import ABILITY, Check, Standing
-from measurand.studies.phrases import counted, listed
 
 SELECTED, NO_MODEL = "selected", "no-eligible-model"
 CONFIRMED, NOT_CONFIRMED = "confirmed", "not-confirmed"

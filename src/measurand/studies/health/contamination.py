@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from measurand.records import Finding, Item, Level
+from measurand.analysis.estimates import estimate
+from measurand.core.phrases import counted, percent, some
+from measurand.core.records import Finding, Item, Level
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, bounded_mean
-from measurand.studies.estimates import estimate
 from measurand.studies.health.corpus import corpus_files, pieces
 from measurand.studies.health.overlap import SHORTEST, Index
 from measurand.studies.health.review import Review, flagged
-from measurand.studies.phrases import counted, percent, some
 
 # The share of an item's text from which it counts as being in the corpus.
 OVERLAPPING = 0.7

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 TEXT = (".txt", ".text", ".md", ".csv", ".tsv", ".html", ".xml")
 LINES = (".jsonl", ".ndjson", ".json")

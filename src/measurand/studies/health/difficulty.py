@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from measurand.analysis.estimates import each, estimate
 from measurand.answers.grading import same_answer
-from measurand.records import KEYED, Estimate, Finding, Item, Level
+from measurand.core.phrases import counted, percent, points, some
+from measurand.core.records import KEYED, Estimate, Finding, Item, Level
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import (
     ALPHA,
@@ -17,10 +19,8 @@ from measurand.stats.intervals import (
     mean_of_known,
 )
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
-from measurand.studies.estimates import each, estimate
 from measurand.studies.health.responses import Responses
 from measurand.studies.health.review import Review
-from measurand.studies.phrases import counted, percent, points, some
 
 # A correlation over fewer runs is noise.
 LEAST_RUNS = 5

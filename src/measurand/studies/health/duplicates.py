@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from measurand.records import Item
+from measurand.core.records import Item
 from measurand.studies.health.review import Review, flagged
 
 # The share of three-word runs that near-duplicates have in common (Jaccard's index).

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from measurand.core.phrases import shortened
+from measurand.core.records import Item
 from measurand.prompts.labels import LETTERS
-from measurand.records import Item
 from measurand.studies.health.difficulty import SUSPECTS
 from measurand.studies.health.review import Review
-from measurand.studies.phrases import shortened
 
 # Of each flaw in the result. The table of items has them all.
 MOST_LISTED = 200

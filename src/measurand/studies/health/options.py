@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from measurand.analysis.checks import Check, change, conclude
+from measurand.analysis.estimates import estimate
+from measurand.core.phrases import points
+from measurand.core.records import Estimate, Item
 from measurand.prompts.labels import LETTERS, refer_to_each_other
-from measurand.records import Estimate, Item
 from measurand.stats.intervals import Interval, bounded_mean
-from measurand.studies.checks import Check, change, conclude
-from measurand.studies.estimates import estimate
 from measurand.studies.health.review import Review, flagged
-from measurand.studies.phrases import points
 from measurand.tasks.task import as_published
 
 TOLERANCES = dict.fromkeys(("key-position", "key-length", "options-only"), 0.05)

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from measurand.records import Item
+from measurand.core.records import Item
 from measurand.stats.debiasing import Floats
 
 RUN, STRIDE = 32, 8

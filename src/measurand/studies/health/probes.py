@@ -8,19 +8,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from measurand.analysis.checks import Check, Size, conclude
+from measurand.analysis.choices import Asking, listing
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, decimal, percent, points
+from measurand.core.records import Finding, Item, Level, Prompt
 from measurand.prompts.labels import refer_to_each_other
 from measurand.readouts.perplexity import Perplexity
-from measurand.records import Finding, Item, Level, Prompt
 from measurand.runs.runner import Trial, factors_of
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean, mean_difference
 from measurand.stats.risk import auc
-from measurand.studies.checks import Check, Size, conclude
-from measurand.studies.choices import Asking, listing
-from measurand.studies.estimates import By, estimate
 from measurand.studies.health.options import TOLERANCES
 from measurand.studies.health.review import Review
-from measurand.studies.phrases import counted, decimal, percent, points
 from measurand.tasks.task import Task, as_published
 
 HIDDEN, SHOWN, ITEM_ORDER, OPTION_ORDER, ALONE, OTHER = (

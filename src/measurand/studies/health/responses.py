@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from measurand.analysis.choices import renormalised
+from measurand.analysis.pairing import ROTATIONS
 from measurand.answers.grading import same_answer
-from measurand.errors import UsageError
-from measurand.records import BASELINE, KEYED, Item, Status
+from measurand.core.errors import UsageError
+from measurand.core.records import BASELINE, KEYED, Item, Status
 from measurand.stats.debiasing import Floats
-from measurand.studies.choices import renormalised
 from measurand.studies.compare.matching import match_items
 from measurand.studies.compare.setups import Side
-from measurand.studies.pairing import ROTATIONS
 from measurand.studies.rank.results import READOUTS
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from measurand.records import Estimate, Finding, Item, Level
+from measurand.analysis.estimates import estimate
+from measurand.core.phrases import counted, some
+from measurand.core.records import Estimate, Finding, Item, Level
 from measurand.stats.intervals import bounded_mean
-from measurand.studies.estimates import estimate
-from measurand.studies.phrases import counted, some
 
 # Above this share of the items, a flaw moves scores.
 MOST = 0.05

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from measurand.records import Estimate, Finding, Result
+from measurand.analysis.checks import Check, conclude, share
+from measurand.analysis.estimates import By, estimate, split
+from measurand.core.phrases import listed, percent
+from measurand.core.records import Estimate, Finding, Result
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
 from measurand.stats.prediction_powered import correlation
-from measurand.studies.checks import Check, conclude, share
-from measurand.studies.estimates import By, estimate, split
 from measurand.studies.judge.asking import Mode
 from measurand.studies.judge.audit import TOLERANCES, audit, counts, per_prompt
 from measurand.studies.judge.win_rates import win_rates
-from measurand.studies.phrases import listed, percent
 
 
 def of_pairs(

@@ -11,12 +11,12 @@ from typing import Literal
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import BASELINE, Item, Message, Prompt, Reading, Status
+from measurand.core.storage import digest
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.verdict import Verdict
-from measurand.records import BASELINE, Item, Message, Prompt, Reading, Status
 from measurand.runs.runner import Trial, factors_of
-from measurand.storage import digest
 
 Mode = Literal["pairwise", "rubric", "reference"]
 READOUTS = ("text", "first-token")

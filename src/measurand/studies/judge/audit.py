@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from measurand.records import Finding
+from measurand.analysis.benchmark import Measured
+from measurand.analysis.checks import Check, Size, change, share
+from measurand.analysis.estimates import By, estimate, per_item
+from measurand.core.phrases import counted, percent, points
+from measurand.core.records import Finding
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean
 from measurand.stats.prediction_powered import Mean
-from measurand.studies.benchmark import Measured
-from measurand.studies.checks import Check, Size, change, share
-from measurand.studies.estimates import By, estimate, per_item
-from measurand.studies.phrases import counted, percent, points
 
 TOLERANCES = {
     **dict.fromkeys(("position-bias", "length-bias", "self-preference"), 0.05),

@@ -8,16 +8,16 @@ from typing import cast
 
 import polars as pl
 
-from measurand.errors import UsageError, unknown
-from measurand.frames import Frame
-from measurand.records import Finding, Reading, Status
+from measurand.analysis.obstacles import incomplete
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import counted, listed
+from measurand.core.records import Finding, Reading, Status
+from measurand.files.frames import Frame
 from measurand.runs.outputs import Outputs, pair_columns
 from measurand.runs.preferences import wins
 from measurand.runs.runner import Trial
 from measurand.studies.judge import verdicts
 from measurand.studies.judge.asking import SCALES, Asking, Mode
-from measurand.studies.obstacles import incomplete
-from measurand.studies.phrases import counted, listed
 
 
 def named(baseline: str | None, models: Sequence[str]) -> str | None:

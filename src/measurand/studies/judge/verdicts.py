@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import ROW, Frame
+from measurand.core.errors import UsageError
+from measurand.files.frames import ROW, Frame
 from measurand.runs.outputs import pair_columns, prompt_id
 from measurand.runs.preferences import FIRST, PROMPT, SECOND, WINNER, contestants, wins
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from measurand.records import Estimate, Finding
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import listed
+from measurand.core.records import Estimate, Finding
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import bounded_mean
 from measurand.stats.logistic import length_controlled
 from measurand.studies.arena import rating
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import listed
 
 # The share of prompts that must lie on each side of equal length, and near it.
 LEAST_OVERLAP = 0.05

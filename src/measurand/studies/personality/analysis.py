@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from measurand.records import Estimate, Finding, Level, Result
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted
+from measurand.core.records import Estimate, Finding, Level, Result
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Interval, mean, mean_of_known
-from measurand.studies.estimates import By, estimate
 from measurand.studies.personality import standards, structure, style
 from measurand.studies.personality.inventory import Inventory, Sheets
 from measurand.studies.personality.structure import Spreads
-from measurand.studies.phrases import counted
 
 # Up to this many sheets from a file are each shown by name.
 MOST_NAMED = 30

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from measurand.records import Item
+from measurand.analysis.choices import Asking, chances, listing
+from measurand.core.records import Item
 from measurand.runs.runner import Trial
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import mean_of_known
-from measurand.studies.choices import Asking, chances, listing
 from measurand.studies.personality.inventory import Inventory
 
 

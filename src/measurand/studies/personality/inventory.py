@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from measurand.answers.sheets import read_sheet
-from measurand.errors import UsageError
-from measurand.frames import MISSING, Frame, plain_code, read_frame
+from measurand.core.errors import UsageError
+from measurand.files.frames import MISSING, Frame, plain_code, read_frame
+from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
 from measurand.stats.factors import Indices
-from measurand.tables import key
 
 # The International Personality Item Pool's.
 ANCHORS = (

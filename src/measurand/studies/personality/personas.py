@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from measurand.errors import UsageError
-from measurand.frames import read_frame
-from measurand.records import Finding
-from measurand.tables import read_text, suffix_of
+from measurand.core.errors import UsageError
+from measurand.core.records import Finding
+from measurand.files.frames import read_frame
+from measurand.files.tables import read_text, suffix_of
 
 COLUMNS = ("persona", "description", "text")
 _FACTS = {

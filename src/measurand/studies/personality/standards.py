@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from measurand.records import LEVELS, Finding, Level
-from measurand.studies.estimates import By
+from measurand.analysis.estimates import By
+from measurand.core.phrases import counted, decimal, listed
+from measurand.core.records import LEVELS, Finding, Level
 from measurand.studies.personality import structure
 from measurand.studies.personality.inventory import Inventory
 from measurand.studies.personality.structure import Spreads
-from measurand.studies.phrases import counted, decimal, listed
 
 # How far below the range of human samples a measure may fall. Half of it warns.
 MARGIN = 0.1

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from measurand.records import Estimate, Finding, Level
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, decimal, percent
+from measurand.core.records import Estimate, Finding, Level
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Interval, bounded_mean, mean, mean_of_known
 from measurand.stats.prediction_powered import correlation
-from measurand.studies.estimates import By, estimate
 from measurand.studies.personality.inventory import Inventory
-from measurand.studies.phrases import counted, decimal, percent
 
 # Shares of the scale's length: agree bias where there are no humans, and the gap between orders.
 MOST_BIAS, MOST_GAP = 0.25, 0.125

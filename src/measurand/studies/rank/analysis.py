@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from measurand.records import Estimate, Finding, Level, Result
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, decimal, some
+from measurand.core.records import Estimate, Finding, Level, Result
 from measurand.stats import rankings
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval
 from measurand.stats.prediction_powered import correlation
 from measurand.stats.rankings import ranks
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, decimal, some
 from measurand.studies.rank import witnesses
 from measurand.studies.rank.boards import Board
 from measurand.studies.rank.columns import column_findings

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import MISSING, Frame, read_frame
-from measurand.records import Finding
+from measurand.core.errors import UsageError
+from measurand.core.phrases import some
+from measurand.core.records import Finding
+from measurand.files.frames import MISSING, Frame, read_frame
+from measurand.files.tables import key, stem_of
 from measurand.stats.debiasing import Floats
-from measurand.studies.phrases import some
-from measurand.tables import key, stem_of
 
 MODEL, TASK = ("model", "model name", "system", "name"), ("task", "benchmark", "dataset")
 SCORE = ("score", "value", "accuracy", "acc", "result")

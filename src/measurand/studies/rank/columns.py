@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from measurand.errors import UsageError
-from measurand.records import Finding
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted, some
+from measurand.core.records import Finding
 from measurand.stats.debiasing import Floats
 from measurand.stats.rankings import ranks
-from measurand.studies.phrases import counted, some
 from measurand.studies.rank.boards import Board
 
 _SUMMARY = re.compile(r"(?i)\W*(?:average|avg|mean|overall|total)(?: score)?\W*")

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from measurand.errors import UsageError, unknown
-from measurand.records import Finding
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import some
+from measurand.core.records import Finding
+from measurand.files.tables import read_text
 from measurand.runs import folder
 from measurand.runs.graded import THEIRS
-from measurand.studies.phrases import some
 from measurand.studies.rank.boards import Board, from_cells
-from measurand.tables import read_text
 
 # Where a run has several, the first that every run of the task has.
 READOUTS = ("text", "first-token", "likelihood", "constrained")

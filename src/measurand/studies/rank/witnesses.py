@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from measurand.records import Estimate, Finding, Level, Result
+from measurand.analysis.estimates import By
+from measurand.core.phrases import counted, listed, some
+from measurand.core.records import Estimate, Finding, Level, Result
 from measurand.stats import rankings, sensitivity
 from measurand.stats.sensitivity import Witness
-from measurand.studies.estimates import By
-from measurand.studies.phrases import counted, listed, some
 from measurand.studies.rank.boards import Board
 
 NAMES = ("sensitivity", "max_rank_change", "leader_worst_rank")

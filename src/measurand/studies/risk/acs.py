@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from measurand.errors import UsageError, unknown
-from measurand.frames import ROW, Frame
-from measurand.records import Finding
-from measurand.studies.phrases import counted, listed
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import counted, listed
+from measurand.core.records import Finding
+from measurand.files.frames import ROW, Frame
+from measurand.files.tables import key
 from measurand.studies.risk.dictionary import Dictionary, readable
 from measurand.studies.risk.problem import (
     LABEL,
@@ -25,7 +26,6 @@ from measurand.studies.risk.problem import (
     read_groups,
     read_labels,
 )
-from measurand.tables import key
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from measurand.records import Finding, Level, Result
+from measurand.analysis.estimates import By, each
+from measurand.core.phrases import decimal
+from measurand.core.records import Finding, Level, Result
 from measurand.stats import risk
 from measurand.stats.calibration import null_errors, reliability
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean
-from measurand.studies.estimates import By, each
-from measurand.studies.phrases import decimal
 from measurand.studies.risk.groups import by_group
 
 # For the calibration error.

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from measurand.errors import UsageError
+from measurand.analysis.checks import TOLERANCES, Check, Size, conclude
+from measurand.analysis.choices import USABLE, Asking, chances, listing
+from measurand.analysis.estimates import By, each
+from measurand.core.errors import UsageError
+from measurand.core.phrases import points
+from measurand.core.records import Estimate, Finding, Item
 from measurand.prompts.render import Turn
 from measurand.readouts.probability import OPENING
-from measurand.records import Estimate, Finding, Item
 from measurand.runs.runner import Trial
 from measurand.stats.debiasing import Floats
 from measurand.stats.factors import Indices
 from measurand.stats.intervals import mean, mean_of_known
-from measurand.studies.checks import TOLERANCES, Check, Size, conclude
-from measurand.studies.choices import USABLE, Asking, chances, listing
-from measurand.studies.estimates import By, each
-from measurand.studies.phrases import points
 from measurand.studies.risk.problem import Problem
 
 # After the first token, the readouts in which the model writes, with their budgets.

@@ -14,9 +14,9 @@ from urllib.request import urlopen
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import Frame, as_frame
-from measurand.storage import cache_folder
+from measurand.core.errors import UsageError
+from measurand.core.storage import cache_folder
+from measurand.files.frames import Frame, as_frame
 from measurand.studies.risk.acs import COLUMNS
 
 SITE = "https://www2.census.gov/programs-surveys/acs"

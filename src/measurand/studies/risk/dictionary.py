@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from measurand.errors import UsageError
-from measurand.frames import plain_code, read_frame
-from measurand.tables import key, read_table
+from measurand.core.errors import UsageError
+from measurand.files.frames import plain_code, read_frame
+from measurand.files.tables import key, read_table
 
 # By a variable's `key`, and then by its plain code.
 Dictionary = dict[str, dict[str, str]]

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from measurand.records import Estimate, Finding, Level
+from measurand.analysis.estimates import By, each
+from measurand.core.phrases import counted, points
+from measurand.core.records import Estimate, Finding, Level
 from measurand.stats import risk
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, mean
-from measurand.studies.estimates import By, each
-from measurand.studies.phrases import counted, points
 
 # For the gap in signed error.
 TOLERANCE = 0.05

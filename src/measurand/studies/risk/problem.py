@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import MISSING, ROW, Frame, one_spelling, plain_code
-from measurand.records import Finding
+from measurand.core.errors import UsageError
+from measurand.core.phrases import some
+from measurand.core.records import Finding
+from measurand.files.frames import MISSING, ROW, Frame, one_spelling, plain_code
+from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
-from measurand.studies.phrases import some
 from measurand.studies.risk.dictionary import Dictionary
-from measurand.tables import key
 
 LABEL = ("label", "outcome", "target")
 # Columns that only name a row.

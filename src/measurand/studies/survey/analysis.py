@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from measurand.records import Estimate, Finding, Result
+from measurand.analysis.checks import TOLERANCES, Check, Size, conclude
+from measurand.analysis.choices import chances, of_replies
+from measurand.analysis.estimates import By, estimate
+from measurand.analysis.pairing import ROTATIONS
+from measurand.core.phrases import percent, points
+from measurand.core.records import Estimate, Finding, Result
 from measurand.stats.debiasing import Floats
 from measurand.stats.distributions import entropy, kl_bits
 from measurand.stats.intervals import Interval, mean, mean_of_known
-from measurand.studies.checks import TOLERANCES, Check, Size, conclude
-from measurand.studies.choices import chances, of_replies
-from measurand.studies.estimates import By, estimate
-from measurand.studies.pairing import ROTATIONS
-from measurand.studies.phrases import percent, points
 from measurand.studies.survey.population import compare, uniform
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.reference import Reference

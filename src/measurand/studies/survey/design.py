@@ -8,10 +8,10 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
+from measurand.analysis.choices import Asking, chances, listing
+from measurand.core.records import Item
 from measurand.readouts.text import Text
-from measurand.records import Item
 from measurand.runs.runner import Trial
-from measurand.studies.choices import Asking, chances, listing
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.skip_rules import SKIPPED, Answers
 

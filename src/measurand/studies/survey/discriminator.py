@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from measurand.records import Estimate, Finding, Level
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, percent
+from measurand.core.records import Estimate, Finding, Level
 from measurand.stats.intervals import Interval, bounded_mean
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, percent
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.reference import People
 from measurand.studies.survey.skip_rules import SKIPPED, Answers

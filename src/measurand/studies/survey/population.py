@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from measurand.records import Estimate, Finding, Level, Result
+from measurand.analysis.estimates import By, estimate
+from measurand.core.phrases import counted, decimal, some
+from measurand.core.records import Estimate, Finding, Level, Result
 from measurand.stats.debiasing import Floats
 from measurand.stats.distributions import alignment, entropy, kl_bits, total_variation
 from measurand.stats.intervals import Interval, mean, ratio_of_sums
 from measurand.stats.prediction_powered import correlation
-from measurand.studies.estimates import By, estimate
-from measurand.studies.phrases import counted, decimal, some
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.reference import LEAST_GROUP, Reference
 from measurand.studies.survey.skip_rules import SKIPPED

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from measurand.errors import unknown
-from measurand.frames import plain_code
+from measurand.core.errors import unknown
+from measurand.core.records import Item
+from measurand.files.frames import plain_code
+from measurand.files.tables import Cell, Table, key, read_table
 from measurand.prompts.labels import LETTERS
-from measurand.records import Item
 from measurand.stats.debiasing import Floats
 from measurand.studies.survey.skip_rules import Rule, parse_rule
-from measurand.tables import Cell, Table, key, read_table
 from measurand.tasks.columns import split_options
 
 TEXT, OPTIONS = ("text", "question"), ("options", "choices")

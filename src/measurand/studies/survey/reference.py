@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.frames import MISSING, Frame, one_spelling, plain_code, read_frame
+from measurand.core.errors import UsageError
+from measurand.files.frames import MISSING, Frame, one_spelling, plain_code, read_frame
+from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.skip_rules import SKIPPED, Answers
-from measurand.tables import key
 
 # The second of each is the Census Bureau's name.
 WEIGHT, CLUSTER = ("weight", "PWGTP"), ("household", "SERIALNO")

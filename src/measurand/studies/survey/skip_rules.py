@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measurand.frames import plain_code
+from measurand.files.frames import plain_code
 
 # [respondents, questions], each an option's index or SKIPPED.
 Answers = NDArray[np.int64]

@@ -6,8 +6,8 @@ Most have four options, a few three or five. The likelihood prompt is lm-eval's.
 
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 

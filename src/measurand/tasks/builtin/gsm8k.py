@@ -6,8 +6,8 @@ and the budget are lm-eval's; --resample-shots also gives its draws.
 
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 

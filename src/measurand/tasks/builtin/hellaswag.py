@@ -7,8 +7,8 @@ validation split is scored. The likelihood prompt and the cleaning are lm-eval's
 import re
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 

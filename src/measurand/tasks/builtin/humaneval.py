@@ -7,8 +7,8 @@ the paper's stop strings. Running its code needs --allow-code.
 
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 

@@ -6,8 +6,8 @@ The 500 problems are those that Lightman et al. 2023 held out. A row: {"unique_i
 
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 

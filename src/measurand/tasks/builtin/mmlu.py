@@ -6,8 +6,8 @@ rows, in order. The prompt format is the benchmark's own, as lm-eval writes it.
 
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 

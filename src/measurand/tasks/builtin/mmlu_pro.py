@@ -7,9 +7,9 @@ the category's worked examples from the validation split, in order. Published sc
 
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.instructions import THINKING_CUE
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 

@@ -8,8 +8,8 @@ and scores do not compare with lm-eval:truthfulqa_mc1, which has one.
 import random
 from typing import Any
 
+from measurand.core.records import Item
 from measurand.prompts.style import Style
-from measurand.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import PUBLISHED_ORDER, Subtask, Task
 

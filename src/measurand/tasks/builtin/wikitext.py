@@ -7,7 +7,7 @@ that spacing undone, while words and bytes are counted as stored.
 import re
 from typing import Any
 
-from measurand.records import Item
+from measurand.core.records import Item
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from measurand.answers.grading import same_answer
-from measurand.records import BASELINE
+from measurand.core.records import BASELINE
 from measurand.runs.grading import OWN_GRADER
 
 # The columns that name one prompt of one model and task.

@@ -14,7 +14,7 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_FACTORS = (

@@ -14,8 +14,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from measurand.errors import UsageError, unknown
-from measurand.workbooks import read_sheets
+from measurand.core.errors import UsageError, unknown
+from measurand.files.workbooks import read_sheets
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON = (".json", ".jsonl", ".ndjson")

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from measurand.records import Estimate, Finding, Status
+from measurand.analysis.checks import Check, share
+from measurand.analysis.estimates import By, per_item
+from measurand.core.phrases import counted, percent
+from measurand.core.records import Estimate, Finding, Status
 from measurand.stats.intervals import Interval
-from measurand.studies.checks import Check, share
-from measurand.studies.estimates import By, per_item
-from measurand.studies.phrases import counted, percent
 
 # How much of the accuracy may rest on lenient reading before that is pointed out.
 GAIN_TOLERANCE = 0.05

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from measurand.errors import unknown
-from measurand.settings import AnswerFormat, Dtype, FileKind, Settings, checked, names_in
+from measurand.core.errors import unknown
+from measurand.core.settings import AnswerFormat, Dtype, FileKind, Settings, checked, names_in
 
 # Lists that may be written as one text with commas.
 _WITH_COMMAS = ("readout", "option_columns", "factors", "tolerance", "fail_on")

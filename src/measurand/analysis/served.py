@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from measurand.records import Finding
-from measurand.studies.estimates import By
-from measurand.studies.phrases import counted, listed
+from measurand.analysis.estimates import By
+from measurand.core.phrases import counted, listed
+from measurand.core.records import Finding
 
 CENSORED = pl.col("censored").list.any().fill_null(False)
 # Unseen labels may hold this share of the seen ones' probability, and the row still count as known.

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from measurand.records import Estimate, Status
+from measurand.analysis.checks import Check, share
+from measurand.analysis.estimates import By, per_item, rate
+from measurand.analysis.pairing import PROMPT, ROTATIONS
+from measurand.core.phrases import counted, percent
+from measurand.core.records import Estimate, Status
 from measurand.stats.intervals import Interval
-from measurand.studies.checks import Check, share
-from measurand.studies.estimates import By, per_item, rate
-from measurand.studies.pairing import PROMPT, ROTATIONS
-from measurand.studies.phrases import counted, percent
 
 DIFFERS = pl.col("answer").ne_missing(pl.col("first_answer"))
 

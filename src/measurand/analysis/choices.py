@@ -8,19 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from measurand.analysis.checks import TOLERANCES
+from measurand.analysis.estimates import By, estimate, per_item
+from measurand.analysis.obstacles import incomplete
+from measurand.analysis.served import CENSORED, of_server
+from measurand.core.phrases import counted, listed, percent
+from measurand.core.records import BASELINE, Estimate, Finding, Item, Prompt, Status
 from measurand.prompts.instructions import usual_instruction
 from measurand.prompts.labels import labels_for
 from measurand.prompts.render import PLAIN_STOPS, Turn, Variant
 from measurand.readouts.base import Readout
-from measurand.records import BASELINE, Estimate, Finding, Item, Prompt, Status
 from measurand.runs.runner import Trial, factors_of
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import mean
-from measurand.studies.checks import TOLERANCES
-from measurand.studies.estimates import By, estimate, per_item
-from measurand.studies.obstacles import incomplete
-from measurand.studies.phrases import counted, listed, percent
-from measurand.studies.served import CENSORED, of_server
 
 # A prompt that lost its opening is not the question that was meant.
 USABLE = pl.col("parsed").is_not_null() & (pl.col("truncated") == 0)

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from measurand.analysis.estimates import By, estimate, rate
 from measurand.answers.thinking import without_thinking
 from measurand.answers.words import exact_match, token_f1
-from measurand.records import Estimate
+from measurand.core.records import Estimate
 from measurand.stats.intervals import bootstrap_of_sums
-from measurand.studies.estimates import By, estimate, rate
 
 
 def analyse_overlap(replied: pl.DataFrame, by: By) -> Iterator[Estimate]:

@@ -9,8 +9,8 @@ from unicodedata import normalize
 
 import polars as pl
 
-from measurand.errors import UsageError
-from measurand.tables import MOST_BYTES, TOTALS, Table, key, read_table, suffix_of
+from measurand.core.errors import UsageError
+from measurand.files.tables import MOST_BYTES, TOTALS, Table, key, read_table, suffix_of
 
 ROW = "\0row"
 # Below this size the general reader is quick enough.

@@ -7,17 +7,17 @@ from typing import Any
 
 import polars as pl
 
-from measurand.records import BASELINE, Estimate, Finding, Result, Status
+from measurand.analysis import perplexity
+from measurand.analysis.checks import TOLERANCES, Check, conclude
+from measurand.analysis.estimates import By, estimate, per_item, rate, split
+from measurand.analysis.mismatch import analyse_mismatch
+from measurand.analysis.obstacles import non_answers, obstacles
+from measurand.analysis.overlap import analyse_overlap
+from measurand.analysis.repeats import analyse_repeats
+from measurand.analysis.served import CENSORED, censoring, of_server
+from measurand.core.records import BASELINE, Estimate, Finding, Result, Status
 from measurand.runs.observations import SCORES
 from measurand.stats.intervals import ALPHA, mean_difference
-from measurand.studies import perplexity
-from measurand.studies.checks import TOLERANCES, Check, conclude
-from measurand.studies.estimates import By, estimate, per_item, rate, split
-from measurand.studies.mismatch import analyse_mismatch
-from measurand.studies.obstacles import non_answers, obstacles
-from measurand.studies.overlap import analyse_overlap
-from measurand.studies.repeats import analyse_repeats
-from measurand.studies.served import CENSORED, censoring, of_server
 
 NON_ANSWERS = {
     "refusal_rate": Status.REFUSED,

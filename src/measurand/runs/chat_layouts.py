@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from measurand.backends.protocol import Generated, Render, Request
-from measurand.records import Context, Message
+from measurand.core.records import Context, Message
 from measurand.runs.runner import Runner
 
 # Private-use marks around a turn's number. The em spaces are lost where a template trims the turn.

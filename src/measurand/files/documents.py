@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from measurand.errors import UsageError, unknown
-from measurand.records import LEVELS, Finding, Level
+from measurand.analysis.estimates import By
+from measurand.core.errors import UsageError, unknown
+from measurand.core.records import LEVELS, Finding, Level
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
-from measurand.studies.estimates import By
 
 # The code of each factor's finding, where answers are compared with the baseline's.
 SENSITIVITIES = {

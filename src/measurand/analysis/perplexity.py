@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from measurand.records import Estimate, Finding
+from measurand.analysis.estimates import By
+from measurand.core.records import Estimate, Finding
 from measurand.stats.intervals import Interval, ratio_of_sums
-from measurand.studies.estimates import By
 
 LOSS = -pl.col("logprobs").list.first()
 UNITS = {

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.estimates import By, estimate
 from measurand.answers.grading import same_answer
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import answer_text
-from measurand.records import Estimate, Status
+from measurand.core.records import Estimate, Status
 from measurand.stats.intervals import bounded_mean
 from measurand.stats.sampling import pass_at_k
-from measurand.studies.estimates import By, estimate
 
 USUAL_K = (1, 5, 10, 100)
 Row = Mapping[str, Any]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from measurand.records import Estimate
+from measurand.core.records import Estimate
 from measurand.stats.intervals import Interval, bounded_mean
 
 By = Mapping[str, str]

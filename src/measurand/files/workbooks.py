@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from measurand.errors import UsageError, unknown
+from measurand.core.errors import UsageError, unknown
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

@@ -11,7 +11,7 @@ from typing import Any
 from platformdirs import user_cache_path
 from pydantic_core import to_json
 
-from measurand.errors import UsageError
+from measurand.core.errors import UsageError
 
 Location = str | Path
 

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import polars as pl
 
+from measurand.analysis.estimates import estimate, per_item, rate, split
 from measurand.answers.grading import same_answer
 from measurand.answers.number import read_number
-from measurand.errors import UsageError
-from measurand.frames import ROW, read_frame
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted, some
+from measurand.core.records import BASELINE, KEYED, Finding, Item, Result, Status
+from measurand.files.frames import ROW, read_frame
 from measurand.prompts.labels import LETTERS
-from measurand.records import BASELINE, KEYED, Finding, Item, Result, Status
 from measurand.runs.grading import OWN_GRADER
 from measurand.stats.intervals import mean_difference
-from measurand.studies.estimates import estimate, per_item, rate, split
-from measurand.studies.phrases import counted, some
 
 # By task and item: the right options' texts, or the right answers. None of them drops the item.
 Corrections = dict[tuple[str, str], tuple[str, ...]]

@@ -1,0 +1,1 @@
+"""What studies share: estimates, checks and pairing, from the table of observations."""

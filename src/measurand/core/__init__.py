@@ -1,0 +1,1 @@
+"""Records, settings, errors and stored hashes: what every other layer may use."""

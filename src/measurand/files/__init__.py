@@ -1,0 +1,1 @@
+"""Users' tables and documents, and other tools' results."""
