@@ -6,7 +6,7 @@ import pytest
 import measurand
 from measurand.backends.protocol import Failure, Generate
 from measurand.core.records import Message
-from measurand.runs.cache import request_key
+from measurand.runs.cache_keys import request_key
 from tests.fakes import AlwaysA, Dies, Fair, questions
 
 

@@ -10,8 +10,9 @@ from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import Finding, Result
 from measurand.core.settings import checked
-from measurand.core.storage import Location, path_of
+from measurand.core.storage import Location
 from measurand.files.frames import ROW, read_frame
+from measurand.files.sources import path_of
 from measurand.runs import folder
 from measurand.studies.risk.analysis import analyse
 from measurand.studies.risk.problem import read_groups, read_labels

@@ -11,7 +11,8 @@ import polars as pl
 from measurand.api.saving import read_measurement, save
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import BASELINE, Result
-from measurand.core.storage import Location, as_list, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import as_list, path_of
 from measurand.runs import folder
 from measurand.runs.graded import THEIRS, read_graded, samples_in
 from measurand.runs.observations import SCORES

@@ -8,8 +8,9 @@ from measurand.api.tabular import finished, new_csv
 from measurand.core.errors import UsageError, unknown
 from measurand.core.phrases import counted
 from measurand.core.records import Result
-from measurand.core.storage import Location, path_of
+from measurand.core.storage import Location
 from measurand.files.frames import ROW, Frame
+from measurand.files.sources import path_of
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
 from measurand.runs.preferences import (

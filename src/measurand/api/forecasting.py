@@ -16,11 +16,12 @@ from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.api.tabular import new_csv
 from measurand.backends.protocol import Backend
+from measurand.core.hashes import context_as_pairs, digest
 from measurand.core.options import RiskOptions, parse_settings
 from measurand.core.phrases import counted
 from measurand.core.records import Result
 from measurand.core.settings import names_in
-from measurand.core.storage import Location, digest
+from measurand.core.storage import Location
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder
 from measurand.studies.risk import asking
@@ -121,7 +122,9 @@ def risk(
         "given": asdict(asked)
         | {"table": str(table), "dictionaries": list(map(str, codes))}
         | {"state": names_in(state), "orders": orders, "threshold": threshold},
-        "data_hash": digest([t.prompt.context for t in trials], scored["label"].to_list()),
+        "data_hash": digest(
+            [context_as_pairs(t.prompt.context) for t in trials], scored["label"].to_list()
+        ),
     }
     result = talk.saved(
         found, problem.name, ", ".join(subtitle), given, out, {folder.SCORES: scored}

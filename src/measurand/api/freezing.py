@@ -10,10 +10,12 @@ from typing import Any
 from measurand.api.panel import identities, identity, labels_of, open_models
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.phrases import listed, some
 from measurand.core.records import Result
 from measurand.core.settings import Settings
-from measurand.core.storage import Location, digest, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of
 from measurand.files.tables import read_text
 from measurand.studies.gate import drafts, ledger
 from measurand.studies.gate.analysis import lenient_design

@@ -17,8 +17,9 @@ from measurand.core.errors import UsageError
 from measurand.core.options import JudgeOptions, parse_settings
 from measurand.core.records import Finding, Result
 from measurand.core.settings import Settings, names_in
-from measurand.core.storage import Location, path_of
+from measurand.core.storage import Location
 from measurand.files.frames import read_frame
+from measurand.files.sources import path_of
 from measurand.files.tables import read_text
 from measurand.runs import folder
 from measurand.runs.chat_layouts import find_frames

@@ -8,7 +8,8 @@ from typing import Any
 from measurand.bridge.tasks import is_lm_eval_task, load_lm_eval_task
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings
-from measurand.core.storage import Location, as_list
+from measurand.core.storage import Location
+from measurand.files.sources import as_list
 from measurand.prompts.render import Variant
 from measurand.readouts import check_needs, choose_readouts
 from measurand.readouts.base import Readout

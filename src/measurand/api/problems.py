@@ -11,9 +11,9 @@ from measurand.api.reach import lack_for
 from measurand.core.errors import UsageError
 from measurand.core.records import Item
 from measurand.core.settings import Settings, flag
-from measurand.core.storage import Location, path_of
+from measurand.core.storage import Location
 from measurand.files.frames import Frame, read_frame
-from measurand.files.tables import stem_of
+from measurand.files.sources import path_of, stem_of
 from measurand.readouts.probability import Probability
 from measurand.studies.risk import acs, census
 from measurand.studies.risk.asking import WRITTEN, opened

@@ -13,12 +13,13 @@ from measurand.api.interview import interview
 from measurand.api.tabular import finished
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
+from measurand.core.hashes import file_hash
 from measurand.core.options import RespondentOptions, parse_settings
 from measurand.core.phrases import counted
 from measurand.core.records import Estimate, Finding, Result
 from measurand.core.settings import flag, names_in
-from measurand.core.storage import Location, file_hash, path_of
-from measurand.files.tables import stem_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of, stem_of
 from measurand.runs import folder
 from measurand.studies.personality import analysis, asking, standards, style
 from measurand.studies.personality.inventory import (

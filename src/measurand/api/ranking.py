@@ -9,10 +9,11 @@ import polars as pl
 from measurand.api.saving import paths_of
 from measurand.api.tabular import finished
 from measurand.core.errors import UsageError, unknown
+from measurand.core.hashes import digest
 from measurand.core.phrases import counted, some
 from measurand.core.records import Result
 from measurand.core.settings import checked, names_in
-from measurand.core.storage import Location, digest
+from measurand.core.storage import Location
 from measurand.files.tables import key
 from measurand.studies.rank.analysis import analyse
 from measurand.studies.rank.boards import prepared, read_board

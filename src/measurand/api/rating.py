@@ -4,7 +4,8 @@ from measurand.api.tabular import finished, new_csv
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import Result
-from measurand.core.storage import Location, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of
 from measurand.report.spreadsheet import write_csv
 from measurand.runs.preferences import (
     open_votes,

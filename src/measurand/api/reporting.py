@@ -10,8 +10,9 @@ import polars as pl
 from measurand.api.saving import paths_of
 from measurand.api.tabular import new_csv
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.records import Result
-from measurand.core.storage import Location, digest
+from measurand.core.storage import Location
 from measurand.report.html import Part, render_html
 from measurand.report.spreadsheet import write_csv
 from measurand.runs import folder

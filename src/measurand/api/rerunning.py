@@ -14,10 +14,12 @@ from measurand.api.session import Outcome
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.options import RerunOptions, parse_settings
 from measurand.core.records import Result
 from measurand.core.settings import Settings, panel
-from measurand.core.storage import Location, as_list, digest, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import as_list, path_of
 from measurand.runs import folder
 from measurand.studies import reproduction
 

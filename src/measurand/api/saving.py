@@ -8,7 +8,7 @@ import polars as pl
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
-from measurand.core.storage import as_list, path_of
+from measurand.files.sources import as_list, path_of
 from measurand.report.html import Part, render_html
 from measurand.runs import folder
 

@@ -14,10 +14,12 @@ from measurand.analysis.obstacles import RETRY
 from measurand.api.marking import Marker, open_marker
 from measurand.api.saving import read_measurement, save
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest, file_hash
 from measurand.core.options import ScoreOptions, parse_settings
 from measurand.core.records import Finding, Result
 from measurand.core.settings import Settings
-from measurand.core.storage import Location, digest, file_hash, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of
 from measurand.files.tables import read_table
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from measurand.api.saving import paths_of
 from measurand.core.errors import UsageError, require_extra
-from measurand.core.storage import Location, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of
 from measurand.report.progress import announce
 from measurand.runs.outputs import read_outputs
 from measurand.runs.preferences import contestants, open_votes

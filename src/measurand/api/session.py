@@ -16,8 +16,10 @@ from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
+from measurand.core.hashes import digest
 from measurand.core.records import BASELINE, Finding, Reading, Result
-from measurand.core.storage import Location, as_list, digest
+from measurand.core.storage import Location
+from measurand.files.sources import as_list
 from measurand.runs import folder
 from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate

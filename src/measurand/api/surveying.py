@@ -12,12 +12,13 @@ from measurand.api.collecting import few_collections
 from measurand.api.interview import interview
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
+from measurand.core.hashes import file_hash
 from measurand.core.options import RespondentOptions, parse_settings
 from measurand.core.phrases import counted
 from measurand.core.records import Finding, Result
 from measurand.core.settings import names_in
-from measurand.core.storage import Location, file_hash, path_of
-from measurand.files.tables import stem_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of, stem_of
 from measurand.runs import folder
 from measurand.studies.survey import design
 from measurand.studies.survey.analysis import analyse

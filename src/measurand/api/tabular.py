@@ -8,8 +8,10 @@ import polars as pl
 
 from measurand.api.saving import save
 from measurand.core.errors import UsageError
+from measurand.core.hashes import file_hash
 from measurand.core.records import Result
-from measurand.core.storage import Location, file_hash, path_of
+from measurand.core.storage import Location
+from measurand.files.sources import path_of
 from measurand.runs import folder
 
 

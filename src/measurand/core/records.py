@@ -1,6 +1,6 @@
 """The values that pass between the parts of measurand. Nothing here computes a score."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -42,6 +42,13 @@ class Item:
     fields: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for name in ("options", "answers"):
+            # A list would not hash. One text is left for the task to refuse, by the item's id.
+            if not isinstance(texts := getattr(self, name), tuple | str):
+                object.__setattr__(self, name, () if texts is None else tuple(texts))
+        if self.groups is None or not all(isinstance(x, str) for x in self.groups.values()):
+            groups = {k: str(v) for k, v in (self.groups or {}).items() if v is not None}
+            object.__setattr__(self, "groups", groups)
         if self.kind == "choice" and not self.options:
             object.__setattr__(self, "kind", "text")
 
@@ -60,6 +67,11 @@ class Message(NamedTuple):
 # Plain text to continue, or a conversation for the model's chat template. A conversation that
 # ends with the assistant is continued from there.
 Context = str | tuple[Message, ...]
+
+
+def as_dicts(turns: Iterable[Message]) -> list[dict[str, str]]:
+    """A conversation as chat templates, servers and the observations take it."""
+    return [{"role": turn.role, "content": turn.content} for turn in turns]
 
 
 class Candidate(NamedTuple):
@@ -192,30 +204,56 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class Run:
+    """All that an analysis is given: what a run folder holds, but for the result.
+
+    `tables` are those that the study kept beside the observations, by name.
+    """
+
+    manifest: Mapping[str, Any]
+    observations: "pl.DataFrame"
+    tables: Mapping[str, "pl.DataFrame"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
-    """What a command found. `run` is the run folder, once one is written."""
+    """What a command found. `run` is the run folder, once one is written.
+
+    The keyword fields are internal: the `study` whose view shows it, the `record` that it was made
+    from, and how to `display` it in a notebook.
+    """
 
     command: str
     estimates: tuple[Estimate, ...]
     findings: tuple[Finding, ...]
     details: Mapping[str, Any] = field(default_factory=dict)
     run: Path | None = None
+    _: KW_ONLY
+    study: str = field(default="", compare=False)
+    record: Run | None = field(default=None, compare=False)
+    display: Callable[["Result"], str] | None = field(default=None, compare=False)
 
     def estimate(self, name: str, **by: str) -> Estimate:
         """The most general estimate called `name` that carries these labels."""
-        found = [e for e in self.estimates if e.name == name and by.items() <= e.by.items()]
-        fewest = min((len(e.by) for e in found), default=0)
-        found = [e for e in found if len(e.by) == fewest]
-        if len(found) != 1:
-            choices = f" Name one of: {[dict(e.by) for e in found]}" if found else ""
-            raise LookupError(f"{len(found)} estimates match {name!r} with {by}.{choices}")
-        return found[0]
+        matches = [e for e in self.estimates if e.name == name and by.items() <= e.by.items()]
+        fewest = min((len(e.by) for e in matches), default=0)
+        matches = [e for e in matches if len(e.by) == fewest]
+        if len(matches) != 1:
+            choices = f" Name one of: {[dict(e.by) for e in matches]}" if matches else ""
+            raise LookupError(f"{len(matches)} estimates match {name!r} with {by}.{choices}")
+        return matches[0]
+
+    def observations(self) -> "pl.DataFrame":
+        """A Polars data frame with a row for each observation. docs/formats.md has the columns."""
+        if self.record is None:
+            raise LookupError(f"This result of '{self.command}' has no observations.")
+        return self.record.observations
 
     def to_frame(self) -> "pl.DataFrame":
         """The estimates as a Polars data frame, with a column for each `by` label."""
         import polars as pl
 
-        labels = dict.fromkeys(label for found in self.estimates for label in found.by)
+        labels = dict.fromkeys(label for e in self.estimates for label in e.by)
         numbers = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "n": pl.Int64}
         # A user's group may go by the name of one of our columns.
         columns = [f"by_{x}" if x in ("name", *numbers) else x for x in labels]

@@ -10,7 +10,8 @@ from unicodedata import normalize
 import polars as pl
 
 from measurand.core.errors import UsageError
-from measurand.files.tables import MOST_BYTES, TOTALS, Table, key, read_table, suffix_of
+from measurand.files.sources import Source, suffix_of
+from measurand.files.tables import MOST_BYTES, TOTALS, Table, key, read_table
 
 ROW = "\0row"
 # Below this size the general reader is quick enough.
@@ -101,7 +102,7 @@ def one_spelling(texts: pl.Series) -> pl.Series:
     return texts if len(first) == len(distinct) else texts.replace(spellings)
 
 
-def as_frame(path: Path, cells: pl.DataFrame, first_row: int = 1) -> Frame:
+def as_frame(path: Source, cells: pl.DataFrame, first_row: int = 1) -> Frame:
     texts = pl.all().cast(pl.String).str.strip_chars().fill_null("")
     numbered = cells.select(texts).with_row_index(ROW, first_row)
     filled = numbered.filter(pl.any_horizontal(pl.exclude(ROW) != ""))
@@ -109,7 +110,7 @@ def as_frame(path: Path, cells: pl.DataFrame, first_row: int = 1) -> Frame:
 
 
 def read_frame(
-    path: Path,
+    path: Source,
     expected: Iterable[str],
     *,
     sheet: str | None = None,
@@ -118,10 +119,11 @@ def read_frame(
 ) -> Frame:
     """With `only`, a large file may be read without the columns that are not `expected`."""
     expected = list(expected)
-    size = path.stat().st_size if path.is_file() else 0
-    large = size > LARGE_BYTES and (only or size <= MOST_BYTES)
-    if large and encoding == "utf-8" and (plain := _read_plain(path, expected, only)):
-        return plain
+    if isinstance(path, Path) and path.is_file() and encoding == "utf-8":
+        size = path.stat().st_size
+        large = size > LARGE_BYTES and (only or size <= MOST_BYTES)
+        if large and (plain := _read_plain(path, expected, only)):
+            return plain
     table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)
     columns = {
         name: [

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.core.errors import UsageError, unknown
+from measurand.files.sources import Rows, Source, suffix_of
 from measurand.files.workbooks import read_sheets
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
@@ -49,7 +50,7 @@ class Table:
     `separator` is that of a delimited file.
     """
 
-    path: Path
+    path: Source
     columns: tuple[str, ...]
     rows: dict[int, dict[str, Cell]]
     originals: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -87,17 +88,8 @@ def key(name: str) -> str:
     return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+", lambda gap: "_" * bool(gap[1]), name).casefold()
 
 
-def suffix_of(path: Path) -> str:
-    """The format's suffix, under any .gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def stem_of(path: Path) -> str:
-    return Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
-
-
 def read_table(
-    path: Path,
+    path: Source,
     *,
     expected: Iterable[str] = (),
     header: bool = True,
@@ -109,6 +101,11 @@ def read_table(
 
     With `originals`, a record whose values are all empty is a row too.
     """
+    if isinstance(path, Rows):
+        table = _from_records(path, enumerate(path.records, start=1), keep_blank=originals)
+        if not table.rows:
+            raise UsageError(f"There is no data in {path}.")
+        return replace(table, originals=dict(enumerate(path.records, start=1)) if originals else {})
     suffix = suffix_of(path)
     names = {key(name) for name in expected}
 
@@ -290,7 +287,7 @@ def _parquet(path: Path) -> Iterable[tuple[int, Any]]:
         raise UsageError(f"{path} is not a readable Parquet file: {error}") from error
 
 
-def _from_records(path: Path, records: Iterable[tuple[int, Any]], *, keep_blank: bool) -> Table:
+def _from_records(path: Source, records: Iterable[tuple[int, Any]], *, keep_blank: bool) -> Table:
     rows: dict[int, dict[str, Cell]] = {}
     spellings: dict[str, str] = {}
     for row, record in records:

@@ -5,16 +5,18 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import get_args
 
 from pydantic import TypeAdapter
 
 from measurand.backends.protocol import (
-    Failure,
+    Distribution,
+    Generated,
     Reply,
-    Request,
+    Rolled,
+    Scored,
+    State,
 )
-from measurand.core.storage import cache_database, digest
+from measurand.core.storage import cache_database
 
 CACHE_FORMAT = 1
 # Each write waits for the disk. A process that is killed loses this much work at most.
@@ -23,19 +25,15 @@ SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, kind TEXT NOT NULL, reply TEXT NOT NULL)
 WITHOUT ROWID
 """
-KINDS: dict[str, TypeAdapter[Reply]] = {
-    kind.__name__: TypeAdapter(kind) for kind in get_args(Reply) if kind is not Failure
+# The names under which replies are stored. A failure never is.
+NAMES: dict[type, str] = {
+    Scored: "Scored",
+    Distribution: "Distribution",
+    Generated: "Generated",
+    Rolled: "Rolled",
+    State: "State",
 }
-_REQUESTS: dict[type, TypeAdapter[Request]] = {
-    kind: TypeAdapter(kind) for kind in get_args(Request)
-}
-
-
-def request_key(fingerprint: str, request: Request) -> bytes:
-    """Fields at their default are left out, so that adding a field keeps stored keys valid."""
-    kind = type(request)
-    fields = _REQUESTS[kind].dump_json(request, exclude_defaults=True)
-    return bytes.fromhex(digest(fingerprint, kind.__name__, fields))
+KINDS: dict[str, TypeAdapter[Reply]] = {name: TypeAdapter(kind) for kind, name in NAMES.items()}
 
 
 class ReplyCache:
@@ -56,7 +54,7 @@ class ReplyCache:
         self._waiting += [
             (key, kind, json.dumps(KINDS[kind].dump_python(reply, exclude_defaults=True)))
             for key, reply in replies
-            if (kind := type(reply).__name__) in KINDS
+            if (kind := NAMES.get(type(reply)))
         ]
         if time.monotonic() - self._written > WRITE_EVERY_SECONDS:
             self.flush()

@@ -17,8 +17,8 @@ from typing import Any
 import polars as pl
 
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.records import RESULT_FORMAT, Estimate, Finding, Result
-from measurand.core.storage import digest
 from measurand.core.version import __version__
 from measurand.runs.observations import SCHEMA
 

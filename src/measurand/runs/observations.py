@@ -9,7 +9,16 @@ import polars as pl
 from pydantic_core import to_json
 
 from measurand.backends.protocol import Generated
-from measurand.core.records import TOKEN_COUNTS, Item, Message, Prompt, Reading, Status, Usage
+from measurand.core.records import (
+    TOKEN_COUNTS,
+    Item,
+    Message,
+    Prompt,
+    Reading,
+    Status,
+    Usage,
+    as_dicts,
+)
 from measurand.readouts.text import Text
 from measurand.runs.runner import Trial
 
@@ -138,9 +147,7 @@ def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
         "shown": order,
         "shots": prompt.shots,
         "prompt": context if isinstance(context, str) else None,
-        "messages": None
-        if isinstance(context, str)
-        else to_json([message._asdict() for message in context]).decode(),
+        "messages": None if isinstance(context, str) else to_json(as_dicts(context)).decode(),
         "prefill": prompt.prefill,
     }
 

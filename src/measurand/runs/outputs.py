@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from measurand.answers.thinking import without_thinking
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.records import BASELINE
-from measurand.core.storage import digest
 from measurand.files.frames import Frame, read_frame
-from measurand.files.tables import stem_of
+from measurand.files.sources import stem_of
 from measurand.runs import folder
 from measurand.runs.responses import RESPONSE
 from measurand.tasks.columns import QUESTION

@@ -10,7 +10,8 @@ from measurand.backends.protocol import FINISH_REASONS, Generated
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Item, Kind, Prompt, Reading, Status
 from measurand.core.settings import FileKind, Settings
-from measurand.files.tables import Table, key, stem_of
+from measurand.files.sources import stem_of
+from measurand.files.tables import Table, key
 from measurand.prompts.labels import LETTERS
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.text import Text

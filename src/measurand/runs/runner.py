@@ -9,7 +9,8 @@ from measurand.backends.protocol import Backend, Failure, Reply, Request
 from measurand.core.errors import BackendError
 from measurand.core.records import BASELINE, Prompt, Reading, Status
 from measurand.readouts.base import Readout
-from measurand.runs.cache import ReplyCache, request_key
+from measurand.runs.cache import ReplyCache
+from measurand.runs.cache_keys import request_key
 
 # Called with the requests answered so far and the number to ask.
 Progress = Callable[[int, int], None]

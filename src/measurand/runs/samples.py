@@ -8,7 +8,8 @@ from typing import Any
 from measurand.backends.protocol import Scored
 from measurand.core.records import Candidate, Item, Prompt
 from measurand.core.settings import Settings
-from measurand.files.tables import Cell, Table, stem_of
+from measurand.files.sources import stem_of
+from measurand.files.tables import Cell, Table
 from measurand.readouts.likelihood import Likelihood
 from measurand.runs.responses import FACTORS, UNNAMED, Responses, read_responses
 from measurand.runs.runner import Trial

@@ -7,9 +7,9 @@ import polars as pl
 
 from measurand.analysis.estimates import By, estimate, per_item, rate, split
 from measurand.analysis.pairing import PROMPT, STATED, with_flips
+from measurand.core.hashes import digest
 from measurand.core.phrases import counted
 from measurand.core.records import Estimate, Finding, Level, Result, Status
-from measurand.core.storage import digest
 from measurand.stats.intervals import mean_difference
 from measurand.studies.compare.setups import TASK_FACTS
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from measurand.core.errors import UsageError, unknown
 from measurand.core.settings import Settings
-from measurand.core.storage import path_of
 from measurand.files import tables
+from measurand.files.sources import path_of, suffix_of
 from measurand.tasks import task_file
 from measurand.tasks.builtin import BUILT_IN, NAMES
 from measurand.tasks.files import PROSE, load_file
@@ -25,7 +25,7 @@ def load_task(name: str | Path, settings: Settings) -> Task:
     path = path_of(name)
     if path.suffix.lower() in task_file.SUFFIXES:
         return task_file.load_task_file(path, settings)
-    if path.is_file() or tables.suffix_of(path) in (*tables.SUFFIXES, *PROSE):
+    if path.is_file() or suffix_of(path) in (*tables.SUFFIXES, *PROSE):
         return load_file(path, settings)
     installed = _installed()
     if name in installed:

@@ -9,7 +9,8 @@ from pathlib import Path
 from measurand.core.errors import UsageError
 from measurand.core.records import Item, Kind
 from measurand.core.settings import Settings
-from measurand.files.tables import SUFFIXES, Table, key, read_table, read_text, stem_of, suffix_of
+from measurand.files.sources import stem_of, suffix_of
+from measurand.files.tables import SUFFIXES, Table, key, read_table, read_text
 from measurand.prompts.style import Style
 from measurand.tasks.answer_keys import Keyed, targets
 from measurand.tasks.columns import (

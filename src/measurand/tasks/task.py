@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest, item_as_object
 from measurand.core.records import Finding, Item, Kind, Prompt
 from measurand.core.settings import Settings
-from measurand.core.storage import digest
 from measurand.prompts.render import Form, Variant
 from measurand.prompts.shots import choose_shots
 from measurand.prompts.style import Style
@@ -121,7 +121,12 @@ class Task:
 
     def data_hash(self) -> str:
         """Of the rows as read, so it is the same from the hub, a mirror or a re-saved file."""
-        return digest([(subtask.items, subtask.pool) for subtask in self.subtasks])
+        return digest(
+            [
+                (list(map(item_as_object, subtask.items)), list(map(item_as_object, subtask.pool)))
+                for subtask in self.subtasks
+            ]
+        )
 
     def limited(self, limit: int) -> "Task":
         return replace(self, subtasks=[replace(s, items=s.items[:limit]) for s in self.subtasks])

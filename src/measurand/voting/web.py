@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from measurand.core.storage import digest
+from measurand.core.hashes import digest
 from measurand.voting.booth import Booth
 
 VOTER, ACCESS = "measurand_voter", "measurand_access"

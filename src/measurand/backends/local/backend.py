@@ -14,9 +14,9 @@ from measurand.backends.local.translate import Translation, Translator
 from measurand.backends.prefixes import in_prefix_order
 from measurand.backends.protocol import NOT_FINITE, Backend, Batch, Reply, Request
 from measurand.core.errors import BackendError, require_extra
+from measurand.core.hashes import digest
 from measurand.core.records import Context
 from measurand.core.settings import Settings
-from measurand.core.storage import digest
 
 if TYPE_CHECKING:
     from measurand.backends.local.engine import Engine

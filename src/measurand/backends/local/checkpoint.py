@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from measurand.core.errors import UsageError
-from measurand.core.storage import cache_database, digest, file_hash
+from measurand.core.hashes import digest, file_hash
+from measurand.core.storage import cache_database
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 WEIGHTS = (["*.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])

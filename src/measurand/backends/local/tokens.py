@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 from measurand.backends.local.jobs import Tokens
 from measurand.backends.local.tree import common_length
 from measurand.core.errors import UsageError
-from measurand.core.records import Context, Message
+from measurand.core.records import Context, Message, as_dicts
 
 DEFAULT_WINDOW = 2048
 # A continuation is tokenised after this many characters of its context, not after all of it.
@@ -63,7 +63,7 @@ class Encoder:
             return self._render(context[:-1]) + context[-1].content
         try:
             text: str = self.tokenizer.apply_chat_template(
-                [message._asdict() for message in context],
+                as_dicts(context),
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,

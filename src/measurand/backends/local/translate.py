@@ -28,7 +28,7 @@ from measurand.backends.protocol import (
 )
 from measurand.backends.stops import first_stop, stop_check
 from measurand.core.errors import UsageError
-from measurand.core.storage import digest
+from measurand.core.hashes import digest
 
 
 @dataclass(frozen=True, slots=True)

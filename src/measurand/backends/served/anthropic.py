@@ -15,7 +15,7 @@ from measurand.backends.served.wire import (
     answer_schema,
     finish_of,
 )
-from measurand.core.records import Usage
+from measurand.core.records import Usage, as_dicts
 
 
 class Anthropic(Api):
@@ -39,7 +39,7 @@ class Anthropic(Api):
 
     def request(self, call: Call) -> tuple[str, Fields]:
         assert not isinstance(call.context, str)
-        turns: list[dict[str, Any]] = [turn._asdict() for turn in call.context]
+        turns: list[dict[str, Any]] = as_dicts(call.context)
         question = max(index for index, turn in enumerate(turns) if turn["role"] == "user")
         if call.shared and question:
             # Only a marked prefix is cached. Marking costs extra, so an unshared one is left alone.

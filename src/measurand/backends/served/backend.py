@@ -26,9 +26,9 @@ from measurand.backends.served.probes import Probes
 from measurand.backends.served.translate import Translator, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
 from measurand.core.errors import BackendError, UsageError, require_extra
+from measurand.core.hashes import digest
 from measurand.core.records import TOKEN_COUNTS, Context
 from measurand.core.settings import Settings
-from measurand.core.storage import digest
 
 # Raise this when a correction changes what the same request is answered with.
 REPLY_VERSION = 1

@@ -19,7 +19,7 @@ from measurand.backends.served.wire import (
     answer_schema,
     finish_of,
 )
-from measurand.core.records import Usage
+from measurand.core.records import Usage, as_dicts
 
 MOST_STOPS = 4
 
@@ -74,7 +74,7 @@ class OpenAI(Api):
     def request(self, call: Call) -> tuple[str, Fields]:
         if isinstance(call.context, str):
             return "completions", {"prompt": call.context, **call.fields}
-        messages = [turn._asdict() for turn in call.context]
+        messages = as_dicts(call.context)
         return "chat/completions", {"messages": messages, **call.fields}
 
     def parse(self, body: bytes) -> Completion:

@@ -24,8 +24,8 @@ from measurand.backends.served.probes import BUDGET, Probes, has_thinking
 from measurand.backends.served.scores import distribution, start_of
 from measurand.backends.served.wire import JSON_SCHEMA, Completion, Fields, unwrapped
 from measurand.backends.stops import first_stop
+from measurand.core.hashes import context_as_pairs, digest
 from measurand.core.records import Context, Message
-from measurand.core.storage import digest
 
 
 def prefill_of(context: Context) -> str:
@@ -67,7 +67,8 @@ class Translator:
         context, sampling, probes = request.context, request.sampling, self.probes
         if sampling:
             # Seeded by the prompt too, or every item would meet the same luck.
-            seed = int(digest(sampling.seed, sampling.repeat, context), 16) % 2**31
+            luck = digest(sampling.seed, sampling.repeat, context_as_pairs(context))
+            seed = int(luck, 16) % 2**31
             sampling = replace(sampling, seed=seed)
         prefill = prefill_of(context)
         continuing = probes.prefill() if prefill else None

@@ -9,8 +9,8 @@ import polars as pl
 from measurand.analysis.estimates import By, estimate
 from measurand.analysis.pairing import ROTATIONS
 from measurand.analysis.served import CENSORED, LOOSELY_BOUNDED
+from measurand.core.hashes import digest
 from measurand.core.records import BASELINE, Estimate, Status
-from measurand.core.storage import digest
 from measurand.stats import debiasing
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import bounded_mean

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from measurand.analysis.estimates import By
+from measurand.core.hashes import digest
 from measurand.core.phrases import counted, listed, shortened
 from measurand.core.records import BASELINE, Finding
-from measurand.core.storage import digest
 
 # A comparison that cannot see these says so.
 ESSENTIAL = ("chat", "system", "shots", "dtype")

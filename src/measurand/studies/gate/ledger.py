@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.core.errors import UsageError
-from measurand.core.storage import digest
+from measurand.core.hashes import digest
 from measurand.studies.gate.protocol import STAGES, Stage
 
 FROZEN_FORMAT = 1
@@ -32,6 +32,10 @@ class Contents:
     models: Mapping[str, Mapping[str, Any]]
     prompts: str
 
+    def as_object(self) -> dict[str, Any]:
+        """As it is hashed and stored. A new field must be left out while it has its default."""
+        return {"text": self.text, "models": self.models, "prompts": self.prompts}
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -42,7 +46,7 @@ class Experiment:
 
     @property
     def hash(self) -> str:
-        return digest(self.contents, self.parent)
+        return digest(self.contents.as_object(), self.parent)
 
     def record(self, stage: Stage) -> Path:
         return self.folder / RECORDS[stage]
@@ -92,12 +96,12 @@ def add(
     """`parent` is the one that the file names. An earlier freeze of the same file comes first."""
     earlier = experiments(file)
     parent = nearest(earlier, contents.text).hash if earlier else parent
-    name = f"{len(earlier) + 1:03}-{digest(contents, parent)[:12]}"
+    name = f"{len(earlier) + 1:03}-{digest(contents.as_object(), parent)[:12]}"
     now = datetime.now(UTC).isoformat(timespec="seconds")
     new = Experiment(ledger_of(file) / name, contents, parent, now)
     stored = {"format": FROZEN_FORMAT, "hash": new.hash, "parent": parent, "frozen_at": now}
     with written_once(new.folder) as draft:
-        text = json.dumps(stored | vars(contents), indent=2)
+        text = json.dumps(stored | contents.as_object(), indent=2)
         (draft / FROZEN).write_text(text + "\n", encoding="utf-8")
         lines = (json.dumps(prompt) + "\n" for prompt in prompts)
         (draft / PROMPTS).write_text("".join(lines), encoding="utf-8")

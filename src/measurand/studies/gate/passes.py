@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from measurand.answers.numerals import value_of
 from measurand.core.errors import UsageError
+from measurand.core.hashes import context_as_objects
 from measurand.core.records import Candidate, Context, Item, Message, Prompt
 from measurand.prompts.render import SHOT_SEPARATOR, leads
 from measurand.readouts.base import Readout
@@ -59,10 +60,8 @@ class Pass:
 
     def record(self) -> dict[str, Any]:
         """What the model is given and what is read, as it is frozen."""
-        context = self.context
-        asked = context if isinstance(context, str) else [turn._asdict() for turn in context]
         about = {"stage": self.stage, "stimulus": self.stimulus, "levels": self.levels}
-        return {**about, "prompt": asked, "sides": self.sides}
+        return {**about, "prompt": context_as_objects(self.context), "sides": self.sides}
 
 
 def render_passes(protocol: Protocol) -> dict[Stage, list[Pass]]:

@@ -12,8 +12,8 @@ from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from measurand.core.errors import UsageError, unknown
+from measurand.core.hashes import digest
 from measurand.core.records import BASELINE, Item, Message, Prompt, Reading, Status
-from measurand.core.storage import digest
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.verdict import Verdict
 from measurand.runs.runner import Trial, factors_of

@@ -9,7 +9,8 @@ import numpy as np
 from measurand.core.errors import UsageError
 from measurand.core.records import Finding
 from measurand.files.frames import read_frame
-from measurand.files.tables import read_text, suffix_of
+from measurand.files.sources import suffix_of
+from measurand.files.tables import read_text
 
 COLUMNS = ("persona", "description", "text")
 _FACTS = {

@@ -11,7 +11,8 @@ from measurand.core.errors import UsageError
 from measurand.core.phrases import some
 from measurand.core.records import Finding
 from measurand.files.frames import MISSING, Frame, read_frame
-from measurand.files.tables import key, stem_of
+from measurand.files.sources import stem_of
+from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
 
 MODEL, TASK = ("model", "model name", "system", "name"), ("task", "benchmark", "dataset")
