@@ -9,7 +9,7 @@ import pytest
 
 import measurand
 from measurand import readouts, tasks
-from measurand.api import models
+from measurand.session import models
 from tests.fakes import AlwaysA, Fair, levels, questions
 
 TEXT = (Path(__file__).parents[1] / "CONTRIBUTING.md").read_text()

@@ -8,8 +8,8 @@ import sacrebleu
 
 import measurand
 from benchmarks import extraction
-from measurand.api import models
 from measurand.backends.protocol import Failure
+from measurand.session import models
 from tests.fakes import Says, Writes, questions
 
 OPTIONS = ["tea", "coffee", "Refused"]

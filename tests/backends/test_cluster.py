@@ -13,7 +13,6 @@ from ray.cluster_utils import Cluster
 from typer.testing import CliRunner
 
 import measurand
-from measurand.api.models import open_backend
 from measurand.backends.cluster import connection
 from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.cluster.connection import Layout, find_layout, kept_to_this_machine
@@ -21,6 +20,7 @@ from measurand.backends.cluster.shards import shards
 from measurand.backends.protocol import Score
 from measurand.cli import app
 from measurand.core.settings import Settings
+from measurand.session.models import open_backend
 from tests import tiny
 from tests.fakes import questions
 

@@ -6,7 +6,6 @@ from typing import Unpack
 
 from measurand.analysis import benchmark
 from measurand.api.collecting import few_collections
-from measurand.api.models import running
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Outcome, Session
 from measurand.backends.protocol import Backend
@@ -15,6 +14,7 @@ from measurand.core.records import Result
 from measurand.core.settings import Settings
 from measurand.core.storage import Location
 from measurand.runs import folder
+from measurand.session.models import running
 
 
 @few_collections()

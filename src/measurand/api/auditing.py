@@ -10,7 +10,6 @@ from typing import Any, Unpack
 
 from measurand.analysis.checks import parse_tolerances
 from measurand.api.collecting import few_collections
-from measurand.api.models import open_backend, running
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.reach import lack_for
 from measurand.api.session import Outcome, Session
@@ -24,6 +23,7 @@ from measurand.report.wording import cost_text
 from measurand.runs import folder
 from measurand.runs.cost import cost
 from measurand.runs.runner import Pending, Runner, Trial
+from measurand.session.models import open_backend, running
 from measurand.studies.audit import analysis
 from measurand.studies.audit.design import Design, design, fit
 from measurand.studies.audit.factors import PROBE, Choices

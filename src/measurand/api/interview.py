@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from measurand.analysis.choices import Asking
-from measurand.api.models import cautions, check_flags, described, open_backend, running, uses_chat
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend, Sampling
@@ -30,6 +29,14 @@ from measurand.runs.chat_layouts import find_frames
 from measurand.runs.cost import cost
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
+from measurand.session.models import (
+    cautions,
+    check_flags,
+    described,
+    open_backend,
+    running,
+    uses_chat,
+)
 
 PREVIEW_ITEMS = 3
 

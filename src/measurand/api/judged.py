@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from measurand.answers.thinking import without_thinking
-from measurand.api.models import running
 from measurand.api.reach import require_readout
 from measurand.backends.protocol import Backend
 from measurand.core.records import Finding, Prompt, Reading, Status
 from measurand.core.settings import Settings
 from measurand.runs.grading import OWN_GRADER
 from measurand.runs.runner import Trial
+from measurand.session.models import running
 from measurand.studies.judge import cases
 from measurand.studies.judge.analysis import judges_itself
 from measurand.studies.judge.asking import Asking

@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import polars as pl
 
 from measurand.api.collecting import few_collections
-from measurand.api.models import cautions, check_flags, described, open_backend, running
 from measurand.api.reach import require_readout
 from measurand.api.saving import paths_of, save
 from measurand.backends.protocol import Backend
@@ -26,6 +25,7 @@ from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
+from measurand.session.models import cautions, check_flags, described, open_backend, running
 from measurand.studies.judge import analysis, cases, verdicts
 from measurand.studies.judge.asking import Asking
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from measurand.api.models import PREFIXES, check_flags, running, uses_chat
 from measurand.api.planning import TaskLike, load_tasks, make_plan
 from measurand.api.session import Session
 from measurand.backends.local.backend import chat_renderer
@@ -12,6 +11,7 @@ from measurand.core.options import Options, parse_settings
 from measurand.core.records import Context, Result
 from measurand.core.storage import Location
 from measurand.runs.cost import cost
+from measurand.session.models import PREFIXES, check_flags, running, uses_chat
 from measurand.tasks import catalogue
 
 PREVIEW_ITEMS = 3

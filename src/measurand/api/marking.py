@@ -8,7 +8,6 @@ from typing import Any
 from measurand.analysis.obstacles import RETRY
 from measurand.answers.sandbox import Sandbox, open_sandbox
 from measurand.api.judged import JudgeGrader
-from measurand.api.models import check_flags, open_helper, running
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
@@ -18,6 +17,7 @@ from measurand.core.settings import Settings
 from measurand.runs.extractor import extract
 from measurand.runs.grading import grade
 from measurand.runs.runner import Trial
+from measurand.session.models import check_flags, open_helper, running
 from measurand.tasks.task import Grader, Judge
 
 

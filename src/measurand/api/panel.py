@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from measurand.api.models import open_backend
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of, find_address
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings, checked
 from measurand.core.storage import Location
+from measurand.session.models import open_backend
 from measurand.studies.gate.protocol import Model, Protocol
 
 

@@ -12,7 +12,6 @@ import polars as pl
 from measurand.analysis.served import of_server
 from measurand.api.collecting import few_collections
 from measurand.api.freezing import Frozen, describe, open_frozen, require_unseen
-from measurand.api.models import cautions, running
 from measurand.api.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
@@ -25,6 +24,7 @@ from measurand.report.progress import announce
 from measurand.runs import folder
 from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate
+from measurand.session.models import cautions, running
 from measurand.studies.gate import analysis, ledger, margins
 from measurand.studies.gate.passes import trial_of
 from measurand.studies.gate.protocol import Stage

@@ -10,7 +10,6 @@ import polars as pl
 
 from measurand.analysis.corrections import read_corrections, with_corrections
 from measurand.api.marking import Marker, open_marker
-from measurand.api.models import cautions, described, open_backend, uses_chat
 from measurand.api.planning import Plan, TaskLike
 from measurand.api.reach import within_reach, without_unmeasured
 from measurand.api.saving import save
@@ -24,6 +23,7 @@ from measurand.runs import folder
 from measurand.runs.chat_layouts import find_frames
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Runner, Trial
+from measurand.session.models import cautions, described, open_backend, uses_chat
 from measurand.tasks.task import Task
 
 

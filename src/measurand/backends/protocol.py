@@ -191,6 +191,8 @@ class Backend(ABC):
     # Changes whenever a reply could. The cache trusts it.
     fingerprint: str
     has_chat_template: bool
+    # Whether the fingerprint can be trusted to change with the model, as the cache needs.
+    cacheable = True
     # Whether `Render` may be asked.
     shows_template = False
     # Whether each request is paid for in full, so that no reply may be lost.

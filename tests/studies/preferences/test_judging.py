@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 import measurand
 from measurand import UsageError
-from measurand.api import models
 from measurand.backends.protocol import Distribution, Failure, Generated, NextToken
 from measurand.cli import app
+from measurand.session import models
 from measurand.studies.judge.asking import Asking
 from tests.fakes import Fair, Says, failing, levels
 from tests.servers import Quiz, Server

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
@@ -27,8 +26,13 @@ _IDENTITY = ("base_url", "api_key_env", "model_version", "extra_body")
 
 
 def open_backend(
-    model: str | Path | Backend, settings: Settings, allowance: Allowance | None = None
+    model: object,
+    settings: Settings,
+    allowance: Allowance | None = None,
+    *,
+    may_import: bool = False,
 ) -> Backend:
+    """`may_import` says that the user gave this name, and no file or manifest did."""
     if isinstance(model, Backend):
         return model
     if backend := PREFIXES.get(prefix_of(model)):
@@ -67,7 +71,7 @@ def check_flags(model: object, settings: Settings, judges: Sequence[str] = ()) -
 def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
     with (
         closing(backend),
-        open_cache() if settings.cache else nullcontext() as cache,
+        open_cache() if settings.cache and backend.cacheable else nullcontext() as cache,
         progress_bar() as progress,
     ):
         yield Runner(backend, cache, progress)

@@ -1,0 +1,1 @@
+"""Open a model, plan, ask in rounds, grade and save: the one way in which a command asks."""
