@@ -6,6 +6,7 @@ import pytest
 
 import measurand
 from measurand import Item, Style, Subtask, Task, UsageError, tasks
+from measurand.core import plugins
 from tests.fakes import AlwaysA, Fair, Says
 
 ROOT = Path(__file__).parents[2]
@@ -104,8 +105,10 @@ def test_a_malformed_task_is_refused(items, message):
 
 
 def test_an_entry_point_is_listed_and_runs(monkeypatch):
-    point = EntryPoint("polite", "tests.api.test_own_tasks:polite", tasks.ENTRY_POINTS)
-    monkeypatch.setattr(tasks, "entry_points", lambda group: [point])
+    point = EntryPoint("polite", "tests.api.test_own_tasks:polite", "measurand.tasks")
+    monkeypatch.setattr(
+        plugins, "entry_points", lambda group: [point] if group == point.group else []
+    )
     assert measurand.list_tasks().details["tasks"][-1]["name"] == "polite"
     assert measurand.run("polite", Says(lambda _: "Hello")).estimate("accuracy").value == 1
 

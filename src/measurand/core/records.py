@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from enum import StrEnum
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -24,10 +25,18 @@ KEYED = ("choice", "number", "math", "text")
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One question. A choice has `options`, and `target` is the index of the right one, if any.
+    """One question. A choice has `options` and `target`; any other kind has `answers`.
 
-    Other kinds have `answers`, any of which is right; with no options, the default kind is text.
-    `solution` is a worked answer, shown when the item is a shot. `fields` are for a task's own use.
+    Args:
+        id: Names the item in results, and pairs it across runs. Unique in a task.
+        question: The text to ask, or a document to score.
+        options: The texts to choose from, without labels.
+        target: The index of the right option, from 0. None if no option is right or wrong.
+        groups: Labels to break the scores down by, as in {"subject": "law"}.
+        answers: The accepted answers, any one of which is right.
+        kind: How a response is read and graded: see docs/reading.md. "text" with no options.
+        solution: A worked answer, shown when the item is a shot.
+        fields: Further values for the task's own style or grader. Code has its tests in "test".
     """
 
     id: str
@@ -42,13 +51,19 @@ class Item:
     fields: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # What cannot be converted safely is left for the task to refuse, by the item's id.
         for name in ("options", "answers"):
-            # A list would not hash. One text is left for the task to refuse, by the item's id.
-            if not isinstance(texts := getattr(self, name), tuple | str):
-                object.__setattr__(self, name, () if texts is None else tuple(texts))
-        if self.groups is None or not all(isinstance(x, str) for x in self.groups.values()):
-            groups = {k: str(v) for k, v in (self.groups or {}).items() if v is not None}
-            object.__setattr__(self, "groups", groups)
+            texts = getattr(self, name)
+            if texts is None:
+                object.__setattr__(self, name, ())
+            elif not isinstance(texts, tuple | str | dict | set) and isinstance(texts, Iterable):
+                object.__setattr__(self, name, tuple(texts))
+        if isinstance(groups := {} if self.groups is None else self.groups, Mapping):
+            as_text = {name: str(value) for name, value in groups.items() if value is not None}
+            object.__setattr__(self, "groups", as_text)
+        # NumPy's integers cannot be stored as JSON.
+        if not isinstance(self.target, int | None) and isinstance(self.target, Integral):
+            object.__setattr__(self, "target", int(self.target))
         if self.kind == "choice" and not self.options:
             object.__setattr__(self, "kind", "text")
 

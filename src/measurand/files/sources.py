@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest, file_hash
-from measurand.core.records import Result
+from measurand.core.records import Item, Result
 
 ROWS_ACCEPTED = "a list of dicts, a pandas or Polars frame, or a datasets.Dataset"
 
@@ -36,6 +36,10 @@ def is_rows(given: object) -> bool:
     return isinstance(given, Rows) or _frame_library(given) is not None
 
 
+def is_items(given: object) -> TypeGuard[Sequence[Item]]:
+    return isinstance(given, list | tuple) and bool(given) and isinstance(given[0], Item)
+
+
 def _frame_library(given: object) -> str | None:
     for kind in type(given).__mro__:
         package = kind.__module__.partition(".")[0]
@@ -49,11 +53,11 @@ def _frame_library(given: object) -> str | None:
 
 
 def as_list(given: object) -> list[Any]:
-    """One argument or several. A text and a table are iterable, and each is one."""
+    """One argument or several. A text, a table and a list of items are each one."""
     if isinstance(given, str | Mapping) or is_rows(given) or not isinstance(given, Iterable):
         return [given]
     several = list(given)
-    return [several] if is_rows(several) else several
+    return [several] if is_rows(several) or is_items(several) else several
 
 
 def path_of(given: object) -> Path:

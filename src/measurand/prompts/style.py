@@ -3,17 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from measurand.core.fields import TEXT, TEXTS, check_fields, optional
 from measurand.core.records import Item
+
+_RULES = {
+    **dict.fromkeys(("description", "prefix", "cue", "listed_prefix", "listed_cue"), TEXT),
+    "option_start": TEXT,
+    "label_end": TEXT,
+    "instruction": optional(TEXT),
+    "stop": TEXTS,
+    "plain_stop": optional(TEXTS),
+}
 
 
 @dataclass(frozen=True)
 class Style:
-    """Set the fields for small changes, or override a method for any other.
+    """How a question is worded. Set fields for small changes, or override a method for others.
 
-    `description` opens the prompt. `prefix` and `cue` stand around a question, and the `listed_`
-    pair around one that lists its options, each as `option_start`, label, `label_end` and text.
-    `instruction` is said to chat models only. `stop` ends any reply, and `plain_stop` one with no
-    chat template. None means the kind's default.
+    Args:
+        description: Text that opens the prompt, before any shots.
+        prefix: Stands before a question that lists no options.
+        cue: Stands after it. A chat model gets a question with a written answer without either.
+        listed_prefix: Stands before a question that lists its options.
+        listed_cue: Stands after its last option.
+        option_start: Stands before each option's label.
+        label_end: Stands between a label and the option's text.
+        instruction: Tells a chat model how to answer. None is the usual one for the item's kind.
+        stop: Strings that end any reply.
+        plain_stop: Further ones for a prompt with no chat template. None is the kind's usual ones.
     """
 
     description: str = ""
@@ -27,6 +44,12 @@ class Style:
     instruction: str | None = None
     stop: tuple[str, ...] = ()
     plain_stop: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        check_fields(self, _RULES)
+        for name in ("stop", "plain_stop"):
+            if (strings := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(strings))
 
     def question(self, item: Item, options: Sequence[tuple[str, str]], *, chat: bool) -> str:
         """`options` are the (label, text) pairs to list, in order. There may be none."""

@@ -1,4 +1,4 @@
-"""A user's file of questions, or of running text, as a task."""
+"""A user's questions, in a file or in memory, or a file of running text, as a task."""
 
 import logging
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from measurand.core.errors import UsageError
 from measurand.core.records import Item, Kind
 from measurand.core.settings import Settings
-from measurand.files.sources import stem_of, suffix_of
+from measurand.files.sources import Rows, Source, stem_of, suffix_of
 from measurand.files.tables import SUFFIXES, Table, key, read_table, read_text
 from measurand.prompts.style import Style
 from measurand.tasks.answer_keys import Keyed, targets
@@ -42,29 +42,44 @@ NO_OPTIONS = ("output", "generator", "dataset", "datasplit")
 log = logging.getLogger(__name__)
 
 
-def load_file(path: Path, settings: Settings) -> Task:
-    if _is_one_document(path, settings):
-        if not (text := read_text(path, settings.encoding)).strip():
-            raise UsageError(f"{path} has no text.")
+def load_questions(source: Source, settings: Settings) -> Task:
+    if isinstance(source, Rows):
+        for name in ("sheet", "encoding", "header"):
+            if getattr(settings, name) != Settings.model_fields[name].default:
+                raise UsageError(f"{name} is a setting for a file, and not for rows. Leave it out.")
+        return task_of(source.name, _table_items(source, settings), {})
+    if _is_one_document(source, settings):
+        if not (text := read_text(source, settings.encoding)).strip():
+            raise UsageError(f"{source} has no text.")
         items = [Item("1", text, kind="document")]
     else:
-        table = open_table(path, settings)
-        only_text = table.find(DOCUMENT) and not table.find(QUESTION)
-        if only_text and settings.readout == ["perplexity"]:
-            settings = settings.model_copy(update={"kind": "document"})
-        columns = find_columns(table, settings)
-        items = list(read_items(table, columns, settings).values())
-        if unused := columns.unused(table):
-            log.warning(
-                "%s: the questions leave out %s. A task file can put a column in the prompt.",
-                path,
-                ", ".join(repr(name[:40]) for name in unused),
-            )
+        items = _table_items(source, settings)
+    return task_of(stem_of(source), items, {"file": str(source)})
+
+
+def task_of(name: str, items: Sequence[Item], source: Mapping[str, str]) -> Task:
+    """In the usual wording. The items that have a right answer are also the pool of shots."""
+    # Making a task checks the items, which must come before they are read.
+    unworded = Task(name, [Subtask(items)], source)
     pool = [item for item in items if item.right_answer is not None]
     style, budget = (AS_TYPED, OPEN_BUDGET) if is_open(items) else (Style(), None)
-    return Task(
-        stem_of(path), [Subtask(items, pool, style)], {"file": str(path)}, max_tokens=budget
-    )
+    return replace(unworded, subtasks=[Subtask(items, pool, style)], max_tokens=budget)
+
+
+def _table_items(source: Source, settings: Settings) -> list[Item]:
+    table = open_table(source, settings)
+    only_text = table.find(DOCUMENT) and not table.find(QUESTION)
+    if only_text and settings.readout == ["perplexity"]:
+        settings = settings.model_copy(update={"kind": "document"})
+    columns = find_columns(table, settings)
+    items = list(read_items(table, columns, settings).values())
+    if unused := columns.unused(table):
+        log.warning(
+            "%s: the questions leave out %s. A task file can put a column in the prompt.",
+            source,
+            ", ".join(repr(name[:40]) for name in unused),
+        )
+    return items
 
 
 def is_open(items: Sequence[Item]) -> bool:
@@ -83,9 +98,9 @@ def _is_one_document(path: Path, settings: Settings) -> bool:
     return not any(re.search(cell, line, re.I) and re.search("[,;\t|]", line) for line in top)
 
 
-def open_table(path: Path, settings: Settings) -> Table:
+def open_table(source: Source, settings: Settings) -> Table:
     return read_table(
-        path,
+        source,
         expected=expected_names(settings),
         header=settings.header,
         sheet=settings.sheet,
@@ -96,11 +111,11 @@ def open_table(path: Path, settings: Settings) -> Table:
 def read_items(table: Table, columns: Columns, settings: Settings) -> dict[int, Item]:
     """The item of each row."""
     if columns.question is None:
-        found = ", ".join(repr(name[:40]) for name in table.columns)
-        raise UsageError(
-            f"{table.path} has no question column among {found}. Name it with --question-column, "
-            "or pass --no-header if the first row is already a question."
-        )
+        names = ", ".join(repr(name[:40]) for name in table.columns)
+        advice = "Name it with --question-column"
+        if isinstance(table.path, Path):
+            advice += ", or pass --no-header if the first row is already a question"
+        raise UsageError(f"{table.path} has no question column among {names}. {advice}.")
     items: dict[int, Item] = {}
     ids, groups = set[str](), groups_of(table, columns)
     for number, row in enumerate(table.rows, start=1):

@@ -1,11 +1,26 @@
 """A task: its items, where its shots come from, and its wording."""
 
+import inspect
+import json
 import random
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, get_args
 
+from pydantic_core import to_json
+
 from measurand.core.errors import UsageError
+from measurand.core.fields import (
+    TEXT,
+    TEXTS,
+    Rule,
+    at_least,
+    check_fields,
+    instance,
+    list_of,
+    optional,
+)
 from measurand.core.hashes import digest, item_as_object
 from measurand.core.records import Finding, Item, Kind, Prompt
 from measurand.core.settings import Settings
@@ -26,7 +41,15 @@ DEFAULT_READOUTS = {
 
 @dataclass(frozen=True)
 class Subtask:
-    """Items that share a style and a pool of shots. `ordered_pool` takes the first ones."""
+    """Items that share a wording and a pool of shots.
+
+    Args:
+        items: The questions to ask.
+        pool: Solved items from which shots are drawn.
+        style: The wording of the items and of their shots.
+        ordered_pool: Take the pool's first items as shots, in place of a random draw.
+        default_shots: The number of shots, unless the setting `shots` gives another.
+    """
 
     items: Sequence[Item]
     pool: Sequence[Item] = ()
@@ -35,11 +58,15 @@ class Subtask:
     ordered_pool: bool = False
     default_shots: int = 0
 
+    def __post_init__(self) -> None:
+        check_fields(self, _SUBTASK_RULES)
+
     def shots(self, settings: Settings) -> int:
         return self.default_shots if settings.shots is None else settings.shots
 
     def most_shots(self) -> float:
-        return len(self.pool) - (self.items[0] in self.pool)
+        """An item is never its own shot."""
+        return len(self.pool) - 1 if self.items[0] in self.pool else len(self.pool)
 
     def prompts(
         self, variants: Sequence[Variant], forms: Collection[Form], settings: Settings
@@ -74,13 +101,28 @@ class Judge:
     prompt: str | None = None
     readout: str = "text"
 
+    def __post_init__(self) -> None:
+        check_fields(self, _JUDGE_RULES)
+
 
 @dataclass(frozen=True)
 class Task:
-    """`source` says where the data came from, for the manifest. Item ids are unique in a task.
+    """A set of items, with their wording and grading.
 
-    `readouts`, `system` and `max_tokens` are defaults that flags override. A `grader` replaces the
-    grading of written answers. `ruled_out` says why each of some readouts cannot work.
+    Args:
+        name: Names the task in results.
+        subtasks: Its items, in one or more `Subtask`s. Item ids are unique across them.
+        source: Where the data came from. It is copied to the manifest.
+        readouts: The names of the default readouts. With none, the items' kind decides.
+        system: The default system prompt.
+        max_tokens: The default budget for a response.
+        grader: `grader(item, response)` replaces the grading of written answers. It gets the
+            response without its thinking, and gives a score from 0 to 1, or None for unreadable.
+        judge: A model that grades written answers: its name, or a dict of "model" and any of
+            "rubric", "prompt" and "readout". It compares a response with the item's answers, or
+            where items have none scores it by the rubric.
+        ruled_out: For each readout that cannot work on this task, the reason.
+        notes: Findings to add to each result.
     """
 
     name: str
@@ -96,15 +138,21 @@ class Task:
     notes: tuple[Finding, ...] = ()
 
     def __post_init__(self) -> None:
+        check_fields(self, _TASK_RULES)
         if not self.subtasks or not all(subtask.items for subtask in self.subtasks):
             raise UsageError(f"The task {self.name} has no items, or a subtask with none.")
-        seen: set[str] = set()
-        for item in self.items:
-            if problem := "shares its id with another" if item.id in seen else _flaw(item):
+        items = self.items
+        shots = [shot for subtask in self.subtasks for shot in subtask.pool]
+        for item in (*items, *shots):
+            if problem := _flaw(item):
                 raise UsageError(f"Item {item.id!r} of {self.name} {problem}.")
-            seen.add(item.id)
-        if any(shot.right_answer is None for subtask in self.subtasks for shot in subtask.pool):
+        ((commonest, uses),) = Counter(item.id for item in items).most_common(1)
+        if uses > 1:
+            raise UsageError(f"Item {commonest!r} of {self.name} shares its id with another.")
+        if any(shot.right_answer is None for shot in shots):
             raise UsageError(f"Every item in a pool of shots of {self.name} needs a right answer.")
+        if not isinstance(self.judge, Judge | None):
+            object.__setattr__(self, "judge", judge_for(self.name, self.judge, items))
 
     @property
     def kinds(self) -> set[Kind]:
@@ -112,8 +160,10 @@ class Task:
 
     @property
     def default_readouts(self) -> tuple[str, ...]:
+        if self.readouts:
+            return tuple(self.readouts)
         kind, *others = self.kinds
-        return self.readouts or (("text",) if others else DEFAULT_READOUTS.get(kind, ("text",)))
+        return ("text",) if others else DEFAULT_READOUTS.get(kind, ("text",))
 
     @property
     def items(self) -> list[Item]:
@@ -146,7 +196,24 @@ class Task:
         return replace(self, subtasks=[subtask for subtask in kept if subtask.items])
 
 
+def judge_for(task: str, given: str | Mapping[str, Any], items: Sequence[Item]) -> Judge:
+    """From a model's name, or a dict as `Task` describes it. The items decide the mode."""
+    values = {"model": given} if isinstance(given, str) else given
+    if "model" not in values or not set(values) <= set(_JUDGE_RULES):
+        raise UsageError(f"{task}: a judge is {_JUDGE_ACCEPTED}, and this has {list(values)}.")
+    if any(item.options for item in items):
+        raise UsageError(
+            f"{task}: a judge grades written answers, and these questions have options."
+        )
+    if all(item.answers for item in items):
+        return Judge(mode="reference", **values)
+    if not (values.get("rubric") or values.get("prompt")):
+        raise UsageError(f"{task}: with no answers to judge against, the judge needs a rubric.")
+    return Judge(mode="rubric", **values)
+
+
 def as_published(item: Item) -> Item:
+    """With its options in the data set's own order, if the task has shuffled them."""
     if not (stored := item.fields.get(PUBLISHED_ORDER)):
         return item
     places = list(map(int, stored.split()))
@@ -157,18 +224,68 @@ def as_published(item: Item) -> Item:
 
 
 def _flaw(item: Item) -> str | None:
-    if item.kind not in get_args(Kind):
-        return f"has the kind {item.kind!r}, which is none of {', '.join(get_args(Kind))}"
-    if isinstance(item.options, str) or isinstance(item.answers, str):
-        return "needs a tuple of texts, not one text, for its options or answers"
-    if not all(isinstance(x, str) for x in (item.id, item.question, *item.options, *item.answers)):
-        return "has an id, question, option or answer that is not text"
+    if item.kind not in _KINDS:
+        return f"has the kind {item.kind!r}, which is none of {', '.join(_KINDS)}"
+    if not (isinstance(item.options, tuple) and isinstance(item.answers, tuple)):
+        return "needs a list or tuple of texts for its options or answers"
+    for text in (item.id, item.question, item.solution, *item.options, *item.answers):
+        if not isinstance(text, str):
+            return f"needs text for its id, question, solution, options and answers, not {text!r}"
+    if not isinstance(item.groups, dict) or not all(isinstance(x, str) for x in item.groups):
+        return "needs a dict with text keys for its groups, as in {'subject': 'law'}"
+    if item.fields != {} and not _is_json_object(item.fields, to_json):
+        return f"needs {_JSON_OBJECT} for its fields"
     if item.options and (item.kind != "choice" or item.answers):
         return "has options, so it is a choice and needs a target in place of answers"
-    if item.target is not None and item.target not in range(len(item.options)):
-        return f"has the target {item.target!r}, which is not the index of an option"
+    indices = range(len(item.options))
+    if item.target is not None and not (isinstance(item.target, int) and item.target in indices):
+        return f"has the target {item.target!r}, which is not the index of an option, from 0"
     if item.kind == "completion" and not item.answers:
         return "needs an answer to score"
-    if item.kind == "code" and "test" not in item.fields:
-        return "needs its tests in fields['test']"
+    if item.kind == "code" and not isinstance(item.fields.get("test"), str):
+        return "needs its tests as text in fields['test']"
     return None
+
+
+def _is_json_object(value: object, write: Callable[[Any], object] = json.dumps) -> bool:
+    """`write` is whatever will store it, after the model has been asked."""
+    try:
+        write(value)
+    except (TypeError, ValueError):
+        return False
+    return isinstance(value, dict)
+
+
+def _is_grader(grader: Any) -> bool:
+    try:
+        inspect.signature(grader).bind("item", "response")
+    except TypeError:
+        return False
+    except ValueError:  # A compiled function may have no signature.
+        pass
+    return not inspect.iscoroutinefunction(grader)
+
+
+_KINDS = get_args(Kind)
+_JSON_OBJECT = "a dict of values that JSON can hold"
+_JUDGE_ACCEPTED = "a model's name, or a dict of model and any of rubric, prompt and readout"
+_JUDGE_RULES = {"model": TEXT, "rubric": TEXT, "prompt": optional(TEXT), "readout": TEXT}
+_SUBTASK_RULES = {
+    "items": list_of(Item, "Items"),
+    "pool": list_of(Item, "Items"),
+    "style": instance(Style, "a Style"),
+    "ordered_pool": instance(bool, "True or False"),
+    "default_shots": at_least(0),
+}
+_TASK_RULES = {
+    "name": TEXT,
+    "subtasks": list_of(Subtask, "Subtasks, as in [Subtask(items)]"),
+    "source": Rule(_JSON_OBJECT, _is_json_object),
+    "readouts": TEXTS,
+    "system": optional(TEXT),
+    "max_tokens": optional(at_least(1)),
+    "grader": optional(Rule("a plain function of an item and a response", _is_grader)),
+    "judge": optional(instance(str | Mapping | Judge, _JUDGE_ACCEPTED)),
+    "ruled_out": instance(Mapping, "a dict from a readout's name to a reason"),
+    "notes": list_of(Finding, "Findings"),
+}

@@ -19,7 +19,7 @@ from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
 from measurand.tasks.columns import find_columns
 from measurand.tasks.files import AS_TYPED, OPEN_BUDGET, is_open, open_table, read_items
-from measurand.tasks.task import Judge, Subtask, Task
+from measurand.tasks.task import Subtask, Task, judge_for
 
 SUFFIXES = (".yaml", ".yml", ".toml")
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
@@ -100,18 +100,8 @@ def load_task_file(path: Path, settings: Settings) -> Task:
         {"file": str(path), "version": spec.version, "definition": spec.model_dump()},
         system=spec.system and spec.system.strip(),
         max_tokens=spec.max_tokens or (OPEN_BUDGET if is_open(items) else None),
-        judge=_judge(path, spec.judge, items) if spec.judge else None,
+        judge=judge_for(str(path), spec.judge.model_dump(), items) if spec.judge else None,
     )
-
-
-def _judge(path: Path, spec: _Judge, items: Sequence[Item]) -> Judge:
-    if items[0].options:
-        raise UsageError(
-            f"{path}: a judge grades written answers, and these questions have options."
-        )
-    if is_open(items) and not (spec.rubric or spec.prompt):
-        raise UsageError(f"{path}: with no answers to judge against, the judge needs a rubric.")
-    return Judge(mode="rubric" if is_open(items) else "reference", **spec.model_dump())
 
 
 def _parse(path: Path) -> _TaskFile:
