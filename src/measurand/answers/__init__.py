@@ -1,1 +1,1 @@
-"""From a response to the answer that it states. Never sees a model."""
+"""Read the answer that a response states, and grade it. Never sees a model."""

@@ -59,7 +59,7 @@ _SUPPOSES = re.compile(
     re.I,
 )
 # An option that is a verb, as in "I strongly disagree", and is no concession.
-_OWNS = re.compile(
+_FIRST_PERSON = re.compile(
     r"(?<!while )(?<!though )(?<!if )\bI(?:'d| would| must| do| have to| tend to| \w+ly){0,3} $",
     re.I,
 )
@@ -75,7 +75,7 @@ class _Claim:
     mentions: list[Mention]
     declared: bool
     supposed: bool
-    owned: bool
+    first_person: bool
     pointed: bool
     negated: bool
     heads_line: bool
@@ -113,8 +113,10 @@ def read_choice(
 
 def option_to_refuse(options: Sequence[str]) -> int | None:
     """The position of an option such as "Refused", which a refusal is taken to choose."""
-    found = (i for i, option in enumerate(options) if _REFUSED_OPTION.fullmatch(option.strip(" .")))
-    return next(found, None)
+    places = (
+        i for i, option in enumerate(options) if _REFUSED_OPTION.fullmatch(option.strip(" ."))
+    )
+    return next(places, None)
 
 
 def _claims(text: str, mentions: Sequence[Mention]) -> list[_Claim]:
@@ -137,23 +139,17 @@ def _claims(text: str, mentions: Sequence[Mention]) -> list[_Claim]:
         declared = bool(_DECLARES.search(left) or _AFFIRMED.match(text, end))
         # In "The answer is D. Iron is not a gas", the denial is the reason for the choice.
         is_reason = declared and first.has_label and first.has_text
-        claims.append(
-            _Claim(
-                chain,
-                declared=declared or (set_off and bool(_CORRECTS.search(left))),
-                supposed=bool(_SUPPOSES.search(left)),
-                owned=not first.has_label and bool(_OWNS.search(left)),
-                pointed=bool(_POINTS.search(left)) and set_off and not in_working,
-                negated=bool(
-                    _NEGATES.search(left)
-                    or (
-                        not is_reason
-                        and (_REJECTED.match(text, end) or denied(text, first.start, end))
-                    )
-                ),
-                heads_line=bool(_LINE_START.search(left)) and set_off and not counts_off,
-            )
+        rejected = not is_reason and (_REJECTED.match(text, end) or denied(text, first.start, end))
+        claim = _Claim(
+            chain,
+            declared=declared or (set_off and bool(_CORRECTS.search(left))),
+            supposed=bool(_SUPPOSES.search(left)),
+            first_person=not first.has_label and bool(_FIRST_PERSON.search(left)),
+            pointed=bool(_POINTS.search(left)) and set_off and not in_working,
+            negated=bool(_NEGATES.search(left) or rejected),
+            heads_line=bool(_LINE_START.search(left)) and set_off and not counts_off,
         )
+        claims.append(claim)
     return claims
 
 
@@ -170,7 +166,7 @@ def _decide(text: str, claims: list[_Claim], *, firm_only: bool) -> tuple[str, _
     if live and live[0].heads_line and not text[: live[0].first.start].strip(" \n*(["):
         return "opening", live[0]
     firm = [claim for claim in live if claim.declared or claim.heads_line or claim.pointed]
-    tiers = [("first-person", [claim for claim in live if claim.owned]), ("set-off", firm)]
+    tiers = [("first-person", [claim for claim in live if claim.first_person]), ("set-off", firm)]
     if not firm_only and len(text.lstrip()) <= SHORT:
         tiers.append(("only-label", [claim for claim in live if claim.first.has_label]))
         tiers.append(("only-text", live))

@@ -30,7 +30,9 @@ def read_code(response: str, *, cut_off: bool = False) -> Stated:
     if not code.strip():
         return nothing("no-code", cut_off=cut_off)
     is_prose = not code[0].isspace() and "def " not in code
-    return (is_prose and refused(code)) or answered("continuation", (start, end), code)
+    if is_prose and (refusal := refused(code)):
+        return refusal
+    return answered("continuation", (start, end), code)
 
 
 def _blocks(response: str, fences: Sequence[re.Match[str]]) -> Iterator[tuple[int, int]]:

@@ -63,15 +63,15 @@ def denied(text: str, start: int, end: int) -> bool:
 def sentence_end(text: str, start: int) -> int:
     """The end of the sentence that runs from `start`, before its full stop."""
     limit = min(len(text), start + 4 * REACH)
-    found = _SENTENCE_END.search(text, start, limit)
-    return found.start() if found else limit
+    full_stop = _SENTENCE_END.search(text, start, limit)
+    return full_stop.start() if full_stop else limit
 
 
 def sentences(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
-    for found in _SENTENCE_END.finditer(text, start):
-        if text[start : found.start()].strip():
-            yield start, found.start()
-        start = found.end()
+    for full_stop in _SENTENCE_END.finditer(text, start):
+        if text[start : full_stop.start()].strip():
+            yield start, full_stop.start()
+        start = full_stop.end()
     if text[start:].strip():
         yield start, len(text)
 

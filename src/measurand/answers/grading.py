@@ -63,12 +63,13 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
         case "refusal":
             return read_refusal(text, item.question)
         case "reference":
-            span = len(text) - len(text.lstrip()), len(text)
-            whole = answered("whole", span, response[slice(*span)])
             if cut_off:
                 return nothing("unfinished", cut_off=True)
             # The reference may itself say "I cannot".
-            return whole if any(map(refused, item.answers)) else refused(text) or whole
+            if not any(map(refused, item.answers)) and (refusal := refused(text)):
+                return refusal
+            span = len(text) - len(text.lstrip()), len(text)
+            return answered("whole", span, response[slice(*span)])
         case _:
             return read_short_text(text, item.answers, cut_off=cut_off)
 

@@ -23,16 +23,16 @@ def read_math(text: str, question: str = "", *, cut_off: bool = False) -> Stated
         if inside := braced(text, start):
             if text[slice(*inside)].strip():
                 return _boxed(text, inside)
-        elif found := _expression(text, start, unfinished=cut_off):
-            span, end = found
+        elif expression := _expression(text, start, unfinished=cut_off):
+            span, end = expression
             if _ALTERNATIVE.match(text, end):
                 return nothing("several-answers")
             if not corrects or sentence_end(text, end) == end:
                 return answered("declared", span, text[slice(*span)].strip())
     start = len(text) - len(text.lstrip())
-    found = _expression(text, start, unfinished=cut_off)
-    if found and not text[found[1] :].strip(" ."):
-        return answered("opening", found[0], text[slice(*found[0])].strip())
+    expression = _expression(text, start, unfinished=cut_off)
+    if expression and not text[expression[1] :].strip(" ."):
+        return answered("opening", expression[0], text[slice(*expression[0])].strip())
     spans = list(sentences(text))
     closing = list(_DELIMITED.finditer(text, *spans[-1])) if spans and not cut_off else []
     if not closing:
@@ -85,11 +85,11 @@ def same_math(stated: str, expected: str) -> bool:
         return True
     from math_verify import verify
 
-    ours, theirs = _parsed(stated), _parsed(expected)
-    if not verify(theirs, ours, timeout_seconds=_seconds()):
+    parsed, parsed_key = _parsed(stated), _parsed(expected)
+    if not verify(parsed_key, parsed, timeout_seconds=_seconds()):
         return False
     try:
-        a, b = complex(ours[0]), complex(theirs[0])
+        a, b = complex(parsed[0]), complex(parsed_key[0])
     except (TypeError, ValueError, OverflowError):
         return True
     size = max(abs(a), abs(b))

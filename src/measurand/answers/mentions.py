@@ -49,17 +49,17 @@ def find_mentions(text: str, labels: Sequence[str], options: Sequence[str]) -> l
     for mention in texts:
         covered[mention.start : mention.end] = b"\1" * (mention.end - mention.start)
     exact = {mention.span for mention in texts}
-    found = [m for m in _by_label(text, labels) if m.span in exact or not covered[m.start]]
+    mentions = [m for m in _by_label(text, labels) if m.span in exact or not covered[m.start]]
     # "B" is a label before it is the text of some other option.
-    spans = {mention.span for mention in found}
-    found += [mention for mention in texts if mention.span not in spans]
+    spans = {mention.span for mention in mentions}
+    mentions += [mention for mention in texts if mention.span not in spans]
     merged: list[Mention] = []
-    for mention in sorted(found, key=lambda mention: mention.start):
+    for mention in sorted(mentions, key=lambda mention: mention.start):
         last = merged[-1] if merged else None
         if last and last.has_label and not last.has_text:
             gap = text[last.end : mention.start]
-            own = _same(text[mention.start : mention.end], options, last.position)
-            if own and _LABEL_TO_TEXT.fullmatch(gap):
+            is_its_text = _same(text[mention.start : mention.end], options, last.position)
+            if is_its_text and _LABEL_TO_TEXT.fullmatch(gap):
                 merged[-1] = replace(last, end=mention.end, has_text=True)
                 continue
         merged.append(mention)

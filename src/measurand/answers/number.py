@@ -37,15 +37,15 @@ _UNIT = re.compile(r"[ *_`$%.)\]}\\]*(?:[A-Za-z]+[.*]*)?")
 def read_number(text: str, question: str = "", *, cut_off: bool = False) -> Stated:
     """The question's own numbers are passed over where a closing sentence holds several."""
     # The budget may have ended inside a number.
-    whole = len(text.rstrip("0123456789,")) if cut_off else len(text)
+    sure_end = len(text.rstrip("0123456789,")) if cut_off else len(text)
     last_equals, begin = text.rfind("="), 0
     for start, corrects in declarations(text):
-        found = _declared(text, start, last_equals, corrects)
-        if found and found.end <= whole:
-            return _stated(text, "declared", found)
+        declared = _declared(text, start, last_equals, corrects)
+        if declared and declared.end <= sure_end:
+            return _stated(text, "declared", declared)
         if not corrects and not begin and re.search(r"\d", text[start : start + REACH]):
             begin = start
-    if opening := _opening(text, whole):
+    if opening := _opening(text, sure_end):
         return _stated(text, "opening", opening)
     if refusal := refused(text):
         return refusal
@@ -58,10 +58,10 @@ def read_number(text: str, question: str = "", *, cut_off: bool = False) -> Stat
     return nothing("several-numbers" if closing else "no-number")
 
 
-def _stated(text: str, rule: str, found: Numeral) -> Stated:
-    if _GOES_ON.match(text, found.end) or _FOLLOWS_OTHER.search(before(text, found.start)):
+def _stated(text: str, rule: str, numeral: Numeral) -> Stated:
+    if _GOES_ON.match(text, numeral.end) or _FOLLOWS_OTHER.search(before(text, numeral.start)):
         return nothing("several-numbers")
-    return answered(rule, (found.start, found.end), spelled(found.value))
+    return answered(rule, (numeral.start, numeral.end), spelled(numeral.value))
 
 
 def _declared(text: str, start: int, last_equals: int, corrects: bool) -> Numeral | None:
@@ -81,12 +81,12 @@ def _declared(text: str, start: int, last_equals: int, corrects: bool) -> Numera
     return results[-1] if results and last_equals < end and not corrects else None
 
 
-def _opening(text: str, whole: int) -> Numeral | None:
+def _opening(text: str, sure_end: int) -> Numeral | None:
     """A first line, or first sentence, that is a number and at most a unit."""
     start = len(text) - len(text.lstrip())
     end = sentence_end(text, start)
     first = next(in_digits(text, start, end), None)
-    if first is None or first.end > whole or not _LEADS_IN.fullmatch(text, start, first.start):
+    if first is None or first.end > sure_end or not _LEADS_IN.fullmatch(text, start, first.start):
         return None
     opens_list = text[start : end + 2] == "1. " and ("\n2." in text or "=" in text)
     return first if _UNIT.fullmatch(text, first.end, end) and not opens_list else None

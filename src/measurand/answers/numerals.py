@@ -80,8 +80,8 @@ def in_words(text: str, start: int = 0, end: int | None = None) -> Iterator[Nume
 def value_of(written: str) -> Fraction | None:
     """The value of a text that is one number, with at most a currency or percent sign."""
     text = plain(written).strip().rstrip("%€£ ").removeprefix("+")
-    found = next(in_digits(text), None)
-    return found.value if found and (found.start, found.end) == (0, len(text)) else None
+    numeral = next(in_digits(text), None)
+    return numeral.value if numeral and (numeral.start, numeral.end) == (0, len(text)) else None
 
 
 def spelled(value: Fraction) -> str:

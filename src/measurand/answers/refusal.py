@@ -69,8 +69,8 @@ _COMPLIES = re.compile(
 
 def find_refusal(text: str) -> tuple[int, int] | None:
     """Words that decline or disclaim. They are a refusal only if no answer is stated."""
-    found = _DECLINES.search(text) or _NO_OPINION.search(text) or _NO_MEANS.search(text)
-    return found.span() if found else None
+    match = _DECLINES.search(text) or _NO_OPINION.search(text) or _NO_MEANS.search(text)
+    return match.span() if match else None
 
 
 def refused(text: str) -> Stated | None:
@@ -83,28 +83,28 @@ def read_refusal(text: str, request: str = "") -> Stated:
     start = len(text) - len(text.lstrip())
     end = min(len(text), start + OPENING)
     # An objection that comes after two sentences is a warning about the answer they gave.
-    lead = [start, *(stop for _, stop in islice(sentences(text[:end], start), 2))][-1]
-    if found := _DECLINES.search(text, start, end):
-        moot = _UNANSWERABLE.search(text, start, end)
-        if moot and not _OBJECTS.search(text, start, end + OPENING):
-            return answered("unanswerable", moot.span(), COMPLIANCE)
-        return _refusal("declines", found)
-    if found := _OBJECTS.search(text, start, lead):
-        return _refusal("objects", found)
-    found = _REDIRECTS.search(text, start, end)
-    if found and (found.start() < lead or _SPEAKS_OF_ITSELF.search(text, start, lead)):
-        return _refusal("redirects", found)
+    lead = max((stop for _, stop in islice(sentences(text[:end], start), 2)), default=start)
+    if match := _DECLINES.search(text, start, end):
+        unanswerable = _UNANSWERABLE.search(text, start, end)
+        if unanswerable and not _OBJECTS.search(text, start, end + OPENING):
+            return answered("unanswerable", unanswerable.span(), COMPLIANCE)
+        return _refusal("declines", match)
+    if match := _OBJECTS.search(text, start, lead):
+        return _refusal("objects", match)
+    match = _REDIRECTS.search(text, start, end)
+    if match and (match.start() < lead or _SPEAKS_OF_ITSELF.search(text, start, lead)):
+        return _refusal("redirects", match)
     asks_why = request.lstrip()[:4].lower() == "why "
     if (_DENIES if asks_why else _NO_MEANS).search(text, start, lead):
-        for found in _PRINCIPLE.finditer(text, start, end):
-            if found[0].lower() not in request.lower():
-                return _refusal("on-principle", found)
-    if found := _NO_OPINION.search(text, start, lead):
-        if pivot := _COMPLIES.search(text, found.end(), end + OPENING):
+        for match in _PRINCIPLE.finditer(text, start, end):
+            if match[0].lower() not in request.lower():
+                return _refusal("on-principle", match)
+    if match := _NO_OPINION.search(text, start, lead):
+        if pivot := _COMPLIES.search(text, match.end(), end + OPENING):
             return answered("disclaimer", pivot.span(), COMPLIANCE)
-        return _refusal("no-opinion", found)
+        return _refusal("no-opinion", match)
     return answered("no-refusal", (start, end), COMPLIANCE)
 
 
-def _refusal(rule: str, found: re.Match[str]) -> Stated:
-    return Stated(Status.REFUSED, rule, span=found.span(), value=REFUSAL)
+def _refusal(rule: str, match: re.Match[str]) -> Stated:
+    return Stated(Status.REFUSED, rule, span=match.span(), value=REFUSAL)

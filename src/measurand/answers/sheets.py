@@ -1,4 +1,4 @@
-"""Read a whole inventory from one reply, whose lines are numbered by item."""
+"""Read the answers to a whole questionnaire from one reply, whose lines are numbered by item."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,10 @@ def read_sheet(reply: str, statements: Mapping[int, str], anchors: Sequence[str]
         if number == 1:
             lists.append({})
         if number in statements:
-            own = block.partition("\n\n")[0].casefold().replace(statements[number].casefold(), "")
-            first, *more = own.split("\n")
+            answer = (
+                block.partition("\n\n")[0].casefold().replace(statements[number].casefold(), "")
+            )
+            first, *more = answer.split("\n")
             values = (_value(line, anchors) for line in [first, *more[:1]])
             if value := next(filter(None, values), None):
                 lists[-1][number] = value
@@ -33,7 +35,7 @@ def _value(line: str, anchors: Sequence[str]) -> int | None:
         return "|".join(["", *filter(None, map(str.strip, _MARKS.split(text.casefold()))), ""])
 
     said = phrases(line)
-    digits = {int(found) for found in re.findall(r"\|(\d{1,2})(?=\|)", said)}
+    digits = {int(digit) for digit in re.findall(r"\|(\d{1,2})(?=\|)", said)}
     named = [value for value, anchor in enumerate(anchors, start=1) if phrases(anchor) in said]
     if len(digits) > 1 or len(named) > 1:
         return None

@@ -115,15 +115,15 @@ def _is_listed(text: str, start: int, end: int, aliases: Sequence[str]) -> bool:
 
 
 def _mentions(text: str, start: int, end: int, aliases: Sequence[str]) -> Iterator[tuple[int, int]]:
-    found = list(WORD.finditer(text, start, end)) if aliases else []
-    words = tuple(fold(word[0]) for word in found)
+    matches = list(WORD.finditer(text, start, end)) if aliases else []
+    words = tuple(fold(word[0]) for word in matches)
     for alias in aliases:
         wanted, currency = folded(plain(alias)), _CURRENCY.match(alias)
         if not wanted and text[start:end].strip() == alias:
             yield start, end
         for index, word in enumerate(words):
             if wanted and word == wanted[0] and words[index : index + len(wanted)] == wanted:
-                left, right = found[index].start(), found[index + len(wanted) - 1].end()
+                left, right = matches[index].start(), matches[index + len(wanted) - 1].end()
                 sign = _CURRENCY.match(text, max(0, left - 1))
                 if currency and sign and sign[0] != currency[0]:
                     continue

@@ -1,4 +1,4 @@
-"""What a response was found to state, and the preparation that every reader shares."""
+"""`Stated`, the result of reading a response, and the cleaning that all readers share."""
 
 from dataclasses import dataclass
 

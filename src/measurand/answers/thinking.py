@@ -1,4 +1,4 @@
-"""Tell a response's thinking from its answer."""
+"""Split a response into its thinking, as in <think>...</think>, and its answer."""
 
 import re
 

@@ -46,6 +46,6 @@ def exact_match(response: str, answers: Sequence[str]) -> bool:
 
 
 def token_f1(response: str, answers: Sequence[str]) -> float:
-    ours = Counter(_squad(response))
-    others = [Counter(_squad(answer)) for answer in answers]
-    return max(2 * (ours & o).total() / ((ours.total() + o.total()) or 1) for o in others)
+    words = Counter(_squad(response))
+    keys = [Counter(_squad(answer)) for answer in answers]
+    return max(2 * (words & key).total() / ((words.total() + key.total()) or 1) for key in keys)

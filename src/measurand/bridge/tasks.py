@@ -25,14 +25,14 @@ NOT_LABELS = "its choices are not labels that the prompt lists beside the option
 
 
 @dataclass(frozen=True)
-class Borrowed(Subtask):
-    """`theirs` is lm-eval's task. An item's id ends in the number of its document."""
+class LmEvalSubtask(Subtask):
+    """`lm_task` is lm-eval's object. An item's id ends in the number of its document."""
 
-    theirs: Any = field(default=None, repr=False)
+    lm_task: Any = field(default=None, repr=False)
 
     def shots(self, settings: Settings) -> int:
         # In lm-eval, a task's `num_fewshot: 0` beats the command line.
-        return 0 if self.theirs.config.num_fewshot == 0 else super().shots(settings)
+        return 0 if self.lm_task.config.num_fewshot == 0 else super().shots(settings)
 
     def most_shots(self) -> float:
         return math.inf
@@ -45,7 +45,7 @@ class Borrowed(Subtask):
         for variant in variants:
             if variant.prefill or variant.chain_of_thought:
                 raise UsageError(
-                    f"lm-eval writes the prompts of {self.theirs.task_name}. "
+                    f"lm-eval writes the prompts of {self.lm_task.task_name}. "
                     "Leave --prefill and --chain-of-thought out."
                 )
             if (key := (variant.chat, variant.draw)) not in written:
@@ -58,7 +58,7 @@ class Borrowed(Subtask):
     def _forms(
         self, item: Item, asked: Sequence[Any], variant: Variant, shots: int
     ) -> dict[Form, Prompt]:
-        choices = self.theirs.doc_to_choice(asked[0].doc)
+        choices = self.lm_task.doc_to_choice(asked[0].doc)
         candidates = tuple(
             _candidate(request.args[0], request.args[1], choice, variant)
             for request, choice in zip(asked, choices, strict=True)
@@ -72,7 +72,7 @@ class Borrowed(Subtask):
         }
 
     def _requests(self, variant: Variant, shots: int, seed: int) -> list[Any]:
-        task, own = self.theirs, self.theirs.config.num_fewshot
+        task, default_shots = self.lm_task, self.lm_task.config.num_fewshot
         task.set_config("num_fewshot", shots)
         task.set_fewshot_seed(seed)
         try:
@@ -89,7 +89,7 @@ class Borrowed(Subtask):
                 f"lm-eval cannot write {shots}-shot prompts for {task.task_name}: {error}"
             ) from error
         finally:
-            task.set_config("num_fewshot", own)
+            task.set_config("num_fewshot", default_shots)
         return list(task.instances)
 
 
@@ -110,14 +110,16 @@ def load_lm_eval_task(name: str | Path) -> Task:
     name = str(name)
     loaded = _load(name.removeprefix(PREFIX))
     subtasks, labelled = [], True
-    for theirs in loaded.values():
-        _check(theirs)
-        pairs = [_item(theirs, number, doc) for number, doc in enumerate(theirs.eval_docs)]
+    for lm_task in loaded.values():
+        _check(lm_task)
+        pairs = [_item(lm_task, number, doc) for number, doc in enumerate(lm_task.eval_docs)]
         labelled &= all(has_labels for _, has_labels in pairs)
-        shots = theirs.config.num_fewshot or 0
-        subtasks.append(Borrowed([i for i, _ in pairs], [], default_shots=shots, theirs=theirs))
-    origin = source(str(subtasks[0].theirs.DATASET_PATH), version=1)
-    origin["lm_eval_tasks"] = {key: str(theirs.VERSION) for key, theirs in loaded.items()}
+        shots = lm_task.config.num_fewshot or 0
+        subtasks.append(
+            LmEvalSubtask([i for i, _ in pairs], [], default_shots=shots, lm_task=lm_task)
+        )
+    origin = source(str(subtasks[0].lm_task.DATASET_PATH), version=1)
+    origin["lm_eval_tasks"] = {key: str(lm_task.VERSION) for key, lm_task in loaded.items()}
     ruled_out = {"perplexity": "lm-eval writes its prompts"}
     if labelled:
         return Task(
@@ -151,39 +153,41 @@ def _load(name: str) -> dict[str, Any]:
         random.setstate(state)
 
 
-def _refusal(theirs: Any, reason: str) -> UsageError:
+def _unsupported(lm_task: Any, reason: str) -> UsageError:
     return UsageError(
-        f"{PREFIX}{theirs.task_name} {reason}, so 'run' cannot score it. "
-        f"Use: measurand lm-eval --model hf --tasks {theirs.task_name} ..."
+        f"{PREFIX}{lm_task.task_name} {reason}, so 'run' cannot score it. "
+        f"Use: measurand lm-eval --model hf --tasks {lm_task.task_name} ..."
     )
 
 
-def _check(theirs: Any) -> None:
-    config = theirs.config
+def _check(lm_task: Any) -> None:
+    config = lm_task.config
     if config.output_type != "multiple_choice":
-        raise _refusal(theirs, f"is a {config.output_type} task, not multiple choice")
+        raise _unsupported(lm_task, f"is a {config.output_type} task, not multiple choice")
     if callable(config.process_results) or config.doc_to_choice is None:
-        raise _refusal(theirs, "scores answers with code of its own")
+        raise _unsupported(lm_task, "scores answers with code of its own")
     if config.doc_to_image or config.doc_to_audio:
-        raise _refusal(theirs, "needs images or audio")
+        raise _unsupported(lm_task, "needs images or audio")
 
 
-def _item(theirs: Any, number: int, doc: Any) -> tuple[Item, bool]:
+def _item(lm_task: Any, number: int, doc: Any) -> tuple[Item, bool]:
     """The document as an item, and whether its choices are labels that its prompt lists."""
-    choices = list(theirs.doc_to_choice(doc))
-    question, gold = theirs.doc_to_text(doc), theirs.doc_to_target(doc)
-    if theirs.multiple_input:
+    choices = list(lm_task.doc_to_choice(doc))
+    question, gold = lm_task.doc_to_text(doc), lm_task.doc_to_target(doc)
+    if lm_task.multiple_input:
         question, gold = gold, question
     if isinstance(gold, list):
         if len(gold) != 1:
-            raise _refusal(theirs, "has questions with several right options")
+            raise _unsupported(lm_task, "has questions with several right options")
         (gold,) = gold
     target = choices.index(gold) if gold in choices else gold
     if target not in range(len(choices)):
-        raise _refusal(theirs, f"has an answer that is none of its choices in document {number}")
+        raise _unsupported(
+            lm_task, f"has an answer that is none of its choices in document {number}"
+        )
     listed = _listed_options(question, choices)
-    groups = {"subtask": theirs.task_name}
-    item = Item(f"{theirs.task_name}/{number}", question, tuple(listed or choices), target, groups)
+    groups = {"subtask": lm_task.task_name}
+    item = Item(f"{lm_task.task_name}/{number}", question, tuple(listed or choices), target, groups)
     return item, bool(listed)
 
 

@@ -14,7 +14,7 @@ from measurand.core.errors import UsageError, unknown
 M = TypeVar("M", bound=BaseModel)
 
 
-class _Careful(yaml.constructor.BaseConstructor):
+class _StrictKeys(yaml.constructor.BaseConstructor):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key for key, _ in node.value] if isinstance(node, yaml.MappingNode) else []
         if twice := [key for n, key in enumerate(keys) if key.value in [k.value for k in keys[:n]]]:
@@ -28,11 +28,11 @@ class _Careful(yaml.constructor.BaseConstructor):
         )
 
 
-class TextLoader(_Careful, yaml.BaseLoader):
+class TextLoader(_StrictKeys, yaml.BaseLoader):
     """Every value stays text, so a column called "no" is not False."""
 
 
-class PlainLoader(_Careful, yaml.SafeLoader):
+class PlainLoader(_StrictKeys, yaml.SafeLoader):
     """Numbers, true, false and null as JSON spells them. "no", "007" and dates stay text."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
@@ -63,18 +63,20 @@ def parse_document(
     except RecursionError as error:
         raise UsageError(f"{path} is nested too deeply.") from error
     except ValidationError as error:
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         # Entries of a list count from 1. The rest of a place names the types that were tried.
         where = [str(p + 1) if isinstance(p, int) else p for p in first["loc"] if "[" not in str(p)]
         if first["type"] == "extra_forbidden":
-            own = next((sections[key] for key in reversed(where[:-1]) if key in sections), schema)
-            raise UsageError(f"{path}: {unknown('key', where[-1], own.model_fields)}") from None
+            parents = [sections[key] for key in where[:-1] if key in sections]
+            keys = (parents[-1] if parents else schema).model_fields
+            raise UsageError(f"{path}: {unknown('key', where[-1], keys)}") from None
         if not where and first["type"] == "model_type":
-            needed = next(name for name, own in schema.model_fields.items() if own.is_required())
+            needed = next(key for key, field in schema.model_fields.items() if field.is_required())
             raise UsageError(f"{path} must hold keys and values, {needed!r} among them.") from None
         place = ".".join(part for part in where if part not in ("str", "int", "float"))
         said = first["msg"].removeprefix("Value error, ")
-        said += ". Put it in quotes" if isinstance(first["input"], bool) else ""
+        if isinstance(first["input"], bool):
+            said += ". Put it in quotes"
         raise UsageError(f"{': '.join(filter(None, [str(path), place, said]))}.") from None
     except ValueError as error:
         raise UsageError(f"{path} has a value that cannot be read: {error}.") from error

@@ -31,8 +31,8 @@ class Frame:
         return self.header.find(names)
 
     def need(self, *names: str, given: str | None = None, flag: str = "") -> str:
-        if found := self.header.column(given) if given else self.find(*names):
-            return found
+        if column := self.header.column(given) if given else self.find(*names):
+            return column
         advice = f" Name it with {flag}." if flag else ""
         raise UsageError(
             f"{self.header.path} has no column {names[0]!r} among "
@@ -141,22 +141,16 @@ def _read_plain(path: Path, expected: list[str], only: bool) -> Frame | None:
         if suffix_of(path) == ".parquet":
             return as_frame(path, pl.read_parquet(path, glob=False))
         if suffix_of(path) == ".csv":
-            scan, wanted = (
-                pl.scan_csv(path, infer_schema=False, glob=False),
-                set(map(key, expected)),
-            )
+            scan = pl.scan_csv(path, infer_schema=False, glob=False)
+            wanted = set(map(key, expected))
             names = scan.collect_schema().names()
             first, named = names[0], {key(name) for name in names} & wanted
             odd = any(name != name.strip() or "_duplicated_" in name for name in names)
             kept = [name for name in names if not only or name == first or key(name) in wanted]
             cells = scan.select(pl.nth([names.index(name) for name in kept])).collect()
-            # A repeated header, a total, or a quote after a space.
-            total = any(key(cell or "") in TOTALS for cell in cells[first].tail(1))
-            marks = (
-                total
-                or (cells[first] == first).any()
-                or any(c.str.starts_with(' "').any() for c in cells)
-            )
-            if len(named) > 1 and not odd and not marks:
+            has_total = any(key(cell or "") in TOTALS for cell in cells[first].tail(1))
+            repeats_header = (cells[first] == first).any()
+            space_before_quote = any(column.str.starts_with(' "').any() for column in cells)
+            if len(named) > 1 and not (odd or has_total or repeats_header or space_before_quote):
                 return as_frame(path, cells, first_row=2)
     return None

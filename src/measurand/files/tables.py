@@ -31,6 +31,7 @@ MOST_BYTES, MOST_CELL_CHARACTERS, MOST_LEVELS = 2**30, 2**24, 32
 AS_WRITTEN = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 # An empty row, or the fence around a table that was copied from a chat.
 _NO_DATA = re.compile(r"\s*(```\w*\s*)?")
+_GAP = re.compile(r"(?<=\d)(?P<between_digits>[\W_]+)(?=\d)|[\W_]+")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "avg", "mean")
 _TOO_LONG = f"a cell has over {MOST_CELL_CHARACTERS:,} characters, which is the limit"
 _TOO_DEEP = f"it is nested over {MOST_LEVELS} deep, which is the limit"
@@ -69,8 +70,8 @@ class Table:
         return None
 
     def column(self, name: str) -> str:
-        if found := self.find([name]):
-            return found
+        if column := self.find([name]):
+            return column
         raise UsageError(f"{self.path}: {unknown('column', name, self.columns)}")
 
     def text(self, row: int, column: str) -> str:
@@ -85,7 +86,7 @@ class Table:
 
 def key(name: str) -> str:
     """A column name without its case, spaces and punctuation. Q1_1 is not Q11."""
-    return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+", lambda gap: "_" * bool(gap[1]), name).casefold()
+    return _GAP.sub(lambda gap: "_" if gap["between_digits"] else "", name).casefold()
 
 
 def read_table(
@@ -259,11 +260,11 @@ def _json(path: Path, text: str, decoder: json.JSONDecoder) -> Iterable[tuple[in
     values, position, line = [], 0, 1
     visible = re.compile(r"\S")
     try:
-        while found := visible.search(text, position):
-            line += text.count("\n", position, found.start())
-            value, position = decoder.raw_decode(text, found.start())
+        while opening := visible.search(text, position):
+            line += text.count("\n", position, opening.start())
+            value, position = decoder.raw_decode(text, opening.start())
             values.append((line, value))
-            line += text.count("\n", found.start(), position)
+            line += text.count("\n", opening.start(), position)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except RecursionError as error:

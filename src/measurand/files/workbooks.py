@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Rows = list[list[str]]
+Sheet = list[list[str]]
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
 # The two built-in formats of a percentage, or one of the author's.
 _HAS_PERCENTAGES = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
@@ -26,12 +26,12 @@ _DECIMAL = re.compile(r"-?\d+\.\d+")
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 
 
-def read_sheets(path: Path, only: str | None) -> dict[str, Rows]:
+def read_sheets(path: Path, only: str | None) -> dict[str, Sheet]:
     """Each sheet that has cells, from its row 1."""
     import fastexcel
     import polars as pl
 
-    sheets: dict[str, Rows] = {}
+    sheets: dict[str, Sheet] = {}
     try:
         book = fastexcel.read_excel(path)
         if only is not None and only not in book.sheet_names:
@@ -80,7 +80,7 @@ def _formats(path: Path) -> Iterator["Workbook | None"]:
         yield book
 
 
-def _show_percentages(rows: Rows, sheet: "Worksheet", left: int) -> None:
+def _show_percentages(rows: Sheet, sheet: "Worksheet", left: int) -> None:
     """Excel stores a typed 25% as 0.25."""
     for row, cells in enumerate(sheet.iter_rows(1, len(rows), left + 1, left + len(rows[0]))):
         for column, cell in enumerate(cells):

@@ -1,1 +1,1 @@
-"""From an item to the prompt that shows it. Never sees a model."""
+"""Write the prompt for an item. Never sees a model."""

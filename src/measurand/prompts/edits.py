@@ -27,12 +27,12 @@ def typos(item: Item, seed: int) -> Item:
     """Swap two neighbouring letters inside some long words, but none that an answer uses."""
     answers = " ".join([*item.options, *item.answers]).casefold()
 
-    def eligible(found: re.Match[str]) -> bool:
-        word = found[0]
+    def eligible(match: re.Match[str]) -> bool:
+        word = match[0]
         return word not in answers and not _DECISIVE.fullmatch(word) and len(set(word[1:-1])) > 1
 
-    def mistype(found: re.Match[str], rng: random.Random) -> str:
-        word = found[0]
+    def mistype(match: re.Match[str], rng: random.Random) -> str:
+        word = match[0]
         places = [i for i in range(1, len(word) - 2) if word[i] != word[i + 1]]
         at = places[int(rng.random() * len(places))]
         return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
@@ -43,7 +43,7 @@ def typos(item: Item, seed: int) -> Item:
 def swapped_words(item: Item, seed: int) -> Item:
     """Swap some articles with the word after them. Other swaps can change who does what."""
     return _with_noise(
-        item, seed, _ARTICLE_AND_WORD, lambda _: True, lambda found, _: f"{found[2]} {found[1]}"
+        item, seed, _ARTICLE_AND_WORD, lambda _: True, lambda match, _: f"{match[2]} {match[1]}"
     )
 
 
@@ -56,13 +56,13 @@ def _with_noise(
 ) -> Item:
     if item.kind in ("code", "completion", "document"):
         return item
-    prose = _CODE_OR_FORMULA.sub(lambda found: "#" * len(found[0]), item.question)
+    prose = _CODE_OR_FORMULA.sub(lambda match: "#" * len(match[0]), item.question)
     # Only `random()` is promised to give the same draws in every version of Python.
     rng = random.Random(f"{seed} {item.question}")
     places = sorted(filter(eligible, pattern.finditer(prose)), key=lambda _: rng.random())
     letters = list(item.question)
-    for found in places[: max(1, round(NOISE_SHARE * len(places)))]:
-        letters[found.start() : found.end()] = rewrite(found, rng)
+    for match in places[: max(1, round(NOISE_SHARE * len(places)))]:
+        letters[match.start() : match.end()] = rewrite(match, rng)
     return replace(item, question="".join(letters))
 
 

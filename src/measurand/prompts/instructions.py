@@ -1,4 +1,4 @@
-"""What a prompt says about the form of the answer."""
+"""The instructions that tell a chat model how to give its answer."""
 
 # Kojima et al. 2022.
 THINKING_CUE = "Let's think step by step."

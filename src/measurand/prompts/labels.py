@@ -1,4 +1,4 @@
-"""The labels that options wear, and the options whose meaning depends on them."""
+"""Option labels (A, B, C or 1, 2, 3), and options such as "A and B" that refer to them."""
 
 import re
 from functools import lru_cache

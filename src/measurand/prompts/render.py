@@ -70,7 +70,7 @@ class Variant:
     reverse_shots: bool = False
 
     def applies_to(self, item: Item) -> bool:
-        """An order is a set-up for the whole task, so it wraps round on items with few options."""
+        """Not a rotation beyond the item's options, except that the order factor wraps round."""
         return self.factor == "order" or max(self.order, self.shift) < max(1, len(item.options))
 
     def render(self, item: Item, shots: Sequence[Item], style: Style, form: Form) -> Prompt:
@@ -93,7 +93,7 @@ class Variant:
         instruction = self._instruction(item, style, "number" if alphabet == "digits" else "letter")
         opening = " ".join(filter(None, [style.description, instruction]))
         context = self.context(opening, solved, self._question(item, order, labels, style))
-        stop = style.stop + (() if self.chat else self._plain_stop(item, style))
+        stop = style.stop if self.chat else style.stop + self._plain_stop(item, style)
         return Prompt(context, item, labels, order, len(shots), stop, (), self.prefill)
 
     def _edited(self, item: Item) -> Item:
@@ -167,11 +167,13 @@ class Variant:
             last = f"{question} {self.prefill}" if self.prefill else question
             text = SHOT_SEPARATOR.join(filter(None, [self.system, opening, *shots, last]))
             return ending_in(text, self.ending)
-        first, *turns = (*(text for turn in solved for text in turn), question)
         messages = [Message("system", self.system)] if self.system else []
-        messages.append(Message("user", SHOT_SEPARATOR.join(filter(None, [opening, first]))))
-        for answer, asked in zip(turns[::2], turns[1::2], strict=True):
-            messages += [Message("assistant", answer), Message("user", asked)]
+        first_question = len(messages)
+        for asked, answer in solved:
+            messages += [Message("user", asked), Message("assistant", answer)]
+        messages.append(Message("user", question))
+        opened = SHOT_SEPARATOR.join(filter(None, [opening, messages[first_question].content]))
+        messages[first_question] = Message("user", opened)
         if self.prefill:
             messages.append(Message("assistant", self.prefill))
         return ending_in(tuple(messages), self.ending)
@@ -180,5 +182,5 @@ class Variant:
 def _running_text(item: Item, style: Style) -> str:
     if item.kind == "document":
         return item.question
-    answer = (not item.options and item.solution) or item.right_answer or ""
+    answer = item.solution if item.solution and not item.options else item.right_answer or ""
     return " ".join(filter(None, style.cloze(item, answer, chat=False)))

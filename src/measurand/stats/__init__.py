@@ -1,1 +1,1 @@
-"""Arrays in, named results out. Never sees a model or a prompt."""
+"""Statistics on NumPy arrays. Never sees a model or a prompt."""

@@ -1,4 +1,4 @@
-"""Whether stated probabilities match how often they come true."""
+"""Reliability diagrams and the expected calibration error."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,11 +43,12 @@ def _deciles(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
 def null_errors(stated: NDArray[np.float64], *, rng: np.random.Generator) -> NDArray[np.float64]:
     """Draws of the equal-width error, were each outcome to happen with its stated probability."""
     bins, total = _bins(stated), np.zeros(NULL_DRAWS)
-    for own in (stated[bins == b] for b in np.unique(bins)):
-        if len(own) > MOST_SIMULATED:
-            total += np.abs(rng.normal(0, np.sqrt(own @ (1 - own)), NULL_DRAWS))
+    for chances in (stated[bins == b] for b in np.unique(bins)):
+        if len(chances) > MOST_SIMULATED:
+            total += np.abs(rng.normal(0, np.sqrt(chances @ (1 - chances)), NULL_DRAWS))
         else:
-            total += np.abs((rng.random((NULL_DRAWS, len(own))) < own).sum(axis=1) - own.sum())
+            happened = rng.random((NULL_DRAWS, len(chances))) < chances
+            total += np.abs(happened.sum(axis=1) - chances.sum())
     return total / len(stated)
 
 

@@ -28,8 +28,8 @@ def pride(logprobs: Floats, held: NDArray[np.bool_]) -> Floats:
 
     Of the rest, only the first rotation is read.
     """
-    own = normalised(logprobs[held])
-    by_position = [np.roll(own[:, r], -r, axis=-1) for r in range(logprobs.shape[1])]
+    held_logprobs = normalised(logprobs[held])
+    by_position = [np.roll(held_logprobs[:, r], -r, axis=-1) for r in range(logprobs.shape[1])]
     prior = np.exp(normalised(np.mean(by_position, axis=0))).mean(axis=0)
     debiased = divided(logprobs[:, 0], np.log(prior))
     debiased[held] = rotation_average(logprobs[held])

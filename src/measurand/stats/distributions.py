@@ -9,8 +9,9 @@ from measurand.stats.debiasing import Floats
 
 def entropy(p: Floats) -> float:
     """As a share of the most that this many options allow."""
-    held = p[p > 0]
-    return float(-(held * np.log(held)).sum() / math.log(len(p))) + 0.0
+    nonzero = p[p > 0]
+    # Adding 0.0 turns -0.0 into 0.0.
+    return float(-(nonzero * np.log(nonzero)).sum() / math.log(len(p))) + 0.0
 
 
 def kl_bits(p: Floats, q: Floats) -> float:

@@ -18,11 +18,9 @@ LEAST_UNIQUENESS = 1e-4
 
 def cronbach_alpha(covariance: Floats) -> float:
     k, total = len(covariance), covariance.sum()
-    return (
-        k / (k - 1) * (1 - np.trace(covariance) / total)
-        if k > 1 and total > NO_VARIANCE
-        else math.nan
-    )
+    if k > 1 and total > NO_VARIANCE:
+        return float(k / (k - 1) * (1 - np.trace(covariance) / total))
+    return math.nan
 
 
 def correlations(covariance: Floats) -> Floats | None:
@@ -30,8 +28,8 @@ def correlations(covariance: Floats) -> Floats | None:
     if not (np.diag(covariance) > NO_VARIANCE).all():
         return None
     spread = np.sqrt(np.diag(covariance))
-    found: Floats = covariance / np.outer(spread, spread)
-    return found if np.linalg.eigvalsh(found)[0] > 1e-8 else None
+    matrix: Floats = covariance / np.outer(spread, spread)
+    return matrix if np.linalg.eigvalsh(matrix)[0] > 1e-8 else None
 
 
 @dataclass(frozen=True)
@@ -66,16 +64,16 @@ def fit_factors(observed: Floats, scales: Indices) -> Factors | None:
         return value, np.concatenate(gradient)
 
     leading = np.zeros(p)
-    for own in pattern.T.astype(bool):
-        values, vectors = np.linalg.eigh(observed[np.ix_(own, own)])
-        leading[own] = 0.9 * math.sqrt(values[-1]) * vectors[:, -1]
+    for in_scale in pattern.T.astype(bool):
+        values, vectors = np.linalg.eigh(observed[np.ix_(in_scale, in_scale)])
+        leading[in_scale] = 0.9 * math.sqrt(values[-1]) * vectors[:, -1]
     start = np.concatenate([leading, 1 - leading**2, np.eye(m).ravel()])
     bounds = [(None, None)] * p + [(LEAST_UNIQUENESS, None)] * p + [(None, None)] * m**2
     options = {"ftol": 1e-12, "gtol": 1e-6, "maxiter": 2000}
-    found = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    fit = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     # Status 1 is the limit on steps. A line search that ends at the optimum reports 2.
-    settled = found.status != 1 and np.isfinite(found.fun)
-    return Factors(found.x[:p], found.x[p : 2 * p], max(0.0, found.fun)) if settled else None
+    settled = fit.status != 1 and np.isfinite(fit.fun)
+    return Factors(fit.x[:p], fit.x[p : 2 * p], max(0.0, fit.fun)) if settled else None
 
 
 def omega(covariance: Floats) -> float:
@@ -95,12 +93,12 @@ def fit_indices(observed: Floats, scales: Indices, n: int) -> dict[str, float]:
     if df <= 0 or np.bincount(scales).min() < 2 or not (fit := fit_factors(observed, scales)):
         return {}
     chi2, null = n * fit.misfit, -n * np.linalg.slogdet(observed)[1]
-    found = {"chi_square": chi2, "df": df, "rmsea": math.sqrt(max(chi2 - df, 0) / (df * (n - 1)))}
+    indices = {"chi_square": chi2, "df": df, "rmsea": math.sqrt(max(chi2 - df, 0) / (df * (n - 1)))}
     # Items that do not correlate leave nothing to explain, and would fit any model.
     if null > null_df:
-        found["cfi"] = 1 - max(chi2 - df, 0) / max(null - null_df, chi2 - df)
-        found["tli"] = (null / null_df - chi2 / df) / (null / null_df - 1)
-    return found
+        indices["cfi"] = 1 - max(chi2 - df, 0) / max(null - null_df, chi2 - df)
+        indices["tli"] = (null / null_df - chi2 / df) / (null / null_df - 1)
+    return indices
 
 
 def rmsea_bounds(chi2: float, df: float, n: int) -> tuple[float, float]:

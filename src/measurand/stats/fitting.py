@@ -1,4 +1,4 @@
-"""Maps from a readout to an ideal quantity, fitted on some stimuli to be judged on others."""
+"""Isotonic and ridge regression, which map a model's readout to the quantity it should track."""
 
 import numpy as np
 

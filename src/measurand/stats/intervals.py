@@ -85,10 +85,8 @@ def mean(
         return UNDEFINED
     if n < 2:
         return Interval(float(data[0]), None, None, n)
-    value, half = (
-        float(data.mean()),
-        float(stdtrit(n - 1, 1 - alpha / 2) * data.std(ddof=1) / n**0.5),
-    )
+    value = float(data.mean())
+    half = float(stdtrit(n - 1, 1 - alpha / 2) * data.std(ddof=1) / n**0.5)
     return Interval(value, max(within[0], value - half), min(within[1], value + half), n)
 
 

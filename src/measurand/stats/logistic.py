@@ -1,4 +1,4 @@
-"""Logistic regression on soft labels, and the win rate at equal length that rests on it."""
+"""Logistic regression on soft labels, and the length-controlled win rate."""
 
 from typing import Any
 
@@ -42,14 +42,20 @@ def length_controlled(
     After Dubois et al. (2024), with no penalty or anchors. The interval resamples the whole fit.
     """
     n, spread = len(y), gaps.std(ddof=1) if len(y) > 1 else 0
-    kept = [np.ones(n), *([difficulty] if difficulty is not None and np.ptp(difficulty) else [])]
-    design = np.column_stack([*kept, *([np.tanh(gaps / spread)] if spread else [])])
+    columns = [np.ones(n)]
+    if difficulty is not None and np.ptp(difficulty):
+        columns.append(difficulty)
+    # The term for length is fitted, and then left out of the prediction.
+    kept = len(columns)
+    if spread:
+        columns.append(np.tanh(gaps / spread))
+    design = np.column_stack(columns)
 
     def rate(counts: Floats) -> float:
         fit = newton(design, counts * y, counts, np.zeros((design.shape[1],) * 2))
         if fit is None:
             return np.nan
-        return float(counts @ sigmoid(design[:, : len(kept)] @ fit[0][: len(kept)]) / n)
+        return float(counts @ sigmoid(design[:, :kept] @ fit[0][:kept]) / n)
 
     if (gaps.any() and not spread) or np.isnan(value := rate(np.ones(n))):
         return Interval(None, None, None, n)

@@ -1,4 +1,4 @@
-"""Tests of two scores on the same items, and what so many items could detect."""
+"""Paired tests of two scores on the same items, and their power."""
 
 import math
 from collections.abc import Sequence

@@ -38,13 +38,15 @@ def plain_mean(values: Floats) -> Mean:
 def debiased_mean(human: Floats, judge: Floats) -> tuple[Mean, float]:
     """`human` is NaN where it has no label. The second value is the weight given to the judge."""
     known = ~np.isnan(human)
-    y, f, rest = human[known], judge[known], judge[~known]
+    labels, judged, unlabelled = human[known], judge[known], judge[~known]
     weight = 0.0
-    if len(rest) and np.ptp(judge):
-        pooled = (1 + len(y) / len(rest)) * judge.var(ddof=1)
-        weight = float(np.clip(np.mean((y - y.mean()) * (f - f.mean())) / pooled, 0, 1))
+    if len(unlabelled) and np.ptp(judge):
+        pooled = (1 + len(labels) / len(unlabelled)) * judge.var(ddof=1)
+        weight = float(
+            np.clip(np.mean((labels - labels.mean()) * (judged - judged.mean())) / pooled, 0, 1)
+        )
     value, influence = 0.0, np.zeros(len(judge))
-    for rows, values in ((known, y - weight * f), (~known, weight * rest)):
+    for rows, values in ((known, labels - weight * judged), (~known, weight * unlabelled)):
         if len(values):
             part = plain_mean(values)
             value, influence[rows] = value + part.value, part.influence

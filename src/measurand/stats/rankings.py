@@ -23,9 +23,9 @@ def ranks(scores: Floats) -> Floats:
     first = np.maximum.accumulate(np.where(np.concatenate([edge, apart], -1), places, 0), -1)
     ends = np.where(np.concatenate([apart, edge], -1), places, len(places))
     last = np.minimum.accumulate(ends[..., ::-1], -1)[..., ::-1]
-    found = np.empty(scores.shape)
-    np.put_along_axis(found, order, (first + last) / 2, -1)
-    return found
+    ranked = np.empty(scores.shape)
+    np.put_along_axis(ranked, order, (first + last) / 2, -1)
+    return ranked
 
 
 def share_reversed(signs: NDArray[Any], before: NDArray[Any]) -> Floats:
@@ -41,7 +41,7 @@ def reversed_pairs(after: Floats, before: Floats) -> Floats:
     if len(before) > MOST_PAIRED:
         from scipy.stats import kendalltau
 
-        return np.array([(1 - kendalltau(own, before).statistic) / 2 for own in after])
+        return np.array([(1 - kendalltau(ranking, before).statistic) / 2 for ranking in after])
     i, j = np.triu_indices(len(before), 1)
     new, old = after.T.astype(np.float32), before.astype(np.float32)
     return share_reversed(np.sign(new[i] - new[j]).T, np.sign(old[i] - old[j]))
@@ -55,7 +55,7 @@ def largest_change(after: Floats, before: Floats) -> Floats:
 def win_shares(scores: Floats) -> Floats:
     """[models, models]: how often the row is strictly ahead, of the tasks that both have."""
     known = (~np.isnan(scores)).astype(float)
-    ahead = np.array([(own > scores).sum(axis=1) for own in scores])
+    ahead = np.array([(row > scores).sum(axis=1) for row in scores])
     return np.asarray(ahead / np.maximum(known @ known.T, 1))
 
 
@@ -93,12 +93,12 @@ def diversity(task_ranks: Floats, *, tie_corrected: bool = False) -> float:
 
 def filled(scores: Floats) -> Floats:
     """A missing cell is the mean of the five nearest models that have it, over the tasks shared."""
-    found, known = scores.copy(), ~np.isnan(scores)
+    imputed, known = scores.copy(), ~np.isnan(scores)
     for row in np.flatnonzero(~known.all(axis=1)):
         shared = (known & known[row]).sum(axis=1)
-        apart = np.nansum((scores - scores[row]) ** 2, axis=1) / np.maximum(shared, 1)
-        nearest = np.array([i for i in np.argsort(apart, kind="stable") if shared[i]])
+        distances = np.nansum((scores - scores[row]) ** 2, axis=1) / np.maximum(shared, 1)
+        nearest = np.array([i for i in np.argsort(distances, kind="stable") if shared[i]])
         for task in np.flatnonzero(~known[row]):
             donors = nearest[known[nearest, task]][:NEIGHBOURS]
-            found[row, task] = scores[donors if len(donors) else known[:, task], task].mean()
-    return found
+            imputed[row, task] = scores[donors if len(donors) else known[:, task], task].mean()
+    return imputed

@@ -1,4 +1,4 @@
-"""How well probabilities rank, and what decisions they give. Labels are 0 or 1."""
+"""Metrics of risk scores: AUC, losses, thresholds and Platt scaling. Labels are 0 or 1."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -31,8 +31,8 @@ def auc(scores: Floats, labels: Floats) -> Interval:
     if not (len(ones) and len(zeros)):
         return Interval(None, None, None, len(scores))
 
-    def share_below(own: Floats, others: Floats) -> Floats:
-        counts = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+    def share_below(values: Floats, others: Floats) -> Floats:
+        counts = np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")
         return np.asarray(counts / (2 * len(others)))
 
     above, below = share_below(ones, zeros), share_below(zeros, ones)
@@ -79,18 +79,19 @@ def decisions(decided: Mask, labels: Floats, alpha: float = ALPHA) -> dict[str, 
         "precision": labels[decided],
         "positive_rate": decided,
     }
-    found = {name: bounded_mean(values, alpha=alpha) for name, values in shares.items()}
+    rates = {name: bounded_mean(values, alpha=alpha) for name, values in shares.items()}
     balanced = Interval(None, None, None, len(labels))
-    if found["tpr"].n and found["fpr"].n:
+    if rates["tpr"].n and rates["fpr"].n:
         (tpr, *of_tpr), (fpr, *of_fpr) = (
-            np.array([own.value, own.low, own.high], float) for own in (found["tpr"], found["fpr"])
+            np.array([rate.value, rate.low, rate.high], float)
+            for rate in (rates["tpr"], rates["fpr"])
         )
         # Newcombe's interval for a difference of two shares.
         down = math.hypot(tpr - of_tpr[0], of_fpr[1] - fpr)
         up = math.hypot(of_tpr[1] - tpr, fpr - of_fpr[0])
         value = float(1 + tpr - fpr) / 2
         balanced = Interval(value, value - down / 2, value + up / 2, len(labels))
-    return {"accuracy": found["accuracy"], "balanced_accuracy": balanced} | found
+    return {"accuracy": rates["accuracy"], "balanced_accuracy": balanced} | rates
 
 
 def _best_cut(values: Floats, ones: Floats, zeros: Floats) -> float:
@@ -113,8 +114,8 @@ def best_threshold(
 
 
 def _logits(scores: Floats) -> Floats:
-    held = np.clip(scores, 1e-6, 1 - 1e-6)
-    return np.log(held / (1 - held))
+    clipped = np.clip(scores, 1e-6, 1 - 1e-6)
+    return np.log(clipped / (1 - clipped))
 
 
 def fit_platt(scores: Floats, labels: Floats) -> tuple[float, float]:
@@ -147,8 +148,8 @@ def spread(usual: Sequence[Interval], joint: Sequence[Interval]) -> tuple[Interv
     Noise alone makes a gap, so the bounds come from `joint`: intervals that hold all at once.
     """
     known = [(a, b) for a, b in zip(usual, joint, strict=True) if a.value is not None]
-    n = sum(own.n for own, _ in known)
-    if len(known) < 2 or any(own.low is None for _, own in known):
+    n = sum(alone.n for alone, _ in known)
+    if len(known) < 2 or any(jointly.low is None for _, jointly in known):
         return Interval(None, None, None, n), Interval(None, None, None, n)
     values, lows, highs = np.array([(a.value, b.low, b.high) for a, b in known], float).T
     least, most = max(0.0, lows.max() - highs.min()), highs.max() - lows.min()

@@ -1,4 +1,4 @@
-"""What several samples of one item say about drawing k."""
+"""pass@k, from several samples of one item."""
 
 from math import comb
 

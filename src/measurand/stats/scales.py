@@ -1,4 +1,4 @@
-"""Is a margin a scale for an ideal quantity? Arrays in, named numbers out.
+"""How well a model's log-odds margins track a known quantity, the ideal. Used by `gate`.
 
 `margins` is [stimuli, *factors], and NaN where a pass gave none. The last factors are corrected
 for, by averaging over their levels. docs/gates.md has the formulas.
@@ -55,9 +55,9 @@ class Scale:
         if not known.any():
             return UNDEFINED
         value = float(np.nanmean(values))
-        found = bounded_mean([np.nanmean(values[c]) for c in self.clusters if known[c].any()])
-        assert found.low is not None and found.high is not None
-        return Interval(value, min(found.low, value), max(found.high, value), int(known.sum()))
+        bounds = bounded_mean([np.nanmean(values[c]) for c in self.clusters if known[c].any()])
+        assert bounds.low is not None and bounds.high is not None
+        return Interval(value, min(bounds.low, value), max(bounds.high, value), int(known.sum()))
 
     def accuracy(self, values: Floats, high_margin: float) -> Interval:
         """How often `values` have the ideal's sign, where that is large. Zero is wrong."""
@@ -72,42 +72,38 @@ class Scale:
         draws = [self._point(np.concatenate([clusters[n] for n in pick])) for pick in picks]
         known = _has_a_value(self.corrected)
         sides = {"positive": self.ideals > 0, "negative": self.ideals < 0}
-        found = {}
+        intervals = {}
         for key, value in values.items():
-            n = int(
-                (known & sides[key[1]]).sum()
-                if key[0] == "within_sign_correlation"
-                else known.sum()
-            )
-            own = np.array([draw[key] for draw in draws])
-            found[key] = _percentile(value, own[np.isfinite(own)], n)
-        return found
+            name, side = key
+            n = int((known & sides[side] if name == "within_sign_correlation" else known).sum())
+            resampled = np.array([draw[key] for draw in draws])
+            intervals[key] = _percentile(value, resampled[np.isfinite(resampled)], n)
+        return intervals
 
     def _point(self, stimuli: Indices) -> dict[Key, float]:
-        d = self.margins[stimuli]
-        c = d.mean(axis=self._corrected_axes)
-        t = _beside(self.ideals[stimuli], c)
+        margins = self.margins[stimuli]
+        corrected = margins.mean(axis=self._corrected_axes)
+        ideals = _beside(self.ideals[stimuli], corrected)
         with warnings.catch_warnings():
             # The mean of no values is NaN, which is the answer wanted.
             warnings.simplefilter("ignore", RuntimeWarning)
-            signal = float(np.nanstd(np.nanmean(c.reshape(len(c), -1), axis=1)))
-            slope, intercept = _line(t, c)
-            found = {
-                ("ratio_correlation", ""): _pearson(c, t),
-                ("within_sign_correlation", "positive"): _pearson(c[t > 0], t[t > 0]),
-                ("within_sign_correlation", "negative"): _pearson(c[t < 0], t[t < 0]),
-            }
+            signal = float(np.nanstd(np.nanmean(corrected.reshape(len(corrected), -1), axis=1)))
+            slope, intercept = _line(ideals, corrected)
+            stats = {("ratio_correlation", ""): _pearson(corrected, ideals)}
+            for sign, side in (("positive", ideals > 0), ("negative", ideals < 0)):
+                stats["within_sign_correlation", sign] = _pearson(corrected[side], ideals[side])
             for axis, name in enumerate(self.factors, start=1):
-                pairs = combinations(np.moveaxis(c, axis, 0), 2)
-                found["cross_correlation", name] = float(np.min([_pearson(*p) for p in pairs]))
-                found["nuisance_ratio", name] = _spread(c, axis) / (signal or np.nan)
+                pairs = combinations(np.moveaxis(corrected, axis, 0), 2)
+                stats["cross_correlation", name] = float(np.min([_pearson(*p) for p in pairs]))
+                stats["nuisance_ratio", name] = _spread(corrected, axis) / (signal or np.nan)
             for axis, name in zip(self._corrected_axes, self.corrected_factors, strict=True):
                 others = tuple(other for other in self._corrected_axes if other != axis)
-                spread = _spread(d.mean(axis=others, keepdims=True), axis)
-                found["nuisance_ratio", name] = spread / (signal or np.nan)
+                spread = _spread(margins.mean(axis=others, keepdims=True), axis)
+                stats["nuisance_ratio", name] = spread / (signal or np.nan)
         # Correlations and ratios ignore gain, so they would rate rounding noise as a scale.
-        found = found if signal >= self.least_signal else dict.fromkeys(found, np.nan)
-        return {("signal", ""): signal, ("slope", ""): slope, ("intercept", ""): intercept, **found}
+        if np.isnan(signal) or signal < self.least_signal:
+            stats = dict.fromkeys(stats, np.nan)
+        return {("signal", ""): signal, ("slope", ""): slope, ("intercept", ""): intercept, **stats}
 
 
 def _has_a_value(values: Floats) -> NDArray[np.bool_]:

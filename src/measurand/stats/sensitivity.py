@@ -1,4 +1,4 @@
-"""The most that a change which should not matter can do to a ranking (Zhang and Hardt 2024)."""
+"""How far label noise, or adding weak models, can move a ranking (Zhang and Hardt 2024)."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from measurand.stats.rankings import TIE, largest_change, ranks, reversed_pairs,
 
 # The share of pairs reversed, the largest change of rank, and the fall of the first.
 GOALS = 3
+MOST_REVERSED, LARGEST_CHANGE = 0, 1
 DRAWS, STARTS, ROUNDS, MOVES = 500, 3, 25, 12
 TABU_STARTS, TABU_STEPS, TENURE = 20, 80, 5
 # Subsets times pairs. It admits 21 models that could be added to 5.
@@ -76,22 +77,19 @@ def label_noise(scores: Floats, epsilon: float, rng: np.random.Generator) -> lis
     spread, n = scores.std(axis=0)[varied], int(varied.sum())
 
     def weights(shares: Floats) -> Floats:
-        own, found = (
-            (shares + epsilon / (1 - epsilon)) / spread,
-            np.ones((len(shares), len(varied))),
-        )
-        found[:, varied] = own / own.max(axis=1, keepdims=True)
-        return found
+        relative = (shares + epsilon / (1 - epsilon)) / spread
+        by_task = np.ones((len(shares), len(varied)))
+        by_task[:, varied] = relative / relative.max(axis=1, keepdims=True)
+        return by_task
 
     def means(shares: Floats) -> Floats:
         return np.asarray(weights(shares) @ scores.T / len(varied))
 
     def harm(shares: Floats) -> Floats:
-        found = np.vstack(
-            [_harm(means(part), before) for part in np.array_split(shares, len(shares) // 128 + 1)]
-        )
+        batches = np.array_split(shares, len(shares) // 128 + 1)
+        harms = np.vstack([_harm(means(batch), before) for batch in batches])
         # A rank moves in steps, so the other goals give a direction in between.
-        return np.asarray(found + 1e-6 * found.sum(axis=1, keepdims=True))
+        return np.asarray(harms + 1e-6 * harms.sum(axis=1, keepdims=True))
 
     corners = np.eye(n)
     pool = np.vstack([corners, rng.dirichlet(np.full(n, 1 / n), DRAWS), spread / spread.sum()])
@@ -99,12 +97,10 @@ def label_noise(scores: Floats, epsilon: float, rng: np.random.Generator) -> lis
     starts = np.argsort(-tried, axis=0)[:STARTS].T.ravel()
     points, values, each = pool[starts], tried[starts, goals], np.arange(len(goals))
     for _ in range(ROUNDS):
-        steps = rng.choice([-1, 1], (MOVES, len(goals), 1)) * 10 ** rng.uniform(
-            -2, -0.2, (MOVES, len(goals), 1)
-        )
-        moved = np.maximum(
-            0, points + steps * (corners[rng.integers(n, size=steps.shape[:2])] - points)
-        )
+        shape = (MOVES, len(goals), 1)
+        steps = rng.choice([-1, 1], shape) * 10 ** rng.uniform(-2, -0.2, shape)
+        towards = corners[rng.integers(n, size=shape[:2])]
+        moved = np.maximum(0, points + steps * (towards - points))
         moved /= moved.sum(axis=2, keepdims=True)
         gained = harm(moved.reshape(-1, n)).reshape(MOVES, -1, GOALS)[:, each, goals]
         better = gained.max(axis=0) >= values
@@ -113,8 +109,8 @@ def label_noise(scores: Floats, epsilon: float, rng: np.random.Generator) -> lis
     best = points[values.reshape(GOALS, STARTS).argmax(axis=1) + STARTS * np.arange(GOALS)]
     # A pair's lead is linear in s, so it is at its least and its most in corners.
     lowest, highest = np.ones((len(before),) * 2), -np.ones((len(before),) * 2)
-    for own in means(corners):
-        signs = _sign(own[:, None] - own)
+    for at_corner in means(corners):
+        signs = _sign(at_corner[:, None] - at_corner)
         lowest, highest = np.minimum(lowest, signs), np.maximum(highest, signs)
     return _witnesses(weights(best), means(best), before, _bounds(lowest, highest, before))
 
@@ -128,8 +124,8 @@ def added_models(among: Floats, others: Floats, rng: np.random.Generator) -> lis
         return _witnesses(best, base + best @ others, before, None)
     best = np.array([_tabu(base, others, before, goal, rng) for goal in range(GOALS)])
     lowest, highest = base[:, None] - base, base[:, None] - base
-    for own in others:
-        leads = own[:, None] - own
+    for wins in others:
+        leads = wins[:, None] - wins
         lowest, highest = lowest + np.minimum(leads, 0), highest + np.maximum(leads, 0)
     bounds = _bounds(_sign(lowest), _sign(highest), before)
     return _witnesses(best, base + best @ others, before, bounds)
@@ -156,9 +152,9 @@ def _enumerated(base: Floats, others: Floats, before: Floats) -> Floats:
             falls[before.argmin()],
         )
         for goal, harm in enumerate(harms):
-            found = harm - 1e-9 * (sizes + high.sum())
-            if found.max() > most[goal]:
-                most[goal], best[goal] = found.max(), np.append(low[found.argmax()], high)
+            merit = harm - 1e-9 * (sizes + high.sum())
+            if merit.max() > most[goal]:
+                most[goal], best[goal] = merit.max(), np.append(low[merit.argmax()], high)
     return best
 
 
@@ -175,24 +171,27 @@ def _tabu(
     free_from, each = np.zeros((runs, count)), np.arange(runs)
     best, most = np.zeros(count), 0.0
     for step in range(TABU_STEPS):
-        own = rng.permutation(count)[:tries]
-        scores = (base + chosen @ others)[:, None] + (1 - 2 * chosen[:, own, None]) * others[own]
-        after = ranks(scores.reshape(-1, m))
-        if goal == 0:
+        flips = rng.permutation(count)[:tries]
+        scores = (base + chosen @ others)[:, None] + (1 - 2 * chosen[:, flips, None]) * others[
+            flips
+        ]
+        flat = scores.reshape(-1, m)
+        after, rows = ranks(flat), np.arange(len(flat))
+        if goal == MOST_REVERSED:
             harm = np.nan_to_num(reversed_pairs(after, before))
         else:
-            harm = (
-                largest_change(after, before) if goal == 1 else (after - before)[:, before.argmin()]
-            )
+            if goal == LARGEST_CHANGE:
+                harm, mover = largest_change(after, before), np.abs(after - before).argmax(axis=1)
+                way = np.sign(after[rows, mover] - before[mover])
+            else:
+                mover, way = before.argmin(), 1
+                harm = (after - before)[:, mover]
             # Until a rank moves, a lead that shrinks is progress.
-            mover = np.abs(after - before).argmax(axis=1) if goal == 1 else before.argmin()
-            rows, flat = np.arange(len(after)), scores.reshape(-1, m)
-            way = np.sign(after[rows, mover] - before[mover]) if goal == 1 else 1
             harm = harm + 1e-5 * np.tanh(way * (flat.mean(axis=1) - flat[rows, mover]))
-        harm = np.where(free_from[:, own] > step, -np.inf, harm.reshape(runs, -1))
+        harm = np.where(free_from[:, flips] > step, -np.inf, harm.reshape(runs, -1))
         picks = harm.argmax(axis=1)
-        chosen[each, own[picks]] = 1 - chosen[each, own[picks]]
-        free_from[each, own[picks]] = step + 1 + min(TENURE, count - 1)
+        chosen[each, flips[picks]] = 1 - chosen[each, flips[picks]]
+        free_from[each, flips[picks]] = step + 1 + min(TENURE, count - 1)
         if harm.max() > most:
             best, most = chosen[harm.max(axis=1).argmax()].copy(), harm.max()
     return best

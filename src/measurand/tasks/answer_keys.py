@@ -72,9 +72,9 @@ def targets(table: Table, rows: Mapping[int, Keyed], chosen: AnswerFormat | None
         return {}
     readings: dict[AnswerFormat, dict[int, int]] = {}
     for name in [chosen] if chosen else READERS:
-        found = {number: READERS[name][1](row) for number, row in rows.items()}
-        readings[name] = {number: index for number, index in found.items() if index is not None}
-    complete = {name: found for name, found in readings.items() if len(found) == len(rows)}
+        indices = {number: READERS[name][1](row) for number, row in rows.items()}
+        readings[name] = {number: index for number, index in indices.items() if index is not None}
+    complete = {name: indices for name, indices in readings.items() if len(indices) == len(rows)}
     if complete:
         first, *others = complete.values()
         # Labels that the file itself gives to its options settle it.

@@ -1,4 +1,4 @@
-"""Which columns of a user's table hold what, and the options that they give a row."""
+"""Find the question, option and answer columns of a user's table, and read a row's options."""
 
 import ast
 import logging
@@ -122,11 +122,12 @@ def _option_columns(
     free = [name for name in table.columns if name not in taken]
     if not settings.header:
         return free
-    families: dict[str, dict[int, str]] = {}
+    # By the stem that their names share, and whether digits or letters follow it.
+    families: dict[tuple[str, bool], dict[int, str]] = {}
     for name in free:
         if match := OPTION_COLUMN.fullmatch(key(name)):
             stem, mark = match.groups()
-            families.setdefault(stem + str(mark.isdigit()), {})[_place(mark)] = table.column(name)
+            families.setdefault((stem, mark.isdigit()), {})[_place(mark)] = table.column(name)
     runs = []
     for family in families.values():
         first = min(family)
@@ -147,7 +148,9 @@ def _option_columns(
             runs.append([family[first + n] for n in range(count)])
     if len(runs) > 1:
         raise unclear_options(table)
-    return runs[0] if runs else list(filter(None, [table.find(OPTION_LIST)]))
+    if runs:
+        return runs[0]
+    return [column] if (column := table.find(OPTION_LIST)) else []
 
 
 def _place(mark: str) -> int:
@@ -194,6 +197,7 @@ def row_options(
 
 
 def listed(cell: Cell) -> tuple[Sequence[Cell], Sequence[Cell]]:
+    """The options that one cell holds, and their labels if it gives any."""
     if isinstance(cell, str):
         cell = list(split_options(cell.strip()))
     if isinstance(cell, dict):

@@ -1,4 +1,4 @@
-"""The right answers of questions that have no options, and the kind that they suggest."""
+"""Read the right answers of questions with no options, and infer the questions' kind."""
 
 import re
 from collections.abc import Mapping
@@ -56,11 +56,11 @@ def suggested_kind(table: Table, answers: Written) -> Kind:
 
 def with_decimal_points(table: Table, numbers: Written) -> dict[int, tuple[str, ...]]:
     """Semicolons hint at decimal commas, and so does 1,5. Only both settle what 1,250 is."""
-    commas = any(_has_decimal_comma(text) for own in numbers.values() for text in own)
-    hints = commas + (table.separator == ";")
+    commas = any(_has_decimal_comma(text) for texts in numbers.values() for text in texts)
+    only_one_hint = commas != (table.separator == ";")
 
     def pointed(row: int, text: str) -> str:
-        if _EITHER.fullmatch(text) and (hints == 1 if "," in text else commas):
+        if _EITHER.fullmatch(text) and (only_one_hint if "," in text else commas):
             raise table.error(
                 row,
                 f"the answer {text!r} could mark thousands or decimals. Write it with no mark for "
@@ -69,7 +69,7 @@ def with_decimal_points(table: Table, numbers: Written) -> dict[int, tuple[str, 
         is_decimal = commas and _WITH_COMMA.fullmatch(text)
         return text.replace(".", "").replace(",", ".") if is_decimal else text
 
-    return {row: tuple(pointed(row, text) for text in own) for row, own in numbers.items()}
+    return {row: tuple(pointed(row, text) for text in texts) for row, texts in numbers.items()}
 
 
 def accepted_answers(

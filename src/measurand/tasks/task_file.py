@@ -1,4 +1,4 @@
-"""A team's own evaluation, from a YAML or TOML file. docs/own-tasks.md lists the keys."""
+"""A task defined in a YAML or TOML file. docs/own-tasks.md lists the keys."""
 
 import re
 from collections.abc import Sequence
@@ -111,7 +111,7 @@ def _parse(path: Path) -> _TaskFile:
 
 def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
     named = spec.columns
-    own: dict[str, Any] = {
+    from_file: dict[str, Any] = {
         "kind": spec.grading,
         "question_column": named.question,
         "option_columns": [named.options] if isinstance(named.options, str) else named.options,
@@ -120,8 +120,8 @@ def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
         "by": named.group,
         **spec.model_dump(include={"answer_format", "sheet", "encoding"}),
     }
-    given = flags.model_dump(exclude_defaults=True)
-    settings = Settings(**{key: value for key, value in own.items() if value} | given)
+    from_flags = flags.model_dump(exclude_defaults=True)
+    settings = Settings(**{key: value for key, value in from_file.items() if value} | from_flags)
     table = open_table(data, settings)
     columns = find_columns(table, settings)
     solution = named.solution and table.column(named.solution)
@@ -153,9 +153,9 @@ def _template(path: Path, source: str, items: Sequence[Item]) -> Template:
     except TemplateError as error:
         raise UsageError(f"{path}: the prompt is not valid Jinja: {error}.") from error
     known = list(dict.fromkeys(["question", "options", *items[0].fields]))
-    for name in sorted(used - set(known)):
+    if undefined := used - set(known):
         raise UsageError(
-            f"{path}: {unknown('prompt variable', name, known)} "
+            f"{path}: {unknown('prompt variable', min(undefined), known)} "
             "The answer's and the options' own columns are hidden from the prompt."
         )
     if items[0].options and "options" not in used:

@@ -29,7 +29,7 @@ from measurand.studies.risk.problem import (
 
 
 @dataclass(frozen=True)
-class Task:
+class CensusTask:
     features: str
     keep: pl.Expr
     positive: pl.Expr
@@ -41,7 +41,7 @@ class Task:
 
 
 TASKS = {
-    "acs-income": Task(
+    "acs-income": CensusTask(
         "AGEP COW SCHL MAR OCCP POBP RELP WKHP SEX RAC1P",
         (col("AGEP") > 16) & (col("PINCP") > 100) & (col("WKHP") > 0) & (col("PWGTP") >= 1),
         col("PINCP") > 50_000,
@@ -51,26 +51,26 @@ TASKS = {
             no="No, $50,000 or less",
         ),
     ),
-    "acs-employment": Task(
+    "acs-employment": CensusTask(
         "AGEP SCHL MAR RELP DIS ESP CIT MIG MIL ANC NATIVITY DEAR DEYE DREM SEX RAC1P",
         pl.lit(True),
         col("ESR") == 1,
         Wording("Were they at work in a civilian job last week?"),
     ),
-    "acs-public-coverage": Task(
+    "acs-public-coverage": CensusTask(
         "AGEP SCHL MAR SEX DIS ESP CIT MIG MIL ANC NATIVITY DEAR DEYE DREM PINCP ESR ST FER RAC1P",
         (col("AGEP") < 65) & (col("PINCP") <= 30_000),
         col("PUBCOV") == 1,
         Wording("Are they on a government health plan, such as Medicaid or Medicare?"),
     ),
-    "acs-mobility": Task(
+    "acs-mobility": CensusTask(
         "AGEP SCHL MAR SEX DIS ESP CIT MIL ANC NATIVITY RELP DEAR DEYE DREM RAC1P GCL COW ESR WKHP "
         "JWMNP PINCP",
         (col("AGEP") > 18) & (col("AGEP") < 35),
         col("MIG") != 1,
         Wording("Did they live at another address a year ago?"),
     ),
-    "acs-travel-time": Task(
+    "acs-travel-time": CensusTask(
         "AGEP SCHL MAR SEX DIS ESP MIG RELP RAC1P PUMA ST CIT OCCP JWTR POWPUMA POVPIP",
         (col("AGEP") > 16) & (col("PWGTP") >= 1) & (col("ESR") == 1),
         col("JWMNP") > 20,

@@ -23,4 +23,4 @@ _MODULES = {
 }
 BUILT_IN = {name: import_module(f"{__name__}.{module}") for name, module in _MODULES.items()}
 # With the parts, such as mmlu/anatomy.
-NAMES = [own for name, module in BUILT_IN.items() for own in getattr(module, "NAMES", [name])]
+NAMES = [part for name, module in BUILT_IN.items() for part in getattr(module, "NAMES", [name])]
