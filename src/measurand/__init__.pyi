@@ -24,6 +24,7 @@ from .api.screening import gate_confirm as gate_confirm
 from .api.screening import gate_run as gate_run
 from .api.serving import arena_serve as arena_serve
 from .api.surveying import survey as survey
+from .backends.function.reply import Reply as Reply
 from .core.errors import UsageError as UsageError
 from .core.records import Estimate as Estimate
 from .core.records import Finding as Finding

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 import measurand
 from measurand import UsageError
-from measurand.backends.local import backend as backend_module
-from measurand.backends.local import checkpoint
+from measurand.backends.local import answering, checkpoint
 from measurand.backends.local.backend import LocalBackend
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.protocol import Failure, Generate, NextToken, Score
@@ -158,7 +157,7 @@ def test_replies_do_not_depend_on_the_path_or_on_how_requests_are_shared_out(nam
     folder = tiny.save("model", name)
     requests = [r for n in range(6) for r in (Score(f"Q{n}", " A B"), Generate(f"Q{n}", 4))]
     slow = ask(folder, *requests, tree=False)
-    monkeypatch.setattr(backend_module, "TOKENS_AT_ONCE", 5)
+    monkeypatch.setattr(answering, "TOKENS_AT_ONCE", 5)
     fast = ask(folder, *reversed(requests))[::-1]
     assert fast[1::2] == slow[1::2]
     assert [r.logprob for r in fast[::2]] == pytest.approx([r.logprob for r in slow[::2]], abs=1e-4)

@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from measurand.core.errors import UsageError
 from measurand.core.records import Context, Usage
 
 
@@ -136,6 +137,8 @@ class Generated:
     truncated: int = 0
     reasoning: str | None = None
     usage: Usage | None = None
+    # JSON that a function returned beside its text.
+    metadata: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,6 +210,11 @@ class Backend(ABC):
     def lacks(self, request: Request) -> Lack | None:
         """Why requests like this one cannot be answered. It may take a trial to find out."""
         return None
+
+    def refuse_what_it_lacks(self, requests: Sequence[Request]) -> None:
+        for request in requests:
+            if lack := self.lacks(request):
+                raise UsageError(f"{self.name} offers no {lack.what}.")
 
     def bundles(self, requests: Sequence[Request]) -> list[list[int]]:
         """The indices of the requests that are answered by one call."""

@@ -1,8 +1,10 @@
 """Stop strings: where one ends a response, and noticing it while decoding."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from measurand.answers.thinking import answer_start
+from measurand.backends.protocol import DECLINED, Generated
 
 
 def first_stop(text: str, stops: Sequence[str]) -> tuple[int, str] | None:
@@ -10,8 +12,16 @@ def first_stop(text: str, stops: Sequence[str]) -> tuple[int, str] | None:
     start = answer_start(text)
     if start is None:
         return None
-    found = [(text.find(stop, start), stop) for stop in stops]
-    return min((pair for pair in found if pair[0] >= 0), default=None)
+    places = [(text.find(stop, start), stop) for stop in stops]
+    return min(((place, stop) for place, stop in places if place >= 0), default=None)
+
+
+def cut_at_stop(reply: Generated, stops: Sequence[str]) -> Generated:
+    """A refusal is left whole."""
+    if reply.finish_reason in DECLINED or not (earliest := first_stop(reply.text, stops)):
+        return reply
+    place, stop = earliest
+    return replace(reply, text=reply.text[:place], finish_reason="stop", stop_string=stop)
 
 
 def stop_check(

@@ -1,9 +1,11 @@
 """lm-eval's Hugging Face model, with its tokenisation and truncation, on the prefix tree."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
+from functools import cached_property, lru_cache, partial, wraps
+from typing import Any, TypeVar
 
 import torch
 from lm_eval.models.huggingface import HFLM
@@ -15,6 +17,7 @@ from lm_eval.models.utils import (
 from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 from tqdm import tqdm
 
+from measurand.backends.local.borrowing import in_eval_mode
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
 from measurand.backends.stops import stop_check
@@ -31,6 +34,7 @@ HONOURED = {
 }
 NEUTRAL = {"num_beams": 1, "num_return_sequences": 1, "length_penalty": 1}
 
+T = TypeVar("T")
 TokenRequest = tuple[tuple[str, str] | None, list[int], list[int]]
 
 
@@ -38,11 +42,34 @@ def fall_back(what: str, reason: str) -> None:
     log.warning("%s uses lm-eval's own model code, at its speed: %s.", what, reason)
 
 
+def _borrowed(pretrained: Any) -> AbstractContextManager[None]:
+    return in_eval_mode(pretrained) if isinstance(pretrained, torch.nn.Module) else nullcontext()
+
+
+def _in_eval_mode(method: Callable[..., T]) -> Callable[..., T]:
+    """The caller's model may be back in training by the time that it is asked."""
+
+    @wraps(method)
+    def wrapped(self: Any, *arguments: Any, **options: Any) -> T:
+        with _borrowed(self.pretrained):
+            return method(self, *arguments, **options)
+
+    return wrapped
+
+
 class TreeLM(HFLM):  # type: ignore[misc]
     """Takes `HFLM`'s arguments, and goes wherever an `HFLM` does, such as `simple_evaluate`.
 
     The engine sizes its own work, so `batch_size` matters only where it falls back.
+    A model and tokenizer that the caller built are left as they were.
     """
+
+    def __init__(self, pretrained: Any, *arguments: Any, **options: Any) -> None:
+        if not isinstance(options.get("tokenizer"), str | None):
+            # HFLM gives it a padding token.
+            options["tokenizer"] = deepcopy(options["tokenizer"])
+        with _borrowed(pretrained):
+            super().__init__(pretrained, *arguments, **options)
 
     @cached_property
     def _engine(self) -> Engine | None:
@@ -88,6 +115,7 @@ class TreeLM(HFLM):  # type: ignore[misc]
         finally:
             del self.tok_encode
 
+    @_in_eval_mode
     def _loglikelihood_tokens(
         self,
         requests: Sequence[TokenRequest],
@@ -117,6 +145,7 @@ class TreeLM(HFLM):  # type: ignore[misc]
                 self.cache_hook.add_partial("loglikelihood", texts, answers[index])
         return [answers[index] for index in range(len(jobs))]
 
+    @_in_eval_mode
     def loglikelihood_rolling(self, requests: list[Any], disable_tqdm: bool = False) -> list[float]:
         if self._engine is None:
             return list(super().loglikelihood_rolling(requests, disable_tqdm))
@@ -136,6 +165,7 @@ class TreeLM(HFLM):  # type: ignore[misc]
             self.cache_hook.add_partial("loglikelihood_rolling", request.args, total)
         return totals
 
+    @_in_eval_mode
     def generate_until(self, requests: list[Any], disable_tqdm: bool = False) -> list[str]:
         if self._engine is None:
             return list(super().generate_until(requests, disable_tqdm))

@@ -189,6 +189,7 @@ class Reading:
     straddled: bool = False
     error: str | None = None
     usage: Usage | None = None
+    metadata: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -251,8 +251,8 @@ class Settings(BaseModel):
     def _consistent(self) -> Self:
         if self.limit and self.sample:
             raise ValueError("Use --limit or --sample, not both")
-        if not self.temperature and (self.repeats > 1 or self.top_p < 1):
-            raise ValueError("--repeats and --top-p need sampling. Set --temperature above 0")
+        if not self.temperature and self.top_p < 1:
+            raise ValueError("--top-p needs sampling. Set --temperature above 0")
         if not self.ray and (self.replicas or self.gpus_per_replica is not None):
             raise ValueError("--replicas and --gpus-per-replica need --ray")
         if (gpus := self.gpus_per_replica or 0) > 1 and not float(gpus).is_integer():

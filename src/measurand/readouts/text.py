@@ -46,6 +46,7 @@ class Text(Readout):
             rule=stated.rule,
             span=stated.span,
             truncated=reply.truncated,
+            metadata=reply.metadata,
         )
 
 
@@ -66,10 +67,11 @@ class Constrained(Text):
 
 
 def samples(settings: Settings) -> list[tuple[int, Sampling | None]]:
-    """Each repeat, and how it is drawn."""
-    own = settings.temperature, settings.top_p, settings.seed
+    """Each repeat, and how it is drawn. A function's differ in nothing but their number."""
+    drawn = settings.temperature, settings.top_p, settings.seed
     return [
-        (n, Sampling(*own, n) if settings.temperature else None) for n in range(settings.repeats)
+        (repeat, Sampling(*drawn, repeat) if settings.temperature or repeat else None)
+        for repeat in range(settings.repeats)
     ]
 
 

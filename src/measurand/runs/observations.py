@@ -63,6 +63,7 @@ SCHEMA: dict[str, Any] = {
     **dict.fromkeys(TOKEN_COUNTS, pl.Int64),
     "served_model": pl.String,
     "server_fingerprint": pl.String,
+    "metadata": pl.String,
     "kind": pl.String,
     "question": pl.String,
     "options": pl.List(pl.String),
@@ -80,7 +81,7 @@ SCHEMA: dict[str, Any] = {
 AS_READ = (
     *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),
     *("response", "finish_reason", "stop_string", "rule", "span", "outcome", "truncated"),
-    *("straddled", "error", "written_token", "reasoning", "min_k"),
+    *("straddled", "error", "written_token", "reasoning", "min_k", "metadata"),
 )
 _NO_USAGE = asdict(Usage())
 
@@ -179,5 +180,6 @@ def written_trial(row: Mapping[str, Any]) -> tuple[Trial, Generated]:
         row["response"],
         **{name: row[name] for name in ("finish_reason", "stop_string", "truncated", "reasoning")},
         usage=Usage(**{name: row[name] for name in _NO_USAGE}),
+        metadata=row["metadata"],
     )
     return Trial(row["task"], factors, prompt, Text(repeat=row["repeat"])), reply

@@ -1,16 +1,20 @@
-"""From a model's name to a back end, and to a runner that asks it."""
+"""Open whatever a user gave as a model, and refuse the settings that do not apply to it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
+from measurand.backends.function.backend import FunctionBackend
+from measurand.backends.function.names import import_function
+from measurand.backends.kinds import ModelKind, kind_of, plugin_for
 from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import APIS, api_of, prefix_of
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
+from measurand.core.plugins import load
 from measurand.core.records import Finding
 from measurand.core.settings import Settings, flag, panel
 from measurand.report.progress import progress_bar
@@ -23,6 +27,16 @@ PREFIXES: dict[str, Callable[[str, Settings, Allowance], Backend]] = {
 }
 # Those of a server's settings that say which model it is, and not how hard it is pressed.
 _IDENTITY = ("base_url", "api_key_env", "model_version", "extra_body")
+# Those of a server's settings that models in memory follow too.
+_ALSO_FOLLOWED = {
+    ModelKind.FUNCTION: ("model_version", "concurrency", "max_requests", "timeout"),
+    ModelKind.LOADED: ("model_version",),
+}
+_IN_WORDS = {
+    ModelKind.SERVED: "is behind a server",
+    ModelKind.FUNCTION: "is a function",
+    ModelKind.LOADED: "is already loaded, and runs where and as it is",
+}
 
 
 def open_backend(
@@ -35,36 +49,137 @@ def open_backend(
     """`may_import` says that the user gave this name, and no file or manifest did."""
     if isinstance(model, Backend):
         return model
+    allowance = allowance or Allowance(settings.max_requests)
     if backend := PREFIXES.get(prefix_of(model)):
-        return backend(str(model), settings, allowance or Allowance(settings.max_requests))
+        return backend(str(model), settings, allowance)
+    match _kind(model):
+        case ModelKind.FUNCTION if callable(model):
+            return FunctionBackend(model, settings, allowance)
+        case ModelKind.FUNCTION:
+            function = _imported(str(model), may_import=may_import)
+            return FunctionBackend(function, settings, allowance, name=str(model))
+        case ModelKind.LOADED:
+            from measurand.backends.local.loaded import LoadedBackend
+
+            return LoadedBackend(model, settings)
+        case ModelKind.PLUGIN:
+            return _open_plugin(str(model), settings)
     if settings.ray:
         return ClusterBackend(str(model), settings)
     return LocalBackend(str(model), **local_options(settings))
 
 
-def open_helper(name: str, model: object, settings: Settings, allowance: Allowance) -> Backend:
-    """An extractor or a judge. The server's flags are its own, unless `model` is another kind's."""
+def _kind(model: object) -> ModelKind:
+    # Whatever else is in PREFIXES counts as a back end that was given ready-made.
+    if prefix_of(model) in PREFIXES and not api_of(model):
+        return ModelKind.BACKEND
+    return kind_of(model)
+
+
+def _imported(name: str, *, may_import: bool) -> Callable[..., object]:
+    if not may_import:
+        raise UsageError(
+            f"{name} is a Python function, and a stored name never causes an import. If you trust "
+            f"it, give it again yourself, as in -m {name}."
+        )
+    function = import_function(name)
+    if not callable(function) or kind_of(function) != ModelKind.FUNCTION:
+        raise UsageError(
+            f"{name} is of type {type(function).__name__}. Name a function that takes a list of "
+            "messages and returns text."
+        )
+    return function
+
+
+def _open_plugin(name: str, settings: Settings) -> Backend:
+    point = plugin_for(name)
+    assert point is not None
+    about = f"{point.name} ({point.value}, in {point.group})"
+    backend_class = load(point, object)
+    if not (isinstance(backend_class, type) and issubclass(backend_class, Backend)):
+        raise UsageError(f"{about} must be a subclass of measurand.extend.Backend.")
+    build: Callable[..., Backend] = backend_class
+    backend = build(name.partition(":")[2], settings)
+    for attribute in ("name", "fingerprint", "has_chat_template"):
+        if not hasattr(backend, attribute):
+            raise UsageError(f"{about} must set its {attribute}.")
+    return backend
+
+
+def open_helper(
+    name: object,
+    model: object,
+    settings: Settings,
+    allowance: Allowance,
+    *,
+    may_import: bool = False,
+) -> Backend:
+    """An extractor or a judge. The server's flags are its own, unless they describe `model`."""
     names = {"device", "dtype", "cache", *panel("Server")}
     if api_of(model):
         names -= {"extra_body"} if api_of(model) is api_of(name) else set(_IDENTITY)
-    helper = open_backend(name, Settings(**settings.model_dump(include=names)), allowance)
+    elif model is not None and _kind(model) in _ALSO_FOLLOWED:
+        names.remove("model_version")
+    shared = Settings(**settings.model_dump(include=names))
+    helper = open_backend(name, shared, allowance, may_import=may_import)
     # A server is first called for this, so a wrong name or key shows before the model has run.
     _ = helper.has_chat_template
     return helper
 
 
-def check_flags(model: object, settings: Settings, judges: Sequence[str] = ()) -> None:
-    """Refuse a setting that would silently do nothing for this kind of model."""
+def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()) -> None:
+    """Refuse a setting that would silently do nothing. With no `model`, only helpers are asked."""
     given = settings.model_dump(exclude_defaults=True)
-    served = [bool(api_of(name)) for name in (model, settings.extractor, *judges) if name]
-    if unused := [name for name in panel("Server") if name in given and not any(served)]:
+    kind = None if model is None else _kind(model)
+    helpers = {_kind(helper) for helper in (settings.extractor, *judges) if helper is not None}
+    if kind == ModelKind.FUNCTION:
+        _check_function_flags(given)
+    elif settings.repeats > 1 and not settings.temperature:
+        raise UsageError("--repeats needs sampling. Set --temperature above 0.")
+    _check_server_flags(given, {kind, *helpers})
+    if kind in _IN_WORDS:
+        local = ["ray"] if kind == ModelKind.LOADED else ["window", "engine", "ray"]
+        if helpers <= _IN_WORDS.keys():
+            local += ["device", "dtype"]
+        if unused := [name for name in local if name in given]:
+            subject = model if isinstance(model, str) else "this one"
+            raise UsageError(
+                f"{flag(unused[0])} is for local models that are given by name, and {subject} "
+                f"{_IN_WORDS[kind]}."
+            )
+
+
+def _check_function_flags(given: Mapping[str, object]) -> None:
+    for name in ("temperature", "top_p", "max_tokens", "prefill"):
+        if name in given:
+            advice = " --repeats calls it several times as it is." if name == "temperature" else ""
+            raise UsageError(
+                f"{flag(name)} cannot reach a function, which is given only the messages. "
+                f"Set it inside the function.{advice}"
+            )
+    if given.get("chat") is False:
+        raise UsageError("A function is always given messages. Leave --no-chat out.")
+
+
+def _check_server_flags(given: Mapping[str, object], kinds: set[ModelKind | None]) -> None:
+    # A plugin is handed every setting, and knows best which it follows.
+    if kinds & {ModelKind.SERVED, ModelKind.PLUGIN}:
+        return
+    followed = {name for kind, names in _ALSO_FOLLOWED.items() if kind in kinds for name in names}
+    for name in panel("Server"):
+        if name not in given or name in followed:
+            continue
+        if name == "retries" and ModelKind.FUNCTION in kinds:
+            if given[name] == 0:
+                continue
+            raise UsageError(
+                "--retries is for a model behind a server. A function may have side effects, so "
+                "it is called once a prompt. Retry inside it."
+            )
         raise UsageError(
-            f"{flag(unused[0])} is for a model behind a server. Name it as openai:NAME, which "
+            f"{flag(name)} is for a model behind a server. Name it as openai:NAME, which "
             "covers vLLM, SGLang, llama-server and Ollama, or as anthropic:NAME."
         )
-    local = ["window", "engine", "ray", *(["device", "dtype"] if all(served) else [])]
-    if api_of(model) and (unused := [name for name in local if name in given]):
-        raise UsageError(f"{flag(unused[0])} is for local models, and {model} is behind a server.")
 
 
 @contextmanager

@@ -1,18 +1,17 @@
-"""A transformers model as a back end. Weights and torch load on the first request."""
+"""A transformers checkpoint as a back end. Weights and torch load on the first request."""
 
 import gc
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from measurand.backends.local.answering import REPLY_VERSION, activity_of, answer_all
 from measurand.backends.local.checkpoint import find_checkpoint
 from measurand.backends.local.devices import best_device, default_dtype
-from measurand.backends.local.jobs import Job, Outcome
 from measurand.backends.local.tokens import Encoder
-from measurand.backends.local.translate import Translation, Translator
-from measurand.backends.prefixes import in_prefix_order
-from measurand.backends.protocol import NOT_FINITE, Backend, Batch, Reply, Request
+from measurand.backends.local.translate import Translator
+from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.errors import BackendError, require_extra
 from measurand.core.hashes import digest
 from measurand.core.records import Context
@@ -20,11 +19,6 @@ from measurand.core.settings import Settings
 
 if TYPE_CHECKING:
     from measurand.backends.local.engine import Engine
-
-# Raise this when a correction changes what the same request is answered with.
-REPLY_VERSION = 1
-# Prompt tokens held at a time, so that memory does not grow with the number of requests.
-TOKENS_AT_ONCE = 1_000_000
 
 
 def local_options(settings: Settings) -> dict[str, Any]:
@@ -76,13 +70,7 @@ class LocalBackend(Backend):
     def activity(self) -> Mapping[str, Any]:
         if "_loaded" not in vars(self):
             return {}
-        translator, engine = self._loaded
-        return {
-            "tokens_computed": engine.tokens_computed,
-            "seconds": {name: round(value, 3) for name, value in self._seconds.items()},
-            "window": translator.window,
-            "plain_path": engine.support.reason if engine.plain_jobs else None,
-        }
+        return activity_of(*self._loaded, self._seconds)
 
     def release(self) -> None:
         vars(self).pop("_loaded", None)
@@ -108,12 +96,11 @@ class LocalBackend(Backend):
         translator, engine = self._loaded
         started = time.perf_counter()
         try:
-            for translations in _translate(requests, translator):
-                for batch in _replies(translations, engine):
-                    # Weights are mapped from their file, so a rewrite changes the running model.
-                    if not self.checkpoint.is_unchanged():
-                        raise BackendError(f"The files of {self.name} changed during the run.")
-                    yield batch
+            for batch in answer_all(requests, translator, engine):
+                # Weights are mapped from their file, so a rewrite changes the running model.
+                if not self.checkpoint.is_unchanged():
+                    raise BackendError(f"The files of {self.name} changed during the run.")
+                yield batch
         finally:
             self._seconds["computing"] += time.perf_counter() - started
 
@@ -127,39 +114,3 @@ def chat_renderer(model: str) -> Callable[[Context], str] | None:
     from transformers import AutoTokenizer
 
     return Encoder(AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder), seq2seq=False).render
-
-
-def _translate(
-    requests: Sequence[Request], translator: Translator
-) -> Iterator[dict[int, Translation | Reply]]:
-    """Translate a share at a time, in an order that keeps common prefixes together."""
-    contexts = [request.context for request in requests]
-    share: dict[int, Translation | Reply] = {}
-    held, previous = 0, None
-    for index in in_prefix_order(requests):
-        if held > TOKENS_AT_ONCE and contexts[index] != previous:
-            yield share
-            share, held = {}, 0
-        translation = share[index] = translator(requests[index])
-        if isinstance(translation, Translation):
-            held += sum(len(job.fed) for job in translation.jobs)
-        previous = contexts[index]
-    yield share
-
-
-def _replies(share: Mapping[int, Translation | Reply], engine: "Engine") -> Iterator[Batch]:
-    yield [(index, reply) for index, reply in share.items() if not isinstance(reply, Translation)]
-    translations = {index: t for index, t in share.items() if isinstance(t, Translation)}
-    owners = [(index, part) for index, t in translations.items() for part in range(len(t.jobs))]
-    jobs: list[Job] = [job for t in translations.values() for job in t.jobs]
-    arrived: dict[int, dict[int, Outcome]] = {}
-    for done in engine.run(jobs):
-        batch: Batch = []
-        for job, outcome in done:
-            index, part = owners[job]
-            arrived.setdefault(index, {})[part] = outcome
-            if len(arrived[index]) == len(translations[index].jobs):
-                outcomes = [outcome for _, outcome in sorted(arrived.pop(index).items())]
-                valid = all(outcome.valid for outcome in outcomes)
-                batch.append((index, translations[index].reply(outcomes) if valid else NOT_FINITE))
-        yield batch

@@ -35,12 +35,15 @@ def load(
             transformers.logging.enable_progress_bar()
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise UsageError(f"{checkpoint.tokenizer_folder} has no tokenizer. Save one beside it.")
-    own_window = window_of(model.config, tokenizer)
-    if window and window > own_window:
-        raise UsageError(f"--window {window} is more than this model's {own_window} tokens.")
+    return translator_for(model, tokenizer, window), Engine(model, tree=tree, owned=True)
+
+
+def translator_for(model: Any, tokenizer: Any, window: int | None) -> Translator:
+    longest = window_of(model.config, tokenizer)
+    if window and window > longest:
+        raise UsageError(f"--window {window} is more than this model's {longest} tokens.")
     encoder = Encoder(tokenizer, seq2seq=model.config.is_encoder_decoder)
-    translator = Translator(encoder, window or own_window, end_tokens(model, tokenizer))
-    return translator, Engine(model, tree=tree, owned=True)
+    return Translator(encoder, window or longest, end_tokens(model, tokenizer))
 
 
 def end_tokens(model: Any, tokenizer: Any) -> frozenset[int]:

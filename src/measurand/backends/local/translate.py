@@ -26,7 +26,7 @@ from measurand.backends.protocol import (
     Scored,
     State,
 )
-from measurand.backends.stops import first_stop, stop_check
+from measurand.backends.stops import cut_at_stop, first_stop, stop_check
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 
@@ -152,9 +152,7 @@ class Translator:
             assert isinstance(generation, Generation) and generation.finish != "invalid"
             written = generation.tokens[:-1] if generation.finish == "end" else generation.tokens
             response = self.encoder.decode(written)
-            if found := first_stop(response, request.stop):
-                return Generated(response[: found[0]], "stop", found[1], cut)
-            return Generated(response, generation.finish, None, cut)
+            return cut_at_stop(Generated(response, generation.finish, None, cut), request.stop)
 
         stops = stop_check(request.stop, self.encoder.decode, first_stop)
         allowed = tuple(self.encoder.reply_tokens(text, reply) for reply in request.allowed)

@@ -13,9 +13,10 @@ APIS: dict[str, Api] = {api.package: api for api in (OpenAI(), Anthropic())}
 
 
 def prefix_of(model: object) -> str:
-    """That of a name such as openai:gpt-4o. A path or a back end has none."""
-    prefix, colon, _ = str(model).partition(":")
-    return prefix.casefold() if colon and isinstance(model, str) else ""
+    """That of a name such as openai:gpt-4o. A path or an object has none."""
+    if not isinstance(model, str) or ":" not in model:
+        return ""
+    return model.partition(":")[0].casefold()
 
 
 def api_of(model: object) -> Api | None:

@@ -111,8 +111,7 @@ class ServedBackend(Backend):
         return list(bundles.values())
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
-        for lack in filter(None, map(self.lacks, requests)):
-            raise UsageError(f"{self.name} offers no {lack.what}.")
+        self.refuse_what_it_lacks(requests)
         bundles = self.bundles(requests)
         openings = Counter(_opening(requests[bundle[0]].context) for bundle in bundles)
 

@@ -34,6 +34,8 @@ CHECK_EVERY = 10
 GATHER_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
+# Not the global generator, which the caller may have seeded for training.
+_jitter = random.Random()
 
 
 class CapReachedError(BackendError):
@@ -42,13 +44,17 @@ class CapReachedError(BackendError):
 
 @dataclass
 class Allowance:
-    """The requests that a command may send, to all its servers together."""
+    """The requests that a command may send, to all its servers and functions together."""
 
     most: int | None = None
     sent: int = 0
 
+    @property
+    def is_spent(self) -> bool:
+        return self.most is not None and self.sent >= self.most
+
     def check(self) -> None:
-        if self.most is not None and self.sent >= self.most:
+        if self.is_spent:
             raise CapReachedError(f"--max-requests {self.most} was reached")
 
     def spend(self) -> None:
@@ -194,7 +200,7 @@ class _Traffic:
             raise BackendError(
                 f"{line.address.url} asks for a wait of {error.wait:,.0f} s: {error}"
             )
-        wait = min(FIRST_WAIT * 2 ** min(tries, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
+        wait = min(FIRST_WAIT * 2 ** min(tries, 10), LONGEST_WAIT) * _jitter.uniform(0.5, 1)
         # A limit that names no wait is usually by the minute, which the tries must outlast.
         wait = max(wait * (4 if error.status == 429 and error.wait is None else 1), error.wait or 0)
         if error.status == 429:

@@ -23,7 +23,7 @@ from measurand.backends.served.line import Post
 from measurand.backends.served.probes import BUDGET, Probes, has_thinking
 from measurand.backends.served.scores import distribution, start_of
 from measurand.backends.served.wire import JSON_SCHEMA, Completion, Fields, unwrapped
-from measurand.backends.stops import first_stop
+from measurand.backends.stops import cut_at_stop
 from measurand.core.hashes import context_as_pairs, digest
 from measurand.core.records import Context, Message
 
@@ -161,7 +161,7 @@ class Translator:
 
 def _generated(reply: Completion, stops: Sequence[str]) -> Generated:
     """A server takes only so many stop strings, or none, so they are all applied here."""
-    text, finish, stop = reply.text, reply.finish, reply.stop_string
-    if finish not in DECLINED and (found := first_stop(text, stops)):
-        text, finish, stop = text[: found[0]], "stop", found[1]
-    return Generated(text, finish, stop, reasoning=reply.reasoning, usage=reply.usage)
+    whole = Generated(
+        reply.text, reply.finish, reply.stop_string, reasoning=reply.reasoning, usage=reply.usage
+    )
+    return cut_at_stop(whole, stops)

@@ -1,0 +1,148 @@
+"""A function from messages to text as a back end."""
+
+import inspect
+import logging
+import time
+import traceback
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from measurand.backends.function.calls import Call, Raised, call_all
+from measurand.backends.function.names import identity_of, name_of
+from measurand.backends.function.reply import as_generated, storable
+from measurand.backends.protocol import (
+    Backend,
+    Batch,
+    Failure,
+    Generate,
+    Generated,
+    Hidden,
+    Lack,
+    Request,
+)
+from measurand.backends.served.line import Allowance
+from measurand.backends.stops import cut_at_stop
+from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
+from measurand.core.records import TOKEN_COUNTS, Usage, as_dicts
+from measurand.core.settings import Settings
+
+# Raise this when a correction changes what the same request is answered with.
+REPLY_VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+class FunctionBackend(Backend):
+    """`name` is the one that the function was imported by, if it was."""
+
+    has_chat_template = True
+    metered = True
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        settings: Settings,
+        allowance: Allowance,
+        name: str | None = None,
+    ) -> None:
+        self.function, self.settings, self.allowance = function, settings, allowance
+        self.name = name or name_of(function)
+        _check_parameters(function, self.name)
+        self.cacheable = bool(settings.model_version)
+        version = settings.model_version or uuid4().hex
+        self.fingerprint = digest(REPLY_VERSION, self.name, identity_of(function), version)
+        self._calls, self._usage, self._seconds = 0, Usage(), 0.0
+        self._has_warned = False
+
+    def lacks(self, request: Request) -> Lack | None:
+        if isinstance(request, Hidden):
+            return Lack("hidden states")
+        if not isinstance(request, Generate):
+            return Lack("log probabilities")
+        if request.allowed:
+            return Lack("constrained output")
+        if isinstance(request.context, str):
+            return Lack("completion of plain text", "--no-chat")
+        if request.context[-1].role == "assistant":
+            return Lack("continuation of a prefill", "--prefill")
+        if request.sampling and request.sampling.temperature:
+            return Lack("choice of temperature", "--temperature")
+        return None
+
+    def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        self.refuse_what_it_lacks(requests)
+        writing = [request for request in requests if isinstance(request, Generate)]
+        outcomes = call_all(
+            self._allowed_calls(writing),
+            concurrency=self.settings.concurrency,
+            timeout=self.settings.timeout,
+        )
+        started, answered = time.perf_counter(), 0
+        try:
+            with closing(outcomes):
+                for index, outcome in outcomes:
+                    answered += 1
+                    yield [(index, self._reply(outcome, writing[index]))]
+        finally:
+            self._seconds += time.perf_counter() - started
+        if answered < len(requests):
+            self.allowance.check()
+
+    def _allowed_calls(self, requests: Sequence[Generate]) -> Iterator[Call]:
+        for request in requests:
+            if self.allowance.is_spent:
+                return
+            self.allowance.spend()
+            self._calls += 1
+            assert not isinstance(request.context, str)
+            yield partial(self.function, as_dicts(request.context))
+
+    def _reply(self, outcome: object, request: Generate) -> Generated | Failure:
+        if isinstance(outcome, Raised):
+            return self._failure(outcome.error)
+        try:
+            reply = as_generated(outcome)
+        except Exception as error:  # Reading the user's object runs the user's code too.
+            return Failure(storable(f"{self.name} returned {error}"))
+        self._usage += reply.usage or Usage()
+        return cut_at_stop(reply, request.stop)
+
+    def _failure(self, error: BaseException) -> Failure:
+        message = storable("".join(traceback.format_exception_only(error)).strip())
+        frames = traceback.extract_tb(error.__traceback__)
+        # The first frame is ours.
+        if len(frames) > 1 and not self._has_warned:
+            place = f"{frames[1].filename}, line {frames[1].lineno}"
+            log.warning("A call of %s failed at %s: %s", self.name, place, message)
+            self._has_warned = True
+        return Failure(message)
+
+    def describe(self) -> Mapping[str, Any]:
+        return {"in_memory": True, "version": self.settings.model_version}
+
+    def activity(self) -> Mapping[str, Any]:
+        return {
+            "requests_sent": self._calls,
+            "retries": {},
+            **{name: getattr(self._usage, name) for name in TOKEN_COUNTS},
+            "seconds": {"asking": round(self._seconds, 3)},
+        }
+
+
+def _check_parameters(function: Callable[..., object], name: str) -> None:
+    try:
+        # A decorator may supply parameters of the function that it wraps.
+        signature = inspect.signature(function, follow_wrapped=False)
+    except ValueError:  # Functions written in C may have none.
+        return
+    try:
+        signature.bind([])
+    except TypeError as error:
+        raise UsageError(
+            f"{name}{signature} cannot be called with one argument, the list of messages: {error}. "
+            "Give its other parameters defaults, or use functools.partial."
+        ) from None
