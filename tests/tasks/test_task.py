@@ -4,10 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import measurand
 from measurand import Item, Style, Subtask, Task, UsageError
 from measurand.core.settings import Settings
 from measurand.prompts.render import Variant
+from measurand.session import models
 from measurand.tasks.task import Judge
+from tests.fakes import AlwaysA, Says, levels
 
 KEYED = [Item("1", "Capital of Peru?", answers=("Lima",))]
 OPEN = [Item("1", "Write a slogan.")]
@@ -99,3 +102,22 @@ def test_lists_and_arrays_stand_for_tuples():
 def test_group_values_become_text_and_none_is_no_group():
     task = task_of([Item(str(n), "a", groups={"g": g}) for n, g in enumerate(["law", None, 3])])
     assert [item.groups for item in task.items] == [{"g": "law"}, {}, {"g": "3"}]
+
+
+def test_a_named_judge_grades_a_run(monkeypatch):
+    monkeypatch.setitem(models.PREFIXES, "strict", lambda *_: Says(lambda _: "Verdict: B", "judge"))
+    model = Says(lambda _: "Lima")
+    assert measurand.run(task_of(KEYED), model).estimate("accuracy").value == 1
+    assert measurand.run(task_of(KEYED, judge="strict:x"), model).estimate("accuracy").value == 0
+
+
+def test_listed_options_and_mixed_groups_go_through_a_run_an_audit_and_health():
+    items = [
+        Item(str(n), f"Question {n}?", ["x", "y"], n % 2, {"area": area})
+        for n, area in enumerate(["law", None, "law", "art"])
+    ]
+    result = measurand.run(items, AlwaysA(), readout="first-token")
+    assert result.estimate("accuracy").value == 0.5
+    assert result.estimate("accuracy", area="law").value == 1
+    assert levels(measurand.audit(items, AlwaysA(), factors="order"), "order-bias")
+    assert {estimate.n for estimate in measurand.health(items).estimates} == {4}
