@@ -1,4 +1,4 @@
-"""lm-eval's Hugging Face model, with its tokenisation and truncation, on the prefix tree."""
+"""TreeLM: lm-eval's HFLM, with its tokenisation and truncation, computed by our engine."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -132,7 +132,8 @@ class TreeLM(HFLM):  # type: ignore[misc]
                     f"after a context of {len(context)}, and max_length is {window}."
                 )
             room = window + 1 - len(continuation)
-            cut += len(context) > room
+            if len(context) > room:
+                cut += 1
             jobs.append(ScoreJob(tuple(context[-room:]), tuple(continuation)))
         if cut:
             log.warning("%d requests lost tokens from the front to fit %d.", cut, window)
@@ -173,27 +174,29 @@ class TreeLM(HFLM):  # type: ignore[misc]
         defaults = self.model.generation_config.to_diff_dict()
         defaults.pop("max_length", None)
         eos = self.tok_decode(self.eot_token_id, skip_special_tokens=False)
-        ours: list[tuple[int, list[str]]] = []
+        on_engine: list[tuple[int, list[str]]] = []
         jobs: list[Job] = []
-        theirs: dict[int, list[str]] = {}
+        on_lm_eval: dict[int, list[str]] = {}
         for index, request in enumerate(requests):
             options = defaults | normalize_gen_kwargs(request.args[1], self.max_gen_toks)
             options["until"] = handle_stop_sequences(options["until"], eos=eos)
             if unfollowed := _unfollowed(options):
-                theirs[index] = unfollowed
+                on_lm_eval[index] = unfollowed
             else:
-                ours.append((index, options["until"]))
+                on_engine.append((index, options["until"]))
                 jobs.append(self._generate_job(request.args[0], options))
         texts: dict[int, str] = {}
         for job, written in self._outcomes(jobs, "Running generate_until requests", disable_tqdm):
             assert isinstance(written, Generation)
-            index, until = ours[job]
+            index, until = on_engine[job]
             texts[index] = self._text(written.tokens, until)
             self.cache_hook.add_partial("generate_until", requests[index].args, texts[index])
-        if theirs:
-            fall_back("Generation", f"it sets {', '.join(sorted(set().union(*theirs.values())))}")
-            rest = super().generate_until([requests[index] for index in theirs], disable_tqdm)
-            texts.update(zip(theirs, rest, strict=True))
+        if on_lm_eval:
+            fall_back(
+                "Generation", f"it sets {', '.join(sorted(set().union(*on_lm_eval.values())))}"
+            )
+            rest = super().generate_until([requests[index] for index in on_lm_eval], disable_tqdm)
+            texts.update(zip(on_lm_eval, rest, strict=True))
         return [texts[index] for index in range(len(requests))]
 
     def _generate_job(self, context: str, options: Mapping[str, Any]) -> GenerateJob:
@@ -206,13 +209,15 @@ class TreeLM(HFLM):  # type: ignore[misc]
         tokens, _ = self.tok_batch_encode(
             [context], left_truncate_len=room, truncation=self.truncation
         )
-        ends = options.get("eos_token_id")
+        end_tokens = options.get("eos_token_id")
+        if not isinstance(end_tokens, list):
+            end_tokens = [] if end_tokens is None else [end_tokens]
         decode = partial(self.tok_decode, skip_special_tokens=False)
         return GenerateJob(
             tuple(tokens[0].tolist()) or (self.prefix_token_id,),
             # A checkpoint's own budget beats the task's in transformers, and so in lm-eval.
             options.get("max_new_tokens") or options["max_gen_toks"],
-            frozenset(ends if isinstance(ends, list) else [] if ends is None else [ends]),
+            frozenset(end_tokens),
             stop_check(options["until"], decode, lambda text, stops: True),
             options.get("repetition_penalty") or 1.0,
         )

@@ -76,13 +76,15 @@ class ClusterBackend(Backend):
         if self._pool is None:
             return {}
         done = list(self._pool.activities.values())
-        tokens = [own["tokens_computed"] for own in done]
+        tokens = [activity["tokens_computed"] for activity in done]
         return {
             "tokens_computed": sum(tokens),
             "tokens_by_replica": tokens,
             "workers_lost": self._pool.lost,
-            "window": next((own["window"] for own in done), None),
-            "plain_path": next((own["plain_path"] for own in done if own["plain_path"]), None),
+            "window": next((activity["window"] for activity in done), None),
+            "plain_path": next(
+                (activity["plain_path"] for activity in done if activity["plain_path"]), None
+            ),
         }
 
     def release(self) -> None:

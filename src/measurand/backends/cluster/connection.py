@@ -64,7 +64,8 @@ def cluster_has_gpus() -> bool:
 def find_layout(gpus: float, replicas: int | None) -> Layout:
     nodes = [node for node in _nodes() if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus]
     if not nodes:
-        need = f"{gpus:g} GPU{'s' * (gpus > 1)}. Lower --gpus-per-replica" if gpus else "a CPU"
+        unit = "GPUs" if gpus > 1 else "GPU"
+        need = f"{gpus:g} {unit}. Lower --gpus-per-replica" if gpus else "a CPU"
         raise UsageError(f"No node of this Ray cluster has {need}.")
     room = sum(int(min(n["CPU"], n["GPU"] / gpus + 1e-9) if gpus else n["CPU"]) for n in nodes)
     if replicas and replicas > room:

@@ -59,7 +59,7 @@ class Pool:
             try:
                 replies = self._outcome(done, actor, doing)
             except (ray.exceptions.RayError, BackendError) as error:
-                cause = self._bury(actor, error)
+                cause = self._drop_worker(actor, error)
                 if not isinstance(doing, int):
                     continue
                 deaths[doing] += 1
@@ -109,7 +109,7 @@ class Pool:
         self._lost_in_a_row = 0
         return list(replies)
 
-    def _bury(self, actor: Any, error: Exception) -> str:
+    def _drop_worker(self, actor: Any, error: Exception) -> str:
         ray.kill(actor)
         self.lost += 1
         self._lost_in_a_row += 1

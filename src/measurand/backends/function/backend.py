@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from measurand.backends.function.calls import Call, Raised, call_all
+from measurand.backends.function.calls import BoundCall, Raised, call_all
 from measurand.backends.function.names import identity_of, name_of
 from measurand.backends.function.reply import as_generated, storable
 from measurand.backends.protocol import (
@@ -92,7 +92,7 @@ class FunctionBackend(Backend):
         if answered < len(requests):
             self.allowance.check()
 
-    def _allowed_calls(self, requests: Sequence[Generate]) -> Iterator[Call]:
+    def _allowed_calls(self, requests: Sequence[Generate]) -> Iterator[BoundCall]:
         for request in requests:
             if self.allowance.is_spent:
                 return

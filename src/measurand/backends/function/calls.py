@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-Call = Callable[[], object]
+BoundCall = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Raised:
 
 
 def call_all(
-    calls: Iterable[Call], *, concurrency: int, timeout: float | None
+    calls: Iterable[BoundCall], *, concurrency: int, timeout: float | None
 ) -> Generator[tuple[int, object], None, None]:
     """Yield each call's index and its value or `Raised`, as soon as it ends.
 
@@ -36,7 +36,7 @@ def call_all(
     running: dict[Future[object], int] = {}
     ended: SimpleQueue[Future[object]] = SimpleQueue()
 
-    def start(index: int, call: Call) -> None:
+    def start(index: int, call: BoundCall) -> None:
         if concurrency == 1 and timeout is None:
             # In the caller's thread, for functions that are tied to it, as SQLite's are.
             started: Future[object] = Future()
@@ -93,7 +93,7 @@ def _event_loop(process: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _in_thread(call: Call) -> Future[object]:
+def _in_thread(call: BoundCall) -> Future[object]:
     """A daemon thread, since Python waits at exit for those of an executor."""
     future: Future[object] = Future()
     future.set_running_or_notify_cancel()
@@ -102,7 +102,7 @@ def _in_thread(call: Call) -> Future[object]:
     return future
 
 
-def _outcome_of(call: Call) -> object:
+def _outcome_of(call: BoundCall) -> object:
     try:
         return call()
     except BaseException as error:  # Even sys.exit() fails one call only.

@@ -71,8 +71,8 @@ def name_of(function: Any) -> str:
 def identity_of(function: Any) -> list[object]:
     """What tells two functions of one `model_version` apart, and is the same in every process."""
     if isinstance(function, partial):
-        arguments = {**dict(enumerate(function.args)), **function.keywords}
-        scalars = [repr(pair) for pair in arguments.items() if isinstance(pair[1], _SCALAR)]
+        arguments = [*enumerate(function.args), *function.keywords.items()]
+        scalars = [repr(pair) for pair in arguments if isinstance(pair[1], _SCALAR)]
         return [*identity_of(function.func), *scalars]
     named = function if hasattr(function, "__qualname__") else type(function)
     file = getattr(inspect.getmodule(named), "__file__", None)

@@ -84,7 +84,8 @@ def forward(
 ) -> Tensor:
     """Logits [wanted, vocabulary] for a row of tokens. `attend` answers in the query's layout."""
     config = model.config.get_text_config()
-    own, config._attn_implementation = config._attn_implementation, NAME
+    original = config._attn_implementation
+    config._attn_implementation = NAME
     reset = _current.set(_Pass(attend))
     try:
         logits: Tensor = model(
@@ -95,7 +96,7 @@ def forward(
         ).logits[0]
     finally:
         _current.reset(reset)
-        config._attn_implementation = own
+        config._attn_implementation = original
     if len(logits) != len(wanted):
         raise Unsupported("it cannot limit its logits to chosen positions")
     return logits.float()

@@ -1,7 +1,7 @@
 """Evaluate a model that belongs to the caller, and give it back as it was."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -24,7 +24,10 @@ def in_eval_mode(model: Any) -> Iterator[None]:
                 module.forward = attributes["_original_forward"]
             if "_compiled_call_impl" in attributes:
                 module._compiled_call_impl = None
-        with torch.autocast(next(model.parameters()).device.type, enabled=False):
+        with ExitStack() as precisions:
+            # Offloaded weights are on the meta device, which has no autocast.
+            for kind in {weight.device.type for weight in model.parameters()} - {"meta"}:
+                precisions.enter_context(torch.autocast(kind, enabled=False))
             yield
     finally:
         for module, attributes, buffers in saved:

@@ -35,8 +35,8 @@ class Checkpoint:
 
     @property
     def tokenizer_folder(self) -> Path:
-        has_own = any(name.startswith("tokenizer") for name in self.hashes)
-        return self.folder if has_own or self.base is None else self.base.tokenizer_folder
+        has_tokenizer = any(name.startswith("tokenizer") for name in self.hashes)
+        return self.folder if has_tokenizer or self.base is None else self.base.tokenizer_folder
 
     def chat_template(self) -> str | None:
         folder = self.tokenizer_folder
@@ -110,7 +110,7 @@ def _download(model: str, formats: Sequence[list[str]]) -> Path:
     name, _, revision = model.partition("@")
     for weights in formats:
         try:
-            found = snapshot_download(
+            snapshot = snapshot_download(
                 name,
                 revision=revision or None,
                 allow_patterns=SMALL_FILES + weights,
@@ -124,9 +124,9 @@ def _download(model: str, formats: Sequence[list[str]]) -> Path:
                 f"{model} is not a folder, and the hub did not serve it. Check the name, and for "
                 f"a gated model run 'hf auth login'. The hub said: {cause}"
             ) from error
-        if _matching(Path(found), weights):
+        if _matching(Path(snapshot), weights):
             break
-    return Path(found)
+    return Path(snapshot)
 
 
 def _stamp(file: Path) -> str:
@@ -138,16 +138,18 @@ def _stamp(file: Path) -> str:
 def _hashes(stamps: dict[Path, str]) -> dict[str, str]:
     schema = "CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, hash TEXT)"
     hashes = {}
-    with cache_database("file-hashes", version=1, schema=schema) as known:
+    with cache_database("file-hashes", version=1, schema=schema) as database:
         for file, stamp in stamps.items():
             key = (str(file.resolve()), stamp)
-            query = known.execute("SELECT hash FROM files WHERE path = ? AND stamp = ?", key)
+            query = database.execute("SELECT hash FROM files WHERE path = ? AND stamp = ?", key)
             if rows := query.fetchall():
                 hashes[file.name] = rows[0][0]
                 continue
             settled = time.time_ns() - file.stat().st_ctime_ns > SETTLED_NS
             hashes[file.name] = file_hash(file)
             if settled:
-                with known:
-                    known.execute("REPLACE INTO files VALUES (?, ?, ?)", (*key, hashes[file.name]))
+                with database:
+                    database.execute(
+                        "REPLACE INTO files VALUES (?, ?, ?)", (*key, hashes[file.name])
+                    )
     return hashes

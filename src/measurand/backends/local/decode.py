@@ -15,13 +15,13 @@ from torch import Tensor
 from measurand.backends.local.attention import Layer, additive_mask
 from measurand.backends.local.choosing import Draft
 from measurand.backends.local.jobs import Done
-from measurand.backends.local.prefill import Block, Path
+from measurand.backends.local.prefill import Block, PathCache
 
 
-class Pool:
+class DecodeBatch:
     """Slot i belongs to `drafts[i]`. Stores are [slots, kv heads, capacity, width] per layer."""
 
-    def __init__(self, path: Path, *, shared: int, slots: int, capacity: int) -> None:
+    def __init__(self, path: PathCache, *, shared: int, slots: int, capacity: int) -> None:
         self.path, self.shared, self.slots, self.capacity = path, shared, slots, capacity
         self.drafts: list[Draft] = []
         self.layers: list[tuple[Tensor, ...]] = []
@@ -54,8 +54,8 @@ class Pool:
         self.drafts.extend(drafts.values())
 
         def copy(layer: Layer) -> None:
-            for own, path in zip(self.stores(layer), self.path.stores(layer), strict=True):
-                own[slot, :, column] = path.index_select(1, source).transpose(0, 1)
+            for in_slots, path in zip(self.stores(layer), self.path.stores(layer), strict=True):
+                in_slots[slot, :, column] = path.index_select(1, source).transpose(0, 1)
 
         return copy
 
@@ -100,8 +100,8 @@ class Pool:
             scores = layer.cap(scores).add_(masks[layer.window])
             weights = scores.softmax(-1, dtype=torch.float32).to(values.dtype)
             output = weights[..., :shared].transpose(0, 1).flatten(1, 2) @ path_values
-            own = (weights[..., shared:] @ values).transpose(0, 1)
-            return torch.unflatten(output, 1, query.shape[1:3]) + own
+            from_slots = (weights[..., shared:] @ values).transpose(0, 1)
+            return torch.unflatten(output, 1, query.shape[1:3]) + from_slots
 
         return tokens, positions, attend
 

@@ -13,7 +13,7 @@ from transformers import GenerationConfig
 
 from measurand.backends.local.choosing import Draft, extend
 from measurand.backends.local.jobs import Done, GenerateJob, Job, ScoreJob, Scores, Tokens
-from measurand.backends.local.states import listening
+from measurand.backends.local.states import recording_states
 
 
 class Plain:
@@ -57,7 +57,7 @@ class Plain:
         if self.seq2seq:
             inputs["labels"] = self._pad([job.continuation for _, job in batch])[0]
         done: Done = []
-        with listening(self.model, (job.depth for _, job in batch)) as states:
+        with recording_states(self.model, (job.depth for _, job in batch)) as states:
             batch_logits = self.model(**inputs, use_cache=False).logits
         for row, ((index, job), logits) in enumerate(zip(batch, batch_logits, strict=True)):
             # Prompt tuning puts positions of its own in front.
@@ -89,11 +89,11 @@ class Plain:
         tokens, mask = self._pad([draft.job.context for draft in drafts], side)
         # `generate` fills unset options from the checkpoint, a repetition penalty among them.
         owner = getattr(self.model, "get_base_model", lambda: self.model)()
-        own = owner.generation_config
+        original = owner.generation_config
         owner.generation_config = GenerationConfig(
             pad_token_id=0,
-            bos_token_id=own.bos_token_id,
-            decoder_start_token_id=own.decoder_start_token_id,
+            bos_token_id=original.bos_token_id,
+            decoder_start_token_id=original.decoder_start_token_id,
         )
         try:
             self.model.generate(
@@ -104,5 +104,5 @@ class Plain:
                 stopping_criteria=[ended],
             )
         finally:
-            owner.generation_config = own
+            owner.generation_config = original
         return [(draft.index, draft.outcome) for draft in drafts if draft.outcome is not None]

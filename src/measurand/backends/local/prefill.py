@@ -18,7 +18,7 @@ from measurand.backends.local.tree import Tree
 Nodes = NDArray[np.int64]
 
 
-class Path:
+class PathCache:
     """Per layer, keys and values [kv heads, depth, width] of `nodes`, then room for one block."""
 
     def __init__(self, capacity: int) -> None:
@@ -65,12 +65,14 @@ class Block:
         return self.masks[layer.window, group]
 
 
-def plan_block(tree: Tree, path: Path, nodes: range, first_row: int, device: torch.device) -> Block:
+def plan_block(
+    tree: Tree, path: PathCache, nodes: range, first_row: int, device: torch.device
+) -> Block:
     """Plan attention for `nodes`, and move `path` on to the last of them."""
     base = int(tree.depths[nodes.start])
-    own = np.arange(nodes.start, nodes.stop)
-    keys = np.concatenate([path.nodes[:base], own])
-    visible = (keys <= own[:, None]) & (own[:, None] < tree.ends[keys])
+    queries = np.arange(nodes.start, nodes.stop)
+    keys = np.concatenate([path.nodes[:base], queries])
+    visible = (keys <= queries[:, None]) & (queries[:, None] < tree.ends[keys])
     kept = np.flatnonzero(visible[-1])
     in_place = int((kept == np.arange(len(kept))).sum())
     path.nodes = keys[kept]

@@ -1,4 +1,4 @@
-"""Listen to the outputs of a model's layers while it runs, on the tree or the plain path."""
+"""Record the hidden states of a model while it runs, on the tree or the plain path."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,17 +11,17 @@ from measurand.core.errors import UsageError
 
 
 @contextmanager
-def listening(model: Any, depths: Iterable[float | None]) -> Iterator[dict[float, Tensor]]:
+def recording_states(model: Any, depths: Iterable[float | None]) -> Iterator[dict[float, Tensor]]:
     """After a forward pass, each depth's states [batch, positions, width]. None asks for none."""
-    heard: dict[float, Tensor] = {}
+    states: dict[float, Tensor] = {}
 
-    def hear(depth: float, _: object, __: object, output: Tensor | tuple[Tensor, ...]) -> None:
-        heard[depth] = output[0] if isinstance(output, tuple) else output
+    def record(depth: float, _: object, __: object, output: Tensor | tuple[Tensor, ...]) -> None:
+        states[depth] = output[0] if isinstance(output, tuple) else output
 
     with ExitStack() as hooks:
         for depth in set(filter(None, depths)):
-            hooks.enter_context(_layer(model, depth).register_forward_hook(partial(hear, depth)))
-        yield heard
+            hooks.enter_context(_layer(model, depth).register_forward_hook(partial(record, depth)))
+        yield states
 
 
 def _layer(model: Any, depth: float) -> nn.Module:

@@ -158,7 +158,7 @@ class Translator:
         allowed = tuple(self.encoder.reply_tokens(text, reply) for reply in request.allowed)
         job = GenerateJob(context, request.max_tokens, self.end_tokens, stops, allowed=allowed)
         if drawn := request.sampling:
-            # Seeded by the prompt too, or every item would meet the same luck.
+            # Seeded by the prompt too, or every item would get the same random draws.
             seed = digest(drawn.seed, drawn.repeat, text)
             job = replace(job, temperature=drawn.temperature, top_p=drawn.top_p, seed=seed)
         return Translation([job], reply)

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from measurand.backends.local.attention import Layer, forward
 from measurand.backends.local.choosing import Draft, extend
-from measurand.backends.local.decode import Pool
+from measurand.backends.local.decode import DecodeBatch
 from measurand.backends.local.jobs import Done, Job, ScoreJob, Scores
-from measurand.backends.local.prefill import Block, Path, attend_block, keep_path, plan_block
+from measurand.backends.local.prefill import Block, PathCache, attend_block, keep_path, plan_block
 from measurand.backends.local.sizes import Sizes
-from measurand.backends.local.states import listening
+from measurand.backends.local.states import recording_states
 from measurand.backends.local.tree import Segment, Tree
 
 # Refill the decode batch once this share of it is free: a refill costs a pass of its own.
@@ -27,7 +27,7 @@ class Walk:
         self.model, self.sizes, self.token_bytes = model, sizes, token_bytes
         self.device: torch.device = model.device
         self.tree = Tree(jobs)
-        self.path = Path(int(self.tree.depths.max()) + 1 + sizes.block)
+        self.path = PathCache(int(self.tree.depths.max()) + 1 + sizes.block)
         self.partial: dict[int, Scores] = {}
         self.windows: list[int | None] = []
         self.tokens_computed = 0
@@ -35,29 +35,29 @@ class Walk:
     def __iter__(self) -> Iterator[Done]:
         starts, node = list(self.tree.starts), 0
         for segment in self.tree.segments():
-            pool = self._pool(segment)
+            batch = self._decode_batch(segment)
             while node < segment.stop:
                 stop = min(node + self.sizes.chunk, segment.stop)
-                fills_pool = bisect_left(starts, node) + pool.free - 1
-                if segment.jobs and fills_pool < len(starts):
-                    stop = min(stop, starts[fills_pool] + 1)
-                yield self._prefill(range(node, stop), pool)
+                fills_batch = bisect_left(starts, node) + batch.free - 1
+                if segment.jobs and fills_batch < len(starts):
+                    stop = min(stop, starts[fills_batch] + 1)
+                yield self._prefill(range(node, stop), batch)
                 node = stop
-                if segment.jobs and not pool.free:
-                    while pool.free < pool.slots * REFILL_AT:
-                        yield self._decode(pool)
-            while pool.drafts:
-                yield self._decode(pool)
+                if segment.jobs and not batch.free:
+                    while batch.free < batch.slots * REFILL_AT:
+                        yield self._decode(batch)
+            while batch.drafts:
+                yield self._decode(batch)
 
-    def _pool(self, segment: Segment) -> Pool:
+    def _decode_batch(self, segment: Segment) -> DecodeBatch:
         longest = max((len(job.context) + job.max_tokens for job in segment.jobs), default=1)
         capacity = longest - segment.shared
         affordable = max(1, self.sizes.slot_bytes // (capacity * self.token_bytes))
         slots = min(self.sizes.slots, affordable, len(segment.jobs))
-        return Pool(self.path, shared=segment.shared, slots=slots, capacity=capacity)
+        return DecodeBatch(self.path, shared=segment.shared, slots=slots, capacity=capacity)
 
     @torch.inference_mode()
-    def _prefill(self, nodes: range, pool: Pool) -> Done:
+    def _prefill(self, nodes: range, batch: DecodeBatch) -> Done:
         tree = self.tree
         drafts = {n: Draft(tree.starts[n], tree.generation(n)) for n in nodes if n in tree.starts}
         blocks: list[tuple[Block, Callable[[Layer], None] | None]] = []
@@ -65,7 +65,7 @@ class Walk:
             part = nodes[row : row + self.sizes.block]
             block = plan_block(tree, self.path, part, row, self.device)
             new = {node - part.start: drafts[node] for node in part if node in drafts}
-            blocks.append((block, pool.admit(block, new, self.device) if new else None))
+            blocks.append((block, batch.admit(block, new, self.device) if new else None))
 
         def attend(layer: Layer) -> Tensor:
             if layer.index == len(self.windows):
@@ -91,21 +91,21 @@ class Walk:
             for index, offset in tree.reads[node]
             if isinstance(job := tree.jobs[index], ScoreJob) and job.depth and not offset
         ]
-        with listening(self.model, (depth for _, _, depth in probed)) as states:
+        with recording_states(self.model, (depth for _, _, depth in probed)) as states:
             logits = forward(self.model, tokens, depths, wanted, attend)
         for row, index, depth in probed:
             self.partial[index] = Scores([], [], [], states[depth][0, row].tolist())
         self.tokens_computed += len(nodes)
         extend(list(drafts.values()), logits[len(read) :])
-        return self._read(read, logits[: len(read)]) + pool.release()
+        return self._read(read, logits[: len(read)]) + batch.release()
 
     @torch.inference_mode()
-    def _decode(self, pool: Pool) -> Done:
-        tokens, positions, attend = pool.plan_step(self.device)
+    def _decode(self, batch: DecodeBatch) -> Done:
+        tokens, positions, attend = batch.plan_step(self.device)
         logits = forward(self.model, tokens, positions, torch.arange(len(tokens)), attend)
         self.tokens_computed += len(tokens)
-        extend(pool.drafts, logits)
-        return pool.release()
+        extend(batch.drafts, logits)
+        return batch.release()
 
     def _read(self, nodes: list[int], logits: Tensor) -> Done:
         """Hand each node's log probabilities to the jobs that asked for them."""

@@ -50,7 +50,7 @@ class Anthropic(Api):
         return "v1/messages", {**system, "messages": turns, **call.fields}
 
     def parse(self, body: bytes) -> Completion:
-        reply = _Reply.model_validate_json(body)
+        reply = _ResponseBody.model_validate_json(body)
         usage, cached = reply.usage, reply.usage.cache_read_input_tokens
         read, stored = usage.input_tokens, usage.cache_creation_input_tokens or 0
         text = "".join(block.text for block in reply.content)
@@ -87,7 +87,7 @@ class _Usage(BaseModel):
     output_tokens_details: _Details | None = None
 
 
-class _Reply(BaseModel):
+class _ResponseBody(BaseModel):
     content: list[_Block]
     stop_reason: str | None = None
     stop_sequence: str | None = None

@@ -1,4 +1,4 @@
-"""A model behind a server as a back end. Nothing is sent until something must be found out."""
+"""A model behind a server as a back end. Opening one sends no request."""
 
 import logging
 import time
@@ -23,7 +23,7 @@ from measurand.backends.served.address import find_address
 from measurand.backends.served.lacks import lack_of
 from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
 from measurand.backends.served.probes import Probes
-from measurand.backends.served.translate import Translator, prefill_of
+from measurand.backends.served.translate import CallTranslator, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
 from measurand.core.errors import BackendError, UsageError, require_extra
 from measurand.core.hashes import digest
@@ -66,11 +66,12 @@ class ServedBackend(Backend):
             return self._assume()
         address = self.line.address
         if error and (not address.api.takes_plain_text or self.probes.dialect(chat=False)["error"]):
-            path = " Most servers need /v1 at its end." * address.api.takes_plain_text
-            path = "" if "/v1" in address.url else path
+            advice = "Check the model's name and --base-url."
+            if address.api.takes_plain_text and "/v1" not in address.url:
+                advice += " Most servers need /v1 at its end."
             raise UsageError(
                 f"{address.url} refused a first request for {address.model!r}: "
-                f"{error.rstrip('.')}. Check the model's name and --base-url.{path}"
+                f"{error.rstrip('.')}. {advice}"
             )
         if error:
             log.warning(
@@ -116,12 +117,14 @@ class ServedBackend(Backend):
         openings = Counter(_opening(requests[bundle[0]].context) for bundle in bundles)
 
         async def ask(bundle: list[int], post: Post) -> Batch:
-            own = [requests[index] for index in bundle]
-            translator = Translator(self.probes, post, openings[_opening(own[0].context)] > 1)
+            bundled = [requests[index] for index in bundle]
+            translator = CallTranslator(
+                self.probes, post, openings[_opening(bundled[0].context)] > 1
+            )
             try:
-                replies: list[Reply] = await translator(own)
+                replies: list[Reply] = await translator(bundled)
             except CallError as error:
-                replies = [Failure(str(error))] * len(own)
+                replies = [Failure(str(error))] * len(bundled)
             return list(zip(bundle, replies, strict=True))
 
         simplest = self.probes.simplest(chat=not isinstance(requests[0].context, str))
@@ -133,27 +136,32 @@ class ServedBackend(Backend):
             self._seconds += time.perf_counter() - started
 
     def cautions(self) -> Mapping[str, str]:
-        dialects, found = self.probes.dialects(), {}
+        dialects = self.probes.dialects()
+        cautions = {}
         if any("temperature" in dialect["refused"] for dialect in dialects):
-            found["not-greedy"] = (
+            cautions["not-greedy"] = (
                 f"{self.name} refuses a temperature, so it samples as it likes. Some answers "
                 "differ by chance: 'measurand rerun' shows how many."
             )
-        if self.probes.found.get("chat_constraint") == JSON_SCHEMA:
-            found["constrained-by-json"] = (
+        if self.probes.outcomes.get("chat_constraint") == JSON_SCHEMA:
+            cautions["constrained-by-json"] = (
                 f"{self.name} constrains only JSON, so the constrained readout wrote its label "
                 "inside an object. That is another prompt than a local model's."
             )
-        return found
+        return cautions
 
     def describe(self) -> Mapping[str, Any]:
         dialects = self.probes.dialects()
-        thinking = "off" if any(dialect["thinking_off"] for dialect in dialects) else None
+        thinking = None
+        if any(dialect["thinks"] for dialect in dialects):
+            thinking = "on"
+        elif any(dialect["thinking_off"] for dialect in dialects):
+            thinking = "off"
         return {
-            "thinking": "on" if any(dialect["thinks"] for dialect in dialects) else thinking,
+            "thinking": thinking,
             "base_url": self.line.address.url,
             "version": self.version,
-            "probes": dict(sorted(self.probes.found.items())),
+            "probes": dict(sorted(self.probes.outcomes.items())),
         }
 
     def activity(self) -> Mapping[str, Any]:
@@ -168,4 +176,6 @@ class ServedBackend(Backend):
 
 def _opening(context: Context) -> Context:
     """The turns before the question."""
-    return "" if isinstance(context, str) else context[: -2 if prefill_of(context) else -1]
+    if isinstance(context, str):
+        return ""
+    return context[:-2] if prefill_of(context) else context[:-1]

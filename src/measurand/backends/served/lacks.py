@@ -1,4 +1,4 @@
-"""What a request needs of a server, held against what the probes find."""
+"""Whether a server can answer a request, judged by what the probes have shown."""
 
 from measurand.backends.protocol import Generate, Hidden, Lack, NextToken, Request, Rolling, Score
 from measurand.backends.served.probes import Probes
@@ -34,8 +34,10 @@ def lack_of(request: Request, probes: Probes) -> Lack | None:
         return Lack("reply without thinking")
     if isinstance(request, Generate):
         way = probes.constraint(chat=chat)
-        if not way or (way == JSON_SCHEMA and prefill_of(request.context)):
-            return Lack("constrained output" + " after a prefill" * bool(way))
+        if not way:
+            return Lack("constrained output")
+        if way == JSON_SCHEMA and prefill_of(request.context):
+            return Lack("constrained output after a prefill")
         return _for_sampling(request, dialect["refused"])
     return None if probes.top_tokens(chat=chat) else NO_TOP_TOKENS
 

@@ -1,4 +1,4 @@
-"""Calls to one server: many at a time, retried, slowed down on request and capped."""
+"""Send calls to one server: concurrently, with retries, rate limits and a cap on their number."""
 
 import asyncio
 import logging
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Post = Callable[[Call], Awaitable[Completion]]
-Job = Callable[[Post], Awaitable[T]]
+# The calls that one bundle of requests needs.
+Exchange = Callable[[Post], Awaitable[T]]
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 # A server that asks for a longer pause is better tried again another time.
@@ -64,7 +65,7 @@ class Allowance:
 
 @dataclass
 class Line:
-    """`timeout` None allows two minutes, and more for a long budget."""
+    """The connection to a server. With no `timeout`, 120 s, and more for a long budget."""
 
     address: Address
     extra_body: Fields
@@ -84,7 +85,7 @@ class Line:
         return completion
 
     def run(
-        self, jobs: Iterable[Job[T]], simplest: Call | None = None
+        self, jobs: Iterable[Exchange[T]], simplest: Call | None = None
     ) -> Generator[list[T], None, None]:
         """Start the jobs in order, and yield their results as they come.
 
@@ -123,12 +124,12 @@ class _Traffic:
 
     def __init__(self, line: Line, client: "Client", simplest: Call | None) -> None:
         self.line, self.client, self.simplest = line, client, simplest
-        self.replies = self.flying = self.refused_in_a_row = 0
-        self.width = float(line.concurrency)
+        self.replies = self.in_flight = self.refused_in_a_row = 0
+        self.most_in_flight = float(line.concurrency)
         self.paused_until = 0.0
 
     async def serve(
-        self, jobs: Iterable[Job[T]], deliver: Callable[[T], None], abandoned: Event
+        self, jobs: Iterable[Exchange[T]], deliver: Callable[[T], None], abandoned: Event
     ) -> None:
         waiting, capped = iter(jobs), list[CapReachedError]()
 
@@ -165,7 +166,8 @@ class _Traffic:
                 if error.transient and tries < self.line.retries:
                     await self._back_off(error, tries)
                     # While others get through, a rate limit is a queue and no failure.
-                    tries += error.status != 429 or self.replies == before
+                    if error.status != 429 or self.replies == before:
+                        tries += 1
                     continue
                 self.refused_in_a_row += 1
                 suspect = error.status in (403, 404) or not self.refused_in_a_row % CHECK_EVERY
@@ -175,18 +177,20 @@ class _Traffic:
 
     async def _attempt(self, call: Call) -> Completion:
         line = self.line
-        while (pause := self.paused_until - time.monotonic()) > 0 or self.flying >= int(self.width):
+        while (pause := self.paused_until - time.monotonic()) > 0 or self.in_flight >= int(
+            self.most_in_flight
+        ):
             await asyncio.sleep(max(pause, 0.02))
         line.allowance.spend()
         line.sent += 1
-        self.flying += 1
+        self.in_flight += 1
         budget = call.fields.get("max_tokens") or call.fields["max_completion_tokens"]
         try:
             completion = await self.client.attempt(call, line.timeout or 120 + budget // 10)
         finally:
-            self.flying -= 1
+            self.in_flight -= 1
         self.replies, self.refused_in_a_row = self.replies + 1, 0
-        self.width = min(self.width + 0.5, line.concurrency)
+        self.most_in_flight = min(self.most_in_flight + 0.5, line.concurrency)
         line.usage += completion.usage
         return completion
 
@@ -202,11 +206,13 @@ class _Traffic:
             )
         wait = min(FIRST_WAIT * 2 ** min(tries, 10), LONGEST_WAIT) * _jitter.uniform(0.5, 1)
         # A limit that names no wait is usually by the minute, which the tries must outlast.
-        wait = max(wait * (4 if error.status == 429 and error.wait is None else 1), error.wait or 0)
+        if error.status == 429 and error.wait is None:
+            wait *= 4
+        wait = max(wait, error.wait or 0)
         if error.status == 429:
             # The limit is the account's, so every call waits, and fewer start again together.
             if now >= self.paused_until:
-                self.width = max(1, self.width / 2)
+                self.most_in_flight = max(1, self.most_in_flight / 2)
             self.paused_until = max(self.paused_until, now + (error.wait or wait))
         await asyncio.sleep(wait)
 

@@ -78,7 +78,7 @@ class OpenAI(Api):
         return "chat/completions", {"messages": messages, **call.fields}
 
     def parse(self, body: bytes) -> Completion:
-        reply = _Reply.model_validate_json(body)
+        reply = _ResponseBody.model_validate_json(body)
         choice, usage = reply.choices[0], reply.usage or _NO_USAGE
         message, scores = choice.message or _NO_MESSAGE, choice.logprobs or _NO_LOGPROBS
         if choice.error or reply.error:
@@ -198,7 +198,7 @@ class _Ranked(BaseModel):
     decoded_token: str
 
 
-class _Reply(BaseModel):
+class _ResponseBody(BaseModel):
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: _Usage | None = None
     model: str | None = None
@@ -208,12 +208,12 @@ class _Reply(BaseModel):
     prompt_logprobs: list[dict[str, _Ranked] | None] | None = None
 
     def prompt_tokens(self) -> list[Token]:
-        own = (
+        ranked = (
             next(iter((position or {}).values()), None) for position in self.prompt_logprobs or ()
         )
         return [
             Token(t.decoded_token, t.logprob, t.rank == 1) if t else Token("", None, False)
-            for t in own
+            for t in ranked
         ]
 
 

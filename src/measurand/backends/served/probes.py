@@ -62,15 +62,17 @@ class Probes:
 
     def __init__(self, line: Line, server: str | None, max_tokens: int | None) -> None:
         self.line, self.api, self.server = line, line.address.api, server
-        self.found: dict[str, Any] = {}
+        self.outcomes: dict[str, Any] = {}
         self._stored: dict[str, Any] = {}
         self._doubted: set[str] = set()
         self._doubts = 0
         # A thinking budget among the user's fields has to fit in a probe's too.
         self._budget = max(BUDGET, max_tokens or 0) if line.extra_body else BUDGET
         if server:
-            with cache_database("probes", version=1, schema=SCHEMA) as known:
-                rows = known.execute("SELECT name, outcome FROM probes WHERE server = ?", [server])
+            with cache_database("probes", version=1, schema=SCHEMA) as database:
+                rows = database.execute(
+                    "SELECT name, outcome FROM probes WHERE server = ?", [server]
+                )
                 self._stored = {name: json.loads(outcome) for name, outcome in rows}
 
     def call(
@@ -100,8 +102,8 @@ class Probes:
 
     def dialects(self) -> list[Dialect]:
         """Those of the endpoints that are known to work."""
-        found = (self.found.get(f"{endpoint}_dialect") for endpoint in ("chat", "plain"))
-        return [dialect for dialect in found if dialect and not dialect["error"]]
+        dialects = (self.outcomes.get(f"{endpoint}_dialect") for endpoint in ("chat", "plain"))
+        return [dialect for dialect in dialects if dialect and not dialect["error"]]
 
     def is_templated(self) -> bool:
         """Whether plain text is put in the chat template all the same, as Ollama does."""
@@ -168,22 +170,22 @@ class Probes:
 
     def _known(self, name: str, chat: bool, find: Callable[[], T]) -> T:
         name = f"{'chat' if chat else 'plain'}_{name}"
-        if name not in self.found:
+        if name not in self.outcomes:
             doubts = self._doubts
-            self.found[name] = self._stored[name] if name in self._stored else find()
+            self.outcomes[name] = self._stored[name] if name in self._stored else find()
             if self._doubts > doubts:
                 self._doubted.add(name)
             self._store()
-        return cast(T, self.found[name])
+        return cast(T, self.outcomes[name])
 
     def _store(self) -> None:
-        new = self.found.keys() - self._stored.keys() - self._doubted
+        new = self.outcomes.keys() - self._stored.keys() - self._doubted
         # Nothing is kept of a server that has not yet answered: the name may be about to exist.
         if self.server and new and self.dialects():
-            with cache_database("probes", version=1, schema=SCHEMA) as known, known:
-                rows = [(self.server, name, json.dumps(self.found[name])) for name in new]
-                known.executemany("REPLACE INTO probes VALUES (?, ?, ?)", rows)
-            self._stored |= {name: self.found[name] for name in new}
+            with cache_database("probes", version=1, schema=SCHEMA) as database, database:
+                rows = [(self.server, name, json.dumps(self.outcomes[name])) for name in new]
+                database.executemany("REPLACE INTO probes VALUES (?, ?, ?)", rows)
+            self._stored |= {name: self.outcomes[name] for name in new}
 
     def _try(self, call: Call) -> Completion | None:
         """None if the server refuses the call."""
@@ -204,7 +206,8 @@ class Probes:
                 raise _unreachable(self.line, error) from None
             # These may pass, so what follows from them is not kept. A chat model's 404 to plain
             # text is the exception, since it is how vendors say no.
-            self._doubts += error.status in (403, 404) and not isinstance(call.context, str)
+            if error.status in (403, 404) and not isinstance(call.context, str):
+                self._doubts += 1
             return error
 
     def _find_dialect(self, chat: bool) -> Dialect:

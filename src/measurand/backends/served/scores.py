@@ -25,7 +25,7 @@ def distribution(request: NextToken, reply: Completion) -> Distribution | None:
     remainder = max(1 - sum(math.exp(score) for _, score in top), LEAST_REMAINDER)
     bound = min(lowest + math.log(len(request.leads)), math.log(remainder))
     spellings = [{lead + label for lead in request.leads} for label in request.labels]
-    seen = [[score for token, score in top if token in own] for own in spellings]
+    seen = [[score for token, score in top if token in spelled] for spelled in spellings]
     written = max((score for token, score in top if token == reply.first_token), default=lowest)
     return Distribution(
         tuple(float(np.logaddexp.reduce(scores)) if scores else bound for scores in seen),

@@ -29,13 +29,13 @@ from measurand.core.records import Context, Message
 
 
 def prefill_of(context: Context) -> str:
-    return (
-        "" if isinstance(context, str) or context[-1].role != "assistant" else context[-1].content
-    )
+    if isinstance(context, str) or context[-1].role != "assistant":
+        return ""
+    return context[-1].content
 
 
 @dataclass(frozen=True)
-class Translator:
+class CallTranslator:
     """For requests that the back end does not lack, so every probe that they need has run."""
 
     probes: Probes
@@ -66,9 +66,9 @@ class Translator:
     async def _write(self, request: Generate, more: Fields) -> Completion:
         context, sampling, probes = request.context, request.sampling, self.probes
         if sampling:
-            # Seeded by the prompt too, or every item would meet the same luck.
-            luck = digest(sampling.seed, sampling.repeat, context_as_pairs(context))
-            seed = int(luck, 16) % 2**31
+            # Seeded by the prompt too, or every item would get the same random draws.
+            mixed = digest(sampling.seed, sampling.repeat, context_as_pairs(context))
+            seed = int(mixed, 16) % 2**31
             sampling = replace(sampling, seed=seed)
         prefill = prefill_of(context)
         continuing = probes.prefill() if prefill else None
@@ -89,20 +89,20 @@ class Translator:
             # Thinking that is inline or only counted is marked as kept apart.
             thought = reply.reasoning or ("" if has_thinking(reply) else None)
             return replace(_generated(reply, ()), reasoning=thought)
-        found = distribution(request, reply)
-        if found is None:
+        first = distribution(request, reply)
+        if first is None:
             missing = Failure("the server sent no log probabilities for the first token")
             return missing if reply.text else _generated(reply, ())
-        return await self._after_a_space(request, reply, found)
+        return await self._after_a_space(request, reply, first)
 
     async def _after_a_space(
-        self, request: NextToken, reply: Completion, found: Distribution
+        self, request: NextToken, reply: Completion, first: Distribution
     ) -> Reply:
         """Many vocabularies spell " 1" in two tokens, so the digit is read after the space."""
         context, space = request.context, dict(reply.top).get(" ")
-        unseen = found.censored and all(found.censored) and "".join(request.labels).isdigit()
+        unseen = first.censored and all(first.censored) and "".join(request.labels).isdigit()
         if not (unseen and request.leads == (" ",)) or space is None:
-            return found
+            return first
         longer: Context = (
             f"{context} "
             if isinstance(context, str)
@@ -111,10 +111,10 @@ class Translator:
         spaced = NextToken(longer, request.labels, ("",))
         second = await self._write(Generate(spaced.context, 1), self._top_tokens(context))
         if (digits := distribution(spaced, second)) is None:
-            return found
+            return first
         logprobs, usage = tuple(space + x for x in digits.logprobs), reply.usage + second.usage
         return replace(
-            found, logprobs=logprobs, censored=digits.censored, shared_prefix=" ", usage=usage
+            first, logprobs=logprobs, censored=digits.censored, shared_prefix=" ", usage=usage
         )
 
     async def _constrained(self, request: Generate) -> Reply:
@@ -140,14 +140,14 @@ class Translator:
         assert scoring is not None
         reply = await self.post(self.probes.call(whole, 1, scoring["fields"]))
         usage, prompt = reply.usage, reply.prompt
-        found = start_of(ending, prompt) if context else (1, False)
-        if found is None:
+        boundary = start_of(ending, prompt) if context else (1, False)
+        if boundary is None:
             # The tokens of the context alone say where it ends.
             before = context.rstrip() if isinstance(context, str) else context
             fields = scoring["fields"] if prefill_of(context) else {}
             alone = (await self.post(self.probes.call(before, 1, fields))).usage
-            found, usage = (alone.prompt_tokens or len(prompt), False), usage + alone
-        start, straddled = found
+            boundary, usage = (alone.prompt_tokens or len(prompt), False), usage + alone
+        start, straddled = boundary
         # As in lm-eval and the local back end, whitespace that ends the context is scored too.
         while 1 < start < len(prompt) and prompt[start - 1].text.isspace():
             start -= 1

@@ -1,4 +1,4 @@
-"""One call to a server and its completion, in terms that no vendor owns."""
+"""The vendor-neutral types of a call to a server and of its completion."""
 
 import json
 import re
