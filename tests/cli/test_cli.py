@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from measurand.api import session
+from measurand.session import benchmark as session
 from measurand.cli import app
 from measurand.core.options import AuditOptions
 from measurand.core.settings import Settings

@@ -4,7 +4,6 @@ When a module moves, point this file at its new place. No other file here should
 """
 
 import inspect
-from typing import get_args, get_type_hints
 
 from measurand.session import models
 from measurand.core.records import Message, Usage
@@ -28,8 +27,7 @@ def register_fakes(monkeypatch):
 
 def skip_charts(monkeypatch):
     """Drawing takes most of a command's time, and decides nothing that is pinned."""
-    monkeypatch.setattr(html, "charts", lambda *_: [])
-    monkeypatch.setattr(html, "scores_chart", lambda *_: [])
+    monkeypatch.setattr(html, "_charts", lambda _: [])
 
 
 def fingerprint(model, **settings):
@@ -42,17 +40,4 @@ def data_hash(task):
 
 
 def parameters(function):
-    """Those of its signature, with each keyword that `**options` accepts as a keyword-only one."""
-    found = []
-    for parameter in inspect.signature(function).parameters.values():
-        if parameter.kind != parameter.VAR_KEYWORD or parameter.name != "options":
-            found.append(parameter)
-            continue
-        (options,) = get_args(get_type_hints(function)["options"])
-        named = {earlier.name for earlier in found}
-        found += [
-            inspect.Parameter(name, parameter.KEYWORD_ONLY, default=field.default)
-            for name, field in Settings.model_fields.items()
-            if name in options.__annotations__ and name not in named
-        ]
-    return found
+    return list(inspect.signature(function).parameters.values())

@@ -2,28 +2,32 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from measurand.analysis import perplexity
-from measurand.analysis.checks import TOLERANCES, Check, conclude
+from measurand.analysis.checks import Check
+from measurand.analysis.corrections import with_corrections
 from measurand.analysis.estimates import By, estimate, per_item, rate, split
 from measurand.analysis.mismatch import analyse_mismatch
 from measurand.analysis.obstacles import non_answers, obstacles
 from measurand.analysis.overlap import analyse_overlap
 from measurand.analysis.repeats import analyse_repeats
 from measurand.analysis.served import CENSORED, censoring, of_server
-from measurand.core.records import BASELINE, Estimate, Finding, Result, Status
+from measurand.analysis.setups import with_observed
+from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run, Status
 from measurand.runs.observations import SCORES
-from measurand.stats.intervals import ALPHA, mean_difference
+from measurand.stats.intervals import mean_difference
 
 NON_ANSWERS = {
     "refusal_rate": Status.REFUSED,
     "unreadable_rate": Status.UNREADABLE,
     "cut_off_rate": Status.CUT_OFF,
 }
+# The labels of our own estimates, which a user's group of the same name must not pass for.
+RESERVED_LABELS = ("model", "task", "readout")
 # Rows that have a score, or would have had one but for a failure.
 GRADED = (
     pl.col("score").is_not_null()
@@ -43,49 +47,46 @@ class Measured:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-def analyse(table: pl.DataFrame) -> Result:
-    measured = measure(table)
-    # A plain run speaks of an obstacle only when it met one.
-    findings = [
-        finding
-        for check, finding in zip(
-            measured.checks, conclude(measured.checks, TOLERANCES), strict=True
-        )
-        if check.code == "readout-mismatch"
-        or (check.sizes[0].interval(ALPHA).value or 0) > TOLERANCES[check.code]
-    ]
-    return Result("run", tuple(measured.estimates), (*findings, *measured.notes), measured.details)
+def with_setup(analysis: Analysis, run: Run) -> Analysis:
+    """Add what stands beside any score on a task: its set-up, and any corrected keys."""
+    if "corrections" in run.tables:
+        analysis = with_corrections(analysis, run.observations, run.tables["corrections"])
+    setup = with_observed(run.manifest["setup"], run.observations)
+    details, facts = {"setup": setup, **analysis.details}, {**analysis.facts, "setup": setup}
+    return replace(analysis, details=details, facts=facts)
 
 
 def measure(table: pl.DataFrame) -> Measured:
     """Estimates are of the baseline, but for the mismatch, which takes in any other orders."""
-    out = Measured(details={"counts": []})
+    measured = Measured(details={"counts": []})
     for task, task_rows in split(table, "model", "task"):
         mismatch, checks = analyse_mismatch(task_rows, task)
-        out.checks += checks
-        out.notes += of_server(task_rows, task)
+        measured.checks += checks
+        measured.notes += of_server(task_rows, task)
         for by, asked in split(task_rows, "readout", by=task):
             rows = asked.filter(variant=BASELINE)
             replied = rows.filter(pl.col("status") != Status.FAILED)
-            if by["readout"] == "perplexity":
-                found = list(perplexity.of_documents(replied, by))
+            if asked["role"][0] == "document":
+                estimates = list(perplexity.of_documents(replied, by))
                 if replied.height:
                     extent, warning = perplexity.described(replied, by)
-                    out.details.setdefault("perplexity", []).append(extent)
-                    out.notes.append(warning)
+                    measured.details.setdefault("perplexity", []).append(extent)
+                    measured.notes.append(warning)
             else:
-                found = [*_of_answers(rows, replied, by), *_by_group(rows, by)]
-                out.checks += non_answers(replied, by)
-            out.estimates += found
+                estimates = [*_of_answers(rows, replied, by), *_by_group(rows, by)]
+                measured.checks += non_answers(replied, by, asked["role"][0])
+            measured.estimates += estimates
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
             tally["truncated"] = int((asked["truncated"] > 0).sum())
             tally["straddled"] = int(asked["straddled"].sum())
             tally["censored"] = int(asked.select(CENSORED.sum()).item())
-            out.details["counts"].append({"by": by, "prompts": asked.height, **tally})
-            out.notes += censoring(asked, by)
-            out.notes += obstacles(asked, by, tally, {e.name: e for e in found if e.by == by})
-        out.estimates += mismatch
-    return out
+            measured.details["counts"].append({"by": by, "prompts": asked.height, **tally})
+            measured.notes += censoring(asked, by)
+            measured.notes += obstacles(
+                asked, by, tally, {e.name: e for e in estimates if e.by == by}
+            )
+        measured.estimates += mismatch
+    return measured
 
 
 def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
@@ -98,7 +99,7 @@ def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[E
         gains = per_item(rows, pl.col("score") - pl.col("score_strict")).to_numpy()
         yield estimate("extraction_gain", by, mean_difference(gains))
     yield from analyse_repeats(rows, by)
-    if by["readout"] == "text":
+    if (rows["role"] == "response").any():
         yield from analyse_overlap(replied, by)
     if (completions := replied.filter(kind="completion")).height:
         yield perplexity.of_completions(completions, by)
@@ -121,6 +122,7 @@ def _by_group(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
         for name, value in json.loads(groups).items():
             parts.setdefault(name, {}).setdefault(value, []).append(part)
     for name, values in parts.items():
+        label = f"group_{name}" if name in RESERVED_LABELS else name
         for value in sorted(values) if len(values) > 1 else ():
             part = pl.concat(values[value])
-            yield from (rate(m, {**by, name: value}, part, pl.col(m)) for m in measures)
+            yield from (rate(m, {**by, label: value}, part, pl.col(m)) for m in measures)

@@ -73,7 +73,8 @@ def change(differences: ArrayLike, say: Callable[[Interval], str]) -> Size:
 class Check:
     """A flaw is as large as the largest of its `sizes`. `context` follows that one's words.
 
-    `churn` counts answers that move, against the tolerance named `churn_code`.
+    `churn` counts answers that move, against the tolerance named `churn_code`. A check with
+    an `alpha` has that chance of a false `fail`, whatever other checks stand beside it.
     """
 
     code: str
@@ -83,6 +84,7 @@ class Check:
     context: str = ""
     churn: Sequence[Size] = ()
     churn_code: str = "flips"
+    alpha: float | None = None
 
 
 def conclude(checks: Sequence[Check], tolerances: Mapping[str, float]) -> list[Finding]:
@@ -90,11 +92,13 @@ def conclude(checks: Sequence[Check], tolerances: Mapping[str, float]) -> list[F
 
     `pass` needs no such allowance: it is given only if every size passes by itself.
     """
-    return [_finding(check, tolerances, ALPHA / len(checks)) for check in checks]
+    return [_finding(check, tolerances, check.alpha or ALPHA / len(checks)) for check in checks]
 
 
-def _least(found: Interval) -> float:
-    return 0.0 if found.low is None or found.high is None else max(found.low, -found.high, 0.0)
+def _least(interval: Interval) -> float:
+    if interval.low is None or interval.high is None:
+        return 0.0
+    return max(interval.low, -interval.high, 0.0)
 
 
 def _level(size: Size, usual: Interval, tolerance: float, *, alpha: float, sizes: int) -> Level:

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
@@ -13,8 +12,9 @@ from measurand.answers.grading import same_answer
 from measurand.answers.number import read_number
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, some
-from measurand.core.records import BASELINE, KEYED, Finding, Item, Result, Status
+from measurand.core.records import BASELINE, KEYED, Analysis, Finding, Item, Status
 from measurand.files.frames import ROW, read_frame
+from measurand.files.sources import Source
 from measurand.prompts.labels import LETTERS
 from measurand.runs.grading import OWN_GRADER
 from measurand.stats.intervals import mean_difference
@@ -33,14 +33,16 @@ def items_of(table: pl.DataFrame) -> Iterator[tuple[str, Item]]:
         yield row["task"], item
 
 
-def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: bool) -> Corrections:
+def read_corrections(
+    path: Source, items: Iterable[tuple[str, Item]], *, strict: bool
+) -> Corrections:
     """Without `strict`, `items` may be a sample, so only some of the file's need be among them."""
-    frame = read_frame(path.expanduser(), (*ITEM, *CORRECTION, "task"))
+    frame = read_frame(path, (*ITEM, *CORRECTION, "task"))
     ids, column, named = frame.need(*ITEM), frame.need(*CORRECTION), frame.find("task")
     known: dict[str, list[tuple[str, Item]]] = {}
     for task, item in items:
         known.setdefault(item.id, []).append((task, item))
-    found, rows = Corrections(), frame.cells.filter(pl.col(column) != "")
+    corrections, rows = Corrections(), frame.cells.filter(pl.col(column) != "")
     absent, question = list[str](), frame.find("question")
     for row in rows.iter_rows(named=True):
         wanted = row[named] if named else ""
@@ -66,18 +68,18 @@ def read_corrections(path: Path, items: Iterable[tuple[str, Item]], *, strict: b
                 raise frame.header.error(
                     row[ROW], f"{column} is {row[column][:60]!r}, {error}."
                 ) from None
-            if found.setdefault((task, item.id), keys) != keys:
+            if corrections.setdefault((task, item.id), keys) != keys:
                 raise frame.header.error(
                     row[ROW], f"item {item.id!r} already has another correction."
                 )
-    if not found:
+    if not corrections:
         what = (
             "none of its items is in this run" if rows.height else f"its column {column!r} is empty"
         )
         raise UsageError(f"{path} corrects nothing: {what}.")
     if absent:
         log.warning("%s corrects items that this run lacks: %s.", path, some(absent))
-    return found
+    return corrections
 
 
 def _differ(*questions: str) -> bool:
@@ -115,7 +117,15 @@ def _option(item: Item, text: str) -> str:
     return meant.pop()
 
 
-def with_corrections(result: Result, table: pl.DataFrame, corrections: Corrections) -> Result:
+def corrections_table(corrections: Corrections) -> pl.DataFrame:
+    """As a run folder keeps them."""
+    rows = [(task, item, list(keys)) for (task, item), keys in corrections.items()]
+    schema = {"task": pl.String, "item": pl.String, "keys": pl.List(pl.String)}
+    return pl.DataFrame(rows, pl.Schema(schema), orient="row")
+
+
+def with_corrections(analysis: Analysis, table: pl.DataFrame, stored: pl.DataFrame) -> Analysis:
+    corrections = {(task, item): tuple(keys) for task, item, keys in stored.iter_rows()}
     rows, scores = table.filter(pl.col("score").is_not_null(), variant=BASELINE), []
     for row in rows.select(
         "task", "item", "score", "status", "answer", "parsed", "options", "kind", "rule"
@@ -132,10 +142,10 @@ def with_corrections(result: Result, table: pl.DataFrame, corrections: Correctio
         else:
             scores.append(float(any(same_answer(row["kind"], row["parsed"], key) for key in keys)))
     rows, estimates = rows.with_columns(corrected=pl.Series(scores, dtype=pl.Float64)), []
-    for by, own in split(rows, "model", "task", "readout"):
-        gains = per_item(own, pl.col("corrected") - pl.col("score")).to_numpy()
+    for by, part in split(rows, "model", "task", "readout"):
+        gains = per_item(part, pl.col("corrected") - pl.col("score")).to_numpy()
         estimates += [
-            rate("accuracy_corrected", by, own, pl.col("corrected")),
+            rate("accuracy_corrected", by, part, pl.col("corrected")),
             estimate("correction_gain", by, mean_difference(gains)),
         ]
     used = [
@@ -146,10 +156,11 @@ def with_corrections(result: Result, table: pl.DataFrame, corrections: Correctio
         f"{used.count(()):,}. Every other estimate keeps the published keys."
     )
     graded = rows.filter(rule=OWN_GRADER).height
-    message += " Scores by a task's own grader or a judge can be dropped, but not redone." * bool(
-        graded
-    )
+    if graded:
+        message += " Scores by a task's own grader or a judge can be dropped, but not redone."
     finding = Finding("corrections", "warn" if graded else "pass", {}, message)
     return replace(
-        result, estimates=(*result.estimates, *estimates), findings=(*result.findings, finding)
+        analysis,
+        estimates=(*analysis.estimates, *estimates),
+        findings=(*analysis.findings, finding),
     )

@@ -31,7 +31,7 @@ def estimate(name: str, by: By, interval: Interval) -> Estimate:
 
 
 def each(measured: Mapping[str, Interval], by: By) -> Iterator[Estimate]:
-    return (estimate(name, by, found) for name, found in measured.items())
+    return (estimate(name, by, interval) for name, interval in measured.items())
 
 
 def rate(name: str, by: By, rows: pl.DataFrame, value: pl.Expr) -> Estimate:

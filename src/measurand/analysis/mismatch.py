@@ -36,11 +36,11 @@ def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[C
     other = rate("mismatch_other_rate", by, pairs, DIFFERS & ~none)
     nothing = rate("mismatch_none_rate", by, pairs, none)
 
-    def say(found: Interval) -> str:
+    def say(interval: Interval) -> str:
         parts = f": another option on {other.value:.1%}, and none on {nothing.value:.1%}"
         return (
-            f"The written answer differs from the first token's on {percent(found)} of prompts, "
-            f"over {counted(found.n, 'item')}{parts if found.value else ''}."
+            f"The written answer differs from the first token's on {percent(interval)} of prompts, "
+            f"over {counted(interval.n, 'item')}{parts if interval.value else ''}."
         )
 
     context = ""

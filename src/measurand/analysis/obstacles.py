@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from measurand.analysis.checks import Check, share
+from measurand.analysis.checks import TOLERANCES, Check, conclude, share
 from measurand.analysis.estimates import By, per_item
 from measurand.core.phrases import counted, percent
-from measurand.core.records import Estimate, Finding, Status
+from measurand.core.records import Estimate, Finding, Role, Status
 from measurand.stats.intervals import Interval
 
 # How much of the accuracy may rest on lenient reading before that is pointed out.
 GAIN_TOLERANCE = 0.05
+# About the share of the 5% that each check of a default audit gets.
+LABEL_MASS_ALPHA = 0.001
 RETRY = " Repeat the command to retry them."
 
 
@@ -41,33 +43,37 @@ def obstacles(
         yield Finding("extraction-dependent", "warn", by, message)
 
 
-def non_answers(replied: pl.DataFrame, by: By) -> Iterator[Check]:
+def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
     def of_status(code: str, status: Status, what: str, advice: str) -> Check:
         values = per_item(replied, pl.col("status") == status).to_numpy()
-        size = share(values, lambda found: f"{percent(found)} of the responses {what}.")
-        return Check(
-            code,
-            by,
-            [size],
-            "They count as not correct. " * bool(replied["score"].count()) + advice,
-        )
+        size = share(values, lambda interval: f"{percent(interval)} of the responses {what}.")
+        if replied["score"].count():
+            advice = f"They count as not correct. {advice}"
+        return Check(code, by, [size], advice)
 
-    if by["readout"] == "text" or (replied["status"] == Status.UNREADABLE).any():
+    if role == "response" or (replied["status"] == Status.UNREADABLE).any():
         yield of_status(
             "unreadable", Status.UNREADABLE, "state no one answer", "Read them in the report."
         )
-    if by["readout"] == "text":
+    if role == "response":
         thought = replied["reasoning"].count() or replied["reasoning_tokens"].sum()
         advice = f"Raise --max-tokens{', which includes the thinking' if thought else ''}."
         yield of_status("cut-off", Status.CUT_OFF, "ran out of tokens before answering", advice)
     if replied["label_mass"].count():
-        top = replied["top_token"].drop_nulls().mode().sort()[0]
+        yield label_mass_check(replied, by, "Prefer the text or likelihood readout.")
 
-        def say(found: Interval) -> str:
-            return (
-                f"{percent(found)} of the first token's probability is on no label; the commonest "
-                f"top token is {top!r}."
-            )
 
-        size = share(per_item(replied, 1 - pl.col("label_mass")).to_numpy(), say)
-        yield Check("low-label-mass", by, [size], "Prefer the text or likelihood readout.")
+def label_mass_check(rows: pl.DataFrame, by: By, advice: str) -> Check:
+    """The one rule for `low-label-mass`, so that the same rows get the same level in any study."""
+    top = rows["top_token"].drop_nulls().mode().sort().first()
+
+    def say(interval: Interval) -> str:
+        commonest = "" if top is None else f"; the commonest top token is {top!r}"
+        return f"{percent(interval)} of the first token's probability is on no label{commonest}."
+
+    size = share(per_item(rows, 1 - pl.col("label_mass")).to_numpy(), say)
+    return Check("low-label-mass", by, [size], advice, alpha=LABEL_MASS_ALPHA)
+
+
+def label_mass_finding(rows: pl.DataFrame, by: By, advice: str) -> Finding:
+    return conclude([label_mass_check(rows, by, advice)], TOLERANCES)[0]

@@ -3,11 +3,13 @@
 import polars as pl
 
 from measurand.answers.grading import same_answer
-from measurand.core.records import BASELINE
+from measurand.core.records import BASELINE, Status
 from measurand.runs.grading import OWN_GRADER
 
 # The columns that name one prompt of one model and task.
 PROMPT = ["item", "variant", "order", "shift", "round", "repeat"]
+# A factor that is no way to ask the question: it finds the prior for contextual calibration.
+PROBE = "content-free"
 # The rows that differ from the baseline in nothing but the order of the options.
 ROTATIONS = pl.col("factor").is_in([BASELINE, "order"])
 # The rows that --full adds: a variant in another order. They serve only to measure its changes.
@@ -31,3 +33,21 @@ def with_flips(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
     doubtful = pairs.with_row_index().filter(spelled).select("index", "kind", "stated", other)
     same = [index for index, *answers in doubtful.iter_rows() if same_answer(*answers)]
     return pairs.with_columns(flip=flips.scatter(same, False) if same else flips)
+
+
+def against_baseline(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
+    """The rows that got a reply, beside the baseline's answer where that is `paired` with one."""
+    replied = rows.filter(pl.col("status") != Status.FAILED).with_columns(
+        STATED, asked=pl.coalesce("prompt", "messages")
+    )
+    keys = [*within, "item", "repeat"]
+    partners = replied.filter(ROTATIONS).select(
+        *keys,
+        pl.col("^(stated|answer|status|score|token_f1|asked)$").name.suffix("_was"),
+        partner="order",
+        paired=pl.lit(True),
+    )
+    pairs = replied.with_columns(partner=pl.when(CROSSED).then("order").otherwise(0)).join(
+        partners, on=[*keys, "partner"], how="left", maintain_order="left"
+    )
+    return with_flips(pairs, "stated_was")

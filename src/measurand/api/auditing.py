@@ -10,9 +10,9 @@ from typing import Any, Unpack
 
 from measurand.analysis.checks import parse_tolerances
 from measurand.api.collecting import few_collections
-from measurand.api.planning import TaskLike, load_tasks, make_plan
-from measurand.api.reach import lack_for
-from measurand.api.session import Outcome, Session
+from measurand.session.planning import TaskLike, load_tasks, make_plan
+from measurand.session.reach import lack_for
+from measurand.session.benchmark import Outcome, Session
 from measurand.backends.protocol import Backend
 from measurand.core.options import AuditOptions, parse_settings
 from measurand.core.records import Result

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from measurand.api.calibrating import check_threshold
-from measurand.api.interview import interview
+from measurand.session.session import interview
 from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.backends.protocol import Backend

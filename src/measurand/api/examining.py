@@ -13,9 +13,9 @@ from measurand.analysis.estimates import estimate
 from measurand.analysis.obstacles import incomplete
 from measurand.api.collecting import few_collections
 from measurand.api.comparing import load_sides
-from measurand.api.interview import Interview, interview
-from measurand.api.planning import TaskLike, load_tasks
-from measurand.api.reach import lack_for
+from measurand.session.session import Interview, interview
+from measurand.session.planning import TaskLike, load_tasks
+from measurand.session.reach import lack_for
 from measurand.api.saving import paths_of
 from measurand.api.tabular import finished, new_csv
 from measurand.backends.protocol import Backend

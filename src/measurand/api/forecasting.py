@@ -11,7 +11,7 @@ import polars as pl
 from measurand.analysis.choices import of_replies
 from measurand.api.calibrating import check_threshold
 from measurand.api.collecting import few_collections
-from measurand.api.interview import interview
+from measurand.session.session import interview
 from measurand.api.problems import Asked, risk_asking
 from measurand.api.saving import paths_of
 from measurand.api.tabular import new_csv

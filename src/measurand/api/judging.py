@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from measurand.api.collecting import few_collections
-from measurand.api.reach import require_readout
+from measurand.session.reach import require_readout
 from measurand.api.saving import paths_of, save
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
@@ -27,7 +27,7 @@ from measurand.runs.outputs import Outputs, read_outputs
 from measurand.runs.preferences import joined_votes, open_votes
 from measurand.session.models import cautions, check_flags, described, open_backend, running
 from measurand.studies.judge import analysis, cases, verdicts
-from measurand.studies.judge.asking import Asking
+from measurand.runs.judge_prompts import JudgePrompt
 
 
 @few_collections()
@@ -74,7 +74,7 @@ def judge(
         own = own or (outputs.models[0] if len(outputs.models) == 2 else None)
         text = read_text(Path(prompt)) if prompt else None
         chosen = cases.mode_of(mode, outputs, rubric)
-        asking = Asking(chosen, True, readout, rubric or "", text, allow_ties, settings.max_tokens)
+        asking = JudgePrompt(chosen, True, readout, rubric or "", text, allow_ties, settings.max_tokens)
         asking.check()
         table = cases.to_judge(outputs, chosen, baseline and own, human, settings.limit)
     if votes:
@@ -159,7 +159,7 @@ def _difficulty(path: Path, table: pl.DataFrame) -> dict[str, float]:
 def _ask(
     table: pl.DataFrame,
     outputs: Outputs,
-    asking: Asking,
+    asking: JudgePrompt,
     model: Location | Backend,
     settings: Settings,
 ) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, Any], list[Finding]]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measurand.analysis.choices import Asking
-from measurand.api.interview import Interview
-from measurand.api.reach import lack_for
+from measurand.session.session import Interview
+from measurand.session.reach import lack_for
 from measurand.core.errors import UsageError
 from measurand.core.records import Item
 from measurand.core.settings import Settings, flag

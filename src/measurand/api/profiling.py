@@ -9,7 +9,7 @@ import polars as pl
 
 from measurand.analysis.choices import of_replies
 from measurand.api.collecting import few_collections
-from measurand.api.interview import interview
+from measurand.session.session import interview
 from measurand.api.tabular import finished
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError

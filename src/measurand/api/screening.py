@@ -12,7 +12,7 @@ import polars as pl
 from measurand.analysis.served import of_server
 from measurand.api.collecting import few_collections
 from measurand.api.freezing import Frozen, describe, open_frozen, require_unseen
-from measurand.api.reach import lack_for
+from measurand.session.reach import lack_for
 from measurand.api.saving import save
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError

@@ -9,7 +9,7 @@ import polars as pl
 
 from measurand.analysis.obstacles import incomplete
 from measurand.api.collecting import few_collections
-from measurand.api.interview import interview
+from measurand.session.session import interview
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
 from measurand.core.hashes import file_hash

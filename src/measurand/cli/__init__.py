@@ -1,70 +1,79 @@
 """The command line: parse, call a public function, print."""
 
 import gc
+import inspect
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 
-from measurand.cli import (
-    arena,
-    audit,
-    calibration,
-    compare,
-    debias,
-    demo,
-    gate,
-    health,
-    judge,
-    lm_eval,
-    personality,
-    rank,
-    report,
-    rerun,
-    risk,
-    run,
-    score,
-    survey,
-    tasks,
-)
-from measurand.cli.shared import study_command
-from measurand.core.options import (
-    AuditOptions,
-    HealthOptions,
-    JudgeOptions,
-    RerunOptions,
-    RespondentOptions,
-    RiskOptions,
-    ScoreOptions,
-)
+from measurand import studies
+from measurand.cli.commands import add_command, reported_errors
+from measurand.core import plugins
 from measurand.core.version import __version__
 
-app = typer.Typer(
-    help="Evaluate language models, with the evidence of whether to believe each score."
-    "\n\nStart with: measurand demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+# These lead the list of commands, and the others follow by the alphabet.
+FIRST = ("demo", "run", "audit", "score", "compare", "rerun")
+# Every argument, `--help` among them, belongs to the program that is started.
+PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+
+
+def _new_app(help_: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=help_, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+
+
+app = _new_app(
+    "Evaluate language models, with the evidence of whether to believe each score."
+    "\n\nStart with: measurand demo"
 )
-app.command("demo")(study_command(demo.demo, options=AuditOptions, without="Your file"))
-app.command("run")(study_command(run.run))
-app.command("audit")(study_command(audit.audit, options=AuditOptions))
-app.command("score")(study_command(score.score, options=ScoreOptions))
-app.command("compare")(study_command(compare.compare, options=None))
-app.command("rerun")(study_command(rerun.rerun, options=RerunOptions))
-app.add_typer(gate.app, name="gate")
-app.command("judge")(study_command(judge.judge, options=JudgeOptions))
-app.add_typer(arena.app, name="arena")
-app.command("debias")(study_command(debias.debias, options=None))
-app.command("survey")(study_command(survey.survey, options=RespondentOptions))
-app.command("personality")(study_command(personality.personality, options=RespondentOptions))
-app.command("risk")(study_command(risk.risk, options=RiskOptions))
-app.command("calibration")(study_command(calibration.calibration, options=None))
-app.command("rank")(study_command(rank.rank, options=None))
-app.command("health", cls=health.ManyPaths)(study_command(health.health, options=HealthOptions))
-app.command("report")(report.report)
-app.command("tasks")(tasks.tasks)
-app.command("lm-eval", context_settings=lm_eval.PASS_THROUGH)(lm_eval.lm_eval)
+
+
+def _add_built_in() -> None:
+    commands = [command for study in studies.BUILT_IN for command in studies.commands_of(study)]
+    commands.sort(key=lambda x: FIRST.index(x.name) if x.name in FIRST else len(FIRST))
+    groups = {"": app}
+    for command in commands:
+        group, _, name = command.name.rpartition(" ")
+        if group not in groups:
+            about = inspect.getdoc(sys.modules[f"{studies.__name__}.{command.study.name}"])
+            groups[group] = _new_app(f"{about}\n\nExample: {command.example}")
+            app.add_typer(groups[group], name=group)
+        add_command(groups[group], name, command)
+
+
+def _installed(study: str) -> Callable[[typer.Context], None]:
+    """Another package is imported only for its own command, so it slows and breaks no other."""
+
+    def start(context: typer.Context) -> None:
+        with reported_errors(""):
+            (command,) = studies.commands_of(study)
+        inner = _new_app()
+        add_command(inner, study, command)
+        inner(context.args, prog_name=f"measurand {study}")
+
+    return start
+
+
+def lm_eval(context: typer.Context) -> None:
+    """Run lm-eval's own command line, with our engine behind --model hf.
+
+    Example: measurand lm-eval --model hf --model_args pretrained=gpt2 --tasks piqa
+    """
+    from measurand.bridge.command import run_lm_eval
+
+    with reported_errors("With --use_cache, lm-eval has kept the replies so far."):
+        run_lm_eval(context.args)
+
+
+_add_built_in()
+app.command("lm-eval", context_settings=PASS_THROUGH)(lm_eval)
+for _name, _point in plugins.installed("studies").items():
+    if _name not in studies.BUILT_IN:
+        _help = f"From the package {_point.dist.name if _point.dist else _point.module}."
+        app.command(_name, help=_help, context_settings=PASS_THROUGH)(_installed(_name))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,11 +1,11 @@
 """The values that pass between the parts of measurand. Nothing here computes a score."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from enum import StrEnum
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import polars as pl
@@ -120,6 +120,11 @@ class Prompt:
         return tuple(self.item.options[option] for option in self.order)
 
 
+# What a readout gives: a response to grade, the choice of an option, the probability of a
+# document, or a hidden state. It decides which grading and which checks apply.
+Role = Literal["response", "choice", "document", "state"]
+
+
 class Status(StrEnum):
     ANSWERED = "answered"
     REFUSED = "refused"
@@ -232,11 +237,33 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
+class Analysis:
+    """What a study makes of a `Run`. `details` must be JSON.
+
+    The rest is for the run folder: further `tables` by name, the `observations` again if columns
+    were derived from them, and `facts` for the manifest.
+    """
+
+    estimates: Sequence[Estimate]
+    findings: Sequence[Finding] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    tables: Mapping[str, "pl.DataFrame"] = field(default_factory=dict)
+    observations: "pl.DataFrame | None" = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Presenter(Protocol):
+    """A study, as far as its result needs to know it."""
+
+    def as_html(self, result: "Result") -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """What a command found. `run` is the run folder, once one is written.
 
-    The keyword fields are internal: the `study` whose view shows it, the `record` that it was made
-    from, and how to `display` it in a notebook.
+    The keyword fields are internal: the `study` that shows it, and the `record` behind it.
     """
 
     command: str
@@ -245,9 +272,8 @@ class Result:
     details: Mapping[str, Any] = field(default_factory=dict)
     run: Path | None = None
     _: KW_ONLY
-    study: str = field(default="", compare=False)
+    study: Presenter | None = field(default=None, compare=False)
     record: Run | None = field(default=None, compare=False)
-    display: Callable[["Result"], str] | None = field(default=None, compare=False)
 
     def estimate(self, name: str, **by: str) -> Estimate:
         """The most general estimate called `name` that carries these labels."""
@@ -284,9 +310,7 @@ class Result:
         return f"<Result of {self.command}: {counts}, run={self.run}>"
 
     def _repr_html_(self) -> str | None:
-        from measurand.report.html import render_fragment
-
-        return render_fragment(self)
+        return self.study.as_html(self) if self.study else None
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints and result.json holds."""

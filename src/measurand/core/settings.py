@@ -1,7 +1,8 @@
 """Every setting of a run, declared once. The command line's flags are made from these fields."""
 
+import os
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -52,10 +53,27 @@ def _json_object(value: object) -> object:
     return fields
 
 
-def panel(name: str) -> list[str]:
-    """The settings that `--help` lists under this heading."""
+def names_in(given: str | Sequence[str]) -> list[str]:
+    """From a text with commas, or from a list of names."""
+    parts = given.split(",") if isinstance(given, str) else given
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _split_at_commas(value: object) -> object:
+    if isinstance(value, list | tuple) and all(isinstance(part, str) for part in value):
+        value = ",".join(value)
+    return names_in(value) or None if isinstance(value, str) else value
+
+
+# Marks a list that may be written as one text with commas.
+WITH_COMMAS = BeforeValidator(_split_at_commas)
+
+
+def panel(*headings: str) -> list[str]:
+    """The settings that `--help` lists under these headings."""
+    wanted = [{"panel": heading} for heading in headings]
     fields = Settings.model_fields.items()
-    return [setting for setting, field in fields if field.json_schema_extra == {"panel": name}]
+    return [name for name, field in fields if field.json_schema_extra in wanted]
 
 
 class Settings(BaseModel):
@@ -63,6 +81,7 @@ class Settings(BaseModel):
 
     readout: Annotated[
         list[str] | None,
+        WITH_COMMAS,
         setting(
             "Scoring",
             "first-token, text, likelihood, constrained or perplexity. Repeat it, or use commas, "
@@ -92,6 +111,7 @@ class Settings(BaseModel):
 
     factors: Annotated[
         list[str] | None,
+        WITH_COMMAS,
         setting(
             "Audit",
             f"What to vary, with commas. Default: {', '.join(DEFAULT_FACTORS)}. "
@@ -107,14 +127,20 @@ class Settings(BaseModel):
     ] = False
     instruction: Annotated[
         list[str] | None,
+        BeforeValidator(lambda x: [x] if isinstance(x, str) else x),
         setting("Audit", "An instruction of your own, to try beside ours. Repeat it for several."),
     ] = None
     tolerance: Annotated[
         list[str] | None,
+        WITH_COMMAS,
+        BeforeValidator(
+            lambda x: [f"{k}={v}" for k, v in x.items()] if isinstance(x, Mapping) else x
+        ),
         setting("Audit", "How large a flaw may be, as in order-bias=0.1. Use commas for several."),
     ] = None
     fail_on: Annotated[
         list[str] | None,
+        WITH_COMMAS,
         setting(
             "Audit",
             "Exit with 1 if these findings fail: codes with commas, or any. "
@@ -232,6 +258,7 @@ class Settings(BaseModel):
     question_column: Annotated[str | None, setting("Your file", "The question's column.")] = None
     option_columns: Annotated[
         list[str] | None,
+        WITH_COMMAS,
         setting("Your file", "One column that lists the options, or one for each, with commas."),
     ] = None
     answer_column: Annotated[str | None, setting("Your file", "The right answer's column.")] = None
@@ -260,15 +287,26 @@ class Settings(BaseModel):
         return self
 
 
-def names_in(given: str | Sequence[str]) -> list[str]:
-    """From a list, or from one text with commas."""
-    parts = given.split(",") if isinstance(given, str) else given
-    return [part.strip() for part in parts if part.strip()]
+# What commands take, beside the single settings that they name.
+MODEL_SETTINGS = tuple(panel("Model", "Server", "Cluster"))
+FILE_SETTINGS = ("sheet", "encoding")
+TASK_SETTINGS = tuple(panel("Scoring", "Prompt", "Writing", "Your file"))
+RESPONDENT_SETTINGS = (*MODEL_SETTINGS, *panel("Writing"), "chat", "system", "seed", "limit")
+# Those of a server that say which model it is, and not how it is reached.
+SERVER_IDENTITY = ("model_version", "extra_body")
+# How a model is reached, which does not change its replies.
+REACH_SETTINGS = (
+    *(name for name in panel("Server", "Cluster") if name not in SERVER_IDENTITY),
+    "device",
+)
+
+S = TypeVar("S", bound=Settings)
 
 
-def checked(values: Mapping[str, Any]) -> Settings:
+def checked(kind: type[S], values: Mapping[str, Any]) -> S:
+    values = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in values.items()}
     try:
-        return Settings(**values)
+        return kind(**values)
     except ValidationError as error:
         first = error.errors()[0]
         where = f"{flag(str(first['loc'][0]))} {first['input']!r}: " if first["loc"] else ""

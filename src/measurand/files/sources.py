@@ -69,6 +69,14 @@ def path_of(given: object) -> Path:
     return Path(given).expanduser()
 
 
+def paths_of(given: object, what: str) -> list[Path]:
+    """One or several, each once."""
+    paths = [path_of(entry) for entry in as_list(given)]
+    if not paths:
+        raise UsageError(f"Name at least one {what}.")
+    return list({path.resolve(): path for path in paths}.values())
+
+
 def source_of(given: object, name: str = "rows") -> Source:
     """`name` is what rows in memory are called."""
     if isinstance(given, Rows):

@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from measurand.backends.protocol import Reply, Request
-from measurand.core.records import Prompt, Reading
+from measurand.core.records import Prompt, Reading, Role
 from measurand.prompts.render import Form
 
 R = TypeVar("R")
 
 
 class Readout(ABC):
+    """`form` is the prompt that it needs: "asked", "cloze" or "document"."""
+
     name: str
     form: Form
+    role: ClassVar[Role] = "choice"
     # Which of an item's samples this is.
     repeat: int = 0
 

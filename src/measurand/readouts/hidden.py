@@ -14,6 +14,7 @@ class HiddenState(Readout):
     depth: float
     name: str = "probe"
     form: Form = "asked"
+    role = "state"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [Hidden(prompt.context, self.depth)]

@@ -37,7 +37,7 @@ class Likelihood(Readout):
             for name, ns in lengths.items()
         }
         if alone:
-            gains = [own.logprob - bare.logprob for own, bare in zip(scored, alone, strict=True)]
+            gains = [cued.logprob - bare.logprob for cued, bare in zip(scored, alone, strict=True)]
             rankings["unconditional"] = best(gains)
         # With nothing to rank against, a text is right if greedy decoding would write it.
         ranked = bool(prompt.item.options)

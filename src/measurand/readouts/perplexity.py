@@ -17,6 +17,7 @@ class Perplexity(Readout):
     stride: int | None = None
     name: str = "perplexity"
     form: Form = "document"
+    role = "document"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         assert isinstance(prompt.context, str)

@@ -23,6 +23,7 @@ class Text(Readout):
     repeat: int = 0
     name: str = "text"
     form: Form = "asked"
+    role = "response"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [Generate(prompt.context, self.max_tokens, prompt.stop, self.sampling)]
@@ -56,6 +57,7 @@ class Constrained(Text):
 
     max_tokens: int = 8
     name: str = "constrained"
+    role = "choice"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         allowed = tuple(lead + label for lead in leads(prompt.context) for label in prompt.labels)

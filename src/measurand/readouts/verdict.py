@@ -29,7 +29,7 @@ class Verdict(Text):
         reason = rf"(?:(?:[,;:(-]|(?<=\.) )(?!.*(?:\b(?:{labels})\b|\d)).*)?"
         patterns = [rf"{marker}{label}{reason}$", rf"{marker}\n\s*{label}$", rf"\A{label}\Z"]
         patterns += [rf"\[\[({labels})\]\]"] if fields["brackets"] else []
-        said = {found for own in patterns for found in re.findall(own, text, re.MULTILINE)}
+        said = {x for pattern in patterns for x in re.findall(pattern, text, re.MULTILINE)}
         status, position = Status.UNREADABLE, None
         if finish in DECLINED:
             status = Status.REFUSED

@@ -5,15 +5,17 @@ Text takes its colour from the page, and the marks' colours suit a light page an
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from functools import singledispatch
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from measurand.report import figures
 from measurand.report.text import spelled_out
 
 COLOURS = ("#2f7fd1", "#d9730d", "#1a9c77", "#b368c9")
@@ -40,15 +42,6 @@ _STYLE = {
 }
 
 
-class Point(Protocol):
-    @property
-    def value(self) -> float | None: ...
-    @property
-    def low(self) -> float | None: ...
-    @property
-    def high(self) -> float | None: ...
-
-
 @contextmanager
 def _drawing() -> Iterator[None]:
     # The user's own matplotlib settings are set aside, and then restored.
@@ -60,10 +53,10 @@ def _drawing() -> Iterator[None]:
         yield
 
 
-def _svg(figure: Figure) -> str:
-    stream = io.StringIO()
-    blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    figure.savefig(stream, format="svg", transparent=True, metadata=blank)
+def svg(spec: figures.Drawn) -> str:
+    stream, blank = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with _drawing():
+        _draw(spec).savefig(stream, format="svg", transparent=True, metadata=blank)
     return "<svg" + stream.getvalue().partition("<svg")[2]
 
 
@@ -80,141 +73,117 @@ def _percent(axis: Any, ticks: int = 5) -> None:
     axis.grid(True)
 
 
-def intervals(
-    rows: Sequence[str],
-    panels: Mapping[str, Mapping[str, Point]],
-    *,
-    hollow: Sequence[str] = (),
-    sections: Sequence[int] = (),
-    lines: Mapping[str, float | None] | None = None,
-    limits: Mapping[str, tuple[float, float]] | None = None,
-    percent: bool = True,
-) -> str:
-    """A dot and its interval for each row, in panels side by side.
+@singledispatch
+def _draw(spec: object) -> Figure:
+    raise TypeError(f"{spec!r} is no figure.")
 
-    `sections` are the rows with a rule above them. `lines` and `limits` go by panel.
-    """
-    with _drawing():
-        names, height = [_label(row) for row in rows], ROW * len(rows) + 0.55
-        figure = Figure((WIDTH, height))
-        left = (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
-        margins = {"left": left, "right": 0.955, "top": 1 - 0.25 / height, "bottom": 0.25 / height}
-        axes = figure.subplots(
-            1, len(panels), squeeze=False, gridspec_kw=margins | {"wspace": 0.25}
+
+@_draw.register
+def _intervals(spec: figures.Intervals) -> Figure:
+    rows, panels = spec.rows, spec.panels
+    names, height = [_label(row) for row in rows], ROW * len(rows) + 0.55
+    figure = Figure((WIDTH, height))
+    left = (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
+    margins = {"left": left, "right": 0.955, "top": 1 - 0.25 / height, "bottom": 0.25 / height}
+    axes = figure.subplots(1, len(panels), squeeze=False, gridspec_kw=margins | {"wspace": 0.25})
+    for ax, (title, points), colour in zip(axes[0], panels.items(), COLOURS, strict=False):
+        drawn = [
+            (y, p.value, p.low, p.high, "none" if row in spec.hollow else colour)
+            for y, row in enumerate(rows)
+            if (p := points.get(row)) and p.value is not None
+        ]
+        if drawn:
+            ys, values, lows, highs, fills = zip(*drawn, strict=True)
+            ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
+            ax.scatter(values, ys, 22, facecolors=fills, edgecolors=colour, zorder=3)
+        if (line := spec.lines.get(title)) is not None:
+            ax.axvline(line, color=GREY, linewidth=1, linestyle="--")
+        for section in spec.sections:
+            ax.axhline(section - 0.5, color=GREY, linewidth=0.5, alpha=0.4)
+        ax.set_yticks(
+            range(len(rows)) if ax is axes[0, 0] else [], names if ax is axes[0, 0] else []
         )
-        for ax, (title, points), colour in zip(axes[0], panels.items(), COLOURS, strict=False):
-            drawn = [
-                (y, p.value, p.low, p.high, "none" if row in hollow else colour)
-                for y, row in enumerate(rows)
-                if (p := points.get(row)) and p.value is not None
-            ]
-            if drawn:
-                ys, values, lows, highs, fills = zip(*drawn, strict=True)
-                ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
-                ax.scatter(values, ys, 22, facecolors=fills, edgecolors=colour, zorder=3)
-            if (line := (lines or {}).get(title)) is not None:
-                ax.axvline(line, color=GREY, linewidth=1, linestyle="--")
-            for section in sections:
-                ax.axhline(section - 0.5, color=GREY, linewidth=0.5, alpha=0.4)
-            ax.set_yticks(
-                range(len(rows)) if ax is axes[0, 0] else [], names if ax is axes[0, 0] else []
-            )
-            ax.set(
-                title=_label(title), ylim=(len(rows) - 0.5, -0.5), xlim=(limits or {}).get(title)
-            )
-            ax.spines["left"].set_visible(False)
-            ax.xaxis.grid(True)
-            if percent:
-                _percent(ax.xaxis, 5 if len(panels) == 1 else 3)
-        return _svg(figure)
+        ax.set(title=_label(title), ylim=(len(rows) - 0.5, -0.5), xlim=spec.limits.get(title))
+        ax.spines["left"].set_visible(False)
+        ax.xaxis.grid(True)
+        if spec.percent:
+            _percent(ax.xaxis, 5 if len(panels) == 1 else 3)
+    return figure
 
 
-def bars(series: Mapping[str, Mapping[str, Point]], even: float | None) -> str:
-    """Groups of bars with intervals: a group for each key of the inner mappings."""
-    with _drawing():
-        groups = list(dict.fromkeys(group for points in series.values() for group in points))
-        figure, width = Figure((WIDTH, 2.1)), 0.8 / len(series)
-        ax = figure.add_axes((0.125, 0.12, 0.86, 0.74))
-        for number, (name, points) in enumerate(series.items()):
-            known = [
-                (x, p) for x, g in enumerate(groups) if (p := points.get(g)) and p.value is not None
-            ]
-            xs = [x - 0.4 + width * (number + 0.5) for x, _ in known]
-            values, lows, highs = (
-                [getattr(p, a) for _, p in known] for a in ("value", "low", "high")
-            )
-            ax.bar(
-                xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=_label(name)
-            )
-            ax.vlines(xs, lows, highs, color=GREY, linewidth=1.2)
-        if even is not None:
-            ax.axhline(even, color=GREY, linewidth=1, linestyle="--")
-        ax.set_xticks(range(len(groups)), [_label(group) for group in groups])
-        _percent(ax.yaxis, 4)
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0, handlelength=1)
-        return _svg(figure)
+@_draw.register
+def _bars(spec: figures.Bars) -> Figure:
+    series = spec.series
+    groups = list(dict.fromkeys(group for points in series.values() for group in points))
+    figure, width = Figure((WIDTH, 2.1)), 0.8 / len(series)
+    ax = figure.add_axes((0.125, 0.12, 0.86, 0.74))
+    for number, (name, points) in enumerate(series.items()):
+        known = [
+            (x, p) for x, g in enumerate(groups) if (p := points.get(g)) and p.value is not None
+        ]
+        xs = [x - 0.4 + width * (number + 0.5) for x, _ in known]
+        values, lows, highs = ([getattr(p, a) for _, p in known] for a in ("value", "low", "high"))
+        ax.bar(xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=_label(name))
+        ax.vlines(xs, lows, highs, color=GREY, linewidth=1.2)
+    if spec.line is not None:
+        ax.axhline(spec.line, color=GREY, linewidth=1, linestyle="--")
+    ax.set_xticks(range(len(groups)), [_label(group) for group in groups])
+    _percent(ax.yaxis, 4)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0, handlelength=1)
+    return figure
 
 
-def reliability(bins: Sequence[Mapping[str, float]], stated: str, happened: str) -> str:
-    with _drawing():
-        figure = Figure((WIDTH, 2.9))
-        ax = figure.add_axes((0.17, 0.16, 0.77, 0.8))
-        xs, ys, lows, highs, ns = (
-            [b[k] for b in bins] for k in ("confidence", "value", "low", "high", "n")
-        )
-        ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-        ax.vlines(xs, lows, highs, color=COLOURS[0], linewidth=1.3, alpha=0.7)
-        ax.scatter(
-            xs, ys, [12 + 130 * n / sum(ns) for n in ns], COLOURS[0], zorder=3, clip_on=False
-        )
-        ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=stated, ylabel=happened)
-        _percent(ax.xaxis)
-        _percent(ax.yaxis)
-        return _svg(figure)
+@_draw.register
+def _reliability(spec: figures.Reliability) -> Figure:
+    figure = Figure((WIDTH, 2.9))
+    ax = figure.add_axes((0.17, 0.16, 0.77, 0.8))
+    xs, ys, lows, highs, ns = (
+        [b[k] for b in spec.bins] for k in ("confidence", "value", "low", "high", "n")
+    )
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
+    ax.vlines(xs, lows, highs, color=COLOURS[0], linewidth=1.3, alpha=0.7)
+    ax.scatter(xs, ys, [12 + 130 * n / sum(ns) for n in ns], COLOURS[0], zorder=3, clip_on=False)
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=spec.x, ylabel=spec.y)
+    _percent(ax.xaxis)
+    _percent(ax.yaxis)
+    return figure
 
 
-def curves(
-    series: Mapping[str, Sequence[tuple[float, float]]], x: str, y: str, *, joined: bool = True
-) -> str:
-    """Each series' points, with a line through them if `joined`."""
-    with _drawing():
-        figure = Figure((WIDTH, 2.9))
-        ax = figure.add_axes((0.17, 0.16, 0.8, 0.83 - 0.08 * -(-len(series) // 4)))
-        lines = []
-        for number, points in enumerate(series.values()):
-            xs, ys = zip(*points, strict=True)
-            colour, style = COLOURS[number % len(COLOURS)], MARKERS[number] + "-" * joined
-            # Points that coincide must both show.
-            size, fill = (7, "none") if number and not joined else (3.5, "full")
-            lines += ax.plot(
-                xs, ys, style, color=colour, markersize=size, linewidth=1, fillstyle=fill
-            )
-        if joined:
-            ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
-        ax.set(xlabel=x, ylabel=y)
-        ax.grid(True)
-        _legend(ax, lines, series)
-        return _svg(figure)
+@_draw.register
+def _curves(spec: figures.Curves) -> Figure:
+    series, joined = spec.series, spec.joined
+    figure = Figure((WIDTH, 2.9))
+    ax = figure.add_axes((0.17, 0.16, 0.8, 0.83 - 0.08 * -(-len(series) // 4)))
+    lines = []
+    for number, points in enumerate(series.values()):
+        xs, ys = zip(*points, strict=True)
+        colour, style = COLOURS[number % len(COLOURS)], MARKERS[number] + ("-" if joined else "")
+        # Points that coincide must both show.
+        size, fill = (7, "none") if number and not joined else (3.5, "full")
+        lines += ax.plot(xs, ys, style, color=colour, markersize=size, linewidth=1, fillstyle=fill)
+    if joined:
+        ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
+    ax.set(xlabel=spec.x, ylabel=spec.y)
+    ax.grid(True)
+    _legend(ax, lines, series)
+    return figure
 
 
-def named_points(series: Mapping[str, Mapping[str, tuple[float, float]]], x: str, y: str) -> str:
-    with _drawing():
-        figure = Figure((WIDTH, 4))
-        ax, marks = figure.add_axes((0.15, 0.12, 0.82, 0.8)), []
-        for points, colour, marker in zip(series.values(), COLOURS, MARKERS, strict=False):
-            marks += ax.plot(
-                *zip(*points.values(), strict=True), marker, color=colour, markersize=5
-            )
-            for name, at in points.items():
-                # Towards the middle, so that it stays in the figure.
-                side, shift = ("left", 4) if at[0] < 0.5 else ("right", -4)
-                ax.annotate(
-                    _label(name), at, (shift, 2), textcoords="offset points", ha=side, size=7
-                )
-        ax.set(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, None))
-        ax.grid(True)
-        _legend(ax, marks, series)
-        return _svg(figure)
+@_draw.register
+def _named_points(spec: figures.NamedPoints) -> Figure:
+    series = spec.series
+    figure = Figure((WIDTH, 4))
+    ax, marks = figure.add_axes((0.15, 0.12, 0.82, 0.8)), []
+    for points, colour, marker in zip(series.values(), COLOURS, MARKERS, strict=False):
+        marks += ax.plot(*zip(*points.values(), strict=True), marker, color=colour, markersize=5)
+        for name, at in points.items():
+            # Towards the middle, so that it stays in the figure.
+            side, shift = ("left", 4) if at[0] < 0.5 else ("right", -4)
+            ax.annotate(_label(name), at, (shift, 2), textcoords="offset points", ha=side, size=7)
+    ax.set(xlabel=spec.x, ylabel=spec.y, xlim=(0, 1), ylim=(0, None))
+    ax.grid(True)
+    _legend(ax, marks, series)
+    return figure
 
 
 def _legend(ax: Any, marks: Sequence[Any], names: Iterable[str], right: bool = False) -> None:
@@ -231,46 +200,44 @@ def _legend(ax: Any, marks: Sequence[Any], names: Iterable[str], right: bool = F
     )
 
 
-def dots(series: Mapping[str, Mapping[str, Point]], line: float | None, *, percent: bool) -> str:
-    """Several series on the same rows, which are the keys of the inner mappings."""
-    with _drawing():
-        rows = list(dict.fromkeys(row for points in series.values() for row in points))
-        names, height = [_label(row, end=False) for row in rows], 1.3 * ROW * len(rows) + 0.6
-        figure, left = Figure((WIDTH, height)), (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
-        ax = figure.add_axes((left, 0.25 / height, 0.95 - left, 1 - 0.58 / height))
-        marks = []
-        for number, (points, colour) in enumerate(zip(series.values(), COLOURS, strict=False)):
-            ys = [rows.index(row) + 0.2 * (number - (len(series) - 1) / 2) for row in points]
-            values, lows, highs = (
-                np.array([getattr(point, part) for point in points.values()], float)
-                for part in ("value", "low", "high")
-            )
-            ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
-            marks += ax.plot(values, ys, MARKERS[number], color=colour, markersize=4)
-        if line is not None:
-            ax.axvline(line, color=GREY, linewidth=1, linestyle="--")
-        ax.set_yticks(range(len(rows)), names)
-        ax.set(ylim=(len(rows) - 0.5, -0.5))
-        ax.spines["left"].set_visible(False)
-        ax.xaxis.grid(True)
-        if percent:
-            _percent(ax.xaxis, 4)
-        _legend(ax, marks, series, right=True)
-        return _svg(figure)
+@_draw.register
+def _dots(spec: figures.Dots) -> Figure:
+    series = spec.series
+    rows = list(dict.fromkeys(row for points in series.values() for row in points))
+    names, height = [_label(row, end=False) for row in rows], 1.3 * ROW * len(rows) + 0.6
+    figure, left = Figure((WIDTH, height)), (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
+    ax = figure.add_axes((left, 0.25 / height, 0.95 - left, 1 - 0.58 / height))
+    marks = []
+    for number, (points, colour) in enumerate(zip(series.values(), COLOURS, strict=False)):
+        ys = [rows.index(row) + 0.2 * (number - (len(series) - 1) / 2) for row in points]
+        values, lows, highs = (
+            np.array([getattr(point, part) for point in points.values()], float)
+            for part in ("value", "low", "high")
+        )
+        ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
+        marks += ax.plot(values, ys, MARKERS[number], color=colour, markersize=4)
+    if spec.line is not None:
+        ax.axvline(spec.line, color=GREY, linewidth=1, linestyle="--")
+    ax.set_yticks(range(len(rows)), names)
+    ax.set(ylim=(len(rows) - 0.5, -0.5))
+    ax.spines["left"].set_visible(False)
+    ax.xaxis.grid(True)
+    if spec.percent:
+        _percent(ax.xaxis, 4)
+    _legend(ax, marks, series, right=True)
+    return figure
 
 
-def histograms(series: Mapping[str, Sequence[int]]) -> str:
-    """Counts of scores in equal bins from 0 to 1."""
-    with _drawing():
-        figure = Figure((WIDTH, 2.9))
-        ax = figure.add_axes((0.17, 0.16, 0.77, 0.75))
-        marks = [
-            ax.stairs(
-                counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=colour, alpha=0.5
-            )
-            for counts, colour in zip(series.values(), COLOURS, strict=False)
-        ]
-        ax.set(xlim=(0, 1), xlabel="score", ylabel="rows")
-        _percent(ax.xaxis)
-        _legend(ax, marks, series)
-        return _svg(figure)
+@_draw.register
+def _histograms(spec: figures.Histograms) -> Figure:
+    series = spec.series
+    figure = Figure((WIDTH, 2.9))
+    ax = figure.add_axes((0.17, 0.16, 0.77, 0.75))
+    marks = [
+        ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=colour, alpha=0.5)
+        for counts, colour in zip(series.values(), COLOURS, strict=False)
+    ]
+    ax.set(xlim=(0, 1), xlabel="score", ylabel="rows")
+    _percent(ax.xaxis)
+    _legend(ax, marks, series)
+    return figure

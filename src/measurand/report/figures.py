@@ -1,27 +1,101 @@
-"""A chart, ready for the page. Matplotlib is imported only if there is one to draw."""
+"""The kinds of figure that a chart may hold, as plain data."""
 
-from dataclasses import dataclass
-from types import ModuleType
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 
+from measurand.core.phrases import Bounded
 
-@dataclass(frozen=True)
-class Matrix:
-    """`counts[first token][written answer]`."""
-
-    columns: list[str]
-    counts: dict[str, dict[str, int]]
-    most: int
+# With more rows than this, a table serves better than a chart.
+MOST_CHART_ROWS = 60
+# Points by the name of their series, and then of their row.
+Series = Mapping[str, Mapping[str, Bounded]]
 
 
 @dataclass(frozen=True)
-class Chart:
-    section: str
-    caption: str
-    svg: str = ""
-    matrix: Matrix | None = None
+class Intervals:
+    """A dot and its interval for each row, in panels side by side.
+
+    `sections` are the rows with a rule above them. `lines` and `limits` go by panel.
+    """
+
+    rows: Sequence[str]
+    panels: Series
+    _: KW_ONLY
+    hollow: Collection[str] = ()
+    sections: Sequence[int] = ()
+    lines: Mapping[str, float | None] = field(default_factory=dict)
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    percent: bool = True
 
 
-def draw() -> ModuleType:
-    from measurand.report import drawing
+@dataclass(frozen=True)
+class Bars:
+    """Shares with their intervals, a group of bars for each row. `line` is dashed."""
 
-    return drawing
+    series: Series
+    line: float | None = None
+
+
+@dataclass(frozen=True)
+class Dots:
+    """Several series on the same rows. `line` is dashed."""
+
+    series: Series
+    line: float | None = None
+    _: KW_ONLY
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """Each bin has confidence, value, low, high and n. `x` and `y` name the axes."""
+
+    bins: Sequence[Mapping[str, float]]
+    x: str
+    y: str
+
+
+@dataclass(frozen=True)
+class Curves:
+    series: Mapping[str, Sequence[tuple[float, float]]]
+    x: str
+    y: str
+    _: KW_ONLY
+    joined: bool = True
+
+
+@dataclass(frozen=True)
+class NamedPoints:
+    series: Mapping[str, Mapping[str, tuple[float, float]]]
+    x: str
+    y: str
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Counts of scores in equal bins from 0 to 1."""
+
+    series: Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Shaded:
+    """A heatmap's cell. `shade` runs from -1, against, to 1, for. `hint` shows on pointing."""
+
+    text: str = ""
+    shade: float = 0.0
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """`title` says what the columns are, and `corner` what the rows are. Also a block of a view."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Mapping[str, Sequence[Shaded]]
+    corner: str = ""
+
+
+Drawn = Intervals | Bars | Dots | Reliability | Curves | NamedPoints | Histograms
+Figure = Drawn | Heatmap

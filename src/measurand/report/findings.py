@@ -1,68 +1,45 @@
-"""Arrange a result's findings, which an audit has too many of to list."""
+"""Arrange a result's findings, which can be too many to list."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
-from measurand.core.records import LEVELS, Finding, Level, Result
+from measurand.core.records import LEVELS, Estimate, Finding, Level
 
-
-@dataclass(frozen=True)
-class Topic:
-    """One code's findings, the worst first, each with the labels that tell it from the others."""
-
-    code: str
-    findings: list[tuple[str, Finding]]
-
-    @property
-    def lead(self) -> tuple[str, Finding]:
-        return self.findings[0]
+Labelled = tuple[str, Finding]
 
 
-def labelled(result: Result) -> list[tuple[str, Finding]]:
-    values: dict[str, set[str]] = {}
-    for found in result.findings if result.command == "compare" else result.estimates:
-        for label, value in found.by.items():
-            values.setdefault(label, set()).add(value)
-    obvious = {label for label in ("model", "task", "judge") if len(values.get(label, ())) < 2}
-    if len(result.details.get("setups", ())) == 1:
-        obvious |= {"run", "against"}
-
-    def about(finding: Finding) -> str:
-        shown = {label: value for label, value in finding.by.items() if label not in obvious}
-        return ", ".join(f"against {v}" if label == "against" else v for label, v in shown.items())
-
-    return [(about(finding), finding) for finding in result.findings]
+def obvious_labels(entries: Iterable[Estimate | Finding]) -> set[str]:
+    """Those with one value, which the title states."""
+    pairs = {pair for entry in entries for pair in entry.by.items()}
+    values = Counter(label for label, _ in pairs)
+    return {label for label in ("model", "task", "judge") if values[label] < 2}
 
 
-def topics(result: Result) -> list[Topic]:
-    """The worst first, and among equals the readout to report."""
-    chosen = result.details.get("verdict", {}).get("readout")
-    ranked = sorted(
-        labelled(result),
-        key=lambda pair: (
-            -LEVELS.index(pair[1].level),
-            pair[1].by.get("readout", chosen) != chosen,
-        ),
-    )
-    codes = dict.fromkeys(finding.code for _, finding in ranked)
-    return [Topic(code, [pair for pair in ranked if pair[1].code == code]) for code in codes]
+def labelled(findings: Iterable[Finding], obvious: Collection[str]) -> list[Labelled]:
+    """Each finding after the values of its labels, but for the `obvious` ones."""
+    return [
+        (label_text(finding, [label for label in finding.by if label not in obvious]), finding)
+        for finding in findings
+    ]
 
 
-def matrix(result: Result) -> tuple[list[str], dict[str, dict[str, Level]]]:
-    """The readouts, and each code's level under each. A mismatch stands under both of its own."""
-    readouts = [tally["by"]["readout"] for tally in result.details["counts"]]
-    rows: dict[str, dict[str, Level]] = {}
-    for finding in result.findings:
-        own = ("first-token", "text") if finding.code == "readout-mismatch" else ()
-        for readout in readouts:
-            if readout in own or finding.by.get("readout") == readout:
-                rows.setdefault(finding.code, {})[readout] = finding.level
-    return readouts, rows
+def label_text(entry: Estimate | Finding, labels: Iterable[str]) -> str:
+    return ", ".join(f"against {entry.by[x]}" if x == "against" else entry.by[x] for x in labels)
 
 
-def headline(result: Result) -> Finding | None:
-    """The finding that sums up the others, in a study that has one."""
-    return result.findings[0] if result.details.get("about", {}).get("headline") else None
+def worst_of_each_code(findings: Iterable[Labelled]) -> list[Labelled]:
+    """The worst codes first. Among equals, the earlier finding stands."""
+    worst: dict[str, Labelled] = {}
+    for pair in sorted(findings, key=lambda pair: -LEVELS.index(pair[1].level)):
+        worst.setdefault(pair[1].code, pair)
+    return list(worst.values())
 
 
-def worst(result: Result) -> Level:
-    return max((f.level for f in result.findings), key=LEVELS.index, default="undetermined")
+def worst_level(findings: Iterable[Finding]) -> Level:
+    return max((finding.level for finding in findings), key=LEVELS.index, default="undetermined")
+
+
+def tally_text(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.level for finding in findings)
+    parts = [f"{counts[level]} {level}" for level in reversed(LEVELS) if counts[level]]
+    return f"Findings: {', '.join(parts)}." if parts else "No check applies."

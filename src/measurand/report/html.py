@@ -2,32 +2,40 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from measurand.core.records import Result
+from measurand.core.records import Result, Run
 from measurand.core.version import __version__
-from measurand.report import findings, gates, layout, pivots, wording
-from measurand.report.charts import charts, scores_chart
+from measurand.report import numbers
+from measurand.report.figures import Drawn
 from measurand.report.items import pack
 from measurand.report.text import spelled_out
+from measurand.report.usage import usage_lines
+from measurand.report.view import Chart, View
 
 
 @dataclass(frozen=True)
 class Part:
-    """One run on the page. `frames` are its manifest's."""
+    """One run on the page. `name` tells it from the others, if there are any."""
 
     name: str
+    view: View
     result: Result
-    table: pl.DataFrame
-    frames: Mapping[str, Any]
+    run: Run
+
+
+def _svg(figure: Drawn) -> Markup:
+    # Matplotlib is slow to import, and many pages have no chart.
+    from measurand.report.drawing import svg
+
+    return Markup(svg(figure))
 
 
 @cache
@@ -48,47 +56,46 @@ def _templates() -> Environment:
         finalize=finalize,
     )
     templates.globals |= {
-        "layout": layout,
-        "wording": wording,
-        "findings": findings,
-        "gates": gates,
-        "pivots": pivots,
+        "numbers": numbers,
+        "usage_lines": usage_lines,
+        "svg": _svg,
+        "kind_of": lambda block: type(block).__name__,
     }
     return templates
 
 
-def render_html(parts: Sequence[Part]) -> str:
-    several, frames = len(parts) > 1, dict[str, Any]()
-    names = [part.name if several else "" for part in parts]
-    for name, part in zip(names, parts, strict=True):
-        # A comparison holds the frames of each of its runs, and a gate those of each model.
-        nested = part.result.command == "compare" or "decision" in part.result.details
-        own = part.frames if nested else {"": part.frames}
-        frames |= {": ".join(filter(None, [name, run])): frame for run, frame in own.items()}
-    scored = {p.name: p.result for p in parts if several and "setup" in p.result.details}
-    # A study of a table asked no prompts to browse.
-    asked = {name: p.table for name, p in zip(names, parts, strict=True) if "variant" in p.table}
+def render_html(parts: Sequence[Part], overview: Iterable[Chart] = ()) -> str:
+    """`overview` are charts of the runs together."""
+    layouts, asked = dict[str, Any](), {}
+    for part in parts:
+        name = part.name if len(parts) > 1 else ""
+        for inner, layout in _chat_layouts(part.run.manifest).items():
+            layouts[": ".join(filter(None, [name, inner]))] = layout
+        # A study of a table asked no prompts to browse.
+        if "variant" in part.run.observations:
+            asked[name] = part.run.observations
     script = (files("measurand.report") / "templates" / "browser.js").read_text(encoding="utf-8")
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            parts=[(part, charts(part.result, part.table)) for part in parts],
-            overview=list(scores_chart(scored)),
-            data=Markup(pack(asked, frames)) if asked else None,
-            script=Markup(script),
-            # The page may run this one script and no other.
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            version=__version__,
-        )
+    page = _templates().get_template("report.html")
+    return page.render(
+        parts=[(part, _charts(part)) for part in parts],
+        overview=list(overview),
+        data=Markup(pack(asked, layouts)) if asked else None,
+        script=Markup(script),
+        # The page may run this one script and no other.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
     )
 
 
-def render_fragment(result: Result) -> str | None:
-    """None for a listing, which a notebook then shows as plain text."""
-    if (
-        result.details.keys().isdisjoint({"setup", "decision", "about"})
-        and result.command != "compare"
-    ):
-        return None
-    return _templates().get_template("notebook.html").render(result=result)
+def _charts(part: Part) -> list[Chart]:
+    return list(part.view.charts(part.run.observations)) if part.view.charts else []
+
+
+def _chat_layouts(manifest: Mapping[str, Any]) -> Mapping[str, Any]:
+    """By model or run, where the manifest has those of several."""
+    stored: Mapping[str, Any] = manifest.get("frames", {})
+    return stored if any(isinstance(inner, Mapping) for inner in stored.values()) else {"": stored}
+
+
+def render_fragment(view: View, result: Result) -> str:
+    return _templates().get_template("notebook.html").render(view=view, run=result.run)

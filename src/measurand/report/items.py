@@ -9,11 +9,10 @@ import polars as pl
 from pydantic_core import to_json
 
 from measurand.analysis.mismatch import DIFFERS, paired
+from measurand.analysis.pairing import PROBE, against_baseline
 from measurand.analysis.served import CENSORED
 from measurand.core.records import Status
 from measurand.runs.extractor import EXTRACTOR
-from measurand.studies.audit.effects import against_baseline
-from measurand.studies.audit.factors import PROBE
 
 _PLAIN = (
     *("run", "model", "task", "item", "readout", "variant", "status"),
@@ -42,10 +41,10 @@ _FLAGS = {
 }
 
 
-def pack(tables: Mapping[str, pl.DataFrame], frames: Mapping[str, Any]) -> str:
+def pack(tables: Mapping[str, pl.DataFrame], layouts: Mapping[str, Any]) -> str:
     """Gzipped JSON in base 64, so that no text of a model's stands in the page's source.
 
-    Each column is its distinct values and an index for each row. `frames` go by run. The prompts
+    Each column is its distinct values and an index for each row. `layouts` go by run. The prompts
     follow after a dot, so that the list can show before they are unpacked.
     """
     table = pl.concat([_flagged(rows, run) for run, rows in tables.items()], how="diagonal_relaxed")
@@ -64,17 +63,20 @@ def pack(tables: Mapping[str, pl.DataFrame], frames: Mapping[str, Any]) -> str:
         "flag_names": list(_FLAGS),
         "flags": table.select(pl.sum_horizontal(bits)).to_series().to_list(),
     }
-    parts = data, {**_prompts(table), "frames": frames}
+    parts = data, {**_prompts(table), "layouts": layouts}
     zipped = (gzip.compress(to_json(part), compresslevel=4, mtime=0) for part in parts)
     return b".".join(map(base64.b64encode, zipped)).decode()
 
 
 def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
-    own = pl.col("run") if "run" in table else pl.lit("")
+    inner = pl.col("run") if "run" in table else pl.lit("")
     table = table.filter(pl.col("factor") != PROBE).with_row_index("row")
     table = table.with_columns(
         run=pl.concat_str(
-            pl.lit(run or None, pl.String), own.replace("", None), separator=": ", ignore_nulls=True
+            pl.lit(run or None, pl.String),
+            inner.replace("", None),
+            separator=": ",
+            ignore_nulls=True,
         ),
         changed=pl.col("changed") if "changed" in table else False,
         **{name: pl.lit(None, pl.Float64) for name in ("ideal", "margin") if name not in table},
@@ -82,8 +84,8 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
     within = "run", "model", "task"
     first = paired(table, *within).select("row", pl.col("^first_.*$"), mismatched=DIFFERS)
     flips = against_baseline(table, *within, "readout").filter("paired", "flip")
-    for found in (first, flips.select("row", was="stated_was", flipped=True)):
-        table = table.join(found, on="row", how="left", maintain_order="left")
+    for added in (first, flips.select("row", was="stated_was", flipped=True)):
+        table = table.join(added, on="row", how="left", maintain_order="left")
     # A written answer is shown with the first token's probabilities for the same prompt.
     borrowed = "logprobs", "censored", "top_token"
     return table.with_columns(pl.coalesce(c, f"first_{c}") for c in borrowed)

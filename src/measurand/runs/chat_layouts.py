@@ -15,10 +15,10 @@ _SLOT = "\u2003\ue000{}\ue001\u2003"
 _SLOTS = re.compile("(\u2003?)\ue000(\\d+)\ue001(\u2003?)")
 
 # Literal text, and slots: a turn's number, and whether its start and its end are kept untrimmed.
-Frame = list[str | tuple[int, bool, bool]]
+Layout = list[str | tuple[int, bool, bool]]
 
 
-def find_frames(contexts: Iterable[Context], runner: Runner) -> Mapping[str, Frame]:
+def chat_layouts(contexts: Iterable[Context], runner: Runner) -> Mapping[str, Layout]:
     """Keyed by the roles of the turns, with commas."""
     if not runner.backend.shows_template:
         return {}
@@ -38,8 +38,8 @@ def find_frames(contexts: Iterable[Context], runner: Runner) -> Mapping[str, Fra
     }
 
 
-def _parsed(parts: Sequence[str]) -> Frame:
-    frame: Frame = [parts[0]]
+def _parsed(parts: Sequence[str]) -> Layout:
+    layout: Layout = [parts[0]]
     for start, turn, end, text in zip(*(parts[n::4] for n in (1, 2, 3, 4)), strict=True):
-        frame += [(int(turn), bool(start), bool(end)), text]
-    return frame
+        layout += [(int(turn), bool(start), bool(end)), text]
+    return layout

@@ -13,10 +13,10 @@ from measurand.runs.runner import Pending
 CHARACTERS_A_TOKEN = 4
 
 
-def cost(batches: Sequence[Pending], backend: Backend) -> dict[str, Any]:
+def cost(batches: Sequence[tuple[Backend, Pending]]) -> dict[str, Any]:
     """Tokens are those of the requests that are not cached. Requests sent as one count as one."""
     total = Counter[str]()
-    for batch in batches:
+    for backend, batch in batches:
         missing = [batch.requests[index] for index in batch.missing]
         calls = [missing[first] for first, *_ in backend.bundles(missing)]
         requests = len(backend.bundles(batch.requests))
@@ -29,7 +29,7 @@ def cost(batches: Sequence[Pending], backend: Backend) -> dict[str, Any]:
                 call.max_tokens if isinstance(call, Generate) else backend.metered for call in calls
             ),
         )
-    return {**total, "assumed": backend.assumed}
+    return {**total, "assumed": any(backend.assumed for backend, _ in batches)}
 
 
 def _characters(requests: Sequence[Request], *, shared: bool) -> int:

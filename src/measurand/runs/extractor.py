@@ -48,13 +48,14 @@ def extract(trials: Sequence[Trial], readings: Sequence[Reading], runner: Runner
     replies = iter(runner.read(asked))
     updated, read, failed, cut_off = list(readings), 0, 0, 0
     for index, prompts in questions.items():
-        own = [next(replies) for _ in prompts]
-        if any(reply.status == Status.FAILED for reply in own):
+        answers = [next(replies) for _ in prompts]
+        if any(reply.status == Status.FAILED for reply in answers):
             failed += 1
-        elif any(reply.status == Status.CUT_OFF for reply in own):
+        elif any(reply.status == Status.CUT_OFF for reply in answers):
             cut_off += 1
-        elif found := _accepted(trials[index].prompt, readings[index], prompts, own):
-            updated[index], read = replace(found, status=Status.ANSWERED, rule=EXTRACTOR), read + 1
+        elif accepted := _accepted(trials[index].prompt, readings[index], prompts, answers):
+            updated[index] = replace(accepted, status=Status.ANSWERED, rule=EXTRACTOR)
+            read += 1
     return Extraction(updated, len(questions), read, failed, cut_off)
 
 

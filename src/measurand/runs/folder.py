@@ -18,9 +18,9 @@ import polars as pl
 
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
-from measurand.core.records import RESULT_FORMAT, Estimate, Finding, Result
+from measurand.core.records import RESULT_FORMAT, Estimate, Finding, Result, Run
 from measurand.core.version import __version__
-from measurand.runs.observations import SCHEMA
+from measurand.runs.observations import with_every_column
 
 RUN_FORMAT = 1
 MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
@@ -29,14 +29,8 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
     "result.json",
     "report.html",
 )
-# The tables that some studies add.
-MEASUREMENTS, VERDICTS, RESPONDENTS, SCORES, ITEMS = EXTRAS = (
-    "measurements.parquet",
-    "verdicts.parquet",
-    "respondents.parquet",
-    "scores.parquet",
-    "items.parquet",
-)
+# The tables that a folder may hold without naming them in its manifest.
+UNLISTED_TABLES = ("measurements", "verdicts", "respondents", "scores", "items")
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
     *("math_verify", "sacrebleu", "openai", "anthropic", "ray"),
@@ -83,29 +77,77 @@ def prepare(folder: Path, *, flag: str = "--out") -> None:
         ) from error
 
 
-def write_run(
-    folder: Path,
-    manifest: Mapping[str, Any],
-    table: pl.DataFrame,
-    result: Result,
-    report: str,
-    extra: Mapping[str, pl.DataFrame],
-) -> None:
+def new_csv(path: Path, what: str) -> Path:
+    """People add corrections and labels to these files, so none is written over."""
+    if path.suffix.lower() != ".csv":
+        raise UsageError(f"{what} needs a file that ends in .csv, and {path} does not.")
+    if path.exists():
+        raise UsageError(f"{what} needs a new file, and {path} is already there.")
+    prepare(path.parent, flag="a new path")
+    return path
+
+
+def write_observations(folder: Path, run: Run) -> Path:
+    """Store a run before its analysis, and say where: in `folder`, unless that holds another."""
+    place = folder
+    if any((folder / name).exists() for name in FILES):
+        place = folder / f"unfinished-{_stamp()}"
+    with _drafted(folder, {MANIFEST: run.manifest, **_tables(run)}) as draft:
+        place.mkdir(exist_ok=True)
+        _keep_other_run(place, run.manifest)
+        _move_files(draft, place)
+    return place
+
+
+def write_result(folder: Path, place: Path, before: Run, run: Run, result: Result) -> None:
+    """Complete the run that `write_observations` put in `place`, as its analysis has left it."""
+    stored = _tables(before)
+    changed = {name: rows for name, rows in _tables(run).items() if rows is not stored.get(name)}
+    with _drafted(folder, {MANIFEST: run.manifest, RESULT: result.to_dict(), **changed}) as draft:
+        if place != folder:
+            _keep_other_run(folder, run.manifest)
+            (folder / REPORT).unlink(missing_ok=True)
+            _move_files(place, folder)
+            place.rmdir()
+        _move_files(draft, folder)
+
+
+def write_report(folder: Path, page: str) -> None:
+    with _drafted(folder, {REPORT: page}) as draft:
+        _move_files(draft, folder)
+
+
+def _tables(run: Run) -> dict[str, pl.DataFrame]:
+    further = {f"{name}.parquet": rows for name, rows in run.tables.items()}
+    return {OBSERVATIONS: run.observations, **further}
+
+
+@contextmanager
+def _drafted(folder: Path, files: Mapping[str, Any]) -> Iterator[Path]:
     """Files are written aside and then moved in, so a full disk leaves an earlier run whole."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
-        draft = Path(temporary)
-        for name, content in ((MANIFEST, manifest), (RESULT, result.to_dict())):
-            text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-            (draft / name).write_text(text + "\n", encoding="utf-8")
-        for name, rows in {OBSERVATIONS: table, **extra}.items():
-            with (draft / name).open("wb") as stream:
-                rows.write_parquet(stream)
-        (draft / REPORT).write_text(report, encoding="utf-8")
+        for name, content in files.items():
+            path = Path(temporary, name)
+            if isinstance(content, pl.DataFrame):
+                with path.open("wb") as stream:
+                    content.write_parquet(stream)
+            elif isinstance(content, str):
+                path.write_text(content, encoding="utf-8")
+            else:
+                text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+                path.write_text(text + "\n", encoding="utf-8")
         with _uninterrupted():
-            _keep_other_run(folder, manifest["id"])
-            for name in (*FILES, *extra):
-                (draft / name).replace(folder / name)
+            yield Path(temporary)
+
+
+def _move_files(source: Path, destination: Path) -> None:
+    for file in list(source.iterdir()):
+        file.replace(destination / file.name)
+
+
+def _stamp() -> str:
+    return datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
 
 
 @contextmanager
@@ -124,41 +166,62 @@ def _uninterrupted() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
-def read_run(folder: Path) -> tuple[dict[str, Any], pl.DataFrame]:
-    """A run's manifest and observations."""
+def read_run(folder: Path) -> Run:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] > RUN_FORMAT:
             raise ValueError(f"its format {manifest['format']} needs a newer measurand")
-        table = pl.read_parquet(folder / OBSERVATIONS, glob=False)
-        # A format may gain columns, which are null in the folders that lack them.
-        absent = {name: pl.lit(None, kind) for name, kind in SCHEMA.items() if name not in table}
-        return manifest, table.with_columns(**absent)
+        observations = with_every_column(pl.read_parquet(folder / OBSERVATIONS, glob=False))
+        tables = {
+            file.stem: pl.read_parquet(file, glob=False) for file in _table_files(folder, manifest)
+        }
+        return Run(manifest, observations, tables)
     except (OSError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
         raise UsageError(f"{folder} is not a readable run folder: {error}.") from error
 
 
+def read_scores(folder: Path) -> Run:
+    """A run that holds a model's scores on tasks, and not another study or a view of other runs."""
+    run = read_run(folder)
+    if "setup" not in run.manifest:
+        is_view = run.manifest.get("study") in (None, "compare")
+        what = "is a view of other runs. Name one of those" if is_view else "has no model's score"
+        raise UsageError(f"{folder} was written by '{run.manifest.get('command')}', and {what}.")
+    return run
+
+
+def _table_files(folder: Path, manifest: Mapping[str, Any]) -> list[Path]:
+    names = manifest.get("tables", UNLISTED_TABLES)
+    return sorted(file for file in folder.glob("*.parquet") if file.stem in names)
+
+
 def read_result(folder: Path) -> Result:
+    if (folder / OBSERVATIONS).exists() and not (folder / RESULT).exists():
+        raise UsageError(
+            f"{folder} has observations and no result. Make one with: measurand score {folder}"
+        )
     try:
         stored = json.loads((folder / RESULT).read_bytes())
         if stored["format"] > RESULT_FORMAT:
             raise ValueError(f"its format {stored['format']} needs a newer measurand")
-        estimates = tuple(Estimate(**found) for found in stored["estimates"])
-        findings = tuple(Finding(**found) for found in stored["findings"])
+        estimates = tuple(Estimate(**fields) for fields in stored["estimates"])
+        findings = tuple(Finding(**fields) for fields in stored["findings"])
         return Result(stored["command"], estimates, findings, stored["details"], folder)
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise UsageError(f"{folder} has no readable {RESULT}: {error}.") from error
 
 
-def _keep_other_run(folder: Path, new_id: str) -> None:
-    present = [name for name in (*FILES, *EXTRAS) if (folder / name).exists()]
+def _keep_other_run(folder: Path, new: Mapping[str, Any]) -> None:
+    """Move aside the files of a different run, and any that the new one would replace."""
+    tables = _table_files(folder, new)
     with suppress(OSError, ValueError, LookupError, TypeError):
-        if json.loads((folder / MANIFEST).read_bytes())["id"] == new_id:
+        old = json.loads((folder / MANIFEST).read_bytes())
+        if old["id"] == new["id"]:
             return
-    if present:
-        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-        kept = folder / f"previous-{stamp}"
+        tables += _table_files(folder, old)
+    if present := {file for file in (*tables, *map(folder.joinpath, FILES)) if file.exists()}:
+        kept = folder / f"previous-{_stamp()}"
         kept.mkdir()
-        for name in present:
-            (folder / name).rename(kept / name)
+        for file in present:
+            file.rename(kept / file.name)
         log.warning("%s held a different run, which is now in %s.", folder, kept)

@@ -4,12 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import SupportsFloat
 
 from measurand.answers.grading import same_answer, strictly_right
 from measurand.answers.sandbox import PASSED, Sandbox
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import DECLINED
 from measurand.core.errors import UsageError
+from measurand.core.phrases import shortened
 from measurand.core.records import Item, Reading, Status
 from measurand.runs.runner import Trial
 from measurand.tasks.task import Grader
@@ -28,7 +30,7 @@ def grade(
     graded, programs = list(readings), {}
     for index, (trial, reading) in enumerate(zip(trials, readings, strict=True)):
         item = trial.prompt.item
-        if trial.readout.name != "text" or reading.status == Status.FAILED:
+        if trial.readout.role != "response" or reading.status == Status.FAILED:
             continue
         if trial.task in graders:
             graded[index] = _by_grader(graders[trial.task], item, reading)
@@ -85,8 +87,11 @@ def _by_grader(grader: Grader, item: Item, reading: Reading) -> Reading:
     score = None if text is None or withheld else grader(item, text)
     if score is None:
         status: Status = Status.UNREADABLE if reading.status == Status.ANSWERED else reading.status
-    elif 0 <= score <= 1:
+    elif isinstance(score, SupportsFloat) and 0 <= float(score) <= 1:
         status = Status.ANSWERED
     else:
-        raise UsageError(f"The grader gave {score!r} to item {item.id}. Give 0 to 1, or None.")
+        raise UsageError(
+            f"The grader gave {shortened(repr(score))} to item {item.id}. "
+            "It must give a number from 0 to 1, True or False, or None if it cannot tell."
+        )
     return replace(reading, status=status, rule=OWN_GRADER, scores={"score": float(score or 0)})

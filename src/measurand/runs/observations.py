@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from itertools import count
 from typing import Any
 
 import polars as pl
@@ -19,7 +20,9 @@ from measurand.core.records import (
     Usage,
     as_dicts,
 )
+from measurand.readouts.probability import Probability
 from measurand.readouts.text import Text
+from measurand.readouts.verdict import Verdict
 from measurand.runs.runner import Trial
 
 SCORES = ("score", *(f"score_{n}" for n in ("strict", "norm", "bytes", "tokens", "unconditional")))
@@ -29,6 +32,8 @@ SCHEMA: dict[str, Any] = {
     "task": pl.String,
     "item": pl.String,
     "readout": pl.String,
+    "role": pl.String,
+    "trial": pl.Int64,
     "round": pl.Int32,
     "repeat": pl.Int32,
     "status": pl.String,
@@ -57,6 +62,7 @@ SCHEMA: dict[str, Any] = {
     "rule": pl.String,
     "span": pl.List(pl.Int32),
     "outcome": pl.String,
+    "state": pl.String,
     "truncated": pl.Int32,
     "straddled": pl.Boolean,
     "error": pl.String,
@@ -81,8 +87,16 @@ SCHEMA: dict[str, Any] = {
 AS_READ = (
     *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),
     *("response", "finish_reason", "stop_string", "rule", "span", "outcome", "truncated"),
-    *("straddled", "error", "written_token", "reasoning", "min_k", "metadata"),
+    *("straddled", "error", "written_token", "reasoning", "min_k", "metadata", "state"),
 )
+# The readouts that can read a stored response again, by the name that a manifest gives them.
+READERS: dict[str, type[Text]] = {"text": Text, "probability": Probability, "verdict": Verdict}
+# The roles of the readouts, for the folders that have no such column. Any other chooses.
+_ROLES = {
+    **dict.fromkeys(("text", "number", "reasoning"), "response"),
+    "perplexity": "document",
+    "probe": "state",
+}
 _NO_USAGE = asdict(Usage())
 
 
@@ -90,11 +104,20 @@ def tabulate(
     models: Iterable[str], trials: Sequence[Trial], readings: Sequence[Reading]
 ) -> pl.DataFrame:
     """`models` names the model of each trial in turn."""
-    rows = list(map(_row, models, trials, readings))
+    rows = list(map(_row, count(), models, trials, readings))
     columns = [_column(name, [row[name] for row in rows]) for name in SCHEMA]
     factors = dict.fromkeys(name for trial in trials for name in trial.factors)
     columns += [pl.Series(name, [trial.factors.get(name) for trial in trials]) for name in factors]
     return pl.DataFrame(columns)
+
+
+def with_every_column(table: pl.DataFrame) -> pl.DataFrame:
+    """A format may gain columns. Those that a folder lacks are derived, or else null."""
+    added = {name: pl.lit(None, kind) for name, kind in SCHEMA.items()}
+    if "readout" in table:
+        added["role"] = pl.col("readout").replace_strict(_ROLES, default="choice")
+        added["trial"] = pl.int_range(pl.len(), dtype=pl.Int64)
+    return table.with_columns(**{name: x for name, x in added.items() if name not in table})
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:
@@ -108,7 +131,7 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, values, dtype=SCHEMA[name])
 
 
-def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
+def _row(number: int, model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
     prompt, item, context = trial.prompt, trial.prompt.item, trial.prompt.context
     position, order = reading.position, prompt.order
     answer = None if position is None else order[position]
@@ -124,6 +147,8 @@ def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
         "task": trial.task,
         "item": item.id,
         "readout": trial.readout.name,
+        "role": trial.readout.role,
+        "trial": number,
         "round": 0,
         "repeat": trial.readout.repeat,
         "status": reading.status.value,
@@ -132,10 +157,10 @@ def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
         "parsed": reading.parsed if answer is None else label or item.options[answer],
         "target": item.target,
         **scores,
-        "logprobs": _in_own_order(reading.logprobs, order),
-        "logprobs_unconditional": _in_own_order(reading.logprobs_unconditional, order),
-        "censored": _in_own_order(reading.censored, order),
-        "n_tokens": _in_own_order(reading.n_tokens, order),
+        "logprobs": _in_item_order(reading.logprobs, order),
+        "logprobs_unconditional": _in_item_order(reading.logprobs_unconditional, order),
+        "censored": _in_item_order(reading.censored, order),
+        "n_tokens": _in_item_order(reading.n_tokens, order),
         **{name: getattr(reading, name) for name in AS_READ},
         **({n: getattr(reading.usage, n) for n in _NO_USAGE} if reading.usage else _NO_USAGE),
         "kind": item.kind,
@@ -153,13 +178,13 @@ def _row(model: str, trial: Trial, reading: Reading) -> dict[str, Any]:
     }
 
 
-def _in_own_order(values: Sequence[float] | None, order: Sequence[int]) -> Sequence[float] | None:
+def _in_item_order(values: Sequence[float] | None, order: Sequence[int]) -> Sequence[float] | None:
     if values is None or len(values) != len(order):
         return values
     return [value for _, value in sorted(zip(order, values, strict=True))]
 
 
-def written_trial(row: Mapping[str, Any]) -> tuple[Trial, Generated]:
+def written_trial(row: Mapping[str, Any], reader: type[Text]) -> tuple[Trial, Generated]:
     """The inverse of `tabulate` for a row that holds a response."""
     item = Item(
         row["item"],
@@ -175,11 +200,10 @@ def written_trial(row: Mapping[str, Any]) -> tuple[Trial, Generated]:
     context = tuple(Message(**turn) for turn in turns) or row["prompt"]
     shown = tuple(row["labels"]), tuple(row["shown"])
     prompt = Prompt(context, item, *shown, row["shots"], prefill=row["prefill"])
-    factors = {name: value for name, value in row.items() if name not in SCHEMA}
     reply = Generated(
         row["response"],
         **{name: row[name] for name in ("finish_reason", "stop_string", "truncated", "reasoning")},
         usage=Usage(**{name: row[name] for name in _NO_USAGE}),
         metadata=row["metadata"],
     )
-    return Trial(row["task"], factors, prompt, Text(repeat=row["repeat"])), reply
+    return Trial(row["task"], {}, prompt, reader(repeat=row["repeat"], name=row["readout"])), reply

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from measurand.backends.protocol import Backend, Failure, Reply, Request
+from measurand.backends.protocol import Backend, Failure, Generated, Reply, Request
 from measurand.core.errors import BackendError
 from measurand.core.records import BASELINE, Prompt, Reading, Status
 from measurand.readouts.base import Readout
@@ -40,7 +40,7 @@ def factors_of(
 
 @dataclass(frozen=True)
 class Pending:
-    """Distinct requests, with the replies that the cache holds. `needs` follow the trials."""
+    """Distinct requests, with the replies so far. `needs` are each trial's requests, by index."""
 
     trials: Sequence[Trial]
     needs: list[list[int]]
@@ -52,6 +52,27 @@ class Pending:
     def missing(self) -> list[int]:
         return [index for index, reply in enumerate(self.replies) if reply is None]
 
+    def readings(self, unanswered: str) -> list[Reading]:
+        """`unanswered` is the error of a trial that still lacks a reply."""
+        replies = [reply or Failure(unanswered) for reply in self.replies]
+        return [
+            reading_of(trial, [replies[index] for index in need])
+            for trial, need in zip(self.trials, self.needs, strict=True)
+        ]
+
+    def salvaged(self) -> list[Reading]:
+        """After an error, which may be a readout's own: what it cannot read is kept as it came."""
+        replies = [x or Failure("the command stopped before they were asked") for x in self.replies]
+        readings = []
+        for trial, need in zip(self.trials, self.needs, strict=True):
+            try:
+                readings.append(reading_of(trial, [replies[index] for index in need]))
+            except Exception as error:
+                first = replies[need[0]]
+                text = first.text if isinstance(first, Generated) else repr(first)
+                readings.append(Reading(Status.FAILED, response=text, error=repr(error)))
+        return readings
+
 
 @dataclass
 class Runner:
@@ -62,10 +83,13 @@ class Runner:
     cache_hits: int = 0
 
     def read(self, trials: Sequence[Trial]) -> list[Reading]:
-        return self.finish(self.prepare(trials))
+        pending = self.prepare(trials)
+        return pending.readings(self.fill(pending))
 
     def ask(self, requests: list[Request]) -> list[Reply]:
-        return self._replies(Pending((), [], requests, *self._looked_up(requests)))
+        pending = Pending((), [], requests, *self._looked_up(requests))
+        unanswered = Failure(self.fill(pending))
+        return [reply or unanswered for reply in pending.replies]
 
     def work(self) -> dict[str, Any]:
         counts = {"requests": self.requests, "cache_hits": self.cache_hits}
@@ -80,25 +104,18 @@ class Runner:
         ]
         return Pending(trials, needs, list(distinct), *self._looked_up(list(distinct)))
 
-    def finish(self, pending: Pending) -> list[Reading]:
-        replies = self._replies(pending)
-        return [
-            reading_of(trial, [replies[index] for index in need])
-            for trial, need in zip(pending.trials, pending.needs, strict=True)
-        ]
-
     def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[Reply | None]]:
         if self.cache is None:
             return [], [None] * len(requests)
         keys = [request_key(self.backend.fingerprint, request) for request in requests]
         return keys, self.cache.get(keys)
 
-    def _replies(self, pending: Pending) -> list[Reply]:
+    def fill(self, pending: Pending) -> str:
+        """Put each reply in `pending` as it comes. Returns the reason for any that stay missing."""
         requests, keys, missing = pending.requests, pending.keys, pending.missing
-        replies = list(pending.replies)
         self.requests += len(requests)
         self.cache_hits += len(requests) - len(missing)
-        unanswered, done = Failure("the model never replied"), 0
+        unanswered, done = "the model never replied", 0
         if missing:
             report = self.progress or (lambda done, total: None)
             report(0, len(missing))
@@ -106,7 +123,7 @@ class Runner:
                 with closing(self.backend.answer([requests[i] for i in missing])) as batches:
                     for batch in batches:
                         for index, reply in batch:
-                            replies[missing[index]] = reply
+                            pending.replies[missing[index]] = reply
                         if self.cache is not None:
                             self.cache.put((keys[missing[index]], reply) for index, reply in batch)
                             if self.backend.metered:
@@ -114,11 +131,11 @@ class Runner:
                         done += len(batch)
                         report(done, len(missing))
             except BackendError as error:
-                unanswered = Failure(str(error))
+                unanswered = str(error)
             finally:
                 if self.cache is not None:
                     self.cache.flush()
-        return [reply or unanswered for reply in replies]
+        return unanswered
 
 
 def reading_of(trial: Trial, replies: Sequence[Reply]) -> Reading:

@@ -9,6 +9,7 @@ from measurand.backends.function.backend import FunctionBackend
 from measurand.backends.function.names import import_function
 from measurand.backends.kinds import ModelKind, kind_of, plugin_for
 from measurand.backends.local.backend import LocalBackend, local_options
+from measurand.backends.local.checkpoint import has_weights_on_disk
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import APIS, api_of, prefix_of
 from measurand.backends.served.backend import ServedBackend
@@ -45,8 +46,12 @@ def open_backend(
     allowance: Allowance | None = None,
     *,
     may_import: bool = False,
+    may_download: bool = True,
 ) -> Backend:
-    """`may_import` says that the user gave this name, and no file or manifest did."""
+    """`may_import` says that the user gave this name, and no file or manifest did.
+
+    Without `may_download`, a model whose weights are not on disk can be described and not asked.
+    """
     if isinstance(model, Backend):
         return model
     allowance = allowance or Allowance(settings.max_requests)
@@ -64,6 +69,8 @@ def open_backend(
             return LoadedBackend(model, settings)
         case ModelKind.PLUGIN:
             return _open_plugin(str(model), settings)
+    if not (may_download or has_weights_on_disk(str(model))):
+        return LocalBackend(str(model), with_weights=False, **local_options(settings))
     if settings.ray:
         return ClusterBackend(str(model), settings)
     return LocalBackend(str(model), **local_options(settings))

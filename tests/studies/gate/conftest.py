@@ -1,6 +1,6 @@
 import pytest
 
-from measurand.report import gates
+from measurand.studies.gate import view as gates
 from measurand.stats import scales
 
 

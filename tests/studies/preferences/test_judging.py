@@ -15,7 +15,7 @@ from measurand import UsageError
 from measurand.backends.protocol import Distribution, Failure, Generated, NextToken
 from measurand.cli import app
 from measurand.session import models
-from measurand.studies.judge.asking import Asking
+from measurand.runs.judge_prompts import Asking
 from tests.fakes import Fair, Says, failing, levels
 from tests.servers import Quiz, Server
 

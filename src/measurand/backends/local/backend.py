@@ -42,10 +42,11 @@ class LocalBackend(Backend):
         tree: bool = True,
         window: int | None = None,
         split: bool = False,
+        with_weights: bool = True,
     ) -> None:
         require_extra("local", "torch", "transformers")
         self.name, self.tree, self.window, self.split = model, tree, window, split
-        self.checkpoint = find_checkpoint(model)
+        self.checkpoint = find_checkpoint(model, with_weights=with_weights)
         self.device = device or best_device()
         self.dtype = dtype or default_dtype(self.device, self.checkpoint.saved_dtype())
         self.has_chat_template = self.checkpoint.chat_template() is not None

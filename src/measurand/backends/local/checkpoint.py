@@ -90,6 +90,11 @@ def find_checkpoint(model: str, *, with_weights: bool = True) -> Checkpoint:
     return Checkpoint(folder, revision, stamps, _hashes(stamps), base)
 
 
+def has_weights_on_disk(model: str) -> bool:
+    folder = find_checkpoint(model, with_weights=False).folder
+    return any(_matching(folder, patterns) for patterns in WEIGHTS)
+
+
 def _matching(folder: Path, patterns: list[str]) -> set[Path]:
     return {file for pattern in patterns for file in folder.glob(pattern)}
 

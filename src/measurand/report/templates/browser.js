@@ -79,15 +79,15 @@ class Observations {
   // The prompt as titled blocks: one if its exact text is known, and otherwise one for each turn.
   async prompt(index, { run, model }) {
     this.prompts ??= unpackPrompts(this.packedPrompts);
-    const { codes, pieces, starts, frames } = await this.prompts;
+    const { codes, pieces, starts, layouts } = await this.prompts;
     const own = pieces.codes.slice(starts[codes[index]], starts[codes[index] + 1]);
     const text = own.map((code) => pieces.values[code]).join("");
     if (text[0] === "P") return [["Prompt", text.slice(1)]];
     const turns = JSON.parse(text.slice(1));
-    const shapes = frames[run] ?? frames[run ? `${run}: ${model}` : model];
-    const frame = shapes?.[turns.map((turn) => turn.role).join(",")];
-    if (!frame) return turns.map((turn) => [`Prompt: ${turn.role}`, turn.content]);
-    const filled = frame.map((part) => {
+    const shapes = layouts[run] ?? layouts[run ? `${run}: ${model}` : model];
+    const layout = shapes?.[turns.map((turn) => turn.role).join(",")];
+    if (!layout) return turns.map((turn) => [`Prompt: ${turn.role}`, turn.content]);
+    const filled = layout.map((part) => {
       if (typeof part === "string") return part;
       const [turn, keepsStart, keepsEnd] = part;
       const content = keepsStart ? turns[turn].content : turns[turn].content.trimStart();

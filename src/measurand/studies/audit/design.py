@@ -22,7 +22,7 @@ from measurand.studies.audit.factors import (
     Choices,
     chosen_factors,
 )
-from measurand.studies.design import cross
+from measurand.session.design import cross
 from measurand.tasks.task import Task
 
 

@@ -11,7 +11,7 @@ from measurand.analysis.benchmark import NON_ANSWERS
 from measurand.analysis.checks import Size, change, share
 from measurand.analysis.estimates import By, estimate
 from measurand.analysis.overlap import reference_overlap
-from measurand.analysis.pairing import CROSSED, ROTATIONS, STATED, with_flips
+from measurand.analysis.pairing import CROSSED, ROTATIONS, STATED, against_baseline, with_flips
 from measurand.core.phrases import counted, percent, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
@@ -42,24 +42,6 @@ class Effect:
     def of(self, measure: str) -> Floats:
         values = self.measures[measure]
         return values[~np.isnan(values)]
-
-
-def against_baseline(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
-    """The rows that got a reply, beside the baseline's answer where that is `paired` with one."""
-    replied = rows.filter(pl.col("status") != Status.FAILED).with_columns(
-        STATED, asked=pl.coalesce("prompt", "messages")
-    )
-    keys = [*within, "item", "repeat"]
-    partners = replied.filter(ROTATIONS).select(
-        *keys,
-        pl.col("^(stated|answer|status|score|token_f1|asked)$").name.suffix("_was"),
-        partner="order",
-        paired=pl.lit(True),
-    )
-    pairs = replied.with_columns(partner=pl.when(CROSSED).then("order").otherwise(0)).join(
-        partners, on=[*keys, "partner"], how="left", maintain_order="left"
-    )
-    return with_flips(pairs, "stated_was")
 
 
 def effects(rows: pl.DataFrame, items: pl.Series) -> list[Effect]:

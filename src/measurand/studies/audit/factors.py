@@ -13,8 +13,7 @@ from measurand.tasks.task import Task
 
 # The labels rotate over options that stay, or the options rotate and take their labels along.
 SHIFTED, MOVED = "shifted-labels", "moved-options"
-# Not a way to ask the question: it finds the prior for contextual calibration.
-PROBE = "content-free"
+
 # With a baseline that samples: the same prompts again, to show what chance alone does.
 CHANCE = "chance"
 TEMPERATURES = (0.0, 0.7, 1.0)

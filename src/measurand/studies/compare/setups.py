@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.setups import TASK_FACTS
 from measurand.analysis.estimates import By
 from measurand.core.hashes import digest
 from measurand.core.phrases import counted, listed, shortened
@@ -18,7 +19,6 @@ _STATED = (
     *("temperature", "top_p", "repeats"),
 )
 _SETTINGS = ("seed", "window", "engine", "extractor")
-TASK_FACTS = ("kinds", "max_tokens", "stop", "own_grader")
 MOST_CHARACTERS = 60
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from measurand.analysis.judges import judges_itself
 from measurand.analysis.checks import Check, conclude, share
 from measurand.analysis.estimates import By, estimate, split
 from measurand.core.phrases import listed, percent
 from measurand.core.records import Estimate, Finding, Result
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
 from measurand.stats.prediction_powered import correlation
-from measurand.studies.judge.asking import Mode
+from measurand.runs.judge_prompts import Mode
 from measurand.studies.judge.audit import TOLERANCES, audit, counts, per_prompt
 from measurand.studies.judge.win_rates import win_rates
 
@@ -82,16 +83,3 @@ def _stretched(found: Interval, least: float, span: float) -> Interval:
         None if x is None else least + span * x for x in (found.value, found.low, found.high)
     )
     return Interval(value, low, high, found.n)
-
-
-def judges_itself(by: By, models: list[str]) -> Iterator[Finding]:
-    def bare(name: str) -> str:
-        own = name.partition(" (")[0].partition("@")[0].rstrip("/").rpartition("/")[2]
-        return own.casefold().removeprefix("openai:").removeprefix("anthropic:")
-
-    if same := [model for model in models if bare(model) == bare(by["judge"])]:
-        message = (
-            f"The judge is a model under test, {listed(same)}, and judges tend to favour their own "
-            "responses. Use another."
-        )
-        yield Finding("judge-is-contestant", "warn", dict(by), message)

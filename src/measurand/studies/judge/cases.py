@@ -17,7 +17,7 @@ from measurand.runs.outputs import Outputs, pair_columns
 from measurand.runs.preferences import wins
 from measurand.runs.runner import Trial
 from measurand.studies.judge import verdicts
-from measurand.studies.judge.asking import SCALES, Asking, Mode
+from measurand.runs.judge_prompts import SCALES, JudgePrompt, Mode
 
 
 def named(baseline: str | None, models: Sequence[str]) -> str | None:
@@ -107,7 +107,7 @@ def _labels(frame: Frame, mode: Mode, given: str | None) -> list[float | None]:
     return values.to_list()
 
 
-def trials(table: pl.DataFrame, outputs: Outputs, asking: Asking) -> list[Trial]:
+def trials(table: pl.DataFrame, outputs: Outputs, asking: JudgePrompt) -> list[Trial]:
     found = []
     for row in table.iter_rows(named=True):
         key = row["prompt_id"]
@@ -123,7 +123,7 @@ def trials(table: pl.DataFrame, outputs: Outputs, asking: Asking) -> list[Trial]
 
 
 def with_verdicts(
-    table: pl.DataFrame, asking: Asking, asked: Sequence[Trial], readings: Sequence[Reading]
+    table: pl.DataFrame, asking: JudgePrompt, asked: Sequence[Trial], readings: Sequence[Reading]
 ) -> pl.DataFrame:
     values, picks = (
         pl.Series(list(map(read, asked, readings)), dtype=pl.Float64)
@@ -134,31 +134,6 @@ def with_verdicts(
     return table.with_columns(
         verdict=(values[::2] + values[1::2]) / 2, first=picks[::2], second=picks[1::2]
     )
-
-
-def obstacles(
-    readings: Sequence[Reading], asking: Asking, asked: Sequence[Trial]
-) -> Iterator[Finding]:
-    if errors := [reading.error or "" for reading in readings if reading.status == Status.FAILED]:
-        yield incomplete(
-            f"The judge gave no reply to {counted(len(errors), 'prompt')}", errors[0], {}
-        )
-    causes = Counter(
-        "too long for its window"
-        if reading.truncated
-        else "with too little probability on the labels"
-        if reading.status == Status.ANSWERED
-        else reading.status.replace("_", " ")
-        for trial, reading in zip(asked, readings, strict=True)
-        if reading.status != Status.FAILED and asking.value(trial, reading) is None
-    )
-    if causes:
-        parts = listed([f"{count:,} {cause}" for cause, count in causes.items()])
-        message = (
-            f"Of the judge's {len(readings):,} replies, these give no verdict: {parts}. They are "
-            "left out, and count as no tie or loss."
-        )
-        yield Finding("no-verdict", "warn", {}, message)
 
 
 def of_outputs(outputs: Outputs) -> Iterator[Finding]:

@@ -1,0 +1,85 @@
+"""A command's arguments and flags, made from its function's parameters and its settings."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from types import UnionType
+from typing import Annotated, Any, get_args
+
+import typer
+from typer.core import TyperCommand
+
+from measurand.core.settings import flag
+from measurand.session.command import Command
+from measurand.session.parameters import Parameter
+
+JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspect.Signature:
+    shown = [x for x in command.parameters.values() if not x.flag.python_only]
+    parameters = [_of_parameter(parameter, helps.get(parameter.name)) for parameter in shown]
+    if json:
+        parameters.append(_keyword("as_json", JSON, False))
+    return inspect.Signature([*parameters, *_of_settings(command)])
+
+
+def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _of_parameter(parameter: Parameter, help_: str | None) -> inspect.Parameter:
+    """A positional parameter is an argument, unless it has a flag's name, as a model has."""
+    takes, spelling, default = parameter.takes, parameter.flag, parameter.default
+    kind: Any = takes.typed_as if takes else parameter.plain
+    if isinstance(kind, UnionType):
+        kind = get_args(kind)[0]
+    if takes and takes.many:
+        kind = list[kind]
+    if default is None or default == ():
+        kind, default = kind | None, None
+    if parameter.is_positional and not spelling.names:
+        return _keyword(parameter.name, Annotated[kind, typer.Argument(help=help_)], default)
+    # A switch that is off by default needs no --no- form.
+    names = spelling.names or ([flag(parameter.name)] if default is False else [])
+    option = typer.Option(
+        *names, help=help_, envvar=spelling.envvar, rich_help_panel=spelling.panel
+    )
+    return _keyword(parameter.name, Annotated[kind, option], default)
+
+
+def _of_settings(command: Command) -> Iterator[inspect.Parameter]:
+    for name, field in command.settings.items():
+        names = [flag(name)] if field.default is False else []
+        # Long lists of choices would squeeze the help text, which names them anyway.
+        metavar = "<name>" if "Literal" in str(field.annotation) else None
+        # A few settings need no headings.
+        panel = field.json_schema_extra["panel"] if len(command.settings) > 5 else None
+        option = typer.Option(
+            *names, help=field.description, metavar=metavar, rich_help_panel=panel
+        )
+        kind = str | None if "dict[" in str(field.annotation) else field.annotation
+        yield _keyword(name, Annotated[kind, option], field.default)
+
+
+def parser_of(command: Command) -> type[TyperCommand]:
+    """One that lets the flags that spread take several words."""
+    spreading = {
+        name
+        for parameter in command.parameters.values()
+        if parameter.flag.spreads
+        for name in parameter.flag.names or [flag(parameter.name)]
+    }
+
+    class Spreading(TyperCommand):
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            words, current = list[str](), None
+            for word in args:
+                if word.startswith("-"):
+                    current = word if word in spreading else None
+                elif current and words[-1] != current:
+                    words.append(current)
+                words.append(word)
+            return super().parse_args(ctx, words)
+
+    return Spreading

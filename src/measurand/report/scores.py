@@ -1,0 +1,163 @@
+"""The parts of a view that every study of a model's scores on tasks shares."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from measurand.analysis.mismatch import paired
+from measurand.analysis.pairing import ROTATIONS
+from measurand.core.phrases import shortened
+from measurand.core.records import Estimate, Result
+from measurand.report.figures import MOST_CHART_ROWS, Heatmap, Intervals, Shaded
+from measurand.report.view import Chart, Grid
+
+# The labels of a headline estimate. Any further one makes it part of a breakdown.
+HEADLINE = {"model", "task", "readout"}
+MOST_CHARTED_TASKS = 12
+# A readout that ranks always has an answer, so these would be rows of zeros.
+_NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
+_RANKING = ("first-token", "likelihood")
+
+
+def title_text(setup: Mapping[str, Any]) -> str:
+    return f"{setup['model']} on {', '.join(setup['tasks'])}"
+
+
+def setup_text(setup: Mapping[str, Any]) -> str:
+    if "file" in setup:
+        return (
+            f"responses from {setup['file']}; their chat mode, system prompt and shots are unknown"
+        )
+    shots = f"{setup['shots']}-shot"
+    if setup["shots"] is None:
+        shots = ", ".join(f"{n}-shot on {task}" for task, n in setup["shots_by_task"].items())
+    if setup["resample_shots"]:
+        shots += ", drawn for each item"
+    if short := setup["items_with_fewer_shots"]:
+        shots += f" (fewer on {short:,} items)"
+    system = "no system prompt given"
+    if setup["system"]:
+        system = f"system prompt {shortened(setup['system'])!r}"
+    elif any(setup["system_by_task"].values()):
+        system = "each task's own system prompt"
+    parts = ["chat template" if setup["chat"] else "no chat template", system, shots]
+    if setup["chain_of_thought"]:
+        parts.append("chain of thought")
+    if setup["prefill"]:
+        parts.append(f"prefill {setup['prefill']!r}")
+    if setup["temperature"]:
+        drawn = f"temperature {setup['temperature']} and top-p {setup['top_p']}"
+        parts.append(f"{setup['repeats']} sampled an item at {drawn}")
+    if setup["dtype"]:
+        parts.append(f"{setup['dtype']} on {setup['device']}")
+    if server := setup.get("server"):
+        if server["thinking"]:
+            parts.append(f"thinking {server['thinking']}")
+        if server["extra_body"]:
+            parts.append(shortened(json.dumps(server["extra_body"])))
+        parts.append(f"served at {server['url']}")
+    return ", ".join(parts)
+
+
+def score_grids(result: Result) -> list[Grid]:
+    """Each task's headline, then its breakdowns."""
+    tasks: dict[tuple[str, str], dict[str, Grid]] = {}
+    several_models = len({estimate.by["model"] for estimate in result.estimates}) > 1
+    for estimate in result.estimates:
+        by = estimate.by
+        if estimate.name in _NON_ANSWERS and by["readout"] in _RANKING and not estimate.value:
+            continue
+        model, task = by["model"], by["task"]
+        title, row, column = _place(estimate)
+        grids = tasks.setdefault((model, task), {})
+        if title not in grids:
+            subject = f"{model} on {task}" if several_models else task
+            grids[title] = Grid(
+                f"{subject}: {title}" if title else subject,
+                breakdown=bool(by.keys() - HEADLINE),
+                notes=[] if title else list(count_lines(result.details["counts"], model, task)),
+            )
+        grids[title].put(row, column, estimate)
+    return [
+        grid
+        for grids in tasks.values()
+        for grid in sorted(grids.values(), key=lambda grid: grid.breakdown)
+    ]
+
+
+def _place(estimate: Estimate) -> tuple[str, str, str]:
+    """The title of an estimate's grid, and its row and column there."""
+    by = estimate.by
+    further, readout = [label for label in by if label not in HEADLINE], by.get("readout", "value")
+    if not further:
+        return "" if "readout" in by else "across readouts", estimate.name, readout
+    if estimate.name == "choice_share":
+        title = f"{readout}'s choice_share of each option, by {further[-2]}"
+        return title, by[further[-2]], by["option"]
+    return f"{estimate.name} by {further[-1]}", by[further[-1]], readout
+
+
+def count_lines(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> Iterator[str]:
+    for tally in counts:
+        if (tally["by"]["model"], tally["by"]["task"]) == (model, task):
+            shown = {name: n for name, n in tally.items() if name not in ("by", "prompts") and n}
+            parts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in shown.items())
+            yield f"{tally['by']['readout']}: {parts}"
+
+
+def named(result: Result, name: str, *labels: str) -> list[Estimate]:
+    """The estimates called `name` that have exactly these labels beyond the headline's."""
+    wanted = set(labels)
+    return [e for e in result.estimates if e.name == name and e.by.keys() - HEADLINE == wanted]
+
+
+def accuracy_charts(results: Mapping[str, Result]) -> Iterator[Chart]:
+    """A chart for each task with two scores or more to set side by side. `results` go by run."""
+    tasks: dict[str, list[tuple[str, Estimate]]] = {}
+    for run, result in results.items():
+        for estimate in named(result, "accuracy"):
+            tasks.setdefault(estimate.by["task"], []).append((run, estimate))
+    if len(tasks) > MOST_CHARTED_TASKS:
+        return
+    for task, scores in tasks.items():
+        models_differ = len({(e.by["readout"], e.by["model"]) for _, e in scores}) == len(scores)
+        panels: dict[str, dict[str, Estimate]] = {}
+        for run, estimate in scores:
+            row = estimate.by["model"] if models_differ else f"{estimate.by['model']} {run}"
+            panels.setdefault(estimate.by["readout"], {})[row] = estimate
+        if all(len(points) == 1 for points in panels.values()):
+            panels = {"accuracy": {estimate.by["readout"]: estimate for _, estimate in scores}}
+        low, high = min(e.low or 0 for _, e in scores), max(e.high or 0 for _, e in scores)
+        for title, points in panels.items():
+            if 1 < len(points) <= MOST_CHART_ROWS:
+                limits = {title: (low - 0.03, high + 0.03)}
+                figure = Intervals(list(points), {title: points}, limits=limits)
+                yield Chart("Scores", f"Accuracy on {task}, with 95% intervals.", figure)
+
+
+def mismatch_charts(observations: pl.DataFrame) -> Iterator[Chart]:
+    pairs = paired(observations.filter(ROTATIONS), "model", "task")
+    for (model, task), rows in pairs.group_by("model", "task", maintain_order=True):
+        labels = sorted(rows["labels"].explode().drop_nulls().unique(), key=lambda x: (len(x), x))
+        labels.append("none")
+        cells = rows.select(pl.col("first_label", "label").fill_null("none"))
+        counts = {first: dict.fromkeys(labels, 0) for first in labels}
+        for first, written, count in cells.group_by(pl.all()).len().iter_rows():
+            counts[first][written] = count
+        if not any(counts["none"].values()):
+            del counts["none"]
+        most = max(count for row in counts.values() for count in row.values())
+        shaded = {
+            first: [_count_cell(count, most, first == written) for written, count in row.items()]
+            for first, row in counts.items()
+        }
+        caption = f"{model} on {task}: {rows.height:,} prompts. Off the diagonal is a mismatch."
+        figure = Heatmap("written answer", labels, shaded, corner="first token")
+        yield Chart("First token against text", caption, figure)
+
+
+def _count_cell(count: int, most: int, agrees: bool) -> Shaded:
+    shade = 0.2 + 0.8 * count / most if count else 0.0
+    return Shaded(str(count), shade if agrees else -shade)

@@ -1,0 +1,41 @@
+"""What asking a model will cost, and what it did cost, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from measurand.core.phrases import counted
+from measurand.core.records import Result
+
+
+def cost_text(cost: Mapping[str, Any]) -> str:
+    text = f"Cost: {cost['requests']:,} requests, {cost['cached']:,} of them cached."
+    if cost["cached"] < cost["requests"]:
+        text += (
+            f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read, and at most "
+            f"{cost['most_tokens_to_write']:,} to write."
+        )
+    if cost["assumed"]:
+        text += " The server has not been probed, so every readout is taken to work."
+    return text
+
+
+def usage_lines(result: Result) -> list[str]:
+    askers = {"": result.details, " to the extractor": result.details.get("extractor", {})}
+    return [
+        _usage_text(details["work"], whom)
+        for whom, details in askers.items()
+        if "requests_sent" in details.get("work", ())
+    ]
+
+
+def _usage_text(work: Mapping[str, Any], whom: str) -> str:
+    retries = sum(work["retries"].values())
+    text = f"Sent {counted(work['requests_sent'], 'request')}{whom}"
+    text += f", {retries:,} of which had to be repeated" if retries else ""
+    if work["prompt_tokens"] is not None:
+        cached = f" ({work['cached_tokens']:,} from its cache)" if work["cached_tokens"] else ""
+        text += (
+            f". The server read {work['prompt_tokens']:,} tokens{cached} and wrote "
+            f"{work['completion_tokens'] or 0:,}"
+        )
+    return f"{text}."

@@ -1,0 +1,107 @@
+"""A model that a session has opened: what it offers, and the work that it has done."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+from measurand.backends.protocol import Backend, Lack, Sampling
+from measurand.core.errors import UsageError, unknown
+from measurand.core.phrases import listed
+from measurand.core.records import Finding, Item
+from measurand.core.settings import Settings
+from measurand.prompts.render import Variant
+from measurand.readouts.base import Readout
+from measurand.readouts.first_token import FirstToken
+from measurand.readouts.text import BUDGETS, Text, samples
+from measurand.runs.runner import Runner, Trial
+from measurand.session.models import running
+from measurand.session.questions import Questioner
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Model:
+    """`chat` says whether its chat template is used, and `notes` are findings for the result."""
+
+    backend: Backend
+    settings: Settings
+    chat: bool
+    rounds: int = 0
+    readout: str = ""
+    notes: list[Finding] = field(default_factory=list)
+    work: dict[str, Any] = field(default_factory=dict)
+    layouts: dict[str, Any] = field(default_factory=dict)
+    _runner: Runner | None = None
+    _open: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def name(self) -> str:
+        return self.backend.name
+
+    @property
+    def runner(self) -> Runner:
+        if self._runner is None:
+            self._runner = self._open.enter_context(running(self.backend, self.settings))
+            self._runner.requests = self.work.get("requests", 0)
+            self._runner.cache_hits = self.work.get("cache_hits", 0)
+        return self._runner
+
+    def close(self) -> None:
+        """Until it is next asked."""
+        self._runner = None
+        self._open.close()
+
+    def lack(self, trial: Trial) -> Lack | None:
+        """What it does not offer, of all that the trial needs."""
+        return lack_for(trial, self.backend)
+
+    def fall_back(
+        self, lack: Lack, dropped: str, kept: Sequence[str], task: str = "", advice: str = ""
+    ) -> None:
+        """Say that a readout which nobody named gives way to others."""
+        message = (
+            f"{self.name} offers no {lack.what}, so {task or 'it'} is read by {listed(kept)}, and "
+            f"not by {dropped}. Compare only scores of one readout.{advice}"
+        )
+        log.warning("%s", message)
+        by = {"task": task, "readout": dropped} if task else {}
+        self.notes.append(Finding("readout-dropped", "undetermined", by, message))
+
+    def choose_readout(self, named: str | None, written: Sequence[str] = ("text",)) -> str:
+        """The first token, unless one of `written` is named, or needed by the model or settings."""
+        names, sampled = ["first-token", *written], self.settings.temperature > 0
+        self.readout = (named or (written[0] if sampled else "first-token")).strip().lower()
+        if self.readout not in names:
+            raise unknown("readout", self.readout, names)
+        if self.readout != "first-token":
+            return self.readout
+        if sampled:
+            raise UsageError(f"--temperature needs --readout {' or '.join(written)}.")
+        (trial,) = self.questioner().trials("", Item("", "", ("", "")), "?", (0, 1))
+        if lack := self.lack(trial):
+            if named:
+                raise UsageError(
+                    f"{self.name} offers no {lack.what}. Use --readout {' or '.join(written)}."
+                )
+            self.readout = written[0]
+            self.fall_back(lack, "first-token", [self.readout])
+        return self.readout
+
+    def questioner(
+        self, writer: Callable[[Sampling | None, int], Readout] | None = None
+    ) -> Questioner:
+        """By the readout of `choose_readout`. `writer` builds a written one, for a repeat."""
+        settings = self.settings
+        variant = Variant(chat=self.chat, system=settings.system)
+        if (self.readout or self.choose_readout(None)) == "first-token":
+            return Questioner(variant, [FirstToken()])
+        budget = settings.max_tokens or BUDGETS["choice"]
+        writer = writer or (lambda sampling, repeat: Text(budget, sampling, repeat))
+        return Questioner(variant, [writer(sampling, n) for n, sampling in samples(settings)])
+
+
+def lack_for(trial: Trial, backend: Backend) -> Lack | None:
+    return next(filter(None, map(backend.lacks, trial.readout.requests(trial.prompt))), None)

@@ -1,0 +1,98 @@
+"""Open a model for a plan of tasks, and record all that a reader of its scores must know."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from measurand.analysis.corrections import Corrections, corrections_table, read_corrections
+from measurand.core.hashes import digest
+from measurand.core.records import Finding
+from measurand.files.sources import path_of
+from measurand.session.asked_model import Model
+from measurand.session.grading import open_grading
+from measurand.session.models import check_flags
+from measurand.session.parameters import is_path
+from measurand.session.planning import Plan
+from measurand.session.reach import within_reach
+from measurand.session.session import Session
+
+_STATED = {"resample_shots", "prefill", "chain_of_thought", "temperature", "top_p", "repeats"}
+
+
+def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, Plan]:
+    """The model, and the plan with the readouts that it offers. What it writes will be graded."""
+    settings = plan.settings
+    if settings.corrections:
+        items = [(task.name, item) for task in plan.whole for item in task.items]
+        keep_corrections(
+            session, read_corrections(path_of(settings.corrections), items, strict=True)
+        )
+    written = [
+        task
+        for task in plan.tasks
+        if any(readout.role == "response" for readout in plan.readouts[task.name])
+    ]
+    judges = [task.judge.model for task in written if task.judge]
+    kinds = {kind for task in written if not task.grader for kind in task.kinds}
+    check_flags(given, settings, judges)
+    if not session.dry_run:
+        may_import = session.may_import(settings.extractor)
+        session.grading = open_grading(
+            settings, kinds, written, given, session.allowance, may_import=may_import
+        )
+    model = session.open(given, settings=settings)
+    plan = within_reach(plan, model)
+    session.name_folder(plan.tasks[0].name)
+    session.note(*_notes(plan, model))
+    session.record(
+        given={
+            "model": str(given) if is_path(given) else None,
+            "tasks": [str(task) if is_path(task) else None for task in plan.given],
+        },
+        tasks=plan.describe_tasks(),
+        settings=settings.model_dump() | {"chat": model.chat},
+        setup=_setup(plan, model),
+    )
+    return model, plan
+
+
+def keep_corrections(session: Session, corrections: Corrections) -> None:
+    session.keep("corrections", corrections_table(corrections))
+    session.record(corrections=digest(sorted(corrections.items())))
+
+
+def _notes(plan: Plan, model: Model) -> Iterator[Finding]:
+    for task in plan.tasks:
+        yield from task.notes
+        documents = any(readout.role == "document" for readout in plan.readouts[task.name])
+        if model.backend.has_chat_template and (documents or plan.is_plain(task)):
+            message = (
+                "This model has a chat template, and running text is scored without it. Tuning for "
+                "chat tends to raise perplexity whatever the model's quality: compare base models."
+            )
+            yield Finding("chat-model", "warn", {"task": task.name}, message)
+
+
+def _setup(plan: Plan, model: Model) -> dict[str, Any]:
+    """What a reader must know before comparing two scores. `with_observed` completes it."""
+    settings, tasks, described = plan.settings, plan.tasks, model.backend.describe()
+    shots = {task.name: plan.shots(task) for task in tasks}
+    systems = {task.name: plan.system(task) for task in tasks}
+    server = None
+    if "base_url" in described:
+        server = {
+            "url": described["base_url"],
+            "thinking": described["thinking"],
+            "extra_body": settings.extra_body,
+        }
+    return {
+        "model": model.name,
+        "tasks": [task.name for task in tasks],
+        "system": systems[tasks[0].name] if len(set(systems.values())) == 1 else None,
+        "system_by_task": systems,
+        "shots": max(shots.values()) if len(set(shots.values())) == 1 else None,
+        "shots_by_task": shots,
+        **settings.model_dump(include=_STATED),
+        "dtype": described.get("dtype"),
+        "device": described.get("device"),
+        "server": server,
+    }

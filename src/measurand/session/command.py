@@ -1,0 +1,175 @@
+"""`@command` makes a study's function public: with its settings, `out`, `dry_run` and a session."""
+
+import gc
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+
+from measurand.core.errors import UsageError, unknown
+from measurand.core.settings import Settings, checked
+from measurand.session.parameters import Flag, OutputFile, Parameter
+from measurand.session.study import Study
+
+R = TypeVar("R")
+# "if-asked": when `out` is given, or a model was asked.
+Saves = Literal["always", "if-asked", "never"]
+# Each with its type, its default and its help.
+_COMMON: dict[str, tuple[Any, object, str]] = {
+    "tokenizer": (
+        Annotated[Any, Flag(python_only=True)],
+        None,
+        "The tokenizer of a transformers model that is already loaded.",
+    ),
+    "dry_run": (bool, False, "Show what would be asked and what it would cost, and ask nothing."),
+    "out": (OutputFile | None, None, "The run folder. Default: a folder under runs/."),
+}
+_OUT_IF_ASKED = "A folder for the result and its report. Default: none, unless a model is asked."
+
+
+@dataclass(frozen=True)
+class Command:
+    """The fields are those of `command`."""
+
+    function: Callable[..., Any]
+    study: Study
+    name: str
+    example: str = ""
+    setting_names: tuple[str, ...] = ()
+    settings_class: type[Settings] = Settings
+    asks: bool = False
+    saves: Saves = "if-asked"
+    interrupted: str = ""
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """The function's own, after the session, and then those that every such command has."""
+        hints = get_type_hints(self.function, localns={"Session": Any}, include_extras=True)
+        _, *declared = inspect.signature(self.function).parameters.values()
+        parameters = {p.name: Parameter.of(p, hints.get(p.name, str)) for p in declared}
+        has_model = "model" in parameters and parameters["model"].use == "model"
+        wanted = {"tokenizer": self.asks and has_model, "dry_run": self.asks}
+        for name, (hint, default, _) in _COMMON.items():
+            if wanted.get(name, self.saves != "never"):
+                parameters[name] = Parameter.of(_keyword(name, default, hint), hint)
+        return parameters
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The fields of the settings that it takes. A parameter of the same name hides one."""
+        taken = set(self.setting_names) - set(self.parameters)
+        return {name: x for name, x in self.settings_class.model_fields.items() if name in taken}
+
+    def signature(self) -> inspect.Signature:
+        declared = inspect.signature(self.function)
+        _, *parameters = declared.parameters.values()
+        for name, (hint, default, _) in _COMMON.items():
+            if name in self.parameters and name not in declared.parameters:
+                parameters.append(_keyword(name, default, hint))
+        parameters += (_keyword(name, x.default, x.annotation) for name, x in self.settings.items())
+        return declared.replace(parameters=parameters)
+
+    def docstring(self) -> str:
+        """The function's own, whose last section is Args, with the parameters that were added."""
+        text, declared = inspect.getdoc(self.function) or "", inspect.signature(self.function)
+        added = {name: help_ for name, (_, _, help_) in _COMMON.items() if name in self.parameters}
+        if "out" in added and self.saves == "if-asked":
+            added["out"] = _OUT_IF_ASKED
+        added |= {name: setting.description for name, setting in self.settings.items()}
+        lines = [f"    {x}: {help_}" for x, help_ in added.items() if x not in declared.parameters]
+        return "\n".join([text, *(["", "Args:"] if lines and "Args:" not in text else []), *lines])
+
+    def call(self, given: Mapping[str, Any], **session_options: Any) -> Any:
+        """`given` has parameters and settings by name. `session_options` go to the `Session`."""
+        from measurand.session.session import Session
+
+        settings = checked(self.settings_class, {x: given[x] for x in given if x in self.settings})
+        arguments = {
+            name: parameter.checked(given.get(name)) for name, parameter in self.parameters.items()
+        }
+        declared = inspect.signature(self.function).parameters
+        common = {x: arguments.pop(x) for x in _COMMON if x in arguments and x not in declared}
+        if (tokenizer := common.pop("tokenizer", None)) is not None:
+            if arguments["model"] is None:
+                raise UsageError("tokenizer goes with a loaded transformers model. Give one.")
+            arguments["model"] = (arguments["model"], tokenizer)
+        session = Session(self, arguments, settings, **common, **session_options)
+        with _few_collections():
+            return session.conduct(lambda: self.function(session, **arguments))
+
+
+def command(
+    study: Study,
+    *,
+    name: str = "",
+    example: str = "",
+    settings: Iterable[str] = (),
+    settings_class: type[Settings] = Settings,
+    asks: bool = False,
+    saves: Saves = "if-asked",
+    interrupted: str = "Repeat the command to go on from the cached replies.",
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Make a public function and a command of `function(session, ...)`.
+
+    The function's parameters become the command's arguments and flags, with the help that the Args
+    section of its docstring gives them.
+
+    Args:
+        study: Analyses and shows what the function gathers.
+        name: On the command line, as in "gate run". Default: the study's name.
+        example: A command line for `--help`.
+        settings: The names of the settings that it takes, which are then in `session.settings`.
+        settings_class: Where those are declared, if the study has some of its own.
+        asks: Whether it can ask a model. It then takes `dry_run`, and `tokenizer` with a model.
+        saves: When a run folder is written: "always", "never", or "if-asked", which is when a
+            model was asked or `out` is given.
+        interrupted: What to say after Ctrl-C.
+    """
+
+    def decorate(function: Callable[..., R]) -> Callable[..., R]:
+        declared = Command(
+            function,
+            study,
+            name or study.name,
+            example,
+            tuple(settings),
+            settings_class,
+            asks,
+            saves,
+            interrupted,
+        )
+        signature = declared.signature()
+
+        @wraps(function)
+        def public(*positional: Any, **keywords: Any) -> Any:
+            for keyword in keywords.keys() - signature.parameters.keys():
+                raise unknown("setting", keyword, signature.parameters)
+            return declared.call(signature.bind(*positional, **keywords).arguments)
+
+        public.__doc__ = declared.docstring()
+        vars(public).update(__signature__=signature, command=declared)
+        return public
+
+    return decorate
+
+
+def command_of(function: object) -> Command | None:
+    declared = getattr(function, "command", None)
+    return declared if isinstance(declared, Command) else None
+
+
+def _keyword(name: str, default: object, hint: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Imports and trials make millions of lasting objects, which the collector would rescan."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

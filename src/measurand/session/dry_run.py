@@ -1,0 +1,95 @@
+"""What a command would ask, and what that would cost. No model is asked, and nothing is written."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any
+
+from measurand.backends.local.backend import LocalBackend, chat_renderer
+from measurand.backends.protocol import Backend, Batch, Request
+from measurand.core.records import Context, Result, as_dicts
+from measurand.report.usage import cost_text
+from measurand.report.view import Lines, Prompts, View
+from measurand.runs.runner import Trial
+from measurand.session.study import Study, no_analysis
+
+PREVIEW_ITEMS = 3
+
+
+class NoModel(Backend):
+    """Lets a dry run show prompts when no model is named."""
+
+    name = fingerprint = ""
+    cacheable = False
+
+    def __init__(self, *, chat: bool) -> None:
+        self.has_chat_template = chat
+
+    def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        raise AssertionError("A dry run asks nothing.")
+
+
+def planned(
+    command: str,
+    trials: Sequence[Trial],
+    backend: Backend,
+    details: Mapping[str, Any],
+    most_items: int | None,
+) -> Result:
+    """The prompts of each task's first `most_items`, each in the first way that it is asked."""
+    first_ways: dict[str, dict[str, Mapping[str, object]]] = {}
+    for trial in trials:
+        first_ways.setdefault(trial.task, {}).setdefault(trial.prompt.item.id, _way(trial))
+    shown = {task: dict(list(ways.items())[:most_items]) for task, ways in first_ways.items()}
+    chosen = [t for t in trials if shown[t.task].get(t.prompt.item.id) == _way(t)]
+    listing = {
+        "prompts": _prompts(chosen, _renderer(backend)),
+        "items": sum(map(len, first_ways.values())),
+        "items_shown": sum(map(len, shown.values())),
+    }
+    return Result(command, (), (), {**listing, **details}, study=PLAN)
+
+
+def _way(trial: Trial) -> Mapping[str, object]:
+    """Whether a prompt is a chat may differ between the readouts of one variant."""
+    return {**trial.factors, "chat": None}
+
+
+def _renderer(backend: Backend) -> Callable[[Context], str] | None:
+    is_named = isinstance(backend, LocalBackend) and not backend.describe().get("in_memory")
+    return chat_renderer(backend.name) if is_named else None
+
+
+def _prompts(
+    trials: Sequence[Trial], render: Callable[[Context], str] | None
+) -> list[dict[str, Any]]:
+    entries: dict[tuple[str, str, Context], dict[str, Any]] = {}
+    for trial in trials:
+        prompt = trial.prompt
+        scored = [(option.context, [option.lead + option.text]) for option in prompt.candidates]
+        for context, continuations in scored or [(prompt.context, [])]:
+            entry = entries.setdefault(
+                (trial.task, prompt.item.id, context),
+                {
+                    "task": trial.task,
+                    "item": prompt.item.id,
+                    "readouts": [],
+                    "text": context if isinstance(context, str) else render and render(context),
+                    "messages": None if isinstance(context, str) else as_dicts(context),
+                    "continuations": [],
+                    "stop": list(prompt.stop),
+                },
+            )
+            entry["readouts"] = list(dict.fromkeys([*entry["readouts"], trial.readout.name]))
+            entry["continuations"] += continuations
+    return list(entries.values())
+
+
+def _view(result: Result) -> View:
+    details = result.details
+    lines = [f"{details['items_shown']:,} of {details['items']:,} items. No model was asked."]
+    if "cost" in details:
+        lines += [*details["plan"], cost_text(details["cost"])]
+    summary = [Prompts(details["prompts"]), Lines(lines)]
+    return View(f"What '{result.command}' would ask", summary=summary)
+
+
+PLAN = Study("plan", no_analysis, _view)

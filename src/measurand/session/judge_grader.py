@@ -1,0 +1,79 @@
+"""A judge as a task's grader."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from measurand.analysis.judges import judges_itself, missing_verdicts
+from measurand.answers.thinking import without_thinking
+from measurand.backends.protocol import Backend
+from measurand.core.errors import UsageError
+from measurand.core.records import Finding, Prompt, Reading, Status
+from measurand.core.settings import Settings
+from measurand.runs.grading import OWN_GRADER
+from measurand.runs.judge_prompts import JudgePrompt
+from measurand.runs.runner import Trial
+from measurand.session.asked_model import lack_for
+from measurand.session.models import running
+from measurand.tasks.task import Judge
+
+
+class JudgeGrader:
+    """Making one checks the judge, so that a fault shows before the model under test has run."""
+
+    def __init__(self, task: str, judge: Judge, backend: Backend, settings: Settings) -> None:
+        self.task, self.backend, self.settings = task, backend, settings
+        self.prompt = JudgePrompt(
+            judge.mode, backend.has_chat_template, judge.readout, judge.rubric, judge.prompt
+        )
+        self.prompt.check()
+        texts = dict.fromkeys(("question", "reference", "response"), "text")
+        if lack := lack_for(self.prompt.trial(task, "", texts), backend):
+            raise UsageError(f"{backend.name} offers no {lack.what}. Read the judge by text.")
+
+    def grade(
+        self, trials: Sequence[Trial], readings: Sequence[Reading], model: str
+    ) -> tuple[list[Reading], list[Finding]]:
+        """A response with no verdict has no score. One with no text scores 0."""
+        graded, asked = list(readings), {}
+        for index, (trial, reading) in enumerate(zip(trials, readings, strict=True)):
+            if trial.task != self.task or reading.response is None:
+                continue
+            item = trial.prompt.item
+            graded[index] = replace(reading, rule=OWN_GRADER, scores={"score": 0})
+            if text := without_thinking(reading.response):
+                texts = {"question": _asked(trial.prompt), "response": text}
+                if self.prompt.mode == "reference":
+                    texts["reference"] = " or ".join(item.answers)
+                asked[index] = self.prompt.trial(self.task, item.id, texts)
+        with running(self.backend, self.settings) as runner:
+            verdicts = runner.read(list(asked.values()))
+        for (index, trial), verdict in zip(asked.items(), verdicts, strict=True):
+            value, response = self.prompt.value(trial, verdict), graded[index]
+            graded[index] = replace(
+                response,
+                # Our rules need not find an answer that the judge can.
+                status=Status.ANSWERED
+                if value or response.status == Status.UNREADABLE
+                else response.status,
+                scores={} if value is None else {"score": value},
+                outcome=verdict.response or verdict.error,
+            )
+        scaled = ", with 1 to 5 scaled to 0 to 1" if self.prompt.mode == "rubric" else ""
+        by = {"task": self.task, "judge": self.backend.name}
+        message = (
+            f"The accuracy is the mean of {self.backend.name}'s verdicts{scaled}. Check it against "
+            "human labels with 'measurand judge' before you rely on it."
+        )
+        obstacles = missing_verdicts(verdicts, self.prompt, list(asked.values()))
+        return graded, [
+            *(replace(finding, by=by) for finding in obstacles),
+            *judges_itself(by, [model]),
+            Finding("judged", "undetermined", by, message),
+        ]
+
+
+def _asked(prompt: Prompt) -> str:
+    """A task's own prompt may add a passage from another column."""
+    if isinstance(context := prompt.context, str):
+        return context if prompt.item.fields else prompt.item.question
+    return [turn.content for turn in context if turn.role == "user"][-1]

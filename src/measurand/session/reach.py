@@ -1,0 +1,82 @@
+"""Fit a plan's readouts to what the back end offers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from measurand.backends.protocol import Backend, Lack
+from measurand.core.errors import UsageError
+from measurand.readouts import USUAL, check_needs, choose_readouts
+from measurand.readouts.base import Readout
+from measurand.session.asked_model import Model, lack_for
+from measurand.session.design import cross
+from measurand.session.planning import Plan
+from measurand.tasks.task import Task
+
+
+def within_reach(plan: Plan, model: Model) -> Plan:
+    """Drop each default readout that cannot work, with a finding. A named one is an error."""
+    readouts = {}
+    for task in plan.tasks:
+        reach = _Reach(plan, task, model.backend, model.chat)
+        usual = plan.readouts[task.name]
+        lacks = {readout.name: lack for readout in usual if (lack := reach.lack(readout))}
+        kept = [readout for readout in usual if readout.name not in lacks] or reach.working(USUAL)
+        for name, lack in lacks.items():
+            if plan.settings.readout or reach.flag_behind(lack) or not kept:
+                raise reach.error(name, lack)
+        for name, lack in lacks.items():
+            model.fall_back(lack, name, _names(kept), task.name, reach.without_chat(name))
+        readouts[task.name] = kept
+    check_needs({readout.name for kept in readouts.values() for readout in kept}, plan.settings)
+    return replace(plan, readouts=readouts)
+
+
+def _names(readouts: Iterable[Readout]) -> list[str]:
+    return list(dict.fromkeys(readout.name for readout in readouts))
+
+
+@dataclass(frozen=True)
+class _Reach:
+    plan: Plan
+    task: Task
+    backend: Backend
+    chat: bool
+
+    def lack(self, readout: Readout) -> Lack | None:
+        """One prompt stands for the task: a back end lacks kinds of request, not questions."""
+        baseline = self.plan.baseline(self.task, chat=self.chat)
+        trials = cross(self.task, [baseline], [readout], self.plan.settings)
+        return lack_for(next(trials), self.backend)
+
+    def working(self, names: Sequence[str]) -> list[Readout]:
+        working: list[Readout] = []
+        for name in names:
+            settings = self.plan.settings.model_copy(update={"readout": [name]})
+            try:
+                readouts = choose_readouts(self.task, settings)
+            except UsageError:
+                continue
+            if not self.lack(readouts[0]):
+                working += readouts
+        return working
+
+    def flag_behind(self, lack: Lack) -> str:
+        """The flag to leave out. Running text is plain whatever the flags say."""
+        plain = self.plan.is_plain(self.task) or self.plan.settings.chat is not False
+        return "" if lack.flag == "--no-chat" and plain else lack.flag
+
+    def without_chat(self, name: str) -> str:
+        works = self.chat and replace(self, chat=False).working([name])
+        return f" With --no-chat, {name} works." if works else ""
+
+    def error(self, name: str, lack: Lack) -> UsageError:
+        opening = f"{self.backend.name} offers no {lack.what}"
+        if flag := self.flag_behind(lack):
+            advice = f"{opening}. Leave {flag} out, or use a local model."
+        else:
+            others = [f"--readout {other}" for other in _names(self.working(USUAL))]
+            advice = (
+                f"{opening}, which the {name} readout of {self.task.name} needs. "
+                f"Use {' or '.join([*others, 'a local model'])}.{self.without_chat(name)}"
+            )
+        return UsageError(f"{advice} If the server has changed, give a new --model-version.")

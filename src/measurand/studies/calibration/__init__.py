@@ -1,0 +1,1 @@
+"""Do a table's scores rank the outcomes, and are they probabilities?"""

@@ -1,0 +1,1 @@
+"""Does the same run happen again?"""

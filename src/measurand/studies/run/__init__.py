@@ -1,0 +1,1 @@
+"""A model's scores on some tasks, by each way of reading it."""

@@ -1,0 +1,1 @@
+"""Read and grade saved responses again, with no model."""
