@@ -22,8 +22,8 @@ from measurand.runs.outputs import read_outputs
 from measurand.runs.votes import Votes
 from measurand.voting.booth import Booth
 from tests.fakes import Fair, Noisy, Says, questions
+from tests.respondents import Respondent
 from tests.studies.gate import scales
-from tests.studies.populations.respondents import Respondent
 
 RNG = np.random.default_rng(0)
 

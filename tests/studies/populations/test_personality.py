@@ -15,7 +15,7 @@ from measurand.stats import factors
 from measurand.studies.personality import personas, structure
 from measurand.studies.personality.inventory import ANCHORS
 from tests.fakes import failing, levels
-from tests.studies.populations.respondents import Respondent
+from tests.respondents import Respondent
 
 ITEMS = [(f"{scale}{n}", scale, 1 if n < 2 else -1) for scale in "xy" for n in range(4)]
 

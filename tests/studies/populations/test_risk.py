@@ -19,7 +19,7 @@ from measurand.answers.probability import read_probability
 from measurand.api.problems import Asked
 from measurand.core.settings import Settings
 from tests.fakes import Says, failing, levels
-from tests.studies.populations.respondents import Respondent, text_of
+from tests.respondents import Respondent, text_of
 
 ASK = {"question": "Will it rain?", "label": "rained"}
 

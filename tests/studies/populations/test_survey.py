@@ -17,7 +17,7 @@ from measurand.stats import distributions
 from measurand.studies.survey.design import orders
 from measurand.studies.survey.skip_rules import parse_rule
 from tests.fakes import failing, levels
-from tests.studies.populations.respondents import Respondent
+from tests.respondents import Respondent
 
 SKEWED, EVEN = {"red": 0.9, "green": 0.05, "blue": 0.05}, {"red": 0.4, "green": 0.3, "blue": 0.3}
 
