@@ -27,6 +27,9 @@ def add_command(app: typer.Typer, name: str, command: Command) -> None:
 
     def start(**given: Any) -> None:
         as_json = given.pop("as_json", False)
+        for parameter in command.parameters.values():
+            if words := given.pop(parameter.flag.trailing, None):
+                given[parameter.name] = [*(given[parameter.name] or ()), *words]
         # Libraries print to standard output, which must hold the result alone.
         quiet = redirect_stdout(sys.stderr) if has_result else nullcontext()
         with reported_errors(command.interrupted), quiet:

@@ -13,11 +13,13 @@ from measurand.session.command import Command
 from measurand.session.parameters import Parameter
 
 JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
 
 
 def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspect.Signature:
     shown = [x for x in command.parameters.values() if not x.flag.python_only]
     parameters = [_of_parameter(parameter, helps.get(parameter.name)) for parameter in shown]
+    parameters += (_keyword(x.flag.trailing, TRAILING, None) for x in shown if x.flag.trailing)
     if json:
         parameters.append(_keyword("as_json", JSON, False))
     return inspect.Signature([*parameters, *_of_settings(command)])

@@ -24,11 +24,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Model:
-    """`chat` says whether its chat template is used, and `notes` are findings for the result."""
+    """`chat` says whether its chat template is used, and `notes` are findings for the result.
+
+    A `label` is its name in a panel, where two models' back ends may have one name.
+    """
 
     backend: Backend
     settings: Settings
     chat: bool
+    label: str = ""
     rounds: int = 0
     readout: str = ""
     notes: list[Finding] = field(default_factory=list)
@@ -39,7 +43,7 @@ class Model:
 
     @property
     def name(self) -> str:
-        return self.backend.name
+        return self.label or self.backend.name
 
     @property
     def runner(self) -> Runner:

@@ -37,6 +37,7 @@ class Flag:
     """Where the command line differs from the function.
 
     `spreads` lets `--runs a b` stand for `--runs a --runs b`, as a shell's `runs/*` needs.
+    `trailing` names a hidden last argument, whose words are added to the flag's values.
     """
 
     names: tuple[str, ...] = ()
@@ -44,6 +45,7 @@ class Flag:
     panel: str | None = None
     spreads: bool = False
     python_only: bool = False
+    trailing: str = ""
 
 
 def is_path(given: object) -> bool:

@@ -1,7 +1,10 @@
 """The one way in which a command opens a model, plans, asks in rounds, grades and saves."""
 
 import logging
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import repeat
 from pathlib import Path
@@ -124,10 +127,11 @@ class Session:
         finally:
             self._close_models()
 
-    def open(self, model: object, *, settings: Settings | None = None) -> Model:
+    def open(self, model: object, *, settings: Settings | None = None, label: str = "") -> Model:
         """Check all that can be checked before weights load. A dry run sends a server nothing.
 
         `settings` replace the session's for this model, and are then not checked against it.
+        With a `label`, it goes by that name, and is listed as one of a panel even if it is alone.
         """
         if self.command.saves != "never":
             self._prepare_folder()
@@ -145,7 +149,7 @@ class Session:
         elif not self.dry_run:
             raise UsageError("Name a model with -m, or see the prompts with --dry-run.")
         chat = models.uses_chat(backend.name, settings, has_template=backend.has_chat_template)
-        self._models.append(Model(backend, settings, chat))
+        self._models.append(Model(backend, settings, chat, label))
         return self._models[-1]
 
     def may_import(self, model: object) -> bool:
@@ -242,6 +246,21 @@ class Session:
             result = replace(self._result(run), run=destination)
             return saving.complete(self.study, result, run, destination, place)
 
+    @contextmanager
+    def safeguard(self) -> Iterator[None]:
+        """For a command that saves its result itself: keep the observations on disk until it has.
+
+        They are in a folder of their own, which is removed only if the block ends without an error.
+        """
+        parent = self.out or Path("runs")
+        parent.mkdir(parents=True, exist_ok=True)
+        place = Path(tempfile.mkdtemp(dir=parent, prefix="unfinished-"))
+        folder.write_observations(place, self.gathered())
+        self._is_stored = True
+        with saving.saying_where(place, place):
+            yield
+        shutil.rmtree(place)
+
     def result(self, analysis: Analysis) -> Result:
         """For a command that has no observations, and so no run folder."""
         estimates, findings = tuple(analysis.estimates), tuple(analysis.findings)
@@ -335,7 +354,7 @@ class Session:
         }
         if first.readout:
             facts["readout"] = first.readout
-        if len(by_name) > 1:
+        if len(by_name) > 1 or first.label:
             facts["models"] = {name: models.described(x.backend) for name, x in by_name.items()}
             facts["frames"] = {name: model.layouts for name, model in by_name.items()}
         return facts
@@ -345,9 +364,8 @@ class Session:
         by_name = self._models_by_name()
         for name, model in by_name.items():
             yield from model.notes
-            yield from models.cautions(
-                model.backend, **({"model": name} if len(by_name) > 1 else {})
-            )
+            by = {"model": name} if len(by_name) > 1 or model.label else {}
+            yield from models.cautions(model.backend, **by)
         if self.grading:
             yield from self.grading.findings
 
