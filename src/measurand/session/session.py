@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+from uuid import uuid4
 
 import polars as pl
 
@@ -109,7 +110,7 @@ class Session:
         self._notes: list[Finding] = []
         self._readers: dict[str, str] = {}
         self._factors: dict[str, None] = {}
-        self._subject, self._is_stored = "", False
+        self._subject, self._is_stored, self._token = "", False, uuid4().hex
         if repeating:
             repeating(self)
 
@@ -240,6 +241,9 @@ class Session:
         if not (save and wanted):
             return self._result(run)
         destination = self.destination(run)
+        if not (self._asked or self.grading):
+            # No reply can be lost, so input that the analysis refuses leaves no folder.
+            return saving.save(self.study, replace(self._result(run), run=destination))
         place = folder.write_observations(destination, run)
         self._is_stored = True
         with saving.saying_where(place, destination):
@@ -373,6 +377,9 @@ class Session:
         """What tells two runs apart when their manifests cannot. A retry must not."""
         if not self._asked:
             return observations.hash_rows().sum()
+        # A model in memory may have changed unseen, and a new run must not replace an earlier one.
+        if not all(model.backend.cacheable for model in self._models):
+            return self._token
         # A task built in Python may change its grader, and nothing that a manifest names.
         scores = ["score"] if self._call.has_inputs_in_memory() else []
         kept = [table.hash_rows().sum() for table in self._tables.values()]
