@@ -1,14 +1,22 @@
-"""The part of a run's set-up that only its observations show."""
+"""A run's set-up: all but the model that can move its score."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
+from measurand.core.hashes import digest
 from measurand.core.records import BASELINE
 
 # What a manifest says of each task that can move its score.
 TASK_FACTS = ("kinds", "max_tokens", "stop", "own_grader")
+# A comparison that cannot see these says so.
+ESSENTIAL = ("chat", "system", "shots", "dtype")
+_STATED = (
+    *(*ESSENTIAL, "device", "resample_shots", "prefill", "chain_of_thought"),
+    *("temperature", "top_p", "repeats"),
+)
+_SETTINGS = ("seed", "window", "engine", "extractor")
 
 
 def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[str, Any]:
@@ -27,3 +35,30 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
             "fingerprints": baseline["server_fingerprint"].drop_nulls().unique().sort().to_list(),
         }
     return {**setup, **observed}
+
+
+def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    facts: dict[str, Any] = {"grading": "measurand's rules"}
+    if "settings" not in manifest:
+        return facts
+    setup = manifest["setup"]
+    facts |= {name: setup[name] for name in _STATED} | manifest["versions"]
+    facts |= {name: manifest["settings"][name] for name in _SETTINGS}
+    for name in TASK_FACTS:
+        values = [task[name] for task in manifest["tasks"] if task[name] is not None]
+        if values:
+            facts[name] = values[0] if values.count(values[0]) == len(values) else values
+    if manifest["study"] == "audit":
+        facts["instruction"] = manifest["settings"]["instruction"]
+    for name in ("shots", "system"):
+        if len(set(setup[f"{name}_by_task"].values())) > 1:
+            facts[name] = setup[f"{name}_by_task"]
+    if extractor := manifest.get("scored_with", {}).get("extractor"):
+        facts["extractor"] = extractor
+    if server := setup.get("server"):
+        # A server shows neither these nor its template.
+        del facts["dtype"], facts["device"]
+        facts |= {name: server[name] for name in ("thinking", "extra_body")}
+    elif setup["chat"]:
+        facts["chat template"] = digest(manifest["model"].get("chat_template"))[:12]
+    return facts

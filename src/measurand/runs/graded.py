@@ -25,7 +25,7 @@ from measurand.runs.samples import Sample, question_of, requests_of, task_and_ti
 from measurand.tasks.columns import QUESTION
 
 # Our names for the metrics that both tools have.
-THEIRS = {"accuracy_norm": "acc_norm", "accuracy_bytes": "acc_bytes"}
+LM_EVAL_METRICS = {"accuracy_norm": "acc_norm", "accuracy_bytes": "acc_bytes"}
 _LABEL = re.compile(r"\(?[A-Z]\)?")
 
 
@@ -79,7 +79,7 @@ def _choose(table: Table, metric: str) -> tuple[str, str]:
     }
     if not offered:
         raise UsageError(f"{table.path} has no metric that scores each item from 0 to 1.")
-    wanted, _, wanted_filter = THEIRS.get(metric, metric).partition(",")
+    wanted, _, wanted_filter = LM_EVAL_METRICS.get(metric, metric).partition(",")
     for name, filter_ in offered:
         if wanted in ("accuracy", name) and wanted_filter in ("", filter_):
             return name, filter_

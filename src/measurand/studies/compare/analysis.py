@@ -1,6 +1,6 @@
 """Every pair of runs, joined by item, with one correction over all the comparisons made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -9,18 +9,20 @@ import numpy as np
 import polars as pl
 
 from measurand.analysis.estimates import By, estimate, rate, split
+from measurand.analysis.matching import match_items
 from measurand.analysis.pairing import CROSSED
+from measurand.analysis.sides import Side
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, points
-from measurand.core.records import BASELINE, Estimate, Finding, Result
+from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
-from measurand.studies.compare.matching import match_items
-from measurand.studies.compare.setups import Side, differences
+from measurand.studies.compare.setups import differences
 from measurand.studies.compare.survival import GAP, survival
 
 ALL_TASKS = "all tasks"
+VARIANT_SCORES = "variant_scores"
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,21 @@ class Comparison:
     unscored: int
 
     @property
-    def usual(self) -> pl.DataFrame:
+    def baseline(self) -> pl.DataFrame:
         return self.scores.filter(variant=BASELINE)
 
 
-def analyse(sides: Sequence[Side]) -> Result:
+def analyse(run: Run) -> Analysis:
     """A difference is the earlier run's score less the later one's."""
+    sides, scores = [], {}
+    for entry in run.manifest["runs"]:
+        facts = dict(entry)
+        name, source = facts.pop("run"), facts.pop("source")
+        sides.append(Side(name, source, run.observations.filter(run=name).sort("trial"), facts))
+        scores[name] = item_scores(sides[-1].table)
+        if VARIANT_SCORES in run.tables:
+            variants = run.tables[VARIANT_SCORES].filter(run=name).sort("trial").drop("run")
+            scores[name] = pl.concat([scores[name], variants], how="vertical_relaxed")
     findings, setups, comparisons = [], [], list[Comparison]()
     for a, b in combinations(sides, 2):
         items, *left_over = match_items(a.table, b.table)
@@ -47,59 +58,71 @@ def analyse(sides: Sequence[Side]) -> Result:
                 "and an id column if a file repeats one."
             )
         by = {"run": a.name, "against": b.name}
-        own = list(_comparisons(a, b, items, by))
-        if not own:
+        of_pair = list(_comparisons(scores[a.name], scores[b.name], items, by))
+        if not of_pair:
             raise UsageError(f"No item that {a.source} and {b.source} share has a score in both.")
-        readouts = list(dict.fromkeys(comparison.by["readout"] for comparison in own))
-        named, finding = differences(a, b, items, (left_over[0], left_over[1]), readouts, by)
+        readouts = list(dict.fromkeys(comparison.by["readout"] for comparison in of_pair))
+        named, finding = differences(a, b, items, left_over, readouts, by)
         findings.append(finding)
         setups.append({"by": by, "differences": named})
-        comparisons += own
-    gaps = [comparison.usual.select(GAP).to_series().to_numpy() for comparison in comparisons]
+        comparisons += of_pair
+    gaps = [comparison.baseline.select(GAP).to_series().to_numpy() for comparison in comparisons]
     p_values = [paired_p_value(gap, rng=np.random.default_rng(0)) or 0.0 for gap in gaps]
     estimates: list[Estimate] = []
     for comparison, gap, p, adjusted in zip(
         comparisons, gaps, p_values, holm(p_values), strict=True
     ):
-        by, usual = dict(comparison.by), comparison.usual.with_columns(item=pl.int_range(pl.len()))
+        by, baseline = (
+            dict(comparison.by),
+            comparison.baseline.with_columns(item=pl.int_range(pl.len())),
+        )
         turned = {**by, "run": by["against"], "against": by["run"]}
         smallest = detectable_difference(gap, alpha=ALPHA / len(comparisons))
         numbers = {"p_value": p, "p_value_adjusted": adjusted, "detectable_difference": smallest}
         by_variant, survived = survival(comparison.scores, by, len(comparisons))
         estimates += [
-            rate("accuracy", by, usual, pl.col("score")),
-            rate("accuracy", turned, usual, pl.col("score_b")),
+            rate("accuracy", by, baseline, pl.col("score")),
+            rate("accuracy", turned, baseline, pl.col("score_b")),
             estimate("difference", by, mean_difference(gap)),
             *(Estimate(name, by, value, None, None, len(gap)) for name, value in numbers.items()),
             *by_variant,
         ]
         findings += [_finding(comparison, gap, numbers, len(comparisons)), *survived]
     details = {
-        "runs": [{"run": side.name, "source": side.source, **side.facts} for side in sides],
+        "metric": run.manifest["metric"],
+        "runs": run.manifest["runs"],
         "setups": setups,
-        "comparisons": [_table(comparison) for comparison in comparisons],
+        "comparisons": [_counts(comparison) for comparison in comparisons],
     }
-    return Result("compare", tuple(estimates), tuple(findings), details)
+    observations = _side_by_side(sides, details["comparisons"])
+    return Analysis(estimates, findings, details, observations=observations)
 
 
-def _scores(side: Side) -> pl.DataFrame:
-    keys = "task", "item", "readout", "factor", "variant"
-    scored = side.table.filter(~CROSSED).drop_nulls("score")
-    return scored.group_by(keys, maintain_order=True).agg(pl.mean("score"))
+def item_scores(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
+    """The mean over repeats, for each item, readout and variant."""
+    keys = *within, "task", "item", "readout", "factor", "variant"
+    scored = rows.filter(~CROSSED).drop_nulls("score")
+    return scored.group_by(keys, maintain_order=True).agg(pl.mean("score"), pl.min("trial"))
 
 
-def _comparisons(a: Side, b: Side, items: pl.DataFrame, by: By) -> Iterator[Comparison]:
+def _comparisons(
+    ours: pl.DataFrame, theirs: pl.DataFrame, items: pl.DataFrame, by: By
+) -> Iterator[Comparison]:
+    """Of two runs' `item_scores`, by task and readout."""
     # One of our tasks may be many of lm-eval's.
     task = "task_b" if items["task_b"].n_unique() < items["task"].n_unique() else "task"
     items = items.select("task", "item", "task_b", "item_b", group=task)
-    ours, theirs = _scores(a), _scores(b).select(pl.all().name.suffix("_b"))
+    theirs = theirs.select(pl.all().name.suffix("_b"))
     pooled: dict[str, list[Comparison]] = {}
     for labels, shared in split(items, "group"):
         first = shared.join(ours, on=["task", "item"], maintain_order="left_right")
         second = theirs.join(shared, on=["task_b", "item_b"], how="semi", maintain_order="left")
-        own, other = first["readout"].unique(maintain_order=True), second["readout_b"].to_list()
-        pairs = [(name, name) for name in own if name in other]
-        for one, another in pairs or zip(own[:1], other[:1], strict=False):
+        readouts, others = (
+            first["readout"].unique(maintain_order=True),
+            second["readout_b"].unique(maintain_order=True),
+        )
+        pairs = [(name, name) for name in readouts if name in others]
+        for one, another in pairs or zip(readouts[:1], others[:1], strict=False):
             scores = first.filter(readout=one).join(
                 second.filter(readout_b=another).drop("factor_b"),
                 left_on=["task_b", "item_b", "variant"],
@@ -142,10 +165,10 @@ def _finding(
     return Finding("difference", "undetermined", by, message)
 
 
-def _table(comparison: Comparison) -> dict[str, Any]:
+def _counts(comparison: Comparison) -> dict[str, Any]:
     """The counts take an item with partial credit by which run scored higher."""
-    usual = comparison.usual
-    tied, changed = usual.filter(GAP.abs() < 1e-12), usual.filter(GAP.abs() >= 1e-12)
+    baseline = comparison.baseline
+    tied, changed = baseline.filter(GAP.abs() < 1e-12), baseline.filter(GAP.abs() >= 1e-12)
     named = {"task_against": "task_b", "item_against": "item_b", "score_against": "score_b"}
     return {
         "by": dict(comparison.by),
@@ -158,3 +181,20 @@ def _table(comparison: Comparison) -> dict[str, Any]:
         if comparison.by["task"] == ALL_TASKS
         else changed.select("task", "item", "score", **named).to_dicts(),
     }
+
+
+def _side_by_side(sides: list[Side], comparisons: list[dict[str, Any]]) -> pl.DataFrame:
+    """Every run's rows, with `changed` set where another run scored the item otherwise."""
+    changed = set()
+    for comparison in comparisons:
+        by = comparison["by"]
+        readouts = by["readout"].split(" against ")
+        for item in comparison["changed"]:
+            changed.add((by["run"], readouts[0], item["task"], item["item"]))
+            changed.add((by["against"], readouts[-1], item["task_against"], item["item_against"]))
+    table = pl.concat(side.table for side in sides)
+    # The runs' answers to one question stand together.
+    firsts = pl.min("row").over("question"), pl.min("row").over("question", "readout")
+    table = table.with_row_index("row").sort(*firsts, "row").drop("row")
+    keys = table.select("run", "readout", "task", "item").iter_rows()
+    return table.with_columns(changed=pl.Series([key in changed for key in keys]))

@@ -1,1 +1,36 @@
 """measurand compare"""
+
+from typing import TYPE_CHECKING
+
+from measurand.core.records import Result
+from measurand.session.command import command
+from measurand.session.parameters import RunsLike
+from measurand.session.study import Study
+
+if TYPE_CHECKING:
+    from measurand.session.session import Session
+
+STUDY = Study.in_package(__package__)
+
+
+@command(
+    STUDY,
+    example="measurand compare runs/old runs/new",
+    saves="always",
+    interrupted="The runs are as they were.",
+)
+def compare(
+    session: "Session", runs: RunsLike, *, readout: str | None = None, metric: str = "accuracy"
+) -> Result:
+    """Say whether one run is really better than another, on the items that they share.
+
+    Every pair is compared. A `difference` is the earlier run's score less the later one's.
+
+    Args:
+        runs: Run folders, or lm-eval's samples files or their folders.
+        readout: Compare by this one. Default: each that both runs have.
+        metric: Such as accuracy_norm, or lm-eval's exact_match,flexible-extract.
+    """
+    from measurand.studies.compare.design import gather
+
+    return session.finish(gather(session, runs, readout, metric))

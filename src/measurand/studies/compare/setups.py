@@ -1,66 +1,20 @@
 """Everything but the model that differs between two runs."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from measurand.analysis.setups import TASK_FACTS
 from measurand.analysis.estimates import By
-from measurand.core.hashes import digest
+from measurand.analysis.setups import ESSENTIAL
+from measurand.analysis.sides import Side
 from measurand.core.phrases import counted, listed, shortened
 from measurand.core.records import BASELINE, Finding
 
-# A comparison that cannot see these says so.
-ESSENTIAL = ("chat", "system", "shots", "dtype")
-_STATED = (
-    *(*ESSENTIAL, "device", "resample_shots", "prefill", "chain_of_thought"),
-    *("temperature", "top_p", "repeats"),
-)
-_SETTINGS = ("seed", "window", "engine", "extractor")
 MOST_CHARACTERS = 60
 
 
-@dataclass(frozen=True)
-class Side:
-    """One model's observations in one run, and what is known of how they were made."""
-
-    name: str
-    source: str
-    table: pl.DataFrame
-    facts: Mapping[str, Any]
-
-
-def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    facts: dict[str, Any] = {"grading": "measurand's rules"}
-    if "settings" not in manifest:
-        return facts
-    setup = manifest["setup"]
-    facts |= {name: setup[name] for name in _STATED} | manifest["versions"]
-    facts |= {name: manifest["settings"][name] for name in _SETTINGS}
-    for name in TASK_FACTS:
-        values = [task[name] for task in manifest["tasks"] if task[name] is not None]
-        if values:
-            facts[name] = values[0] if values.count(values[0]) == len(values) else values
-    if manifest["study"] == "audit":
-        facts["instruction"] = manifest["settings"]["instruction"]
-    for name in ("shots", "system"):
-        if len(set(setup[f"{name}_by_task"].values())) > 1:
-            facts[name] = setup[f"{name}_by_task"]
-    if extractor := manifest.get("scored_with", {}).get("extractor"):
-        facts["extractor"] = extractor
-    if server := setup.get("server"):
-        # A server shows neither these nor its template.
-        del facts["dtype"], facts["device"]
-        facts |= {name: server[name] for name in ("thinking", "extra_body")}
-    elif setup["chat"]:
-        facts["chat template"] = digest(manifest["model"].get("chat_template"))[:12]
-    return facts
-
-
 def differences(
-    a: Side, b: Side, items: pl.DataFrame, left_over: tuple[int, int], readouts: list[str], by: By
+    a: Side, b: Side, items: pl.DataFrame, left_over: Sequence[int], readouts: list[str], by: By
 ) -> tuple[list[str], Finding]:
     """`items` are the matched ones, and `readouts` the labels under which they are compared."""
     named = [

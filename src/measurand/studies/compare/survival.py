@@ -25,12 +25,12 @@ def survival(
     if abs(lead) < 1e-12:
         return estimates, []
     leader, sign = (by["run"], 1) if lead >= 0 else (by["against"], -1)
-    found = {name: mean_difference(sign * gap) for name, gap in gaps.items()}
-    worst = min(found, key=lambda name: found[name].value or 0)
-    lost = [name for name, gap in found.items() if (gap.value or 0) <= 1e-12]
+    leads = {name: mean_difference(sign * gap) for name, gap in gaps.items()}
+    worst = min(leads, key=lambda name: leads[name].value or 0)
+    lost = [name for name, gap in leads.items() if (gap.value or 0) <= 1e-12]
     strict = mean_difference(sign * gaps[worst], alpha=ALPHA / len(gaps) / comparisons)
     level: Level
-    if all((gap.low or 0) > 0 for gap in found.values()):
+    if all((gap.low or 0) > 0 for gap in leads.values()):
         level, advice = "pass", "The lead is clear in every one."
     elif (strict.high or 0) < 0:
         level, advice = "fail", "The set-up decides the winner. Report no ranking without it."
@@ -44,6 +44,6 @@ def survival(
     behind = f", but not with {listed(lost)}" if 0 < len(lost) <= 4 else ""
     message = (
         f"{leader} is ahead in {len(gaps) - len(lost)} of {counted(len(gaps), 'variant')}{behind}. "
-        f"Its lead is least with {worst}: {points(found[worst])}. {advice}"
+        f"Its lead is least with {worst}: {points(leads[worst])}. {advice}"
     )
     return estimates, [Finding("fragile-winner", level, by, message)]

@@ -13,7 +13,7 @@ from measurand.core.phrases import some
 from measurand.core.records import Finding
 from measurand.files.tables import read_text
 from measurand.runs import folder
-from measurand.runs.graded import THEIRS
+from measurand.runs.graded import LM_EVAL_METRICS
 from measurand.studies.rank.boards import Board, from_cells
 
 # Where a run has several, the first that every run of the task has.
@@ -67,7 +67,9 @@ def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
     for task, numbers in scores.items():
         if (whole := whole_of(task)) and task in parents.values():
             continue
-        named = [x for x in numbers if THEIRS.get(metric, metric) in (x, x.partition(",")[0])]
+        named = [
+            x for x in numbers if LM_EVAL_METRICS.get(metric, metric) in (x, x.partition(",")[0])
+        ]
         if metric == "accuracy":
             named = sorted(numbers, key=lambda name: name.partition(",")[0] != "acc")
         way = named[0] if named else ""

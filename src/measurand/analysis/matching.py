@@ -60,12 +60,12 @@ def match_items(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame
         others = right.join(
             whole[1].unique(theirs, keep="none"), on=["task_b", "item_b"], how="semi"
         )
-        found = ours.join(
+        pairs = ours.join(
             others, left_on=keys, right_on=theirs, coalesce=False, maintain_order="left"
         )
         if "target" in keys:
-            found = found.filter(pl.col("bare") | pl.col("bare_b"))
-        matched.append(found)
-        left = left.join(found, on=["task", "item"], how="anti", maintain_order="left")
-        right = right.join(found, on=["task_b", "item_b"], how="anti")
+            pairs = pairs.filter(pl.col("bare") | pl.col("bare_b"))
+        matched.append(pairs)
+        left = left.join(pairs, on=["task", "item"], how="anti", maintain_order="left")
+        right = right.join(pairs, on=["task_b", "item_b"], how="anti")
     return pl.concat(matched), left.height, right.height

@@ -1,12 +1,16 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 import measurand
 from measurand import UsageError
 from measurand.cli import app
+from measurand.runs.folder import read_run
+from measurand.studies.compare.analysis import analyse
 from tests.fakes import Dies, Fair, levels, questions
 
 
@@ -133,6 +137,50 @@ def test_whether_the_winner_survives_every_variant(spaced, level):
     assert result.estimate("difference", variant="trailing-space").value == (50 - len(spaced)) / 100
 
 
+def test_a_folder_holds_scores_of_the_variants_and_is_read_in_any_order():
+    audits = [
+        measurand.audit(questions(), model, readout="text", factors="format") for model in (A, B)
+    ]
+    result = measurand.compare(audits)
+    stored = read_run(result.run)
+    assert stored.observations.height == 200 and "prompt" not in stored.tables["variant_scores"]
+
+    def shuffled(table):
+        return table.sample(fraction=1, shuffle=True, seed=0)
+
+    tables = {name: shuffled(table) for name, table in stored.tables.items()}
+    again = analyse(replace(stored, observations=shuffled(stored.observations), tables=tables))
+    assert tuple(again.estimates) == result.estimates
+    assert not read_run(measurand.compare([audits[0], run(B)]).run).tables
+
+
+ROWS = [{"question": "What is 3 plus 2?", "answer": "5"}]
+
+
+def answering(text):
+    def bot(messages):
+        return text
+
+    return bot
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "difference"),
+    [
+        (lambda _: "4", answering("5"), -1),
+        (lambda _: "5", lambda _: "4", 1),
+        (answering("4"), answering("5"), -1),
+        (answering("5"), answering("5"), 0),
+    ],
+    ids=["two names", "two lambdas", "edited", "unchanged"],
+)
+def test_the_results_of_two_functions_are_compared(old, new, difference, in_file):
+    pl.DataFrame(ROWS).write_csv("rows.csv")
+    results = [measurand.run("rows.csv" if in_file else ROWS, bot) for bot in (old, new)]
+    assert measurand.compare(results).estimate("difference").value == difference
+
+
 def samples(path, right, **more):
     with Path(path).open("w") as stream:
         for n in range(100):
@@ -165,6 +213,7 @@ def test_what_cannot_be_compared_is_refused_by_name():
     view = measurand.compare([ours, run(B)]).run
     for runs, options, message in [
         ([ours], {}, "two or more"),
+        ([ours, 3], {}, "runs takes a run folder's path or a Result"),
         ([ours, ours], {}, "named twice"),
         ([ours, "nowhere"], {}, "no run folder or file nowhere"),
         ([ours, theirs], {}, "no item in common"),
@@ -177,6 +226,7 @@ def test_what_cannot_be_compared_is_refused_by_name():
     ]:
         with pytest.raises(UsageError, match=message):
             measurand.compare(runs, **options)
+    assert list(Path("runs").glob("compare*")) == [view]
 
 
 def test_our_run_equals_lm_evals_item_by_item(tiny_llama, mirror):
