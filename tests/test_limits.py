@@ -39,9 +39,11 @@ def whole_runs():
     """The items of each run under out, which must agree with its result."""
     counts = []
     for manifest in Path("out").rglob(folder.MANIFEST):
-        stored, table = folder.read_run(manifest.parent)
-        n = folder.read_result(manifest.parent).estimate("accuracy", readout="text").n
-        assert stored["tasks"][0]["items"] == table["item"].n_unique() == n
+        place, run = manifest.parent, folder.read_run(manifest.parent)
+        is_analysed = not place.name.startswith("unfinished")
+        result = folder.read_result(place) if is_analysed else measurand.score(place)
+        n = result.estimate("accuracy", readout="text").n
+        assert run.manifest["tasks"][0]["items"] == run.observations["item"].n_unique() == n
         counts.append(n)
     return sorted(counts)
 
@@ -71,4 +73,5 @@ def test_ctrl_c_while_files_move_leaves_both_runs(move, monkeypatch, request):
     )
     with pytest.raises(KeyboardInterrupt):
         measurand.run(questions(count=6), Fair(), out="out")
+    monkeypatch.setattr(Path, move, usual)
     assert whole_runs() == [4, 6]

@@ -1,4 +1,5 @@
 # The public interface. Each name is imported on first use.
+from . import extend as extend
 from .backends.function.reply import Reply as Reply
 from .core.errors import UsageError as UsageError
 from .core.records import Estimate as Estimate

@@ -1,15 +1,18 @@
+import inspect
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import docstring_parser
 import pytest
 from typer.testing import CliRunner
 
-from measurand.session import benchmark as session
+import measurand
+from measurand import studies
 from measurand.cli import app
-from measurand.core.options import AuditOptions
 from measurand.core.settings import Settings
+from measurand.session import models
 from tests.fakes import AlwaysA, Dies, Fair, Noisy, questions
 
 HEAVY = {"torch", "transformers"}
@@ -60,7 +63,9 @@ def test_json_is_one_object_and_a_cached_run_loads_no_torch(tiny_llama):
     ],
 )
 def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, monkeypatch):
-    monkeypatch.setattr(session, "open_backend", lambda *_: pytest.fail("the model was fetched"))
+    monkeypatch.setattr(
+        models, "open_backend", lambda *_, **__: pytest.fail("the model was fetched")
+    )
     questions()
     done = invoke("run", *arguments, "-m", "any", "--json")
     assert (done.exit_code, done.stdout) == (2, "")
@@ -76,7 +81,7 @@ def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, m
     ],
 )
 def test_exit_status(model, status, shown, monkeypatch):
-    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    monkeypatch.setattr(models, "open_backend", lambda *_, **__: model)
     done = invoke("audit", questions(), "-m", "any", "--factors", "order")
     assert done.exit_code == status and shown in done.output
 
@@ -97,7 +102,7 @@ def test_exit_status(model, status, shown, monkeypatch):
     ],
 )
 def test_fail_on_makes_an_audit_a_check(model, flags, status, monkeypatch):
-    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    monkeypatch.setattr(models, "open_backend", lambda *_, **__: model)
     done = invoke("audit", questions(), "-m", "any", "--factors=order", "--readout=text", *flags)
     assert done.exit_code == status
     assert ("--fail-on:" in done.stdout) == bool(flags)
@@ -118,14 +123,14 @@ def test_fail_on_makes_an_audit_a_check(model, flags, status, monkeypatch):
 )
 def test_an_audit_that_cannot_do_what_was_asked_asks_nothing(flags, message, monkeypatch):
     model = Fair()
-    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    monkeypatch.setattr(models, "open_backend", lambda *_, **__: model)
     done = invoke("audit", questions(count=4), "-m", "any", *flags)
     assert done.exit_code == 2 and message in done.stderr and not model.asked
 
 
 def test_an_audit_prints_its_cost_before_it_asks(monkeypatch):
     model = Dies(replies=0, error=KeyboardInterrupt())
-    monkeypatch.setattr(session, "open_backend", lambda *_: model)
+    monkeypatch.setattr(models, "open_backend", lambda *_, **__: model)
     arguments = ["audit", questions(count=130), "-m", "any", "--factors", "order"]
     said = invoke(*arguments).stderr
     # Two readouts in four orders, and one content-free prompt.
@@ -134,8 +139,13 @@ def test_an_audit_prints_its_cost_before_it_asks(monkeypatch):
     assert dry.exit_code == 0 and json.loads(dry.stdout)["details"]["cost"]["requests"] == 1041
 
 
-def test_the_keyword_arguments_are_the_settings():
-    assert set(AuditOptions.__annotations__) == set(Settings.model_fields)
+def test_every_setting_is_a_flag_and_every_parameter_is_explained():
+    assert set(Settings.model_fields) <= set(inspect.signature(measurand.audit).parameters)
+    for command in (
+        command for study in studies.BUILT_IN for command in studies.commands_of(study)
+    ):
+        explained = docstring_parser.parse(command.docstring()).params
+        assert {x.arg_name for x in explained} == set(command.signature().parameters), command.name
 
 
 def test_a_dry_run_needs_no_model_and_shows_whitespace():

@@ -22,7 +22,7 @@ def hostile_result(command=measurand.run):
 
 def printed(result, width=200):
     stream = io.StringIO()
-    show(result, Console(file=stream, width=width))
+    show(result.study.shown(result), result, Console(file=stream, width=width))
     return stream.getvalue()
 
 

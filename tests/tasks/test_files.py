@@ -8,7 +8,7 @@ import xlsxwriter
 
 import measurand
 from measurand import UsageError
-from measurand.core.options import parse_settings
+from measurand.core.settings import Settings, checked
 from measurand.tasks import load_task
 
 EXPECTED = [("Agent, first class?", ("007", "NA", "None"), 0), ("Price?", ("1.50", "2,5", "x"), 2)]
@@ -21,7 +21,7 @@ RECORDS = [{"question": q, "choices": list(o), "answer": t} for q, o, t in EXPEC
 def read(name, content=None, **options):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    task = load_task(name, parse_settings(options))
+    task = load_task(name, checked(Settings, options))
     return [(item.question, item.options, item.target) for item in task.items]
 
 
@@ -139,7 +139,7 @@ def test_a_format_without_readable_percentages_is_noted(value, is_noted, caplog)
 )
 def test_decimal_commas_in_the_answers(content, kind):
     Path("q.csv").write_text(content)
-    items = load_task("q.csv", parse_settings({"kind": kind})).items
+    items = load_task("q.csv", checked(Settings, {"kind": kind})).items
     assert [item.answers[0] for item in items] == ["1.5", "0.125", "1234.5", "1.25"]
 
 
@@ -153,7 +153,7 @@ def test_columns_that_are_passed_over_are_named(caplog):
 
 def test_a_group_is_one_in_any_letter_case():
     Path("q.csv").write_text("question,answer,topic\np,Lima,Maps\nq,Quito,maps \n")
-    items = load_task("q.csv", parse_settings({})).items
+    items = load_task("q.csv", checked(Settings, {})).items
     assert [item.groups["group"] for item in items] == ["Maps", "Maps"]
 
 
@@ -229,7 +229,7 @@ def test_bad_input_names_its_cause(name, content, message):
 )
 def test_the_kind_of_a_question_with_no_options_follows_its_answers(answer, kind, accepted):
     Path("q.jsonl").write_text(lines([{"question": "?", "answer": answer, "by": "x", "on": "y"}]))
-    (item,) = load_task("q.jsonl", parse_settings({})).items
+    (item,) = load_task("q.jsonl", checked(Settings, {})).items
     assert (item.kind, item.answers) == (kind, accepted)
 
 

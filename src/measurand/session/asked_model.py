@@ -14,10 +14,10 @@ from measurand.core.settings import Settings
 from measurand.prompts.render import Variant
 from measurand.readouts.base import Readout
 from measurand.readouts.first_token import FirstToken
-from measurand.readouts.text import BUDGETS, Text, samples
+from measurand.readouts.text import BUDGETS, LONG_BUDGET, Text, samples
 from measurand.runs.runner import Runner, Trial
 from measurand.session.models import running
-from measurand.session.questions import Questioner
+from measurand.session.questions import Questioner, listing
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +105,22 @@ class Model:
         budget = settings.max_tokens or BUDGETS["choice"]
         writer = writer or (lambda sampling, repeat: Text(budget, sampling, repeat))
         return Questioner(variant, [writer(sampling, n) for n, sampling in samples(settings)])
+
+    def trials(self, task: str, item: Item, rotation: int = 0, **factors: int | str) -> list[Trial]:
+        """The item's question with any options, rotated so many places: a trial for each repeat.
+
+        A choice is read by its first token if the model has one, and any other item by its text.
+        `factors` become columns of the observations.
+        """
+        if not item.options:
+            variant = Variant(chat=self.chat, system=self.settings.system)
+            budget = self.settings.max_tokens or BUDGETS.get(item.kind, LONG_BUDGET)
+            readouts = [Text(budget, sampling, n) for n, sampling in samples(self.settings)]
+            text = item.question if self.chat else f"{item.question}\nAnswer:"
+            return Questioner(variant, readouts).trials(task, item, text, (), **factors)
+        order = [(place + rotation) % len(item.options) for place in range(len(item.options))]
+        text = f"{item.question}\n{listing(item, order)}\nAnswer:"
+        return self.questioner().trials(task, item, text, order, number=rotation, **factors)
 
 
 def lack_for(trial: Trial, backend: Backend) -> Lack | None:
