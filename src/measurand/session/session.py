@@ -391,7 +391,8 @@ class Session:
         is_cached = all(model.settings.cache and model.backend.cacheable for model in self._models)
         if is_cached and isinstance(error, KeyboardInterrupt):
             return
-        if any((table["status"] != "failed").any() for table in self._asked):
+        has_reply = (pl.col("status") != "failed") | pl.col("response").is_not_null()
+        if any(table.select(has_reply.any()).item() for table in self._asked):
             self.record(unfinished=True)
             self.note(UNFINISHED)
             run = self.gathered()

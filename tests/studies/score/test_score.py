@@ -174,7 +174,7 @@ def test_a_folder_that_is_no_run_is_named(tmp_path):
 
 def extracted(rows, text, monkeypatch):
     model = Says(text, "reader")
-    monkeypatch.setattr(models, "open_backend", lambda *_: model)
+    monkeypatch.setattr(models, "open_backend", lambda *_, **__: model)
     return (*scored(rows, extractor="reader"), model)
 
 
