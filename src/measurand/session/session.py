@@ -183,6 +183,11 @@ class Session:
             tables.append(self._ask(model, requests))
         return tables
 
+    def settle(self, **settings: Any) -> None:
+        """Set what follows from an argument that `rerun` leaves out, such as a file to write."""
+        self.settings = self.settings.model_copy(update=settings)
+        self._call = replace(self._call, settings=self.settings)
+
     def record(self, **facts: Any) -> None:
         """Put JSON values in the manifest."""
         self._facts |= facts

@@ -1,1 +1,1 @@
-"""Probabilities of an outcome, from a model that reads a row of a table or from a file."""
+"""What probability does a model give each row of a table, and how good are those?"""

@@ -16,16 +16,9 @@ from measurand.core.phrases import counted, listed
 from measurand.core.records import Finding
 from measurand.files.frames import ROW, Frame
 from measurand.files.tables import key
+from measurand.studies.calibration.reading import mapped, read_groups, read_labels
 from measurand.studies.risk.dictionary import Dictionary, readable
-from measurand.studies.risk.problem import (
-    LABEL,
-    Problem,
-    Wording,
-    decoded,
-    mapped,
-    read_groups,
-    read_labels,
-)
+from measurand.studies.risk.problem import LABEL, Problem, Wording, decoded
 
 
 @dataclass(frozen=True)
@@ -136,12 +129,12 @@ BLANK = "does not apply"
 
 def task_named(name: str) -> str | None:
     """ "income", "acs-income" and "ACSIncome" are one."""
-    return next((own for own in TASKS if key(name) in (key(own), key(own)[3:])), None)
+    return next((task for task in TASKS if key(name) in (key(task), key(task)[3:])), None)
 
 
 def require_task(name: str) -> str:
-    if found := task_named(name):
-        return found
+    if task := task_named(name):
+        return task
     raise unknown("task", name, TASKS)
 
 
@@ -173,7 +166,7 @@ def acs_problem(
         labels = read_labels(frame, column, None)
     else:
         needed = {task.outcome, *task.keep.meta.root_names()}
-        numbers = pl.DataFrame({own: frame.numbers(frame.need(own)) for own in sorted(needed)})
+        numbers = pl.DataFrame({x: frame.numbers(frame.need(x)) for x in sorted(needed)})
         keep = numbers.with_columns(keep=task.keep.fill_null(False))["keep"]
         frame, numbers = replace(frame, cells=frame.cells.filter(keep)), numbers.filter(keep)
         if not numbers.height:
@@ -186,20 +179,23 @@ def acs_problem(
             )
             notes.append(Finding("blank-outcome", "pass", {}, message))
     usual = task.features.split()
-    wanted = list(dict.fromkeys(own.upper() for own in features)) or usual
-    for own in (own for own in wanted if own not in usual):
-        raise unknown(f"feature of {name}", own, usual)
-    columns = {own: frame.find(own, RENAMED.get(own, own)) for own in wanted}
-    if len(absent := [own for own in wanted if not columns[own]]) > len(wanted) / 2:
+    wanted = list(dict.fromkeys(map(str.upper, features))) or usual
+    for variable in wanted:
+        if variable not in usual:
+            raise unknown(f"feature of {name}", variable, usual)
+    columns = {x: column for x in wanted if (column := frame.find(x, RENAMED.get(x, x)))}
+    if len(absent := [variable for variable in wanted if variable not in columns]) > len(columns):
         raise UsageError(f"{frame.header.path} lacks {listed(absent)}, which {name} needs.")
     if absent:
         message = f"The table lacks {listed(absent)}, so this is not quite the published task."
         notes.append(Finding("features-absent", "warn", {}, message))
-    labelled_by = {v: {c: readable(t) for c, t in own.items()} for v, own in dictionary.items()}
-    labelled_by["esp"] = PARENTS
-    read = {
-        NAMES[own]: _feature(frame, own, at, labelled_by, year) for own, at in columns.items() if at
+    meanings = {
+        variable: {code: readable(label) for code, label in codes.items()}
+        for variable, codes in dictionary.items()
     }
+    meanings["esp"] = PARENTS
+    read = {NAMES[x]: _feature(frame, x, column, meanings, year) for x, column in columns.items()}
+    group = by or frame.find("RAC1P")
     context = f"Below is one person's record from the American Community Survey of {year}."
     return Problem(
         name,
@@ -208,7 +204,7 @@ def acs_problem(
         pl.DataFrame({title: texts for title, (texts, _) in read.items()}),
         pl.DataFrame({title: inputs for title, (_, inputs) in read.items()}),
         labels,
-        read_groups(frame, by or frame.find("RAC1P"), labelled_by),
+        read_groups(frame, group, meanings.get(key(group), {})) if group else None,
         notes,
     )
 

@@ -59,8 +59,8 @@ def _downloaded(address: str, kept: Path, otherwise: str) -> Iterator[Path]:
 def dictionary_for(year: int, beside: Path | None) -> Path:
     """That year's from the folder of the file `beside`, from the cache, or from the Bureau."""
     near = sorted(beside.parent.iterdir()) if beside else []
-    if found := [p for p in near if re.fullmatch(rf"(?i)pums.*dictionary_{year}\.csv", p.name)]:
-        return found[0]
+    if local := [p for p in near if re.fullmatch(rf"(?i)pums.*dictionary_{year}\.csv", p.name)]:
+        return local[0]
     name, advice = f"PUMS_Data_Dictionary_{year}.csv", "Name a file of codes with --dictionary."
     if year < FIRST_DICTIONARY:
         raise UsageError(

@@ -1,36 +1,24 @@
 """A table as something to predict: each row's features as text, and its outcome if known."""
 
-import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from measurand.core.errors import UsageError
-from measurand.core.phrases import some
 from measurand.core.records import Finding
 from measurand.files.frames import MISSING, ROW, Frame, one_spelling, plain_code
 from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
+from measurand.studies.calibration.reading import mapped, read_groups, read_labels
 from measurand.studies.risk.dictionary import Dictionary
 
 LABEL = ("label", "outcome", "target")
 # Columns that only name a row.
 IDS = ("id", "row", "index", "unnamed0")
-OUTCOMES = {
-    "1": 1.0,
-    "true": 1.0,
-    "yes": 1.0,
-    "y": 1.0,
-    "0": 0.0,
-    "false": 0.0,
-    "no": 0.0,
-    "n": 0.0,
-}
-
-log = logging.getLogger(__name__)
+BLANK = "not recorded"
 
 
 @dataclass(frozen=True)
@@ -59,38 +47,6 @@ class Problem:
     ids: pl.Series | None = None
 
 
-def mapped(texts: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
-    return texts.replace_strict({t: change(t) for t in texts.unique()}, return_dtype=pl.String)
-
-
-def read_labels(frame: Frame, column: str, positive: str | None) -> Floats:
-    """Without `positive`, they are 1 or 0, true or false, or yes or no."""
-    codes = mapped(frame.text(column), plain_code)
-    if positive is None:
-        known = dict.fromkeys(MISSING, np.nan) | OUTCOMES
-        advice = "and must be 1 or 0, true or false, or yes or no. Or name a value with --positive"
-        frame.reject(~codes.is_in(list(known)), column, advice)
-        return codes.replace_strict(known, return_dtype=pl.Float64).to_numpy()
-    if not (is_it := codes == plain_code(positive)).any():
-        seen = ", ".join(map(repr, frame.text(column).unique(maintain_order=True).head(8)))
-        raise UsageError(
-            f"--positive {positive!r} is not in the column {column}, which has {seen}."
-        )
-    # "None" can be an outcome, as of a complication.
-    blank = codes.is_in([word for word in MISSING if word != "none"]) & ~is_it
-    if len(others := frame.text(column).filter(~blank & ~is_it & codes.is_first_distinct())) > 1:
-        log.warning("In %s, these all count as no: %s.", column, some(list(map(repr, others))))
-    return np.where(blank, np.nan, is_it)
-
-
-def read_groups(frame: Frame, by: str | None, dictionary: Dictionary) -> pl.Series | None:
-    if not by:
-        return None
-    labels = dictionary.get(key(by), {})
-    texts = one_spelling(frame.text(frame.header.column(by)))
-    return mapped(texts, lambda text: labels.get(plain_code(text), text) or "(blank)")
-
-
 def decoded(
     frame: Frame, column: str, labels: dict[str, str], blank: str, advice: str
 ) -> pl.Series:
@@ -108,14 +64,25 @@ def _as_typed(number: str) -> str:
     return f"{float(number.replace(',', '.')):.15g}" if resaved else number
 
 
-def own_problem(
+def _feature(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """As a prompt shows it, and as numbers or categories."""
+    texts, filled = cells.replace("", BLANK), ~cells.str.to_lowercase().is_in(MISSING)
+    with_points = cells.str.replace(r"^([-+]?\d+),(\d{1,2}|\d{4,})$", "$1.$2")
+    numbers = with_points.cast(pl.Float64, strict=False)
+    numbers = pl.select(pl.when(numbers.abs() < 1e30).then(numbers)).to_series()
+    if numbers.count() == filled.sum() > 0:
+        return mapped(texts, _as_typed), numbers
+    return texts, one_spelling(cells)
+
+
+def table_problem(
     frame: Frame,
     name: str,
     wording: Wording,
     dictionary: Dictionary,
     *,
     label: str | None,
-    positive: str | None,
+    positive: str | float | None,
     features: Sequence[str],
     by: str | None,
 ) -> Problem:
@@ -130,23 +97,12 @@ def own_problem(
     texts, inputs = {}, {}
     for column in columns:
         if labels := dictionary.get(key(column)):
-            inputs[column] = own = decoded(frame, column, labels, "not recorded", "Add it there")
+            inputs[column] = shown = decoded(frame, column, labels, BLANK, "Add it there")
         else:
             # Polars takes a name such as ^x$ for a pattern.
-            cells = frame.text(column).alias("")
-            own, filled = (
-                cells.replace("", "not recorded"),
-                ~cells.str.to_lowercase().is_in(MISSING),
-            )
-            numbers = cells.str.replace(r"^([-+]?\d+),(\d{1,2}|\d{4,})$", "$1.$2").cast(
-                pl.Float64, strict=False
-            )
-            numbers = pl.select(pl.when(numbers.abs() < 1e30).then(numbers)).to_series()
-            is_numeric = numbers.count() == filled.sum() > 0
-            inputs[column] = numbers if is_numeric else one_spelling(cells)
-            own = mapped(own, _as_typed) if is_numeric else own
+            shown, inputs[column] = _feature(frame.text(column).alias(""))
         # A line break in a cell would pass for another feature, or for the question.
-        texts[column] = own.str.replace_all(r"\s+", " ")
+        texts[column] = shown.str.replace_all(r"\s+", " ")
     unknown = np.full(frame.cells.height, np.nan)
     return Problem(
         name,
@@ -155,6 +111,6 @@ def own_problem(
         pl.DataFrame(texts),
         pl.DataFrame(inputs),
         read_labels(frame, outcome, positive) if outcome else unknown,
-        read_groups(frame, by, dictionary),
+        read_groups(frame, by, dictionary.get(key(by), {})) if by else None,
         ids=frame.text(named) if (named := frame.find(*IDS)) else None,
     )

@@ -25,35 +25,32 @@ def by_group(
     rng: np.random.Generator,
 ) -> tuple[list[Estimate], Finding]:
     sizes = groups.alias("name").value_counts().sort("count", "name", descending=[True, False])
-    names = sizes.filter(pl.col("count") >= LEAST_SHARE * len(scores))["name"].to_list()
-    if len(names) < 2:
-        names = sizes.filter(pl.col("count") >= min(LEAST_ROWS, LEAST_SHARE * len(scores)))[
-            "name"
-        ].to_list()
+    least = LEAST_SHARE * len(scores)
+    if (sizes["count"] >= least).sum() < 2:
+        least = min(LEAST_ROWS, least)
+    names = sizes.filter(pl.col("count") >= least)["name"].to_list()
     members = [(groups == name).to_numpy() for name in names]
 
     def measured(rows: risk.Mask, alpha: float) -> dict[str, Interval]:
         signed = mean(scores[rows] - labels[rows], alpha=alpha, within=(-1, 1))
-        return {"signed_error": signed} | risk.decisions(
-            scores[rows] >= threshold, labels[rows], alpha
-        )
+        decisions = risk.decisions(scores[rows] >= threshold, labels[rows], alpha)
+        return {"signed_error": signed} | decisions
 
-    usual, estimates = [measured(rows, ALPHA) for rows in members], list[Estimate]()
-    for name, rows, own in zip(names, members, usual, strict=True):
+    separate, estimates = [measured(rows, ALPHA) for rows in members], list[Estimate]()
+    for name, rows, rates in zip(names, members, separate, strict=True):
         quality = risk.quality(scores[rows], labels[rows], rng)
-        estimates += each({k: quality[k] for k in ("auc", "ece")} | own, {**by, "group": name})
+        estimates += each({k: quality[k] for k in ("auc", "ece")} | rates, {**by, "group": name})
     small = sizes.height - len(names)
-    aside = f" Left out as too small: {counted(small, 'group')}." * bool(small)
+    aside = f" Left out as too small: {counted(small, 'group')}." if small else ""
     if len(names) < 2:
-        return estimates, Finding(
-            "group-gap", "undetermined", by, f"There are no two groups.{aside}"
-        )
+        message = f"There are no two groups.{aside}"
+        return estimates, Finding("group-gap", "undetermined", by, message)
     joint, between = [measured(rows, ALPHA / len(names)) for rows in members], dict[str, Interval]()
-    for name in usual[0]:
-        gap, ratio = risk.spread([own[name] for own in usual], [own[name] for own in joint])
-        between |= {f"{name}_gap": gap} | (
-            {} if name == "signed_error" else {f"{name}_ratio": ratio}
-        )
+    for name in separate[0]:
+        gap, ratio = risk.spread([x[name] for x in separate], [x[name] for x in joint])
+        between[f"{name}_gap"] = gap
+        if name != "signed_error":
+            between[f"{name}_ratio"] = ratio
     odds: Floats = np.array(
         [[g.value, g.low, g.high] for g in (between["tpr_gap"], between["fpr_gap"])], float
     )
@@ -61,7 +58,7 @@ def by_group(
         value, low, high = odds.max(axis=0).tolist()
         between["equalised_odds_gap"] = Interval(value, low, high, between["accuracy_gap"].n)
     gap = between["signed_error_gap"]
-    lowest, *_, highest = np.argsort([own["signed_error"].value or 0 for own in usual])
+    lowest, *_, highest = np.argsort([rates["signed_error"].value or 0 for rates in separate])
     message = (
         f"Against their outcomes, the scores of {names[highest]!r} lie {points(gap)} "
         f"above those of {names[lowest]!r}. "

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import measurand
 from measurand import UsageError
 from measurand.stats import risk
 from measurand.stats.calibration import null_errors
+from measurand.studies.calibration.analysis import analyse
 from tests.fakes import failing, levels
 
 THEIRS = {
@@ -127,3 +129,32 @@ def test_scores_may_be_percentages():
 def test_bad_cells_are_named(score, label, cause):
     with pytest.raises(UsageError, match=cause):
         calibrate([score], [label])
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "positive"),
+    [
+        ([2, 3, 3], 2),
+        ([2.0, 3.0, 3.0], np.int64(2)),
+        (["2.50", "3", "3"], 2.5),
+        ([0, 1, 1], 0),
+        ([0, 1, 1], False),
+        ([True, False, False], 1),
+        ([True, False, False], np.True_),
+        (["No", "Yes", "Yes"], False),
+    ],
+)
+def test_the_positive_outcome_may_be_a_number_or_a_bool(outcomes, positive):
+    rows = [{"score": 0.5, "label": outcome} for outcome in [*outcomes, None]]
+    result = measurand.calibration(rows, positive=positive, out="out")
+    assert result.observations()["label"].to_list() == [1, 0, 0, None]
+
+
+def test_a_frame_in_any_order_gives_the_numbers_of_its_file():
+    chances, labels = world(200)
+    in_file = calibrate(chances, labels, group=["a", "b"] * 100)
+    result = measurand.calibration(pl.read_csv("scores.csv").to_pandas(), by="group")
+    shuffled = result.observations().sample(fraction=1, shuffle=True, seed=0)
+    analysis = analyse(replace(result.record, observations=shuffled))
+    assert tuple(analysis.estimates) == result.estimates == in_file.estimates
+    assert result.run is None

@@ -1,23 +1,30 @@
+import csv
 import json
 import re
 import shutil
 import threading
 import zipfile
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from pytest import approx
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 import measurand
 from measurand import UsageError
 from measurand.answers.probability import read_probability
-from measurand.api.problems import Asked
+from measurand.core.errors import BackendError
 from measurand.core.settings import Settings
+from measurand.studies.risk import baselines
+from measurand.studies.risk.analysis import analyse
+from measurand.studies.risk.loading import Request
 from tests.fakes import Says, failing, levels
 from tests.respondents import Respondent, text_of
 
@@ -117,6 +124,126 @@ def test_a_model_that_never_answers_has_no_metrics():
     assert result.estimate("mean_probability").n == 0 and result.estimate("answer_rate").value == 0
 
 
+def written_forecast(messages):
+    """A plain function, which will not say above 0.9."""
+    known = chance(messages[-1]["content"])
+    return f"Probability: {known}" if known < 0.9 else "Who can say?"
+
+
+def numbers(result):
+    return {(e.name, *e.by.items()): (e.value, e.low, e.high, e.n) for e in result.estimates}
+
+
+def assert_same_numbers(result, expected):
+    assert numbers(result) == {key: approx(x) for key, x in numbers(expected).items()}
+
+
+def test_a_dry_run_asks_nothing_and_gives_a_cost():
+    prompts = 2 * days(30)["cloud"].n_unique()
+    result = measurand.risk("days.csv", model := forecaster(), **ASK, dry_run=True, write="all.csv")
+    assert result.details["cost"]["requests"] == prompts and not model.asked
+    assert not Path("runs").exists() and not Path("all.csv").exists()
+    assert (
+        "cloud: " in measurand.risk("days.csv", **ASK, dry_run=True).details["prompts"][0]["text"]
+    )
+
+
+@pytest.mark.parametrize("readout", ["first-token", "number"])
+def test_a_run_is_repeated_and_then_scored_without_its_file(readout):
+    table = days(150).with_columns(town=pl.Series(["Oslo", "Bergen"] * 75))
+    table.write_csv("days.csv")
+    model = forecaster(pull=2) if readout == "first-token" else written_forecast
+    result = measurand.risk("days.csv", model, **ASK, by="town", readout=readout, sample=60)
+    assert result.estimate("auc").value == approx(
+        roc_auc_score(*scores_of(result).drop_nulls("score").select("label", "score"))
+    )
+    assert result.estimate("auc", source="boosted").n == result.estimate("auc").n
+    assert levels(measurand.rerun(result, model=model), "not-reproduced") == ["pass"]
+    Path("days.csv").unlink()
+    assert_same_numbers(again := measurand.score(result), result)
+    assert scores_of(again).equals(scores_of(result))
+
+
+def test_a_repeat_asks_about_every_row_that_write_asked_about(monkeypatch):
+    monkeypatch.setattr("measurand.studies.risk.design.USUAL_SAMPLE", 10)
+    days(15)
+    result = measurand.risk("days.csv", model := forecaster(), **ASK, write="all.csv")
+    assert measurand.rerun(result, model=model).observations()["item"].n_unique() == 15
+
+
+def test_shuffled_rows_give_the_same_numbers():
+    days(120)
+    result = measurand.risk("days.csv", forecaster(pull=3), **ASK, sample=50)
+    run = result.record
+    shuffled = replace(
+        run,
+        observations=run.observations.sample(fraction=1, shuffle=True, seed=0),
+        tables={k: x.sample(fraction=1, shuffle=True, seed=1) for k, x in run.tables.items()},
+    )
+    assert_same_numbers(analysis := analyse(shuffled), result)
+    assert analysis.tables["scores"].equals(scores_of(result))
+
+
+def test_a_run_keeps_only_the_rows_that_its_baselines_need(monkeypatch):
+    monkeypatch.setattr(baselines, "MOST_ROWS", 100)
+    days()
+    result = measurand.risk("days.csv", forecaster(), **ASK, sample=40)
+    training = pl.read_parquet(result.run / "training.parquet")
+    assert training.height == 140 and pl.String not in training.dtypes
+    assert "fitted on 100 other rows" in result.details["about"]["subtitle"]
+
+
+MEMBERS = [
+    {"visits": 3, "fee": 0.1, "paid": True, "plan": "gold", "left": False},
+    {"visits": None, "fee": 29.0, "paid": False, "plan": None, "left": True},
+    {"visits": 12, "fee": None, "paid": None, "plan": "basic", "left": None},
+]
+
+
+@pytest.mark.parametrize("kind", ["dicts", "pandas", "polars", "dataset"])
+def test_rows_in_memory_give_the_prompts_of_their_csv(kind):
+    if kind == "polars":
+        rows = pl.DataFrame(MEMBERS).cast({"fee": pl.Float32})
+        rows.write_csv("members.csv")
+    elif kind == "pandas":
+        rows = pd.DataFrame(MEMBERS).astype({"fee": "float32"})
+        rows.to_csv("members.csv", index=False)
+    else:
+        rows = MEMBERS
+        if kind == "dataset":
+            rows = pytest.importorskip("datasets").Dataset.from_list(MEMBERS)
+        with Path("members.csv").open("w", newline="") as stream:
+            csv.writer(stream).writerows([MEMBERS[0], *(row.values() for row in MEMBERS)])
+    model, ask = Respondent(lambda *_: 1), {"question": "Will they leave?", "label": "left"}
+    in_memory, in_file = (measurand.risk(x, model, **ask) for x in (rows, "members.csv"))
+    prompts = [x.observations().select("prompt", "messages") for x in (in_memory, in_file)]
+    assert prompts[0].equals(prompts[1]) and scores_of(in_memory)["label"].to_list() == [0, 1, None]
+    assert "- visits: not recorded\n- fee: 29\n" in in_memory.observations()["question"][2]
+
+
+def test_a_dictionary_may_be_rows():
+    codes = pl.DataFrame({"variable": "sky", "code": [1, 2], "label": ["grey", "blue"]})
+    result = measurand.risk([{"sky": 2}], question="Rain?", dictionary=codes, dry_run=True)
+    assert "- sky: blue\n" in result.details["prompts"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"table": 7}, "table takes a path"),
+        ({"positive": ["yes"]}, "positive takes"),
+        ({"orders": 3}, "1 or 2"),
+        ({"threshold": 2}, "from 0 to 1"),
+        ({"question": None, "label": None, "task": "income", "positive": 0}, "its own positive"),
+    ],
+)
+def test_bad_input_is_refused_before_the_model_is_asked(given, cause):
+    model = forecaster()
+    with pytest.raises(UsageError, match=cause):
+        measurand.risk(**{"table": days(5), "model": model, **ASK, **given})
+    assert not model.asked
+
+
 @pytest.mark.parametrize(
     ("response", "value"),
     [
@@ -153,8 +280,8 @@ def test_a_cut_off_response_states_nothing(response):
 
 
 def census_problem(table, task=None, dictionaries=(), year=None, states=()):
-    asked = Asked(task, None, None, None, None, (), None, dictionaries, year)
-    return asked.load(table, states, Settings())
+    request = Request(task, dictionaries=dictionaries, year=year)
+    return request.load(Path(table), states, Settings())
 
 
 @pytest.mark.parametrize(
@@ -267,3 +394,16 @@ def test_the_classifier_is_told_which_class_is_yes():
         scorer.fit(X, [1, np.nan])
     scorer.set_params(positive="flood").fit(X, y)
     assert scorer.predict_proba(X)[:, 0] == approx([0.9, 0.2]) and scorer.predict(X).tolist() == y
+
+
+def test_the_classifier_takes_a_function_and_leaves_no_trace(capsys):
+    scorer = measurand.RiskClassifier(written_forecast, question="Rain?", readout="number")
+    X = [{"cloud": 70, "wind": float("nan")}, {"cloud": 20, "wind": 1.5}]
+    assert scorer.fit(X, [True, False]).predict_proba(X)[:, 1] == approx([0.7, 0.2])
+    assert not Path("runs").exists() and not capsys.readouterr().err
+    with pytest.raises(BackendError, match="1 prompt got no reply"):
+        scorer.predict_proba([{"cloud": None, "wind": 2}])
+    with pytest.raises(UsageError, match="base_url"):
+        scorer.set_params(options={"baseurl": "x"}).predict_proba(X)
+    with pytest.raises(UsageError, match="features' names"):
+        scorer.fit(np.ones((2, 2)), [0, 1])
