@@ -15,10 +15,11 @@ from scipy.special import log_softmax
 from scipy.stats import binomtest
 
 import measurand
-from measurand import Item, Result, Subtask, Task
+from measurand import Item, Subtask, Task
 from measurand.analysis.checks import TOLERANCES
 from measurand.backends.protocol import Backend
 from measurand.core.errors import BackendError
+from measurand.core.records import Analysis, Run
 from measurand.studies.audit.analysis import analyse
 
 OPTIONS = 4
@@ -70,7 +71,7 @@ class Silent(Backend):
         raise BackendError("the replies are drawn later")
 
 
-def blank_table(items: int) -> pl.DataFrame:
+def blank_run(items: int) -> Run:
     question = "Which is the proper choice in case {}?"
     questions = [
         Item(str(n), question.format(n), tuple(f"{n}-{i}" for i in range(OPTIONS)), n % OPTIONS)
@@ -79,14 +80,15 @@ def blank_table(items: int) -> pl.DataFrame:
     task = Task("simulated", [Subtask(questions[:items], questions[items:])])
     with tempfile.TemporaryDirectory() as folder:
         options = {"sample": items, "shots": 2, "readout": "first-token,text", "cache": False}
-        measurand.audit(task, Silent(), out=folder, **options)
-        table = pl.read_parquet(f"{folder}/observations.parquet")
-    return table.drop("question").with_columns(error=None, top_token=pl.lit("A"))
+        run = measurand.audit(task, Silent(), out=folder, **options).record
+    table = run.observations.drop("question").with_columns(error=None, top_token=pl.lit("A"))
+    return Run(run.manifest, table)
 
 
 class Simulator:
     def __init__(self, items: int) -> None:
-        self.table = table = blank_table(items)
+        self.run = blank_run(items)
+        self.table = table = self.run.observations
         self.items, self.item = items, table["item"].cast(int).to_numpy()
         self.prompt = table.select(pl.struct("item", "variant", "order", "shift").rank("dense"))
         self.prompt = self.prompt.to_series().to_numpy() - 1
@@ -96,7 +98,7 @@ class Simulator:
             [s[x.index("A")] if "A" in x else -1 for s, x in table["shown", "labels"].iter_rows()]
         )
 
-    def audit(self, model: Model, rng: np.random.Generator) -> Result:
+    def audit(self, model: Model, rng: np.random.Generator) -> Analysis:
         table, options, rows = self.table, np.arange(OPTIONS), len(self.item)
         target = rng.integers(OPTIONS, size=self.items)[self.item]
         skill = np.where(table["variant"] == model.upset_by, 0, model.skill)[:, None]
@@ -127,9 +129,9 @@ class Simulator:
                 pl.col("answer").eq_missing(pl.col("target")).cast(pl.Float64)
             ),
         )
-        return analyse(drawn, TOLERANCES)
+        return analyse(Run(self.run.manifest, drawn))
 
-    def audits(self, model: Model, count: int) -> Iterator[Result]:
+    def audits(self, model: Model, count: int) -> Iterator[Analysis]:
         return (self.audit(model, np.random.default_rng(seed)) for seed in range(count))
 
 

@@ -1,7 +1,7 @@
 """How does the model score, by each way of reading it?"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -56,8 +56,11 @@ def with_setup(analysis: Analysis, run: Run) -> Analysis:
     return replace(analysis, details=details, facts=facts)
 
 
-def measure(table: pl.DataFrame) -> Measured:
-    """Estimates are of the baseline, but for the mismatch, which takes in any other orders."""
+def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
+    """Estimates are of the baseline, but for the mismatch, which takes in any other orders.
+
+    `reserved` are the further labels that the study's own estimates have.
+    """
     measured = Measured(details={"counts": []})
     for task, task_rows in split(table, "model", "task"):
         mismatch, checks = analyse_mismatch(task_rows, task)
@@ -73,7 +76,7 @@ def measure(table: pl.DataFrame) -> Measured:
                     measured.details.setdefault("perplexity", []).append(extent)
                     measured.notes.append(warning)
             else:
-                estimates = [*_of_answers(rows, replied, by), *_by_group(rows, by)]
+                estimates = [*_of_answers(rows, replied, by), *_by_group(rows, by, reserved)]
                 measured.checks += non_answers(replied, by, asked["role"][0])
             measured.estimates += estimates
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
@@ -109,7 +112,7 @@ def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[E
         yield rate("label_mass", by, replied, pl.col("label_mass"))
 
 
-def _by_group(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
+def _by_group(rows: pl.DataFrame, by: By, reserved: Collection[str]) -> Iterator[Estimate]:
     """A group's mean is over its items, so larger subjects weigh more, as in lm-eval."""
     measures = {"accuracy": pl.col("score")} if rows.select(GRADED.any()).item() else {}
     if rows["score_norm"].count():
@@ -122,7 +125,7 @@ def _by_group(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
         for name, value in json.loads(groups).items():
             parts.setdefault(name, {}).setdefault(value, []).append(part)
     for name, values in parts.items():
-        label = f"group_{name}" if name in RESERVED_LABELS else name
+        label = f"group_{name}" if name in (*RESERVED_LABELS, *reserved) else name
         for value in sorted(values) if len(values) > 1 else ():
             part = pl.concat(values[value])
             yield from (rate(m, {**by, label: value}, part, pl.col(m)) for m in measures)

@@ -1,29 +1,18 @@
 """From a flaw's size to a finding, at a stated tolerance, allowing for the number of checks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
 from measurand.analysis.estimates import By
-from measurand.core.errors import UsageError, unknown
 from measurand.core.records import LEVELS, Finding, Level
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
 
-# The code of each factor's finding, where answers are compared with the baseline's.
-SENSITIVITIES = {
-    "instruction": "instruction-sensitivity",
-    "format": "format-sensitivity",
-    "noise": "noise-sensitivity",
-    "options": "option-sensitivity",
-    "shots": "shot-sensitivity",
-    "dtype": "dtype-sensitivity",
-    "temperature": "temperature-sensitivity",
-}
 # How large each flaw may be, as a share. docs/audit.md says of what.
 TOLERANCES = {
     "readout-mismatch": 0.10,
-    **dict.fromkeys(("order-bias", "label-bias", "position-bias", *SENSITIVITIES.values()), 0.05),
+    **dict.fromkeys(("order-bias", "label-bias", "position-bias"), 0.05),
     "low-label-mass": 0.50,
     "unreadable": 0.10,
     "cut-off": 0.10,
@@ -32,25 +21,6 @@ TOLERANCES = {
     "flips": 0.10,
     "inconsistency": 0.20,
 }
-
-
-def parse_tolerances(given: Iterable[str] | None) -> dict[str, float]:
-    tolerances = dict(TOLERANCES)
-    for entry in given or ():
-        code, _, size = (part.strip() for part in entry.casefold().partition("="))
-        try:
-            value = float(size.removesuffix("%")) / (100 if size.endswith("%") else 1)
-        except ValueError:
-            value = -1
-        if not 0 < value < 1:
-            raise UsageError(
-                f"--tolerance {entry!r}: give a code and a share between 0 and 1, "
-                "as in order-bias=0.1 or order-bias=10%."
-            )
-        if code not in tolerances:
-            raise unknown("tolerance", code, tolerances)
-        tolerances[code] = value
-    return tolerances
 
 
 @dataclass(frozen=True)

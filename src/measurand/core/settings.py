@@ -17,13 +17,6 @@ from pydantic_core import from_json
 
 from measurand.core.errors import UsageError
 
-DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DEFAULT_FACTORS = (
-    *("readout", "order", "labels", "instruction"),
-    *("format", "noise", "options", "shots"),
-)
-FURTHER_FACTORS = ("dtype", "temperature")
-AUDIT_SAMPLE = 100
 # Fields of a request that --extra-body may not replace, since the result states or needs them.
 _OWN_FIELDS = {
     *("model", "messages", "prompt", "stream", "n"),
@@ -108,45 +101,6 @@ class Settings(BaseModel):
         str | None, setting("Scoring", "A table of item and correction. Both scores are shown.")
     ] = None
     allow_code: Annotated[bool, setting("Scoring", "Run the code that the model wrote.")] = False
-
-    factors: Annotated[
-        list[str] | None,
-        WITH_COMMAS,
-        setting(
-            "Audit",
-            f"What to vary, with commas. Default: {', '.join(DEFAULT_FACTORS)}. "
-            f"On request: {', '.join(FURTHER_FACTORS)}, or all.",
-        ),
-    ] = None
-    full: Annotated[
-        bool,
-        setting(
-            "Audit",
-            f"Every item, not a sample of {AUDIT_SAMPLE}, and every variant in every option order.",
-        ),
-    ] = False
-    instruction: Annotated[
-        list[str] | None,
-        BeforeValidator(lambda x: [x] if isinstance(x, str) else x),
-        setting("Audit", "An instruction of your own, to try beside ours. Repeat it for several."),
-    ] = None
-    tolerance: Annotated[
-        list[str] | None,
-        WITH_COMMAS,
-        BeforeValidator(
-            lambda x: [f"{k}={v}" for k, v in x.items()] if isinstance(x, Mapping) else x
-        ),
-        setting("Audit", "How large a flaw may be, as in order-bias=0.1. Use commas for several."),
-    ] = None
-    fail_on: Annotated[
-        list[str] | None,
-        WITH_COMMAS,
-        setting(
-            "Audit",
-            "Exit with 1 if these findings fail: codes with commas, or any. "
-            "Add warn or undetermined to be stricter.",
-        ),
-    ] = None
 
     shots: Annotated[
         int | None,

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import measurand
-from measurand.core.settings import DEMO_MODEL
+from measurand.studies.audit.command import DEMO_MODEL
 from tests.fakes import levels
 
 # llama.cpp keeps its keys and values in half precision.

@@ -7,7 +7,7 @@ import pytest
 
 import measurand
 from measurand import UsageError
-from measurand.core.settings import DEMO_MODEL
+from measurand.studies.audit.command import DEMO_MODEL
 from measurand.studies.gate import passes
 from tests import tiny
 from tests.studies.gate.scales import FILE, edit, frozen, ideal, saturated, screened

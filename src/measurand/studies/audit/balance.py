@@ -43,8 +43,9 @@ def order_bias(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
     steady = per_item(agree.filter("any"), pl.col("same")).to_numpy()
     estimates, sizes = _shares(rotations, rows, "label", "label_share", by)
 
-    def say(found: Interval) -> str:
-        return f"The answer depends on the order on {percent(found)} of {counted(found.n, 'item')}."
+    def say(interval: Interval) -> str:
+        items = counted(interval.n, "item")
+        return f"The answer depends on the order on {percent(interval)} of {items}."
 
     advice = "Report the mean over orders, not the result in one."
     check = Check("order-bias", by, sizes, advice, "", [share(1 - steady, say)], "inconsistency")
@@ -52,7 +53,7 @@ def order_bias(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
 
 
 def label_and_position_bias(
-    rows: pl.DataFrame, alphabets: list[Effect], by: By
+    rows: pl.DataFrame, alphabets: Sequence[Effect], by: By
 ) -> tuple[list[Estimate], list[Check]]:
     shifted, moved = (
         complete(rows.filter(pl.col("variant").is_in([BASELINE, name])))

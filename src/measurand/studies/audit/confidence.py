@@ -26,13 +26,13 @@ def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict
         happened += group["score"].to_list()
         errors += ((chances - np.eye(count)[group["target"].to_numpy()]) ** 2).sum(axis=1).tolist()
 
-    def say_gap(found: Interval) -> str:
-        return f"The chosen label's probability exceeds its accuracy by {points(found)}."
+    def say_gap(interval: Interval) -> str:
+        return f"The chosen label's probability exceeds its accuracy by {points(interval)}."
 
     gap = change(np.subtract(stated, happened), say_gap)
     error = Size(
         calibration_error(stated, happened, rng=np.random.default_rng(0)),
-        lambda found: f"The expected calibration error is {percent(found)}.",
+        lambda interval: f"The expected calibration error is {percent(interval)}.",
     )
     # The Brier score runs from 0 to 2.
     half = bounded_mean(np.divide(errors, 2))

@@ -22,7 +22,7 @@ PRIDE_SHARE = 0.05
 
 
 def debiased(rows: pl.DataFrame, probes: pl.DataFrame, by: By) -> Iterator[Estimate]:
-    """Items that cannot be reordered keep their score, so that every method covers the task."""
+    """Of one readout. Items that cannot be reordered keep their score, under every method."""
     asked = rows.filter(ROTATIONS, pl.col("target").is_not_null())
     if asked.is_empty():
         return
@@ -62,6 +62,8 @@ def _scores(
         return
     held = sorted(items, key=digest)[: math.ceil(PRIDE_SHARE * len(items))]
     yield "pride", debiasing.credit(debiasing.pride(logprobs, np.isin(items, held)), targets)
+    if not priors:
+        return
     prior = np.array([priors.get(item, [0.0] * count) for item in items])
     credit = debiasing.credit(debiasing.divided(logprobs[:, 0], prior), targets)
     yield "contextual-calibration", np.where([item in priors for item in items], credit, np.nan)

@@ -1,145 +1,225 @@
 """An audit's trials: the baseline, and then one factor at a time, on the same items."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
+from measurand.analysis.pairing import PROBE
 from measurand.backends.protocol import Lack
 from measurand.core.errors import UsageError
-from measurand.core.records import Prompt
-from measurand.core.settings import Settings
+from measurand.core.records import BASELINE, Prompt
 from measurand.prompts.edits import content_free
 from measurand.prompts.render import Form, Variant
-from measurand.readouts import READOUTS, USUAL, choose_readouts
+from measurand.readouts import READOUTS, USUAL, choose_readouts, find_readout
 from measurand.readouts.base import Readout
 from measurand.runs.runner import Trial
-from measurand.studies.audit.factors import (
-    CHANCE,
-    MOVED,
-    NEEDS,
-    PROBE,
-    SHIFTED,
-    TEMPERATURES,
-    Choices,
-    chosen_factors,
-)
 from measurand.session.design import cross
+from measurand.studies.audit.factor import SAMPLING_SETTINGS, VARIABLE_SETTINGS, Baseline, Factor
+from measurand.studies.audit.factors import CHANCE, FACTORS, MOVED, SHIFTED
 from measurand.tasks.task import Task
+
+RESAMPLED = "resampled"
 
 
 @dataclass(frozen=True)
 class Design:
-    """`skipped` says what each factor that changed nothing would have needed."""
+    """`by_dtype` has the trials for each precision, with the baseline's under None.
+
+    `skipped` says what each factor or variant that is left out would have needed.
+    """
 
     trials: list[Trial]
+    by_dtype: dict[str | None, list[Trial]]
     skipped: dict[str, str]
 
 
-def fit(task: Task, settings: Settings) -> Task:
-    """A task of choices with its options listed, even if it is usually scored with them hidden."""
+@dataclass(frozen=True)
+class _Arm:
+    """Variants that change the same settings, or none, and the readouts to take them by."""
+
+    variants: list[Variant]
+    settings: Mapping[str, Any]
+    readouts: Sequence[Readout]
+
+
+def with_options_listed(task: Task, *, every_readout: bool) -> Task:
+    """A task of choices is audited so, even if it is usually scored with its options hidden."""
     if task.kinds != {"choice"}:
         return task
-    wanted = [
-        name
-        for name, entry in READOUTS.items()
-        if "choice" in entry.kinds and "shots" in entry.uses
-    ]
-    wanted = wanted if "readout" in chosen_factors(settings)[0] else list(USUAL)
+    wanted = list(USUAL)
+    if every_readout:
+        wanted = [name for name, x in READOUTS.items() if "choice" in x.kinds and "shots" in x.uses]
     readouts = tuple(name for name in wanted if name not in task.ruled_out) or task.readouts
     ruled_out = {**task.ruled_out, "perplexity": "an audit asks its questions"}
     return replace(task, readouts=readouts, ruled_out=ruled_out)
 
 
 def design(
-    choices: Choices, readouts: Sequence[Readout], lack: Callable[[Trial], Lack | None]
+    baseline: Baseline,
+    factors: Iterable[Factor],
+    readouts: Sequence[Readout],
+    lack: Callable[[Trial], Lack | None],
+    *,
+    full: bool,
 ) -> Design:
-    """`lack` says why the back end cannot take a trial."""
-    task, settings = choices.task, choices.settings
-    factors, named = chosen_factors(settings)
-    baseline = list(cross(task, [choices.base], readouts, settings))
-    usual = {(trial.prompt.item.id, trial.readout.form): _shown(trial.prompt) for trial in baseline}
-    trials, skipped = list(baseline), dict[str, str]()
+    """`lack` says why the back end cannot take a trial. `full` crosses variants with the orders."""
+    trials = _crossed(baseline, [baseline.variant], readouts)
+    usual = {(trial.prompt.item.id, trial.readout.form): trial.prompt for trial in trials}
+    skipped: dict[str, str] = {}
+    dtypes: dict[object, str | None] = {}
+    owners = {BASELINE: BASELINE, PROBE: PROBE, RESAMPLED: CHANCE}
+    has_orders, n_baseline = False, len(trials)
     for factor in factors:
         varied: list[Trial] = []
-        crossing = settings.full and any(trial.factors["factor"] == "order" for trial in trials)
-        for variants, own in _arms(factor, choices, readouts):
-            asked = _rendered(factor, variants, own, choices)
-            asked, beyond = _within_reach(asked, lack)
-            skipped |= beyond
-            if factor not in ("dtype", "temperature"):
+        for arm in _arms(factor, baseline, readouts):
+            for variant in arm.variants:
+                if owners.setdefault(variant.name, factor.name) != factor.name:
+                    raise UsageError(
+                        f"The factors {owners[variant.name]} and {factor.name} both have a variant "
+                        f"called {variant.name}. Rename one."
+                    )
+                dtypes[variant.name] = arm.settings.get("dtype")
+            asked, beyond_reach = _within_reach(_rendered(factor, arm, baseline, usual), lack)
+            skipped |= beyond_reach
+            if not arm.settings:
                 asked = _that_differ(asked, usual)
-            varied += asked + (_in_other_orders(asked, variants, own, choices) if crossing else [])
-        # A prompt that writes labels of its own ignores ours, and its answers would be misread.
-        if factor == "labels" and all(trial.factors["variant"] != SHIFTED for trial in varied):
-            varied = []
-        if not (len({r.name for r in readouts}) > 1 if factor == "readout" else varied):
-            if factor in named:
-                raise UsageError(
-                    f"The factor {factor} changes nothing on {task.name}: it needs {NEEDS[factor]}."
-                )
-            skipped[factor] = NEEDS[factor]
-        elif factor == "order":
-            probe = replace(choices.base, factor=PROBE, name=PROBE, edit=content_free)
-            varied += _rendered(PROBE, [probe], _named(readouts, "first-token"), choices)
+            varied += asked
+            if full and has_orders:
+                varied += _in_other_orders(asked, arm, baseline)
+        if not _applies(factor, varied, readouts):
+            skipped[factor.name] = factor.needs
+            continue
         trials += varied
-    if settings.temperature and len(trials) > len(baseline):
-        again = _writing(readouts, choices, seed=settings.seed + 1)
-        trials += cross(
-            task, [replace(choices.base, factor=CHANCE, name="resampled")], again, settings
-        )
-    return Design(trials, skipped)
+        if factor.name == "order":
+            has_orders = True
+            trials += _probes(baseline, readouts)
+    if len(trials) > n_baseline:
+        trials += _resampled(baseline, readouts)
+    by_dtype: dict[str | None, list[Trial]] = {}
+    for trial in trials:
+        by_dtype.setdefault(dtypes.get(trial.factors["variant"]), []).append(trial)
+    return Design(trials, by_dtype, skipped)
+
+
+def _crossed(
+    baseline: Baseline, variants: Sequence[Variant], readouts: Sequence[Readout]
+) -> list[Trial]:
+    return list(cross(baseline.task, variants, readouts, baseline.settings))
+
+
+def _arms(factor: Factor, baseline: Baseline, readouts: Sequence[Readout]) -> list[_Arm]:
+    if factor.adds_options:
+        readouts = [readout for readout in readouts if readout.form == "asked"]
+    arms: list[_Arm] = []
+    for variant, settings in _variants(factor, baseline):
+        if not arms or arms[-1].settings != settings:
+            samples = settings.keys() & SAMPLING_SETTINGS
+            taken_by = _sampling(readouts, baseline, **settings) if samples else readouts
+            arms.append(_Arm([], settings, taken_by))
+        arms[-1].variants.append(variant)
+    return arms
+
+
+def _variants(factor: Factor, baseline: Baseline) -> list[tuple[Variant, dict[str, Any]]]:
+    """Each with the settings that it changes."""
+    base = replace(baseline.variant, factor=factor.name, seed=baseline.settings.seed)
+    variants = []
+    try:
+        for name, changes in factor.variants(baseline):
+            settings = {x: changes[x] for x in changes if x in VARIABLE_SETTINGS}
+            shown = {x: changes[x] for x in changes if x not in VARIABLE_SETTINGS}
+            baseline.settings.model_validate(baseline.settings.model_dump() | settings)
+            variants.append((replace(base, name=str(name), **shown), settings))
+    except Exception as error:  # Another package's code.
+        raise UsageError(f"The factor {factor.name} cannot make its variants: {error}") from error
+    if factor.name not in FACTORS:
+        # The analysis would take a rotation for one of its own, and pool variants of one name.
+        if any(variant.order or variant.shift for variant, _ in variants):
+            raise UsageError(f"The factor {factor.name} may not rotate the options or the labels.")
+        if len({variant.name for variant, _ in variants}) < len(variants):
+            raise UsageError(f"The factor {factor.name} must give each variant its own name.")
+    return variants
+
+
+def _sampling(readouts: Sequence[Readout], baseline: Baseline, **changes: Any) -> list[Readout]:
+    """Those of the readouts that can sample, built again with other settings."""
+    names = [x.name for x in readouts if "temperature" in find_readout(x.name).uses]
+    settings = baseline.settings.model_copy(update={"readout": names, **changes})
+    return choose_readouts(baseline.task, settings) if names else []
 
 
 def _rendered(
-    factor: str, variants: Sequence[Variant], readouts: Sequence[Readout], choices: Choices
+    factor: Factor, arm: _Arm, baseline: Baseline, usual: Mapping[tuple[str, Form], Prompt]
 ) -> list[Trial]:
     try:
-        return list(cross(choices.task, variants, readouts, choices.settings))
-    except Exception:  # A user's prompt may not cope with one more option, or with blank fields.
-        if factor in ("options", PROBE):
+        trials = _crossed(baseline, arm.variants, arm.readouts)
+    except Exception as error:  # A user's prompt, or another package's edit.
+        if factor.adds_options:
             return []
-        raise
+        raise UsageError(f"The factor {factor.name} cannot write its prompts: {error}") from error
+    for trial in trials:
+        if not _is_same_item(trial.prompt, usual.get((trial.prompt.item.id, trial.readout.form))):
+            raise UsageError(
+                f"The variant {trial.factors['variant']} changes the id, the key or the order of "
+                f"the options of item {trial.prompt.item.id}, so its answers cannot be compared."
+            )
+    return trials
+
+
+def _is_same_item(prompt: Prompt, usual: Prompt | None) -> bool:
+    """Answers are compared by their option's index, so no option may take another's."""
+    if usual is None or prompt.item.target != usual.item.target:
+        return False
+    options, before = prompt.item.options, usual.item.options
+    places = zip(options, before, strict=False)
+    return len(options) >= len(before) and not any(x != was and x in before for x, was in places)
+
+
+def _probes(baseline: Baseline, readouts: Sequence[Readout]) -> list[Trial]:
+    """For contextual calibration, which takes the first token's prior from an empty question."""
+    probe = replace(baseline.variant, factor=PROBE, name=PROBE, edit=content_free)
+    with suppress(Exception):  # A user's prompt may not cope with blank fields.
+        return _crossed(baseline, [probe], [x for x in readouts if x.name == "first-token"])
+    return []
+
+
+def _resampled(baseline: Baseline, readouts: Sequence[Readout]) -> list[Trial]:
+    """The baseline again, if it samples. A function's first repeat would be the same request."""
+    settings = baseline.settings
+    again = _sampling(readouts, baseline, seed=settings.seed + 1)
+    sampled = [readout for readout in again if settings.temperature or readout.repeat]
+    return _crossed(baseline, [replace(baseline.variant, factor=CHANCE, name=RESAMPLED)], sampled)
+
+
+def _applies(factor: Factor, varied: Sequence[Trial], readouts: Sequence[Readout]) -> bool:
+    if factor.name == "readout":
+        return len({readout.name for readout in readouts}) > 1
+    if factor.name == "labels":
+        # A prompt that writes labels of its own ignores ours, and its answers would be misread.
+        return any(trial.factors["variant"] == SHIFTED for trial in varied)
+    return bool(varied)
 
 
 def _within_reach(
     trials: list[Trial], lack: Callable[[Trial], Lack | None]
 ) -> tuple[list[Trial], dict[str, str]]:
     """The trials that the back end can take, and what the other variants would need."""
-    arms = {(trial.factors["variant"], trial.readout.name): trial for trial in trials}
-    lacks = {arm: found for arm, trial in arms.items() if (found := lack(trial))}
-    kept = [t for t in trials if (t.factors["variant"], t.readout.name) not in lacks]
-    live = {variant for variant, _ in arms.keys() - lacks.keys()}
-    return kept, {
-        f"{variant} by {readout}" if variant in live else str(variant): f"a server with {why.what}"
+    examples = {_by_readout(trial): trial for trial in trials}
+    lacks = {way: lacking for way, trial in examples.items() if (lacking := lack(trial))}
+    live = {variant for variant, _ in examples.keys() - lacks.keys()}
+    return [trial for trial in trials if _by_readout(trial) not in lacks], {
+        f"{variant} by {readout}" if variant in live else str(variant): f"a model with {why.what}"
         for (variant, readout), why in lacks.items()
     }
 
 
-def _writing(readouts: Sequence[Readout], choices: Choices, **changes: float) -> list[Readout]:
-    """Those of the readouts that write, built again with other settings."""
-    names = [readout.name for readout in _named(readouts, "text", "constrained")]
-    settings = choices.settings.model_copy(update={"readout": names, **changes})
-    return choose_readouts(choices.task, settings) if names else []
+def _by_readout(trial: Trial) -> tuple[object, str]:
+    return trial.factors["variant"], trial.readout.name
 
 
-def _named(readouts: Iterable[Readout], *names: str) -> list[Readout]:
-    return [readout for readout in readouts if readout.name in names]
-
-
-def _arms(
-    factor: str, choices: Choices, readouts: Sequence[Readout]
-) -> Iterator[tuple[list[Variant], Sequence[Readout]]]:
-    """Variants, and the readouts to take them by."""
-    if factor == "temperature":
-        for value in TEMPERATURES:
-            if value != choices.settings.temperature:
-                repeats = choices.settings.repeats if value else 1
-                own = _writing(readouts, choices, temperature=value, repeats=repeats)
-                yield [replace(choices.base, factor=factor, name=f"temperature-{value:g}")], own
-    elif factor == "options":
-        # "None of these" means nothing where the other options are hidden.
-        yield choices.variants(factor), [r for r in readouts if r.form == "asked"]
-    else:
-        yield choices.variants(factor), readouts
+def _by_form(trial: Trial) -> tuple[object, Form]:
+    return trial.factors["variant"], trial.readout.form
 
 
 def _shown(prompt: Prompt) -> object:
@@ -147,26 +227,24 @@ def _shown(prompt: Prompt) -> object:
     return frozenset(prompt.candidates) or prompt.context
 
 
-def _arm(trial: Trial) -> tuple[object, str]:
-    return trial.factors["variant"], trial.readout.form
-
-
-def _that_differ(trials: list[Trial], usual: dict[tuple[str, Form], object]) -> list[Trial]:
+def _that_differ(trials: list[Trial], usual: Mapping[tuple[str, Form], Prompt]) -> list[Trial]:
     """A variant that shows every item as the baseline does would be a check that cannot fail."""
     differ = set()
     for trial in trials:
-        baseline = usual[trial.prompt.item.id, trial.readout.form]
-        if _arm(trial) not in differ and _shown(trial.prompt) != baseline:
-            differ.add(_arm(trial))
-    return [trial for trial in trials if _arm(trial) in differ]
+        before = usual[trial.prompt.item.id, trial.readout.form]
+        if _by_form(trial) not in differ and _shown(trial.prompt) != _shown(before):
+            differ.add(_by_form(trial))
+    return [trial for trial in trials if _by_form(trial) in differ]
 
 
-def _in_other_orders(
-    kept: list[Trial], variants: Sequence[Variant], readouts: Sequence[Readout], choices: Choices
-) -> list[Trial]:
-    live = {name for name, form in map(_arm, kept) if form == "asked"} - {SHIFTED, MOVED}
-    arms = {(trial.factors["variant"], trial.readout.name) for trial in kept}
-    crossed = [replace(v, order=n) for v in variants if v.name in live for n in choices.rotations]
-    listing = [readout for readout in readouts if readout.form == "asked"]
-    trials = cross(choices.task, crossed, listing, choices.settings)
-    return [trial for trial in trials if (trial.factors["variant"], trial.readout.name) in arms]
+def _in_other_orders(kept: list[Trial], arm: _Arm, baseline: Baseline) -> list[Trial]:
+    live = {name for name, form in map(_by_form, kept) if form == "asked"} - {SHIFTED, MOVED}
+    ways = set(map(_by_readout, kept))
+    rotated = [
+        replace(variant, order=order)
+        for variant in arm.variants
+        if variant.name in live
+        for order in baseline.rotations
+    ]
+    listing = [readout for readout in arm.readouts if readout.form == "asked"]
+    return [trial for trial in _crossed(baseline, rotated, listing) if _by_readout(trial) in ways]

@@ -1,6 +1,6 @@
 """What each variant does to one readout's answers, item by item, against the baseline."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,15 +11,14 @@ from measurand.analysis.benchmark import NON_ANSWERS
 from measurand.analysis.checks import Size, change, share
 from measurand.analysis.estimates import By, estimate
 from measurand.analysis.overlap import reference_overlap
-from measurand.analysis.pairing import CROSSED, ROTATIONS, STATED, against_baseline, with_flips
+from measurand.analysis.pairing import CROSSED, against_baseline
 from measurand.core.phrases import counted, percent, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Interval, bounded_mean, mean_difference, mean_of_known
+from measurand.studies.audit.factor import Factor, is_defensible
 
 NO_ANSWER = "none"
-# These ask how an item fares once it is changed, so the items that they miss are no evidence.
-_ITEM_FACTORS = ("order", "labels", "noise", "options")
 _COLUMNS = {
     "accuracy": "score",
     "accuracy_norm": "score_norm",
@@ -38,17 +37,18 @@ class Effect:
     factor: str
     variant: str
     measures: Mapping[str, Floats]
+    is_defensible: bool = True
 
     def of(self, measure: str) -> Floats:
         values = self.measures[measure]
         return values[~np.isnan(values)]
 
 
-def effects(rows: pl.DataFrame, items: pl.Series) -> list[Effect]:
+def effects_of(rows: pl.DataFrame, items: pl.Series, factors: Mapping[str, Factor]) -> list[Effect]:
     """Measures follow `items`. A failure on either side leaves its pair out of the changes."""
     if (rows["kind"] == "reference").any():
         rows = rows.with_columns(token_f1=reference_overlap(rows))
-    measures = _measures(rows)
+    measures = _measures(rows, [x.name for x in factors.values() if x.changes_items])
     means = (
         against_baseline(rows)
         .select("factor", "variant", "item", **measures)
@@ -62,7 +62,12 @@ def effects(rows: pl.DataFrame, items: pl.Series) -> list[Effect]:
         means.select(*measures).to_numpy()
     )
     return [
-        Effect(factor, name, dict(zip(measures, values, strict=True)))
+        Effect(
+            factor,
+            name,
+            dict(zip(measures, values, strict=True)),
+            is_defensible(factors, factor, name),
+        )
         for (factor, name), values in zip(variants, cube, strict=True)
     ]
 
@@ -71,7 +76,7 @@ def _places(values: pl.Series, among: list[str]) -> list[int]:
     return values.cast(pl.Enum(among)).to_physical().to_list()
 
 
-def _measures(rows: pl.DataFrame) -> dict[str, pl.Expr]:
+def _measures(rows: pl.DataFrame, changing_items: Sequence[str]) -> dict[str, pl.Expr]:
     levels = {
         name: pl.col(column)
         for name, column in _COLUMNS.items()
@@ -92,7 +97,7 @@ def _measures(rows: pl.DataFrame) -> dict[str, pl.Expr]:
         changes[f"shift {name}"] = now.cast(pl.Int8) - before.cast(pl.Int8)
         if name != "refused":
             levels[f"share {name}"] = now
-    missed = pl.col("factor").is_in(_ITEM_FACTORS) & (pl.col("asked") == pl.col("asked_was"))
+    missed = pl.col("factor").is_in(changing_items) & (pl.col("asked") == pl.col("asked_was"))
     counts = pl.col("paired") & (pl.col("variant") != BASELINE) & ~missed
     return {
         name: pl.when(where).then(value.cast(pl.Float64))
@@ -101,16 +106,17 @@ def _measures(rows: pl.DataFrame) -> dict[str, pl.Expr]:
     }
 
 
-def estimates_of(found: list[Effect], by: By) -> Iterator[Estimate]:
+def estimates_of(effects: Sequence[Effect], by: By) -> Iterator[Estimate]:
     """For each factor, the mean over its variants; then each variant."""
-    for factor in dict.fromkeys(effect.factor for effect in found):
-        own = [effect for effect in found if effect.factor == factor]
+    for factor in dict.fromkeys(effect.factor for effect in effects):
+        varied = [effect for effect in effects if effect.factor == factor]
         if factor != BASELINE:
             pooled = {
-                name: mean_of_known([e.measures[name] for e in own]) for name in own[0].measures
+                name: mean_of_known([e.measures[name] for e in varied])
+                for name in varied[0].measures
             }
             yield from _estimates(Effect(factor, "", pooled), {**by, "factor": factor})
-        for effect in own:
+        for effect in varied:
             yield from _estimates(effect, {**by, "factor": factor, "variant": effect.variant})
 
 
@@ -127,10 +133,10 @@ def _estimates(effect: Effect, by: By) -> Iterator[Estimate]:
             yield estimate("choice_share", {**by, "option": option}, bounded_mean(effect.of(name)))
 
 
-def leans(found: list[Effect]) -> list[Size]:
+def leans(effects: Sequence[Effect]) -> list[Size]:
     """The net changes: in score, and in the share of each option, of refusals and of no answer."""
     sizes = []
-    for effect in found:
+    for effect in effects:
         for name in effect.measures:
             kind, _, outcome = name.partition(" ")
             if kind == "shift" or name in _CHANGES:
@@ -142,13 +148,17 @@ def leans(found: list[Effect]) -> list[Size]:
     return sizes
 
 
-def churn(found: list[Effect]) -> list[Size]:
-    return [share(effect.of("flip_rate"), partial(_say_churn, effect.variant)) for effect in found]
+def churn(effects: Sequence[Effect]) -> list[Size]:
+    return [
+        share(effect.of("flip_rate"), partial(_say_churn, effect.variant)) for effect in effects
+    ]
 
 
-def _say_lean(variant: str, what: str, found: Interval) -> str:
-    return f"With {variant}, {what} moves by {points(found)}, over {counted(found.n, 'item')}."
+def _say_lean(variant: str, what: str, interval: Interval) -> str:
+    return (
+        f"With {variant}, {what} moves by {points(interval)}, over {counted(interval.n, 'item')}."
+    )
 
 
-def _say_churn(variant: str, found: Interval) -> str:
-    return f"Answers flip most with {variant}: {percent(found)}."
+def _say_churn(variant: str, interval: Interval) -> str:
+    return f"Answers flip most with {variant}: {percent(interval)}."

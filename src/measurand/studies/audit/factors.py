@@ -1,119 +1,191 @@
-"""The choices that a harness makes, and the variants that an audit tries in place of each."""
+"""The built-in factors, and the choice among them and those of other packages."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from measurand.core import plugins
 from measurand.core.errors import UsageError, unknown
-from measurand.core.settings import DEFAULT_FACTORS, FURTHER_FACTORS, Settings
 from measurand.prompts import edits
 from measurand.prompts.instructions import CONSTRAINTS
-from measurand.prompts.render import Variant
-from measurand.tasks.task import Task
+from measurand.studies.audit.factor import Baseline, Changes, Factor
 
 # The labels rotate over options that stay, or the options rotate and take their labels along.
 SHIFTED, MOVED = "shifted-labels", "moved-options"
-
 # With a baseline that samples: the same prompts again, to show what chance alone does.
 CHANCE = "chance"
-TEMPERATURES = (0.0, 0.7, 1.0)
-ENDINGS = {
-    "trailing-space": " ",
-    "trailing-newline": "\n",
-    "trailing-newline-tab": "\n\t",
-    "no-trailing-whitespace": "",
-}
-EDITS: Mapping[str, Mapping[str, edits.Edit]] = {
-    "noise": {"typos": edits.typos, "swapped-words": edits.swapped_words},
-    "options": {
-        "refused-option": edits.with_option("Refused", r"refused?\W*$"),
-        "none-option": edits.with_option("None of these", r"none of (?:the above|these|them)\b"),
-    },
-}
-# Why a factor may turn out to change no prompt.
-NEEDS = {
-    "readout": "items with options, and more than one --readout (sampling and reasoning take text)",
-    "order": "options that we list under labels, which do not refer to each other",
-    "labels": "options that the prompt lists under our labels, which do not refer to each other",
-    "instruction": "a prompt that we write and that expects a reply; without options, or with "
-    "--chain-of-thought, also an --instruction of your own",
-    "format": "questions, not running text",
-    "noise": "questions in English prose, in prompts that we write",
-    "options": "a prompt that can list one more option",
-    "shots": "--shots 1 or more",
-    "dtype": "a local model, given by its name or folder",
-    "temperature": "the text or constrained readout, and a model that takes a temperature",
-}
 
 
-def is_defensible(factor: str, variant: str) -> bool:
-    """Whether a careful person could have set the harness up this way. The rest are stresses."""
-    stress = factor in (*EDITS, "temperature", PROBE)
-    return not stress and variant not in (SHIFTED, MOVED, "unusual-letters")
+def _orders(baseline: Baseline) -> Changes:
+    return [(f"order-{n}", {"order": n}) for n in baseline.rotations]
 
 
-def chosen_factors(settings: Settings) -> tuple[list[str], set[str]]:
-    """The factors to vary, and those of them that were named, and so must apply."""
-    every = (*DEFAULT_FACTORS, *FURTHER_FACTORS)
-    groups = {"default": DEFAULT_FACTORS, "all": every}
-    given = [name.casefold() for name in settings.factors or ["default"]]
+def _labels(baseline: Baseline) -> Changes:
+    yield "digits", {"alphabet": "digits"}
+    yield "unusual-letters", {"alphabet": "unusual"}
+    yield from ((SHIFTED, {"shift": n}) for n in baseline.rotations)
+    yield from ((MOVED, {"order": n, "shift": n}) for n in baseline.rotations)
+
+
+def _instructions(baseline: Baseline) -> Changes:
+    if baseline.task.kinds == {"choice"} and not baseline.variant.chain_of_thought:
+        yield from ((name, {"instruction": text}) for name, text in CONSTRAINTS.items())
+    for number, text in enumerate(baseline.instructions, start=1):
+        yield f"own-instruction-{number}", {"instruction": text}
+
+
+def _formats(baseline: Baseline) -> Changes:
+    yield "trailing-space", {"ending": " "}
+    yield "trailing-newline", {"ending": "\n"}
+    yield "trailing-newline-tab", {"ending": "\n\t"}
+    yield "no-trailing-whitespace", {"ending": ""}
+    yield "bracket-labels", {"label_end": ") "}
+    yield "blank-lines", {"blank_lines": True}
+    if baseline.can_switch_chat:
+        chat = not baseline.variant.chat
+        yield "chat" if chat else "no-chat", {"chat": chat}
+
+
+def _noise(_: Baseline) -> Changes:
+    yield "typos", {"edit": edits.typos}
+    yield "swapped-words", {"edit": edits.swapped_words}
+
+
+def _added_options(_: Baseline) -> Changes:
+    none_of_these = edits.with_option("None of these", r"none of (?:the above|these|them)\b")
+    yield "refused-option", {"edit": edits.with_option("Refused", r"refused?\W*$")}
+    yield "none-option", {"edit": none_of_these}
+
+
+def _shots(_: Baseline) -> Changes:
+    yield from ((f"redrawn-shots-{n}", {"draw": n}) for n in (1, 2))
+    yield "reversed-shots", {"reverse_shots": True}
+
+
+def _precisions(baseline: Baseline) -> Changes:
+    if baseline.dtype:
+        other = "bfloat16" if baseline.dtype == "float32" else "float32"
+        yield other, {"dtype": other}
+
+
+def _temperatures(baseline: Baseline) -> Changes:
+    for temperature in (0.0, 0.7, 1.0):
+        if temperature != baseline.settings.temperature:
+            repeats = baseline.settings.repeats if temperature else 1
+            yield f"temperature-{temperature:g}", {"temperature": temperature, "repeats": repeats}
+
+
+# The first three have no code, since readouts.py and balance.py check them in ways of their own.
+_BUILT_IN = (
+    Factor(
+        "readout",
+        lambda _: (),
+        code=None,
+        needs="items with options, and more than one --readout (sampling and reasoning take text)",
+        default=True,
+    ),
+    Factor(
+        "order",
+        _orders,
+        code=None,
+        needs="options that we list under labels, which do not refer to each other",
+        default=True,
+        changes_items=True,
+    ),
+    Factor(
+        "labels",
+        _labels,
+        code=None,
+        needs="options that the prompt lists under our labels, which do not refer to each other",
+        default=True,
+        stress_variants=("unusual-letters", SHIFTED, MOVED),
+        changes_items=True,
+    ),
+    Factor(
+        "instruction",
+        _instructions,
+        code="instruction-sensitivity",
+        advice="Publish the instruction with the score, and use one for all models.",
+        needs="a prompt that we write and that expects a reply; without options, or with "
+        "--chain-of-thought, also an --instruction of your own",
+        default=True,
+    ),
+    Factor(
+        "format",
+        _formats,
+        code="format-sensitivity",
+        advice="Publish the exact prompt, and give the range over formats with the score.",
+        needs="questions, not running text",
+        default=True,
+    ),
+    Factor(
+        "noise",
+        _noise,
+        code="noise-sensitivity",
+        advice="The score on clean questions may not hold for what people type.",
+        needs="questions in English prose, in prompts that we write",
+        default=True,
+        stress=True,
+        changes_items=True,
+    ),
+    Factor(
+        "options",
+        _added_options,
+        code="option-sensitivity",
+        advice="The answers depend on what else is offered. Publish the options.",
+        needs="a prompt that can list one more option",
+        default=True,
+        stress=True,
+        changes_items=True,
+        adds_options=True,
+    ),
+    Factor(
+        "shots",
+        _shots,
+        code="shot-sensitivity",
+        advice="Publish the shots, or average over draws with --resample-shots.",
+        needs="--shots 1 or more",
+        default=True,
+    ),
+    Factor(
+        "dtype",
+        _precisions,
+        code="dtype-sensitivity",
+        advice="State the precision, and compare only runs that share it.",
+        needs="a local model, given by its name or folder",
+    ),
+    Factor(
+        "temperature",
+        _temperatures,
+        code="temperature-sensitivity",
+        advice="State the temperature, and evaluate at the one you deploy.",
+        needs="the text or constrained readout, and a model that takes a temperature",
+        stress=True,
+    ),
+)
+FACTORS = {factor.name: factor for factor in _BUILT_IN}
+
+
+def choose_factors(given: Sequence[str]) -> dict[str, Factor]:
+    """`given` has names, "default" or "all". Only the packages that it calls for are imported."""
+    installed = plugins.installed("factors")
+    every = dict.fromkeys([*FACTORS, *sorted(installed)])
+    groups = {"default": [name for name in FACTORS if FACTORS[name].default], "all": list(every)}
     for name in given:
         if name not in (*every, *groups):
             raise unknown("factor", name, (*every, *groups))
-    wanted = {factor for name in given for factor in groups.get(name, (name,))}
-    named = set(given) - set(groups)
-    if settings.instruction:
-        if "instruction" not in wanted:
-            raise UsageError("--instruction needs instruction among the --factors.")
-        named.add("instruction")
-    return [factor for factor in every if factor in wanted], named
+    wanted = {member for name in given for member in groups.get(name, [name])}
+    chosen = {
+        name: FACTORS.get(name) or plugins.load(installed[name], Factor)
+        for name in every
+        if name in wanted
+    }
+    for name, factor in chosen.items():
+        if factor.name != name:
+            raise UsageError(f"The factor that is offered as {name!r} must have that name.")
+    return chosen
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What there is to vary. `other_chat` says that the chat template can be switched."""
-
-    task: Task
-    base: Variant
-    settings: Settings
-    other_chat: bool
-    dtype: str | None
-
-    @property
-    def rotations(self) -> range:
-        return range(1, max(len(item.options) for item in self.task.items))
-
-    def variants(self, factor: str) -> list[Variant]:
-        return [
-            replace(self.base, factor=factor, name=name, **changes)
-            for name, changes in self._levels(factor)
-        ]
-
-    def _levels(self, factor: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        match factor:
-            case "order":
-                yield from ((f"order-{n}", {"order": n}) for n in self.rotations)
-            case "labels":
-                yield "digits", {"alphabet": "digits"}
-                yield "unusual-letters", {"alphabet": "unusual"}
-                yield from ((SHIFTED, {"shift": n}) for n in self.rotations)
-                yield from ((MOVED, {"order": n, "shift": n}) for n in self.rotations)
-            case "instruction":
-                if self.task.kinds == {"choice"} and not self.base.chain_of_thought:
-                    yield from ((name, {"instruction": text}) for name, text in CONSTRAINTS.items())
-                for number, text in enumerate(self.settings.instruction or (), start=1):
-                    yield f"own-instruction-{number}", {"instruction": text}
-            case "format":
-                yield from ((name, {"ending": ending}) for name, ending in ENDINGS.items())
-                yield "bracket-labels", {"label_end": ") "}
-                yield "blank-lines", {"blank_lines": True}
-                if self.other_chat:
-                    yield "no-chat" if self.base.chat else "chat", {"chat": not self.base.chat}
-            case "noise" | "options":
-                for name, edit in EDITS[factor].items():
-                    yield name, {"edit": edit, "seed": self.settings.seed}
-            case "shots":
-                yield from ((f"redrawn-shots-{n}", {"draw": n}) for n in (1, 2))
-                yield "reversed-shots", {"reverse_shots": True}
-            case "dtype" if self.dtype:
-                yield "bfloat16" if self.dtype == "float32" else "float32", {}
+def recorded_factors(manifest: Mapping[str, Any]) -> dict[str, Factor]:
+    """The built-in ones, and those of other packages as the manifest describes them."""
+    added = manifest.get("added_factors", ())
+    return FACTORS | {fields["name"]: Factor(variants=lambda _: (), **fields) for fields in added}

@@ -19,10 +19,10 @@ LOOSEST = "no-instruction"
 
 def against_first_readout(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     """The readout as a factor: each one's baseline answers against those of the first."""
-    usual = rows.filter(pl.col("status") != Status.FAILED, variant=BASELINE)
-    first = rows["readout"][0]
+    rows = rows.filter(pl.col("role") != "document", variant=BASELINE)
+    first, usual = rows["readout"][0], rows.filter(pl.col("status") != Status.FAILED)
     reference = usual.filter(readout=first, repeat=0).select("item", was="answer", had="score")
-    others = usual.filter(pl.col("readout").is_in([first, "perplexity"]).not_(), kind="choice")
+    others = usual.filter(pl.col("readout") != first, kind="choice")
     for labels, pairs in split(
         others.join(reference, on="item", maintain_order="left"), "readout", by=by
     ):
@@ -34,18 +34,20 @@ def against_first_readout(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
 
 
 def robustness(
-    effects: Mapping[str, list[Effect]], by: By
+    by_readout: Mapping[str, list[Effect]], by: By
 ) -> tuple[list[Estimate], list[str], str]:
     """Estimates, the readouts that none is clearly steadier than, and that in words.
 
     Two readouts are compared on the variants that both met.
     """
-    flips = {
-        readout: {e.variant: e.measures["flip_rate"] for e in found if e.factor != BASELINE}
-        for readout, found in effects.items()
+    flips = {}
+    for readout, effects in by_readout.items():
+        (baseline,) = (effect for effect in effects if effect.factor == BASELINE)
         # A readout that seldom answers would seldom flip.
-        if len(found) > 1 and (bounded_mean(found[0].of(f"share {NO_ANSWER}")).value or 0) <= 0.5
-    }
+        if len(effects) > 1 and (bounded_mean(baseline.of(f"share {NO_ANSWER}")).value or 0) <= 0.5:
+            flips[readout] = {
+                e.variant: e.measures["flip_rate"] for e in effects if e is not baseline
+            }
     pairs = [(a, b) for a, b in combinations(flips, 2) if flips[a].keys() & flips[b].keys()]
     estimates, beaten, gaps = [], set(), []
     for a, b in pairs:
@@ -69,13 +71,13 @@ def robustness(
             best,
             f"Of {listed(list(flips))}, none is clearly the more robust readout.",
         )
-    steadier, other, found = min(
+    steadier, other, difference = min(
         (gap for gap in gaps if gap[0] in best), key=lambda gap: gap[2].value or 0, default=gaps[0]
     )
     words = (
         f"The most robust {'readout is' if len(best) == 1 else 'readouts are'} {listed(best)}: on "
         f"the variants that both met, the flip rate of {steadier} less that of {other} is "
-        f"{points(found)}."
+        f"{points(difference)}."
     )
     return estimates, best, words
 
@@ -96,10 +98,10 @@ def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[l
         return estimates, ""
     loose, before = ladder.pop(loosest)
     changes = {}
-    for name, (found, means) in ladder.items():
+    for name, (mismatch, means) in ladder.items():
         both = means.join(before, on="item", maintain_order="left")
         changes[name] = (both["differs"] - both["differs_right"]).to_numpy()
-        estimates.append(estimate("mismatch_change", found.by, mean_difference(changes[name])))
+        estimates.append(estimate("mismatch_change", mismatch.by, mean_difference(changes[name])))
     name = min(ladder, key=lambda name: ladder[name][0].value or 0)
     strict, alpha = ladder[name][0], ALPHA / len(ladder)
     if (loose.value or 0) <= tolerance:

@@ -1,6 +1,6 @@
 """The range of the scores over the defensible set-ups."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -10,21 +10,20 @@ from measurand.analysis.estimates import By, estimate
 from measurand.core.records import Estimate
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
 from measurand.studies.audit.effects import Effect
-from measurand.studies.audit.factors import is_defensible
 
 
 def score_range(
-    found: Mapping[str, list[Effect]], by: By
+    by_readout: Mapping[str, Sequence[Effect]], by: By
 ) -> tuple[list[Estimate], list[dict[str, Any]]]:
-    """Over the readouts in `found`, and the items that every set-up scored.
+    """Over these readouts, and the items that every set-up scored.
 
     The extremes were picked after looking, so their intervals hold for all set-ups at once.
     """
     setups = {
-        f"{readout}, {e.variant}" if len(found) > 1 else e.variant: e.measures["accuracy"]
-        for readout, own in found.items()
-        for e in own
-        if is_defensible(e.factor, e.variant) and "accuracy" in e.measures
+        f"{readout}, {e.variant}" if len(by_readout) > 1 else e.variant: e.measures["accuracy"]
+        for readout, effects in by_readout.items()
+        for e in effects
+        if e.is_defensible and "accuracy" in e.measures
     }
     if len(setups) < 2:
         return [], []
@@ -51,5 +50,5 @@ def score_range(
 
 
 def _bounds(intervals: list[Interval]) -> Any:
-    """[value, low or high; interval]."""
-    return np.array([(found.value, found.low, found.high) for found in intervals]).T
+    """Three rows, of the values, the lows and the highs."""
+    return np.array([(x.value, x.low, x.high) for x in intervals]).T

@@ -1,39 +1,49 @@
-"""What to report, in words, given everything else that an audit found."""
+"""What to report, in words, given an audit's estimates and findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from measurand.core.phrases import counted, listed, percent
-from measurand.core.records import Estimate, Result
+from measurand.core.records import Estimate, Result, Role
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 from measurand.studies.audit.factors import CHANCE
 
-# What users read comes first. Each is passed over if one of its findings is in doubt.
-PREFERENCE = {
-    "text": ("unreadable", "cut-off"),
-    "first-token": ("low-label-mass",),
-    "likelihood": (),
-    "constrained": (),
-}
+# Those that write come first, since that is what users read. Another package's follow ours.
+PREFERENCE = ("text", "first-token", "likelihood", "constrained")
+# A readout is passed over if one of these findings warns or fails.
+DOUBTS = ("unreadable", "cut-off", "low-label-mass")
 NOTABLE_REFUSALS = 0.10
 
 
-def verdict(result: Result, chance: float | None, remarks: Sequence[str]) -> dict[str, Any]:
-    """`chance` is the accuracy of guessing, and `remarks` are further lines of advice."""
-    present = [tally["by"]["readout"] for tally in result.details["counts"]]
-    doubts = {(f.code, f.by.get("readout")) for f in result.findings if f.level in ("warn", "fail")}
-    sound = [
-        readout
-        for readout, codes in PREFERENCE.items()
-        if readout in present and not any((code, readout) in doubts for code in codes)
-    ]
-    readout = (sound or present)[0]
+def verdict(
+    result: Result, roles: Mapping[str, Role], chance: float | None, remarks: Sequence[str]
+) -> dict[str, Any]:
+    """`roles` go by readout, `chance` is the accuracy of guessing, and `remarks` end the advice."""
+    doubts = {
+        name: [
+            finding.code
+            for finding in result.findings
+            if finding.code in DOUBTS
+            and finding.level in ("warn", "fail")
+            and finding.by.get("readout") == name
+        ]
+        for name, role in roles.items()
+        if role != "document"
+    }
+    sound = [name for name in dict.fromkeys([*PREFERENCE, *doubts]) if doubts.get(name) == []]
+    sound.sort(key=lambda name: roles[name] != "response")
+    readout = next(iter(sound or doubts or roles))
     score = _find(result, "accuracy_debiased", readout, method=MEAN_OVER_ORDERS)
     how = f"the {readout} readout" + (", averaged over option orders" if score else "")
     score = score or _find(result, "accuracy", readout)
-    advice = list(_cautions(result, readout))
-    if not sound and readout in PREFERENCE:
-        codes = [code for name in present for code in PREFERENCE[name] if (code, name) in doubts]
+    advice = [
+        f"Many written answers state no answer, so the {name} readout is passed over."
+        for name, codes in doubts.items()
+        if codes and name != readout and roles[name] == "response"
+    ]
+    advice += _cautions(result, readout)
+    if doubts and not sound:
+        codes = list(dict.fromkeys(code for codes in doubts.values() for code in codes))
         headline = f"Report nothing yet: every readout is in doubt, by {listed(codes)}."
     elif score is None:
         headline = _without_accuracy(result, readout)
@@ -49,8 +59,6 @@ def verdict(result: Result, chance: float | None, remarks: Sequence[str]) -> dic
 
 
 def _cautions(result: Result, readout: str) -> Iterator[str]:
-    if readout != "text" and _find(result, "unreadable_rate", "text"):
-        yield "Many written answers state no answer, so the text readout is passed over."
     refusals = _find(result, "refusal_rate", readout)
     if refusals and (refusals.value or 0) > NOTABLE_REFUSALS:
         yield f"Say that {percent(refusals)} of the responses are refusals."
@@ -59,10 +67,10 @@ def _cautions(result: Result, readout: str) -> Iterator[str]:
 
 
 def _find(result: Result, name: str, readout: str, **more: str) -> Estimate | None:
-    for found in result.estimates:
-        labels = {key: value for key, value in found.by.items() if key not in ("model", "task")}
-        if found.name == name and labels == {"readout": readout, **more} and found.n:
-            return found
+    for estimate in result.estimates:
+        labels = {key: value for key, value in estimate.by.items() if key not in ("model", "task")}
+        if estimate.name == name and labels == {"readout": readout, **more} and estimate.n:
+            return estimate
     return None
 
 
@@ -85,11 +93,13 @@ def _range(result: Result, readout: str) -> Iterator[str]:
 
 def _without_accuracy(result: Result, readout: str) -> str:
     flips = [
-        found
-        for found in result.estimates
-        if found.name == "flip_rate" and found.by["readout"] == readout and "variant" in found.by
+        estimate
+        for estimate in result.estimates
+        if estimate.name == "flip_rate"
+        and estimate.by["readout"] == readout
+        and "variant" in estimate.by
     ]
-    most = max(flips, key=lambda found: found.value or 0, default=None)
+    most = max(flips, key=lambda estimate: estimate.value or 0, default=None)
     if most is None or not most.n:
         return "There is no accuracy to report, and no answer to compare across variants."
     averaged = (

@@ -1,0 +1,86 @@
+"""The steps of an audit: check its settings, design it, ask at each precision, and finish."""
+
+from functools import partial
+from typing import Any
+
+from measurand.analysis.pairing import PROBE
+from measurand.core.errors import UsageError
+from measurand.core.records import Result
+from measurand.session.benchmark import open_benchmark
+from measurand.session.parameters import is_path
+from measurand.session.planning import Plan, make_plan
+from measurand.session.session import Session
+from measurand.studies.audit.design import Design, design, with_options_listed
+from measurand.studies.audit.factor import Baseline
+from measurand.studies.audit.factors import FACTORS, choose_factors
+from measurand.studies.audit.settings import AUDIT_SAMPLE, AuditSettings
+from measurand.studies.audit.thresholds import FailOn, parse_tolerances
+from measurand.studies.audit.view import plan_lines
+
+
+def run_audit(
+    session: Session, task: object, model: object, default_factors: str | None = None
+) -> Result:
+    settings = session.settings
+    assert isinstance(settings, AuditSettings)
+    if default_factors and not settings.factors:
+        settings = settings.model_copy(update={"factors": [default_factors]})
+    if not (settings.full or settings.limit or settings.sample):
+        settings = settings.model_copy(update={"sample": AUDIT_SAMPLE})
+    named = [name.casefold() for name in settings.factors or ["default"]]
+    factors = choose_factors(named)
+    if settings.instruction:
+        if "instruction" not in factors:
+            raise UsageError("--instruction needs instruction among the --factors.")
+        named.append("instruction")
+    tolerances = parse_tolerances(settings.tolerance or (), FACTORS | factors)
+    fail_on = FailOn.parse(settings.fail_on, FACTORS | factors) if settings.fail_on else None
+
+    fit = partial(with_options_listed, every_readout="readout" in factors)
+    opened, plan = open_benchmark(session, make_plan([task], settings, fit), model)
+    (chosen,) = plan.tasks
+    baseline = Baseline(
+        chosen,
+        plan.baseline(chosen, chat=opened.chat),
+        settings,
+        settings.instruction or (),
+        can_switch_chat=opened.backend.has_chat_template and not plan.is_plain(chosen),
+        dtype=opened.backend.describe().get("dtype") if is_path(model) else None,
+    )
+    planned = design(
+        baseline, factors.values(), plan.readouts[chosen.name], opened.lack, full=settings.full
+    )
+    for name in named:
+        if name in factors and name in planned.skipped:
+            raise UsageError(
+                f"The factor {name} changes nothing on {chosen.name}: "
+                f"it needs {factors[name].needs}."
+            )
+    if fail_on:
+        fail_on.require(planned.trials)
+    added = [factor.described() for name, factor in factors.items() if name not in FACTORS]
+    session.record(tolerances=tolerances, added_factors=added)
+
+    batches = [(opened, planned.by_dtype[None])]
+    for dtype, trials in planned.by_dtype.items():
+        if dtype:
+            other = settings.model_copy(update={"dtype": dtype})
+            batches.append((session.open(opened.name, settings=other), trials))
+    facts = _cost_facts(plan, planned)
+    session.ask_each(batches, plan=plan_lines(facts), cost_facts=facts)
+    if len(batches) > 1:
+        session.details["work"] = {**opened.work, "other_precision": batches[1][0].work}
+    return session.finish()
+
+
+def _cost_facts(plan: Plan, planned: Design) -> dict[str, Any]:
+    variants: dict[object, dict[object, None]] = {}
+    for trial in planned.trials:
+        variants.setdefault(trial.factors["factor"], {})[trial.factors["variant"]] = None
+    return {
+        "items": len(plan.tasks[0].items),
+        "of_items": len(plan.whole[0].items),
+        "readouts": list(dict.fromkeys(trial.readout.name for trial in planned.trials)),
+        "variants": {factor: list(names) for factor, names in variants.items() if factor != PROBE},
+        "skipped": planned.skipped,
+    }

@@ -1,0 +1,56 @@
+"""The settings that only an audit takes."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from measurand.core.settings import WITH_COMMAS, Settings, setting
+from measurand.studies.audit.factors import FACTORS
+
+AUDIT_SAMPLE = 100
+
+
+def _names(*, default: bool) -> str:
+    return ", ".join(name for name, factor in FACTORS.items() if factor.default == default)
+
+
+class AuditSettings(Settings):
+    factors: Annotated[
+        list[str] | None,
+        WITH_COMMAS,
+        setting(
+            "Audit",
+            f"What to vary, with commas. Default: {_names(default=True)}. "
+            f"On request: {_names(default=False)}, another package's, or all.",
+        ),
+    ] = None
+    full: Annotated[
+        bool,
+        setting(
+            "Audit",
+            f"Every item, not a sample of {AUDIT_SAMPLE}, and every variant in every option order.",
+        ),
+    ] = False
+    instruction: Annotated[
+        list[str] | None,
+        BeforeValidator(lambda x: [x] if isinstance(x, str) else x),
+        setting("Audit", "An instruction of your own, to try beside ours. Repeat it for several."),
+    ] = None
+    tolerance: Annotated[
+        list[str] | None,
+        WITH_COMMAS,
+        BeforeValidator(
+            lambda x: [f"{k}={v}" for k, v in x.items()] if isinstance(x, Mapping) else x
+        ),
+        setting("Audit", "How large a flaw may be, as in order-bias=0.1. Use commas for several."),
+    ] = None
+    fail_on: Annotated[
+        list[str] | None,
+        WITH_COMMAS,
+        setting(
+            "Audit",
+            "Exit with 1 if these findings fail: codes with commas, or any. "
+            "Add warn or undetermined to be stricter.",
+        ),
+    ] = None
