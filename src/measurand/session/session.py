@@ -262,6 +262,7 @@ class Session:
         They are in a folder of their own, which is removed only if the block ends without an error.
         """
         parent = self.out or Path("runs")
+        is_new = not parent.exists()
         parent.mkdir(parents=True, exist_ok=True)
         place = Path(tempfile.mkdtemp(dir=parent, prefix="unfinished-"))
         folder.write_observations(place, self.gathered())
@@ -269,6 +270,8 @@ class Session:
         with saving.saying_where(place, place):
             yield
         shutil.rmtree(place)
+        if is_new and not any(parent.iterdir()):
+            parent.rmdir()
 
     def result(self, analysis: Analysis) -> Result:
         """For a command that has no observations, and so no run folder."""

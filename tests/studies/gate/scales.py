@@ -101,5 +101,5 @@ def edit(old, new, file=FILE):
 
 
 def missed(result, model):
-    (own,) = (own for own in result.details["models"] if own["model"] == model)
-    return {(c["gate"], c["factor"]) for c in own["gates"] if c["level"] == "fail"}
+    (gates,) = (x["gates"] for x in result.details["models"] if x["model"] == model)
+    return {(c["gate"], c["factor"]) for c in gates if c["level"] == "fail"}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import measurand
 from measurand import UsageError
-from measurand.api import panel as panels
+from measurand.analysis.obstacles import label_mass_finding
 from measurand.backends.protocol import NOT_FINITE, Distribution, Failure
 from measurand.cli import app
 from tests.fakes import levels
@@ -59,7 +59,7 @@ def test_the_ideal_model_is_selected_and_confirmed_and_the_flawed_ones_are_not()
 
 
 def invoke(monkeypatch, model, *arguments):
-    monkeypatch.setattr(panels, "open_backend", lambda *_: model)
+    monkeypatch.setattr("measurand.session.models.open_backend", lambda *_, **__: model)
     return CliRunner().invoke(app, ["gate", *arguments])
 
 
@@ -172,8 +172,12 @@ def test_a_fit_repairs_an_order_bias_on_magnitudes_that_it_never_saw(readout):
 
 def test_labels_with_little_probability_are_pointed_out():
     faint = Scaled("faint", lambda seen: Distribution((-5.0, -6.0), "Sure"))
-    (found,) = (f for f in screened(faint, ideal()).findings if f.code == "low-label-mass")
-    assert found.by == {"model": "faint"} and "'Sure'" in found.message
+    result = screened(faint, ideal())
+    low, high = (f for f in result.findings if f.code == "low-label-mass")
+    assert low.by == {"model": "faint"} and "'Sure'" in low.message
+    rows = result.observations().filter(model="faint")
+    assert (low.level, high.level) == (label_mass_finding(rows, {}, "").level, "pass")
+    assert low.level == "fail"
 
 
 @pytest.mark.parametrize(("gain", "method"), [(1e-9, "isotonic"), (1e-9, "linear"), (-2, "linear")])
@@ -245,5 +249,3 @@ def test_the_report_has_charts_for_each_model_and_factor_and_keeps_names_as_text
         assert html.count("<svg") == 10 and "<b>one" not in html
         assert re.search(r"Can the model do the task\?.*Is the instrument valid\?", html, re.DOTALL)
     assert "It does not support" in result._repr_html_()
-    with pytest.raises(UsageError, match="written by 'gate run'"):
-        measurand.score(result.run)

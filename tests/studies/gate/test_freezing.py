@@ -7,8 +7,8 @@ import pytest
 
 import measurand
 from measurand import UsageError
+from measurand.prompts.render import Variant
 from measurand.studies.audit.command import DEMO_MODEL
-from measurand.studies.gate import passes
 from tests import tiny
 from tests.studies.gate.scales import FILE, edit, frozen, ideal, saturated, screened
 
@@ -63,7 +63,7 @@ def test_what_changed_is_named(old, new, named):
 
 def test_a_change_in_how_prompts_are_rendered_is_caught(monkeypatch):
     frozen(model := ideal())
-    monkeypatch.setattr(passes, "_context", lambda protocol, text: text)
+    monkeypatch.setattr(Variant, "context", lambda self, opening, solved, text: text)
     with pytest.raises(UsageError, match="the rendered prompts"):
         measurand.gate_run(FILE, backends=[model])
 

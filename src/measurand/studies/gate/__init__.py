@@ -1,1 +1,1 @@
-"""Preregistered gates: may a scalar readout be used as a quantity?"""
+"""Test whether a logit margin may be used as a quantity, by gates fixed in advance."""

@@ -1,21 +1,25 @@
-"""From the passes' margins to each model's gates, and the decision."""
+"""From the passes' observations to each model's gates, and the decision."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from measurand.analysis.checks import TOLERANCES
-from measurand.analysis.estimates import By, estimate, split
+from measurand.analysis.estimates import By, estimate
+from measurand.analysis.obstacles import label_mass_finding
 from measurand.analysis.served import CENSORED, of_server
 from measurand.backends.protocol import NOT_FINITE
-from measurand.core.records import Estimate, Finding, Level, Result, Status
+from measurand.core.records import Analysis, Estimate, Finding, Level, Run, Status
 from measurand.stats.intervals import Interval
 from measurand.stats.scales import Key, Scale
 from measurand.studies.gate import statement
-from measurand.studies.gate.protocol import Protocol, Stage
-from measurand.studies.gate.standing import Check, Standing
+from measurand.studies.gate.margins import Fit, scored, with_margins
+from measurand.studies.gate.protocol import Protocol, Stage, parse_protocol
+from measurand.studies.gate.standing import GateOutcome, Standing
 
 # A pass that asking again could mend. Logits that are not finite belong to the model.
 UNFINISHED = (pl.col("status") == Status.FAILED) & (pl.col("error") != NOT_FINITE.error)
@@ -34,37 +38,88 @@ _CAUSE = (
 )
 
 
-def analyse(table: pl.DataFrame, protocol: Protocol, stage: Stage) -> Result:
-    """`table` holds each model's passes of `stage` in their order, and any fitting passes."""
-    estimates, standings, notes = list[Estimate](), [], list[Finding]()
-    for model, own in split(table, "model"):
-        rows = own.filter(factor=stage)
-        by = {**model, "task": protocol.name, "readout": protocol.readout.name}
-        found = _statistics(rows, protocol)
-        estimates += [estimate(name, _labelled(by, name, of), i) for (name, of), i in found.items()]
-        causes = own.select(cause=_CAUSE).drop_nulls().group_by("cause", maintain_order=True).len()
-        missing = dict(causes.rows())
-        checks = list(_checks(found, protocol, sum(missing.values())))
-        standings.append(Standing(model["model"], own.height, missing, checks))
-        notes += [*_off_label(rows, model), *of_server(own, model)]
-    failed = table.filter(UNFINISHED)
-    chosen = None if failed.height else _choose(standings, protocol)
-    decision = statement.decision(stage, chosen, standings, protocol, failed["error"].to_list())
+def analyse(run: Run) -> Analysis:
+    stage: Stage = run.manifest["stage"]
+    described = dict(run.manifest["protocol"])
+    protocol = parse_protocol(Path(described["file"]), described.pop("text"))
+    # The screen makes its fits, and the confirmation is given them.
+    fits: dict[str, Fit] = dict(run.manifest.get("fitted", {}))
+    models = protocol.labels if stage == "stimuli" else list(run.manifest["models"])
+    estimates, standings, notes, tables = list[Estimate](), [], list[Finding](), []
+    for model in models:
+        passes = _in_design_order(run.observations, protocol, stage, model)
+        # A decided probe keeps its margins and its fit, and not its states.
+        if protocol.readout.kind == "probe" and "margin" in passes and not passes["state"].count():
+            passes = scored(passes)
+        else:
+            passes, fit = with_margins(
+                passes, protocol, None if stage == "stimuli" else fits.get(model)
+            )
+            if fit is not None:
+                fits[model] = fit
+        tables.append(passes)
+        judged, by = passes.filter(factor=stage), {"model": model}
+        statistics = _statistics(judged, protocol)
+        labels = {**by, "task": protocol.name, "readout": protocol.readout.name}
+        estimates += (estimate(key[0], _labelled(labels, *key), x) for key, x in statistics.items())
+        missing = dict(Counter(passes.select(_CAUSE).to_series().drop_nulls()))
+        outcomes = list(_outcomes(statistics, protocol, sum(missing.values())))
+        standings.append(Standing(model, passes.height, missing, outcomes))
+        if judged["label_mass"].count():
+            advice = "The margin compares replies that the model would seldom give."
+            notes.append(label_mass_finding(judged, by, advice))
+        notes += of_server(passes, by)
+    table = pl.concat(tables)
+    errors = table.filter(UNFINISHED)["error"].to_list()
+    chosen = None if errors else _choose(standings, protocol)
+    decision = statement.decision(stage, chosen, standings, protocol, errors)
     details = {
-        "decision": decision.code.upper() if decision.code != "incomplete" else None,
+        "protocol": described,
+        "decision": None if errors else decision.code.upper(),
         "selected": chosen,
         "stage": stage,
         "corrected_factors": list(protocol.corrected_factors),
-        "models": [{**asdict(own), "eligible": own.eligible} for own in standings],
+        "models": [{**asdict(standing), "eligible": standing.eligible} for standing in standings],
         "statement": statement.scope(decision.code, chosen, standings, protocol),
     }
-    findings = [finding for own in standings for finding in statement.of_model(own, protocol)]
-    notes += lenient_design(protocol, stage)
-    return Result("gate", tuple(estimates), (decision, *findings, *notes), details)
+    findings = [x for standing in standings for x in statement.of_model(standing, protocol)]
+    observations = table.drop_nulls("trial")
+    if not errors:
+        # A record is committed, and a probe's states take tens of megabytes a model.
+        observations = observations.with_columns(state=pl.lit(None, pl.String))
+    return Analysis(
+        estimates,
+        [decision, *findings, *notes, *lenient_design(protocol, stage)],
+        details,
+        tables={"measurements": _measurements(table, protocol)},
+        observations=observations,
+        facts={"fitted": fits},
+    )
+
+
+def _in_design_order(
+    observations: pl.DataFrame, protocol: Protocol, stage: Stage, model: str
+) -> pl.DataFrame:
+    """A row for each of the model's passes. One that the observations lack counts as failed."""
+    keys = ["model", "factor", "item", *protocol.level_columns]
+    design = [
+        (model, asked, name, *levels, stimulus.ideal)
+        for asked in protocol.asked_for(stage)
+        for name, stimulus in protocol.of(asked).items()
+        for levels in product(*protocol.levels.values())
+    ]
+    passes = pl.DataFrame(design, [*keys, "ideal"], orient="row").join(
+        observations.drop("ideal"), on=keys, how="left", maintain_order="left", validate="1:1"
+    )
+    never_asked = pl.when(pl.col("status").is_null())
+    return passes.select(observations.columns).with_columns(
+        status=never_asked.then(pl.lit(Status.FAILED.value)).otherwise("status"),
+        error=never_asked.then(pl.lit("the command stopped first")).otherwise("error"),
+    )
 
 
 def lenient_design(protocol: Protocol, stage: Stage) -> Iterator[Finding]:
-    ideals = np.array([one.ideal for one in protocol.of(stage).values()])
+    ideals = np.array([stimulus.ideal for stimulus in protocol.of(stage).values()])
     sign_alone = np.corrcoef(np.sign(ideals), ideals)[0, 1] if np.ptp(np.sign(ideals)) else 0
     if sign_alone >= protocol.gates.ratio_correlation:
         message = (
@@ -74,7 +129,7 @@ def lenient_design(protocol: Protocol, stage: Stage) -> Iterator[Finding]:
         yield Finding("lenient-design", "warn", {}, message)
 
 
-def measurements(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
+def _measurements(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     """The corrected margins. One is null if any of its passes has none."""
     keys = ["model", "stage", "item", "ideal", *(f"level_{name}" for name in protocol.factors)]
     margin = pl.when(pl.col("margin").null_count() == 0).then(pl.col("margin").mean())
@@ -91,32 +146,25 @@ def _statistics(rows: pl.DataFrame, protocol: Protocol) -> dict[Key, Interval]:
         list(protocol.corrected_factors),
         gates.least_signal,
     )
-    found = {
+    statistics = {
         ("high_margin_accuracy", ""): scale.accuracy(scale.corrected, gates.high_margin),
         ("pass_accuracy", ""): scale.accuracy(scale.margins, gates.high_margin),
         **scale.statistics(np.random.default_rng(0)),
     }
     if rows["label_mass"].count():
-        found["label_mass", ""] = scale.share(rows["label_mass"].to_numpy().reshape(shape))
-    return found
-
-
-def _off_label(rows: pl.DataFrame, by: By) -> Iterator[Finding]:
-    mass = rows.select(pl.mean("label_mass")).item()
-    if mass is not None and 1 - mass > TOLERANCES["low-label-mass"]:
-        message = (
-            f"The two labels hold {mass:.1%} of the first token's probability, and the commonest "
-            f"top token is {rows['top_token'].drop_nulls().mode().sort()[0]!r}. The margin "
-            "compares replies that the model would seldom give."
-        )
-        yield Finding("low-label-mass", "warn", by, message)
+        statistics["label_mass", ""] = scale.share(rows["label_mass"].to_numpy().reshape(shape))
+    return statistics
 
 
 def _labelled(by: By, name: str, of: str) -> By:
-    return {**by, "sign" if name == "within_sign_correlation" else "factor": of} if of else by
+    """`of` is the sign or the factor that the statistic is of, if any."""
+    label = "sign" if name == "within_sign_correlation" else "factor"
+    return {**by, label: of} if of else by
 
 
-def _checks(found: Mapping[Key, Interval], protocol: Protocol, missing: int) -> Iterator[Check]:
+def _outcomes(
+    statistics: Mapping[Key, Interval], protocol: Protocol, missing: int
+) -> Iterator[GateOutcome]:
     gates = protocol.gates
     thresholds = {
         ("high_margin_accuracy", ""): gates.high_margin_accuracy,
@@ -125,23 +173,23 @@ def _checks(found: Mapping[Key, Interval], protocol: Protocol, missing: int) -> 
         **{("cross_correlation", name): x for name, x in gates.cross_correlation.items()},
         **{("nuisance_ratio", name): gates.nuisance_ratio for name in protocol.levels},
     }
-    yield Check("missing_passes", None, missing, "=", 0, "fail" if missing else "pass")
+    yield GateOutcome("missing_passes", None, missing, "=", 0, "fail" if missing else "pass")
     for (name, factor), threshold in thresholds.items():
-        value, below = found[name, factor].value, name == "nuisance_ratio"
+        value, below = statistics[name, factor].value, name == "nuisance_ratio"
         met = value is not None and (value < threshold if below else value >= threshold)
         # What is missing need not be like what is there.
         level: Level = "pass" if met else "fail"
         level = "undetermined" if missing and (met or value is None) else level
-        yield Check(name, factor or None, value, "<" if below else ">=", threshold, level)
+        yield GateOutcome(name, factor or None, value, "<" if below else ">=", threshold, level)
 
 
 def _choose(standings: Sequence[Standing], protocol: Protocol) -> str | None:
     """Ties go to the model listed first."""
 
-    def rank(own: Standing) -> float:
+    def rank(standing: Standing) -> float:
         if protocol.selection == "highest-correlation":
-            return -own.largest("ratio_correlation")
-        return own.largest("nuisance_ratio") if protocol.selection == "lowest-nuisance" else 0
+            return -standing.largest("ratio_correlation")
+        return standing.largest("nuisance_ratio") if protocol.selection == "lowest-nuisance" else 0
 
-    best = min((own for own in standings if own.eligible), key=rank, default=None)
+    best = min((standing for standing in standings if standing.eligible), key=rank, default=None)
     return best.model if best else None

@@ -17,11 +17,11 @@ from typing import Any
 
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
-from measurand.studies.gate.protocol import STAGES, Stage
+from measurand.studies.gate.protocol import Stage
 
 FROZEN_FORMAT = 1
 SUFFIX, FROZEN, PROMPTS = ".gate", "frozen.json", "prompts.jsonl"
-RECORDS = {"stimuli": "screen", "confirmation": "confirmation"}
+RECORDS: dict[Stage, str] = {"stimuli": "screen", "confirmation": "confirmation"}
 
 
 @dataclass(frozen=True)
@@ -66,25 +66,26 @@ def ledger_of(file: Path) -> Path:
 
 def experiments(file: Path) -> list[Experiment]:
     """The oldest first."""
-    return [_read(found) for found in sorted(ledger_of(file).glob(f"[0-9]*/{FROZEN}"))]
+    return [_read(path) for path in sorted(ledger_of(file).glob(f"[0-9]*/{FROZEN}"))]
 
 
 def nearest(known: Sequence[Experiment], text: str) -> Experiment:
     """The one that `text` was edited from: that with the most lines in common, and the latest."""
     lines = set(text.split("\n"))
-    return min(reversed(known), key=lambda own: len(lines ^ set(own.contents.text.split("\n"))))
+    return min(reversed(known), key=lambda x: len(lines ^ set(x.contents.text.split("\n"))))
 
 
 def shown_before(
     known: Sequence[Experiment], prompts: Sequence[Mapping[str, Any]]
 ) -> Experiment | None:
     """An experiment that has put one of these confirmation prompts to a model."""
-    wanted = {json.dumps(own["prompt"]) for own in prompts if own["stage"] == "confirmation"}
+    wanted = {json.dumps(x["prompt"]) for x in prompts if x["stage"] == "confirmation"}
     for experiment in known:
-        ran = {stage for stage in STAGES if stage in RECORDS and experiment.record(stage).exists()}
-        ran |= {"fitting"} if ran else set()
+        ran = {stage for stage in RECORDS if experiment.record(stage).exists()}
+        if ran:
+            ran.add("fitting")
         with (experiment.folder / PROMPTS).open(encoding="utf-8") as lines:
-            asked = (own["prompt"] for own in map(json.loads, lines) if own["stage"] in ran)
+            asked = (x["prompt"] for x in map(json.loads, lines) if x["stage"] in ran)
             if not wanted.isdisjoint(map(json.dumps, asked)):
                 return experiment
     return None
@@ -128,12 +129,12 @@ def _read(path: Path) -> Experiment:
         if stored["format"] > FROZEN_FORMAT:
             raise ValueError(f"its format {stored['format']} needs a newer measurand")
         contents = Contents(stored["text"], stored["models"], stored["prompts"])
-        found = Experiment(path.parent, contents, stored["parent"], stored["frozen_at"])
-        if found.hash != stored["hash"]:
+        experiment = Experiment(path.parent, contents, stored["parent"], stored["frozen_at"])
+        if experiment.hash != stored["hash"]:
             raise ValueError("its contents no longer have its hash")
     except (ValueError, LookupError, TypeError) as error:
         raise UsageError(f"{path} cannot be trusted: {error}. Restore it.") from error
-    return found
+    return experiment
 
 
 def differences(was: Any, now: Any, place: str = "") -> Iterator[str]:

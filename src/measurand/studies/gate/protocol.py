@@ -1,12 +1,13 @@
 """What a protocol file may hold. docs/gates.md describes each key."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from measurand.backends.served.address import api_of
 from measurand.core.settings import Dtype
 from measurand.files.documents import PlainLoader, parse_document
 
@@ -21,7 +22,7 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class Model(_Section):
+class ModelEntry(_Section):
     name: str
     base_url: str | None = None
     model_version: str | None = None
@@ -42,7 +43,7 @@ class Calibration(_Section):
     within: list[str] = []
 
 
-class Readout(_Section):
+class ReadoutSection(_Section):
     kind: Literal["first-token", "whole-string", "number", "probe"] = "first-token"
     positive: str | None = None
     negative: str | None = None
@@ -65,10 +66,13 @@ class Readout(_Section):
 
     @model_validator(mode="after")
     def _has_its_keys(self) -> Self:
-        own = {"number": {"value", "max_tokens"}, "probe": {"depth"}}
-        own_keys = own.get(self.kind, {"positive", "negative"}) | {"kind"}
-        own_keys |= set() if self.kind == "probe" else {"calibration"}
-        if stray := sorted(self.model_fields_set - own_keys):
+        if self.kind == "probe":
+            keys = {"kind", "depth"}
+        elif self.kind == "number":
+            keys = {"kind", "value", "max_tokens", "calibration"}
+        else:
+            keys = {"kind", "positive", "negative", "calibration"}
+        if stray := sorted(self.model_fields_set - keys):
             raise ValueError(f"{stray[0]!r} does nothing for the kind {self.kind}")
         if self.compares and not (self.positive and self.negative):
             raise ValueError(f"the kind {self.kind} needs 'positive' and 'negative'")
@@ -103,13 +107,13 @@ class Protocol(_Section):
     format: Literal[1, "1"] = 1
     name: str = "protocol"
     parent: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
-    models: list[Annotated[Model, BeforeValidator(_model)]] = Field(min_length=1)
+    models: list[Annotated[ModelEntry, BeforeValidator(_model)]] = Field(min_length=1)
     dtype: Dtype = "float32"
     chat: bool = True
     system: str | None = None
     prompt: str
     prefill: str | None = None
-    readout: Readout
+    readout: ReadoutSection
     factors: dict[str, Levels] = {}
     corrected_factors: dict[str, Levels] = {}
     gates: Gates = Gates()
@@ -126,18 +130,46 @@ class Protocol(_Section):
     def passes_a_stimulus(self) -> int:
         return prod(map(len, self.levels.values()))
 
+    @property
+    def level_columns(self) -> list[str]:
+        return [f"level_{name}" for name in self.levels]
+
+    @property
+    def labels(self) -> list[str]:
+        """A model goes by its name, with the revision or the server only where that is shared."""
+        short = [x.name if api_of(x.name) else x.name.partition("@")[0] for x in self.models]
+        full = [" ".join(filter(None, [x.name, x.base_url, x.model_version])) for x in self.models]
+        return [a if short.count(a) == 1 else b for a, b in zip(short, full, strict=True)]
+
     def of(self, stage: Stage) -> dict[str, Stimulus]:
         """By id. One with none goes by its stage and its place."""
-        own: list[Stimulus] = getattr(self, stage)
-        return {one.id or f"{stage}-{n}": one for n, one in enumerate(own, start=1)}
+        stimuli: list[Stimulus] = getattr(self, stage)
+        return {x.id or f"{stage}-{n}": x for n, x in enumerate(stimuli, start=1)}
+
+    def asked_for(self, stage: Stage) -> list[Stage]:
+        """The screen also asks any fitting stimuli."""
+        return ["fitting", stage] if stage == "stimuli" else [stage]
+
+    def variables(self, stimulus: Stimulus, levels: Sequence[str]) -> dict[str, Any]:
+        """The ideal is no variable, so that a prompt cannot give it away."""
+        factors = zip(self.levels.items(), levels, strict=True)
+        chosen = {name: values[level] for (name, values), level in factors}
+        return chosen | (stimulus.model_extra or {})
 
     @model_validator(mode="after")
     def _is_a_test(self) -> Self:
-        for problem in (*self._of_factors(), *self._of_stimuli(), *self._of_fitting()):
+        for label in self.labels:
+            if self.labels.count(label) > 1:
+                raise ValueError(f"'models' lists {label} twice")
+        for problem in (
+            *self._factor_problems(),
+            *self._stimulus_problems(),
+            *self._fitting_problems(),
+        ):
             raise ValueError(problem)
         return self
 
-    def _of_factors(self) -> Iterable[str]:
+    def _factor_problems(self) -> Iterable[str]:
         if "{{" in f"{self.system}{self.prefill}":
             yield "'system' and 'prefill' are plain text, and take no variables"
         if not self.levels:
@@ -153,31 +185,31 @@ class Protocol(_Section):
             if name not in self.levels:
                 yield f"readout.calibration.within names {name!r}, which is no factor"
 
-    def _of_stimuli(self) -> Iterable[str]:
+    def _stimulus_problems(self) -> Iterable[str]:
         count = sum(len(getattr(self, stage)) for stage in STAGES)
         if (passes := count * self.passes_a_stimulus) > MOST_PASSES:
             yield f"the design has {passes:,} passes, and the limit is {MOST_PASSES:,}"
         if len({name for stage in STAGES for name in self.of(stage)}) < count:
             yield "two stimuli have the same id"
         for stage in STAGES:
-            for name, one in self.of(stage).items():
-                for clash in self.levels.keys() & (one.model_extra or {}).keys():
+            for name, stimulus in self.of(stage).items():
+                for clash in self.levels.keys() & (stimulus.model_extra or {}).keys():
                     yield f"{clash!r} is both a factor and a field of the stimulus {name}"
-            ideals = [one.ideal for one in self.of(stage).values()]
+            ideals = [stimulus.ideal for stimulus in self.of(stage).values()]
             if stage != "fitting" and len(set(ideals)) < 3:
                 yield f"'{stage}' needs three different ideals or more: any two lie on a line"
             if stage != "fitting" and max(map(abs, ideals)) < self.gates.high_margin:
                 yield f"no ideal under '{stage}' reaches gates.high_margin, so accuracy is untested"
 
-    def _of_fitting(self) -> Iterable[str]:
-        if self.readout.fitted and len({abs(one.ideal) for one in self.fitting}) < 3:
+    def _fitting_problems(self) -> Iterable[str]:
+        if self.readout.fitted and len({abs(stimulus.ideal) for stimulus in self.fitting}) < 3:
             yield "this readout is fitted, so it needs stimuli of three magnitudes under 'fitting'"
         if self.fitting and not self.readout.fitted:
             yield "'fitting' does nothing without a probe or a calibration"
         judged = self.of("stimuli") | self.of("confirmation")
-        for name, one in self.of("fitting").items():
-            for other, its in judged.items():
-                if abs(abs(one.ideal) - abs(its.ideal)) < SAME_MAGNITUDE:
+        for name, stimulus in self.of("fitting").items():
+            for other, judged_stimulus in judged.items():
+                if abs(abs(stimulus.ideal) - abs(judged_stimulus.ideal)) < SAME_MAGNITUDE:
                     yield (
                         f"the fitting stimulus {name} has the magnitude of {other}, on which the "
                         "fit is judged. Give it another"
@@ -186,8 +218,8 @@ class Protocol(_Section):
 
 def parse_protocol(path: Path, text: str) -> Protocol:
     sections: dict[str, type[BaseModel]] = {
-        "models": Model,
-        "readout": Readout,
+        "models": ModelEntry,
+        "readout": ReadoutSection,
         "calibration": Calibration,
         "gates": Gates,
     }

@@ -10,7 +10,9 @@ ABILITY = "high_margin_accuracy"
 
 
 @dataclass(frozen=True)
-class Check:
+class GateOutcome:
+    """The fields are those of `details["models"]` in a result."""
+
     gate: str
     factor: str | None
     value: float | None
@@ -26,15 +28,15 @@ class Standing:
     model: str
     passes: int
     missing: Mapping[str, int]
-    gates: Sequence[Check]
+    gates: Sequence[GateOutcome]
 
     @property
     def eligible(self) -> bool:
-        return all(check.level == "pass" for check in self.gates)
+        return all(outcome.level == "pass" for outcome in self.gates)
 
     @property
     def able(self) -> bool:
-        return all(check.level == "pass" for check in self.gates if check.gate == ABILITY)
+        return all(outcome.level == "pass" for outcome in self.gates if outcome.gate == ABILITY)
 
-    def largest(self, gate: str) -> float:
-        return max(check.value or 0 for check in self.gates if check.gate == gate)
+    def largest(self, name: str) -> float:
+        return max(outcome.value or 0 for outcome in self.gates if outcome.gate == name)

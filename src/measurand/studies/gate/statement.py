@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from measurand.core.phrases import counted, listed
 from measurand.core.records import LEVELS, Finding
 from measurand.studies.gate.protocol import Protocol, Stage
-from measurand.studies.gate.standing import ABILITY, Check, Standing
+from measurand.studies.gate.standing import ABILITY, GateOutcome, Standing
 
 SELECTED, NO_MODEL = "selected", "no-eligible-model"
 CONFIRMED, NOT_CONFIRMED = "confirmed", "not-confirmed"
@@ -44,37 +44,36 @@ def decision(
         return Finding(NO_MODEL, "fail", {}, message)
     message = (
         f"SELECTED: {chosen}, by the rule {protocol.selection}; "
-        f"{sum(own.eligible for own in standings)} of {panel} passed every gate. "
+        f"{sum(standing.eligible for standing in standings)} of {panel} passed every gate. "
         "Run 'measurand gate confirm' before you use it."
     )
     return Finding(SELECTED, "pass", {"model": chosen}, message)
 
 
-def of_model(own: Standing, protocol: Protocol) -> Iterator[Finding]:
-    by, (ability,) = {"model": own.model}, [c for c in own.gates if c.gate == ABILITY]
-    said = "No pass at a high margin gave a value"
+def of_model(standing: Standing, protocol: Protocol) -> Iterator[Finding]:
+    by, (ability,) = {"model": standing.model}, [c for c in standing.gates if c.gate == ABILITY]
+    seen = "No pass at a high margin gave a value"
     if ability.value is not None:
-        said = f"The margin has the right sign on {ability.value:.1%} of the clear cases"
-        said += " that have a value" if own.missing else ""
-        said += (
-            " (by the fit, and not by the model's own answer)" if protocol.readout.fitted else ""
-        )
-    yield Finding(
-        "task-ability", ability.level, by, f"{said}, and {ability.threshold:.0%} is needed."
-    )
-    checks = [check for check in own.gates if check is not ability]
+        seen = f"The margin has the right sign on {ability.value:.1%} of the clear cases"
+        if standing.missing:
+            seen += " that have a value"
+        if protocol.readout.fitted:
+            seen += " (by the fit, and not by the model's own answer)"
+    message = f"{seen}, and {ability.threshold:.0%} is needed."
+    yield Finding("task-ability", ability.level, by, message)
+    checks = [check for check in standing.gates if check is not ability]
     failed = [_missed(c) for c in checks if c.level == "fail" and c.gate != "missing_passes"]
     parts = [f"It misses {listed(failed)}."] if failed else []
     if any(check.gate == "signal" and check.level == "fail" for check in checks):
         parts = ["The margin is flat: it does not move with the stimulus."]
-    if own.missing:
-        causes = listed([f"{count:,} {cause}" for cause, count in own.missing.items()])
-        parts.insert(0, f"Of {own.passes:,} passes, some gave no margin: {causes}.")
+    if standing.missing:
+        causes = listed([f"{count:,} {cause}" for cause, count in standing.missing.items()])
+        parts.insert(0, f"Of {standing.passes:,} passes, some gave no margin: {causes}.")
     level = max((check.level for check in checks), key=LEVELS.index)
     yield Finding("valid-scale", level, by, " ".join(parts) or "It passes every gate on the scale.")
 
 
-def _missed(check: Check) -> str:
+def _missed(check: GateOutcome) -> str:
     name = f"{check.gate} for {check.factor}" if check.factor else check.gate
     return f"{name} ({'undefined' if check.value is None else f'{check.value:.3f}'})"
 
@@ -88,32 +87,28 @@ def scope(
     if code == "incomplete":
         return {"supports": [], "does_not_support": ["Any conclusion, so far."], "next": []}
     if code in (SELECTED, CONFIRMED):
-        return {
-            "supports": [
-                f"Using {margin} of {chosen} as a quantity, up to its slope and intercept, with "
-                "this prompt and over this range."
-                if code == CONFIRMED
-                else f"Taking {margin} of {chosen} to confirmation."
-            ],
-            "does_not_support": [
-                *["Using it yet: the best of a panel may have passed by luck."]
-                * (code == SELECTED),
-                "Other prompts, ranges, revisions or precisions, or nuisances not varied here.",
-                "That the margin is the model's confidence, or that a downstream hypothesis holds.",
-                *["That the model itself uses what the probe reads."] * (readout.kind == "probe"),
-            ],
-            "next": [],
-        }
-    able = [own.model for own in standings if own.able and not readout.fitted]
+        supported = (
+            f"Using {margin} of {chosen} as a quantity, up to its slope and intercept, with this "
+            "prompt and over this range."
+        )
+        unsupported = [
+            "Other prompts, ranges, revisions or precisions, or nuisances not varied here.",
+            "That the margin is the model's confidence, or that a downstream hypothesis holds.",
+        ]
+        if code == SELECTED:
+            supported = f"Taking {margin} of {chosen} to confirmation."
+            unsupported.insert(0, "Using it yet: the best of a panel may have passed by luck.")
+        if readout.kind == "probe":
+            unsupported.append("That the model itself uses what the probe reads.")
+        return {"supports": [supported], "does_not_support": unsupported, "next": []}
+    supports = [f"Not using {margin} as a quantity, for these models and this prompt."]
+    if able := [standing.model for standing in standings if standing.able and not readout.fitted]:
+        supports.append(f"That {listed(able)} can do the task: a right sign is not a valid scale.")
     others = [
         f"{words} (--readout {name})" for name, words in NEXT.items() if name not in readout.name
     ]
     return {
-        "supports": [
-            f"Not using {margin} as a quantity, for these models and this prompt.",
-            *[f"That {listed(able)} can do the task: a right sign is not a valid scale."]
-            * bool(able),
-        ],
+        "supports": supports,
         "does_not_support": [
             "Any conclusion on the downstream hypothesis. A failed readout is not evidence against "
             "it: the instrument failed before it was tested.",

@@ -1,26 +1,53 @@
-"""A gate's protocol and outcome, as the lines, tables and charts that every view shows."""
+"""A gate's protocol and outcome, as lines, tables and charts."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from measurand.core.phrases import counted
 from measurand.core.records import Result
-from measurand.report.figures import Chart, draw
-from measurand.report.grid import Grid
+from measurand.report.figures import Curves
+from measurand.report.findings import labelled, obvious_labels
+from measurand.report.view import Answer, Chart, ExitStatus, Findings, Grid, Lines, View
 from measurand.studies.gate.standing import ABILITY
 
 if TYPE_CHECKING:
     import polars as pl
 
-TASK, INSTRUMENT = "Can the model do the task?", "Is the instrument valid?"
-REMOVED, CONTEXT = "Is it valid before correction?", "Not gated"
 HEADINGS = {"supports": "This supports", "does_not_support": "It does not support", "next": "Next"}
 RATIO = (
     "A nuisance ratio is the root mean square distance from the mean over a factor's levels, "
     "divided by the signal. With two levels, that is half their difference."
 )
+AVERAGED = "Correction averages these out. They are gated too, since one pass has them."
 # With more, a chart's series cannot be told apart.
 MOST_LEVELS = 8
+
+
+def view(result: Result) -> View:
+    details, protocol = result.details, result.details["protocol"]
+    if "decision" not in details:
+        heading = f"{protocol['file']}: {protocol['name']}, by the {protocol['readout']} readout"
+        return View(heading, summary=[Lines(list(_protocol_lines(result)))])
+    (_, decision), *others = labelled(result.findings, obvious_labels(result.estimates))
+    points = {heading: details["statement"][key] for key, heading in HEADINGS.items()}
+    cautions = []
+    if result.command == "score":
+        cautions.append(f"This is analysed again. Only a record in {protocol['folder']} counts.")
+    *gated, ungated = _grids(result)
+    is_rejected = details["decision"] and not details["selected"]
+    return View(
+        title(protocol, details["stage"]),
+        subtitle(protocol),
+        answer=Answer(decision.level, [decision.message], points),
+        cautions=[Lines(cautions)],
+        summary=[ungated],
+        checks=[*(grid for grid in gated if grid.cells), Findings(others)],
+        tables=[ungated],
+        charts=partial(_charts, details["stage"]),
+        intervals="Intervals are 95%, and taken over stimuli, grouped by their magnitude.",
+        status=ExitStatus.CHECK_FAILED if is_rejected else ExitStatus.OK,
+    )
 
 
 def title(protocol: Mapping[str, Any], stage: str) -> str:
@@ -38,55 +65,54 @@ def subtitle(protocol: Mapping[str, Any]) -> str:
     )
 
 
-def protocol_lines(result: Result) -> Iterator[str]:
+def _protocol_lines(result: Result) -> Iterator[str]:
     """What `gate init` and `gate freeze` say."""
-    own = result.details["protocol"]
-    fitting = f", and {own['fitting_passes']:,} passes to fit on" if own["fitting_passes"] else ""
-    yield f"{own['file']}: {own['name']}, by the {own['readout']} readout."
-    yield (
-        f"{own['passes']:,} passes and {own['measurements']:,} corrected measurements{fitting}, "
-        f"for each of {counted(len(own['models']), 'model')}:"
-    )
-    yield from (f"  {name}" for name in own["models"])
-    if own["parent"]:
-        yield f"Parent: {own['parent']}"
-    if "hash" not in own:
-        yield f"Edit it if need be, then run: measurand gate freeze {own['file']}"
+    protocol = result.details["protocol"]
+    size = f"{protocol['passes']:,} passes and {protocol['measurements']:,} corrected measurements"
+    if protocol["fitting_passes"]:
+        size += f", and {protocol['fitting_passes']:,} passes to fit on"
+    yield f"{size}, for each of {counted(len(protocol['models']), 'model')}:"
+    yield from (f"  {name}" for name in protocol["models"])
+    if protocol["parent"]:
+        yield f"Parent: {protocol['parent']}"
+    if "hash" not in protocol:
+        yield f"Edit it if need be, then run: measurand gate freeze {protocol['file']}"
         return
-    yield f"{'Frozen' if result.details['new'] else 'Already frozen'} as {own['hash']}"
-    yield f"Commit {own['folder']} or publish the hash: until then it proves no order in time."
-    yield f"Then run: measurand gate run {own['file']}"
+    yield f"{'Frozen' if result.details['new'] else 'Already frozen'} as {protocol['hash']}"
+    yield f"Commit {protocol['folder']} or publish the hash: until then it proves no order in time."
+    yield f"Then run: measurand gate run {protocol['file']}"
 
 
-def grids(result: Result) -> list[Grid]:
-    """The gates by question, with a column for each model, and then the other estimates."""
+def _grids(result: Result) -> list[Grid]:
+    """The gates by question, with a column for each model, and last the other estimates."""
     corrected, standings = result.details["corrected_factors"], result.details["models"]
     notes = [
-        f"{own['model']}: {', '.join(f'{n:,} {cause}' for cause, n in own['missing'].items())}, of "
-        f"{own['passes']:,} passes. The figures are of the rest."
-        for own in standings
-        if own["missing"]
+        f"{x['model']}: {', '.join(f'{n:,} {cause}' for cause, n in x['missing'].items())}, of "
+        f"{x['passes']:,} passes. The figures are of the rest."
+        for x in standings
+        if x["missing"]
     ]
-    averaged = ["Correction averages these out. They are gated too, since one pass has them."]
-    found = {
-        TASK: Grid(TASK, notes=notes),
-        INSTRUMENT: Grid(INSTRUMENT, notes=[RATIO]),
-        REMOVED: Grid(REMOVED, notes=averaged),
-        CONTEXT: Grid(CONTEXT),
-    }
-    checks = {(m["model"], c["gate"], c["factor"]): c for m in standings for c in m["gates"]}
-    columns = _short_names([own["model"] for own in standings])
+    task = Grid("Can the model do the task?", notes=notes)
+    instrument = Grid("Is the instrument valid?", notes=[RATIO])
+    uncorrected = Grid("Is it valid before correction?", notes=[AVERAGED])
+    ungated = Grid("Not gated")
+    gates = {(x["model"], g["gate"], g["factor"]): g for x in standings for g in x["gates"]}
+    columns = _short_names([standing["model"] for standing in standings])
     for estimate in sorted(result.estimates, key=lambda e: e.name == "nuisance_ratio"):
         model, factor = estimate.by["model"], estimate.by.get("factor")
-        check = checks.get((model, estimate.name, factor))
+        gate = gates.get((model, estimate.name, factor))
         row = ", ".join(filter(None, [estimate.name, factor, estimate.by.get("sign")]))
-        grid = found[CONTEXT if not check else REMOVED if factor in corrected else INSTRUMENT]
-        grid = found[TASK] if estimate.name in (ABILITY, "pass_accuracy") else grid
-        if check:
-            row += f" {check['rule']} {check['threshold']:g}"
-            grid.levels[row, columns[model]] = check["level"]
+        if estimate.name in (ABILITY, "pass_accuracy"):
+            grid = task
+        elif gate:
+            grid = uncorrected if factor in corrected else instrument
+        else:
+            grid = ungated
+        if gate:
+            row += f" {gate['rule']} {gate['threshold']:g}"
+            grid.levels[row, columns[model]] = gate["level"]
         grid.put(row, columns[model], estimate)
-    return [grid for grid in found.values() if grid.cells]
+    return [task, instrument, uncorrected, ungated]
 
 
 def _short_names(models: list[str]) -> dict[str, str]:
@@ -94,13 +120,13 @@ def _short_names(models: list[str]) -> dict[str, str]:
     return dict(zip(models, short if len(set(short)) == len(short) else models, strict=True))
 
 
-def charts(result: Result, table: "pl.DataFrame") -> Iterator[Chart]:
-    rows = table.filter(factor=result.details["stage"]).drop_nulls("margin")
+def _charts(stage: str, table: "pl.DataFrame") -> Iterator[Chart]:
+    rows = table.filter(factor=stage).drop_nulls("margin")
     factors = [name.removeprefix("level_") for name in table.columns if name.startswith("level_")]
-    for (model,), own in rows.group_by("model", maintain_order=True):
+    for (model,), of_model in rows.group_by("model", maintain_order=True):
         for factor in factors:
             column = f"level_{factor}"
-            means = own.select(column, "item", "ideal", "margin")
+            means = of_model.select(column, "item", "ideal", "margin")
             means = means.group_by(column, "item", "ideal", maintain_order=True).mean()
             series = {
                 str(level): part.sort("ideal").select("ideal", "margin").rows()
@@ -111,5 +137,5 @@ def charts(result: Result, table: "pl.DataFrame") -> Iterator[Chart]:
                 f"By {factor}{shown}: each stimulus's mean over the other factors. A valid scale "
                 "puts every level on one straight line."
             )
-            svg = draw().curves(dict(list(series.items())[:MOST_LEVELS]), "ideal", "margin")
-            yield Chart(f"Margin against ideal: {model}", caption, svg)
+            figure = Curves(dict(list(series.items())[:MOST_LEVELS]), "ideal", "margin")
+            yield Chart(f"Margin against ideal: {model}", caption, figure)

@@ -7,19 +7,18 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from measurand.api.panel import identities, identity, labels_of, open_models
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.phrases import listed, some
-from measurand.core.records import Result
-from measurand.core.settings import Settings
-from measurand.core.storage import Location
+from measurand.core.records import Analysis
 from measurand.files.sources import path_of
 from measurand.files.tables import read_text
-from measurand.studies.gate import drafts, ledger
+from measurand.session.session import Session
+from measurand.studies.gate import ledger, templates
 from measurand.studies.gate.analysis import lenient_design
 from measurand.studies.gate.ledger import Contents, Experiment
+from measurand.studies.gate.panel import identity, open_panel
 from measurand.studies.gate.passes import Pass, render_passes
 from measurand.studies.gate.protocol import Protocol, Stage, parse_protocol
 
@@ -28,42 +27,33 @@ MOST_NAMED = 6
 log = logging.getLogger(__name__)
 
 
-def gate_freeze(
-    file: Location, *, base_url: str | None = None, backends: Sequence[Backend] = ()
-) -> Result:
-    """Pin the hub's revisions in `file`, and hash it with the models and every prompt.
-
-    No model is asked. `backends` stand in for the models of their names.
-    """
+def freeze(session: Session, file: object, stand_ins: Sequence[object]) -> Analysis:
     path = protocol_path(file)
     text = read_text(path)
     protocol = parse_protocol(path, text)
     passes = _passes(path, protocol)
-    models = open_models(path, protocol, Settings(base_url=base_url), backends)
-    found = map(identity, models.values())
-    pins = [
-        (
-            f"{own.name.partition('@')[0]}@{its['revision']}" if "revision" in its else own.name,
-            its.get("base_url"),
-        )
-        for own, its in zip(protocol.models, found, strict=True)
-    ]
-    if (pinned := drafts.pinned(text, pins)) != text:
+    identities = list(map(identity, open_panel(session, path, protocol, stand_ins).values()))
+    pins = []
+    for model, facts in zip(protocol.models, identities, strict=True):
+        name = model.name
+        if "revision" in facts:
+            name = f"{name.partition('@')[0]}@{facts['revision']}"
+        pins.append((name, facts.get("base_url")))
+    if (pinned := templates.pinned(text, pins)) != text:
         protocol = parse_protocol(path, text := pinned)
-        models = dict(zip(labels_of(protocol), models.values(), strict=True))
         path.write_text(text, encoding="utf-8")
     records = _records(passes)
-    contents = Contents(text, identities(models), digest(records))
+    contents = Contents(text, dict(zip(protocol.labels, identities, strict=True)), digest(records))
     earlier = ledger.experiments(path)
-    known = next((own for own in earlier if own.contents == contents), None)
+    known = next((experiment for experiment in earlier if experiment.contents == contents), None)
     if not known:
         require_unseen(earlier, passes)
-    for stage in ("stimuli", "confirmation"):
+    for stage in ledger.RECORDS:
         for caution in lenient_design(protocol, stage):
             log.warning("%s", caution.message)
     experiment = known or ledger.add(path, contents, protocol.parent, records)
     details = {"protocol": describe(path, protocol, experiment), "new": known is None}
-    return Result("gate freeze", (), (), details)
+    return Analysis((), details=details)
 
 
 def require_unseen(others: Sequence[Experiment], passes: Mapping[Stage, Sequence[Pass]]) -> None:
@@ -76,30 +66,35 @@ def require_unseen(others: Sequence[Experiment], passes: Mapping[Stage, Sequence
 
 @dataclass(frozen=True)
 class Frozen:
-    """A protocol that is as it was frozen. `models` go by the names that results give them."""
+    """A protocol that is as it was frozen. `backends` go by their labels."""
 
     path: Path
     protocol: Protocol
     experiment: Experiment
     passes: Mapping[Stage, Sequence[Pass]]
-    models: Mapping[str, Backend]
+    backends: Mapping[str, Backend]
 
 
-def open_frozen(file: Location, settings: Settings, backends: Sequence[Backend]) -> Frozen:
+def open_frozen(session: Session, file: object, stand_ins: Sequence[object]) -> Frozen:
     path = protocol_path(file)
     text, known = read_text(path), frozen_experiments(path)
-    same = [own for own in known if own.contents.text == text]
+    same = [experiment for experiment in known if experiment.contents.text == text]
     if not same:
         last = ledger.nearest(known, text)
         raise _changed(path, last, _edits(path, last.contents.text, text))
     protocol = parse_protocol(path, text)
     passes = _passes(path, protocol)
-    models = open_models(path, protocol, settings, backends)
-    contents = Contents(text, identities(models), digest(_records(passes)))
+    backends = open_panel(session, path, protocol, stand_ins)
+    identities = {label: identity(backend) for label, backend in backends.items()}
+    contents = Contents(text, identities, digest(_records(passes)))
     for experiment in same:
         if experiment.contents == contents:
-            return Frozen(path, protocol, experiment, passes, models)
+            return Frozen(path, protocol, experiment, passes, backends)
     was = same[-1].contents
+    if session.dry_run and was.prompts == contents.prompts:
+        # A dry run downloads no weights, so it may have none to hash.
+        log.warning("A model has changed since the freeze, or its weights are not downloaded yet.")
+        return Frozen(path, protocol, same[-1], passes, backends)
     changes = [
         f"{name}'s {place}"
         for name, now in contents.models.items()
@@ -115,7 +110,7 @@ def describe(
         "file": str(path),
         "name": protocol.name,
         "readout": protocol.readout.name,
-        "models": [" at ".join(filter(None, [own.name, own.base_url])) for own in protocol.models],
+        "models": [" at ".join(filter(None, [x.name, x.base_url])) for x in protocol.models],
         **protocol.model_dump(include={"chat", "system", "dtype", "parent"}),
         "passes": len(protocol.stimuli) * protocol.passes_a_stimulus,
         "measurements": len(protocol.stimuli) * prod(map(len, protocol.factors.values())),
@@ -124,7 +119,7 @@ def describe(
     }
 
 
-def protocol_path(file: Location) -> Path:
+def protocol_path(file: object) -> Path:
     if (path := path_of(file)).suffix.lower() == ".toml" or path.is_dir():
         raise UsageError(f"A protocol is a YAML file, such as protocol.yaml, and {path} is not.")
     return path
@@ -144,7 +139,7 @@ def _passes(path: Path, protocol: Protocol) -> dict[Stage, list[Pass]]:
 
 
 def _records(passes: Mapping[Stage, Sequence[Pass]]) -> list[dict[str, Any]]:
-    return [one.record() for own in passes.values() for one in own]
+    return [pass_.record() for of_stage in passes.values() for pass_ in of_stage]
 
 
 def _edits(path: Path, was: str, now: str) -> str:

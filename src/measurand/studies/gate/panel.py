@@ -1,0 +1,86 @@
+"""Open a protocol's models, and say what must not change about each."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from measurand.backends.kinds import ModelKind, kind_of
+from measurand.backends.protocol import Backend
+from measurand.backends.served.address import api_of, find_address
+from measurand.core.errors import UsageError
+from measurand.core.settings import Settings, checked
+from measurand.files.sources import as_list
+from measurand.session import models
+from measurand.session.parameters import is_path
+from measurand.session.session import Session
+from measurand.studies.gate.protocol import ModelEntry, Protocol
+
+
+def located(path: Path, model: str) -> str:
+    """A model's folder is named relative to the protocol at `path`."""
+    return str(path.parent / model) if (path.parent / model).is_dir() else model
+
+
+def open_panel(
+    session: Session, path: Path, protocol: Protocol, stand_ins: Sequence[object]
+) -> dict[str, Backend]:
+    """By label. No weights load, and no server is called."""
+    settings = session.settings
+    in_memory = {_name_of(model): model for model in as_list(stand_ins)}
+    served = [x for x in protocol.models if api_of(x.name) and x.name not in in_memory]
+    addresses = [find_address(x.name, x.base_url or settings.base_url, None) for x in served]
+    if settings.base_url:
+        named = {find_address(entry.name, settings.base_url, None) for entry in served}
+        if named.isdisjoint(addresses):
+            raise UsageError(f"--base-url is the URL of no model in {path}. Leave it out.")
+    # A vendor has a variable of its own, so in a mixed panel the key is for the other server.
+    keyed = {x.url for x in addresses if not x.is_vendor} or {x.url for x in addresses}
+    if settings.api_key_env and len(keyed) > 1:
+        raise UsageError("--api-key-env would send one key to several servers. Split the panel.")
+
+    def opened(entry: ModelEntry) -> Backend:
+        fields = entry.model_dump(exclude={"name"}, exclude_none=True)
+        model = in_memory.get(entry.name, located(path, entry.name))
+        if entry.name in in_memory:
+            if not (isinstance(model, Backend) or entry.model_version):
+                raise UsageError(
+                    f"{entry.name} is in memory, so only a version can freeze it. In {path}, list "
+                    f"it as {{name: {entry.name}, model_version: ...}}."
+                )
+        elif entry in served:
+            if addresses[served.index(entry)].url not in keyed:
+                fields["api_key_env"] = None
+        elif kind_of(model) == ModelKind.FUNCTION:
+            raise UsageError(
+                f"{path} names the function {model}, and a protocol never causes an import. List "
+                "it by its own name, and pass it in Python, as backends=[function]."
+            )
+        elif fields:
+            raise UsageError(f"{path}: {next(iter(fields))} is for servers, and {model} is local.")
+        merged = checked(Settings, settings.model_dump() | {"dtype": protocol.dtype} | fields)
+        backend = models.open_backend(
+            model, merged, session.allowance, may_download=not session.dry_run
+        )
+        if kind_of(model) == ModelKind.LOADED and backend.describe()["dtype"] != protocol.dtype:
+            raise UsageError(f"{entry.name} is not in {protocol.dtype}, the dtype of {path}.")
+        return backend
+
+    return dict(zip(protocol.labels, map(opened, protocol.models), strict=True))
+
+
+def _name_of(stand_in: object) -> str:
+    if is_path(stand_in):
+        raise UsageError(f"backends takes models in memory. Name {stand_in} in the protocol.")
+    return (
+        stand_in.name
+        if isinstance(stand_in, Backend)
+        else models.open_backend(stand_in, Settings()).name
+    )
+
+
+def identity(backend: Backend) -> dict[str, Any]:
+    """What must not change. The device may, so that a protocol can be frozen on a laptop."""
+    described = backend.describe()
+    kept = ("revision", "files", "base", "base_url")
+    facts = {name: described[name] for name in kept if described.get(name)}
+    return facts or {"fingerprint": backend.fingerprint}
