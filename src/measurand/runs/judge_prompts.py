@@ -1,6 +1,5 @@
-"""The judge's prompts, and the value of each verdict."""
+"""The judge's prompts, and the scale of its verdicts."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from measurand.core.errors import UsageError, unknown
 from measurand.core.hashes import digest
-from measurand.core.records import BASELINE, Item, Message, Prompt, Reading, Status
+from measurand.core.records import BASELINE, Item, Message, Prompt
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.verdict import Verdict
 from measurand.runs.runner import Trial, factors_of
@@ -47,8 +46,6 @@ VARIABLES: dict[Mode, tuple[str, ...]] = {
     "rubric": ("question", "response"),
     "reference": ("question", "reference", "response"),
 }
-# With less of the first token on the labels, the judge was about to write something else.
-LEAST_LABEL_MASS = 0.1
 # A chat template's own marks, with which a response could end the turn and speak as the judge.
 _CONTROL = re.compile(
     r"<(?=[|\uff5c]|/?s>|(?:start|end)_of_turn>|/?(?:think|thinking|thought|reasoning)>)"
@@ -92,7 +89,9 @@ class JudgePrompt:
 
     @property
     def scale(self) -> Sequence[tuple[str, str, float]]:
-        return SCALES[self.mode][: 2 if self.mode == "pairwise" and not self.ties else None]
+        if self.mode == "pairwise" and not self.ties:
+            return SCALES["pairwise"][:2]
+        return SCALES[self.mode]
 
     def trial(
         self, task: str, item: str, texts: Mapping[str, str], *, swapped: bool = False
@@ -134,28 +133,6 @@ class JudgePrompt:
         if self.readout == "first-token":
             return f"Reply with nothing but {choices}."
         return f'Give your reasons briefly. End with a line of "{marker}:" and then {choices}.'
-
-    def value(self, trial: Trial, reading: Reading) -> float | None:
-        """From 0 to 1: for a pair, its first response's share of the win, in either order.
-
-        None if there is no verdict, or the judge was not shown the whole prompt.
-        """
-        values = [self.scale[option][2] for option in trial.prompt.order]
-        if reading.status != Status.ANSWERED or reading.truncated or reading.position is None:
-            return None
-        if reading.logprobs is None:
-            return values[reading.position]
-        if (reading.label_mass or 0) < LEAST_LABEL_MASS:
-            return None
-        hidden = reading.censored or [False] * len(values)
-        chances = [0 if h else math.exp(x) for x, h in zip(reading.logprobs, hidden, strict=True)]
-        return sum(c * v for c, v in zip(chances, values, strict=True)) / sum(chances)
-
-    def pick(self, trial: Trial, reading: Reading) -> float | None:
-        """The value of the likeliest label alone."""
-        if self.value(trial, reading) is None or reading.position is None:
-            return None
-        return self.scale[trial.prompt.order[reading.position]][2]
 
 
 def _fenced(name: str, text: str, tag: str) -> str:

@@ -9,12 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
 from measurand.answers.thinking import without_thinking
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import BASELINE
 from measurand.files.frames import Frame, read_frame
-from measurand.files.sources import stem_of
+from measurand.files.sources import Source, is_folder, stem_of
 from measurand.runs import folder
 from measurand.runs.responses import RESPONSE
 from measurand.tasks.columns import QUESTION
@@ -27,7 +29,7 @@ PAIRS = (
     ("response_1", "response_2", "model_1", "model_2"),
     ("response_a", "response_b", "model_a", "model_b"),
 )
-EXPECTED = (*QUESTION, *RESPONSE, *REFERENCE, *MODEL, *(name for own in PAIRS for name in own))
+EXPECTED = (*QUESTION, *RESPONSE, *REFERENCE, *MODEL, *(name for names in PAIRS for name in names))
 
 
 class Output(NamedTuple):
@@ -63,47 +65,52 @@ class Outputs:
     cut_off: int = 0
 
 
-def read_outputs(sources: Sequence[Path], *, sheet: str | None, encoding: str) -> Outputs:
-    frames = [
-        None if source.is_dir() else read_frame(source, EXPECTED, sheet=sheet, encoding=encoding)
-        for source in sources
-    ]
-    read = [
-        list(_of_run(source) if frame is None else _of_file(frame))
-        for source, frame in zip(sources, frames, strict=True)
-    ]
-    uses = Counter(name for own in read for name in {output.model.casefold() for output in own})
-    found = Outputs()
-    for source, place, frame, own in zip(sources, _places(sources), frames, read, strict=True):
-        for output in own:
+def read_outputs(sources: Sequence[Source], *, sheet: str | None, encoding: str) -> Outputs:
+    contents: list[tuple[Frame | None, list[Output]]] = []
+    for source in sources:
+        if is_folder(source):
+            contents.append((None, list(_of_run(source))))
+        else:
+            table = read_frame(source, EXPECTED, sheet=sheet, encoding=encoding)
+            contents.append((table, list(_of_file(table))))
+    uses = Counter(name for _, rows in contents for name in {row.model.casefold() for row in rows})
+    outputs = Outputs()
+    for source, place, (frame, rows) in zip(sources, _places(sources), contents, strict=True):
+        for output in rows:
+            name, key = output.model, prompt_id(output.prompt)
             # Two runs of one model are two contestants, whichever is named first.
-            name = output.model + f" ({place})" * (uses[output.model.casefold()] > 1)
-            key = prompt_id(output.prompt) + f"-{output.repeat + 1}" * bool(output.repeat)
-            found.models += [name] * (name not in found.models)
-            found.prompts.setdefault(key, output.asked or output.prompt)
-            responses, text = found.responses.setdefault(key, {}), _answer(output.text or "")
+            if uses[name.casefold()] > 1:
+                name += f" ({place})"
+            if output.repeat:
+                key += f"-{output.repeat + 1}"
+            if name not in outputs.models:
+                outputs.models.append(name)
+            outputs.prompts.setdefault(key, output.asked or output.prompt)
+            responses, text = outputs.responses.setdefault(key, {}), _answer(output.text or "")
             if output.reference:
-                found.references.setdefault(key, output.reference)
+                outputs.references.setdefault(key, output.reference)
             if text and responses.setdefault(name, text) != text:
                 raise UsageError(
                     f"{source} has two responses of {name} to the prompt {output.prompt[:60]!r}. "
                     "Keep one, or give each its own model name."
                 )
-            found.cut_off += output.cut_off and bool(text)
+            if text and output.cut_off:
+                outputs.cut_off += 1
             if frame is not None:
-                found.origins[key, name] = frame, output.row
-    return found
+                outputs.origins[key, name] = frame, output.row
+    return outputs
 
 
-def _places(sources: Sequence[Path]) -> list[str]:
+def _places(sources: Sequence[Source]) -> list[str]:
     """The shortest ends that tell paths apart. Votes keep these, however a path was typed."""
-    whole = [source.resolve().parts for source in sources]
+    paths = [x.resolve().parts if isinstance(x, Path) else (x.name,) for x in sources]
 
-    def end(own: tuple[str, ...]) -> str:
-        depth = next(n for n in count(1) if all(p == own or p[-n:] != own[-n:] for p in whole))
-        return Path(*own[-depth:]).as_posix()
+    def end(parts: tuple[str, ...]) -> str:
+        others = [path for path in paths if path != parts]
+        depth = next(n for n in count(1) if all(other[-n:] != parts[-n:] for other in others))
+        return Path(*parts[-depth:]).as_posix()
 
-    return list(map(end, whole))
+    return list(map(end, paths))
 
 
 def _answer(response: str) -> str:
@@ -113,15 +120,18 @@ def _answer(response: str) -> str:
 
 
 def pair_columns(frame: Frame) -> tuple[str, ...] | None:
-    return next((own for own in PAIRS if frame.find(own[0]) and frame.find(own[1])), None)
+    return next((names for names in PAIRS if frame.find(names[0]) and frame.find(names[1])), None)
 
 
 def _of_run(path: Path) -> Iterator[Output]:
-    manifest, table = folder.read_run(path)
-    if manifest.get("study") in ("run", "audit"):
-        table = table.filter(variant=BASELINE, readout="text", repeat=0)
-    if manifest.get("study") not in ("run", "audit") or table.is_empty():
+    run = folder.read_run(path)
+    table = run.observations.clear()
+    if "setup" in run.manifest:
+        table = run.observations.filter(variant=BASELINE, role="response", repeat=0).sort("trial")
+    if table.is_empty():
         raise UsageError(f"{path} has no written responses. Name a run with the text readout.")
+    # A second written readout would look like a second asking of each prompt.
+    table = table.filter(pl.col("readout") == pl.col("readout").first().over("model", "task"))
     earlier = Counter[tuple[str, str]]()
     for row in table.iter_rows(named=True):
         question, model = row["question"], row["model"]
@@ -138,22 +148,21 @@ def _of_run(path: Path) -> Iterator[Output]:
 def _of_file(frame: Frame) -> Iterator[Output]:
     prompts = frame.need("prompt", *QUESTION)
     frame.reject(frame.text(prompts) == "", prompts, "and must be filled in")
-    pair = pair_columns(frame)
-    sides = (
-        [(frame.need(pair[n]), frame.find(pair[n + 2]), pair[n]) for n in (0, 1)] if pair else None
-    )
-    sides = sides or [(frame.need(*RESPONSE), frame.find(*MODEL), stem_of(frame.header.path))]
-    reference = frame.find(*REFERENCE)
+    if pair := pair_columns(frame):
+        sides = [(frame.need(pair[n]), frame.find(pair[n + 2]), pair[n]) for n in (0, 1)]
+    else:
+        sides = [(frame.need(*RESPONSE), frame.find(*MODEL), stem_of(frame.header.path))]
     columns = [
         (frame.text(texts).to_list(), frame.names(models).to_list() if models else None, default)
         for texts, models, default in sides
     ]
-    references = frame.text(reference).to_list() if reference else None
+    references = frame.text(column).to_list() if (column := frame.find(*REFERENCE)) else None
     earlier = Counter[str]()
     for row, prompt in enumerate(frame.text(prompts)):
-        own = references[row] if references else ""
+        reference = references[row] if references else ""
         for texts, models, default in columns:
             model = models[row] if models else default
-            yield Output(prompt, model, texts[row], own, repeat=earlier[prompt], row=row)
+            yield Output(prompt, model, texts[row], reference, repeat=earlier[prompt], row=row)
         # A row of a pair stands alone, though its prompt may come again with other responses.
-        earlier[prompt] += pair is not None
+        if pair:
+            earlier[prompt] += 1

@@ -7,8 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from measurand.files.frames import Frame, as_frame, one_spelling, read_frame
+from measurand.files.sources import Source
 from measurand.runs import votes
 
+# In a folder that `judge` wrote.
+VERDICTS_FILE = "verdicts.parquet"
 FIRST, SECOND = ("model_a", "model_1", "left"), ("model_b", "model_2", "right")
 WINNER = ("winner", "verdict", "vote")
 PROMPT = ("prompt_id", "question_id", "item", "prompt", "question", "instruction")
@@ -27,17 +30,21 @@ _MARKUP = {
 
 
 def open_votes(
-    path: Path,
+    source: Source,
     more: Iterable[str | None] = (),
     *,
     sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> Frame:
     """A table, or the voting page's database. `more` names further columns to expect."""
-    if path.suffix.lower() in votes.SUFFIXES:
-        return as_frame(path, votes.Votes(path).table())
+    if isinstance(source, Path) and source.suffix.lower() in votes.SUFFIXES:
+        return as_frame(source, votes.Votes(source).table())
     expected = [*FIRST, *SECOND, *WINNER, *PROMPT, *filter(None, more)]
-    return read_frame(path, expected, sheet=sheet, encoding=encoding)
+    return read_frame(source, expected, sheet=sheet, encoding=encoding)
+
+
+def has_contestants(frame: Frame) -> bool:
+    return bool(frame.find(*FIRST) and frame.find(*SECOND))
 
 
 def contestants(frame: Frame) -> tuple[pl.Series, pl.Series]:
@@ -51,13 +58,19 @@ def wins(frame: Frame, column: str) -> pl.Series:
     return frame.coded(column, WINS, "model_a, model_b, tie, both_bad or blank")
 
 
+def shares(frame: Frame, column: str) -> pl.Series:
+    values = frame.numbers(column)
+    frame.reject(((values < 0) | (values > 1)).fill_null(False), column, "and must be from 0 to 1")
+    return values
+
+
 def style_of(response: str) -> dict[str, int]:
     return {"chars": len(response), **{n: len(p.findall(response)) for n, p in _MARKUP.items()}}
 
 
-def joined_votes(pairs: pl.DataFrame, path: Path, *, only_sampled: bool = False) -> pl.Series:
+def joined_votes(pairs: pl.DataFrame, source: Source, *, only_sampled: bool = False) -> pl.Series:
     """For rows of `prompt_id`, `model_a` and `model_b`: the mean vote for the first, or null."""
-    frame = open_votes(path)
+    frame = open_votes(source)
     (a, b), won = contestants(frame), wins(frame, frame.need(*WINNER))
     cast = pl.DataFrame(
         {"prompt_id": frame.text(frame.need("prompt_id")), "a": a, "b": b, "won": won}

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
 
-from measurand.analysis.judges import judges_itself, missing_verdicts
+from measurand.analysis.judges import judges_itself, missing_verdicts, with_verdicts
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import Backend
 from measurand.core.errors import UsageError
@@ -11,10 +12,16 @@ from measurand.core.records import Finding, Prompt, Reading, Status
 from measurand.core.settings import Settings
 from measurand.runs.grading import OWN_GRADER
 from measurand.runs.judge_prompts import JudgePrompt
+from measurand.runs.observations import tabulate
 from measurand.runs.runner import Trial
 from measurand.session.asked_model import lack_for
 from measurand.session.models import running
 from measurand.tasks.task import Judge
+
+
+def require_readout(trial: Trial, judge: Backend) -> None:
+    if lack := lack_for(trial, judge):
+        raise UsageError(f"{judge.name} offers no {lack.what}. Read the judge by text.")
 
 
 class JudgeGrader:
@@ -27,8 +34,7 @@ class JudgeGrader:
         )
         self.prompt.check()
         texts = dict.fromkeys(("question", "reference", "response"), "text")
-        if lack := lack_for(self.prompt.trial(task, "", texts), backend):
-            raise UsageError(f"{backend.name} offers no {lack.what}. Read the judge by text.")
+        require_readout(self.prompt.trial(task, "", texts), backend)
 
     def grade(
         self, trials: Sequence[Trial], readings: Sequence[Reading], model: str
@@ -41,14 +47,17 @@ class JudgeGrader:
             item = trial.prompt.item
             graded[index] = replace(reading, rule=OWN_GRADER, scores={"score": 0})
             if text := without_thinking(reading.response):
-                texts = {"question": _asked(trial.prompt), "response": text}
+                texts = {"question": _question_shown(trial.prompt), "response": text}
                 if self.prompt.mode == "reference":
                     texts["reference"] = " or ".join(item.answers)
                 asked[index] = self.prompt.trial(self.task, item.id, texts)
+        questions = list(asked.values())
         with running(self.backend, self.settings) as runner:
-            verdicts = runner.read(list(asked.values()))
-        for (index, trial), verdict in zip(asked.items(), verdicts, strict=True):
-            value, response = self.prompt.value(trial, verdict), graded[index]
+            verdicts = runner.read(questions)
+        replies = tabulate(repeat(self.backend.name), questions, verdicts)
+        replies = with_verdicts(replies, self.prompt.mode)
+        for index, verdict, value in zip(asked, verdicts, replies["value"], strict=True):
+            response = graded[index]
             graded[index] = replace(
                 response,
                 # Our rules need not find an answer that the judge can.
@@ -64,15 +73,14 @@ class JudgeGrader:
             f"The accuracy is the mean of {self.backend.name}'s verdicts{scaled}. Check it against "
             "human labels with 'measurand judge' before you rely on it."
         )
-        obstacles = missing_verdicts(verdicts, self.prompt, list(asked.values()))
         return graded, [
-            *(replace(finding, by=by) for finding in obstacles),
+            *(replace(finding, by=by) for finding in missing_verdicts(replies)),
             *judges_itself(by, [model]),
             Finding("judged", "undetermined", by, message),
         ]
 
 
-def _asked(prompt: Prompt) -> str:
+def _question_shown(prompt: Prompt) -> str:
     """A task's own prompt may add a passage from another column."""
     if isinstance(context := prompt.context, str):
         return context if prompt.item.fields else prompt.item.question

@@ -10,22 +10,15 @@ from typing import Any
 import polars as pl
 from markdown_it import MarkdownIt
 
+from measurand.analysis.ratings import rate_votes
 from measurand.core.errors import UsageError
 from measurand.core.phrases import some
 from measurand.files.frames import as_frame
 from measurand.runs.outputs import Outputs
 from measurand.runs.preferences import style_of
+from measurand.runs.vote_table import vote_table
 from measurand.runs.votes import Votes
-from measurand.studies.arena import rating
-from measurand.studies.arena.choosing import (
-    Comparison,
-    Pair,
-    Tally,
-    from_sample,
-    informative,
-    pair_of,
-)
-from measurand.studies.arena.votes import vote_table
+from measurand.voting.choosing import Comparison, Pair, Tally, from_sample, informative, pair_of
 
 # With HTML off, tags stay text. Images and links would let a response reach other sites.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
@@ -43,8 +36,8 @@ class Booth:
     ) -> None:
         self.outputs, self.votes, self.sample = outputs, votes, sample
         self.prompts: dict[Pair, list[str]] = {}
-        for prompt, own in outputs.responses.items():
-            for a, b in combinations(own, 2):
+        for prompt, responses in outputs.responses.items():
+            for a, b in combinations(responses, 2):
                 self.prompts.setdefault(pair_of(a, b), []).append(prompt)
         if not self.prompts:
             raise UsageError("No prompt has responses of two models. They are matched by its text.")
@@ -77,11 +70,11 @@ class Booth:
         """It has no names. An open one is offered again, so that reloading picks no other."""
         with self._lock:
             held = (
-                own
-                for own in self._tally.open.values()
-                if own["voter"] == voter
-                and bool(own["sampled"]) == (self.sample is not None)
-                and self._has(own["prompt_id"], own["model_a"], own["model_b"])
+                offered
+                for offered in self._tally.open.values()
+                if offered["voter"] == voter
+                and bool(offered["sampled"]) == (self.sample is not None)
+                and self._has(offered["prompt_id"], offered["model_a"], offered["model_b"])
             )
             ballot = next(held, None) or self._offer(voter)
         if ballot is None:
@@ -126,12 +119,12 @@ class Booth:
         votes, board = self._rated, self._board
         if board is not None and board["votes"] == votes.height:
             return board
-        found = rating.analyse(votes)
+        rated = rate_votes(votes)
         rows = [
             {**e.by, "rating": e.value, "low": e.low, "high": e.high, "votes": e.n}
-            for e in found.estimates
+            for e in rated.estimates
             if e.name == "rating"
         ]
-        notes = [f.message for f in found.findings if f.code in ("disconnected", "few-votes")]
+        notes = [f.message for f in rated.findings if f.code in ("disconnected", "few-votes")]
         self._board = board = {"votes": votes.height, "rows": rows, "notes": notes}
         return board

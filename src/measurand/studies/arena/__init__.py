@@ -1,1 +1,1 @@
-"""Ratings from votes on pairs, and which pair to ask about next."""
+"""Collect people's votes on pairs of responses, and rate the models."""

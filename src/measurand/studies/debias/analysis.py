@@ -10,7 +10,7 @@ import polars as pl
 
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, some
-from measurand.core.records import Estimate, Finding, Level, Result
+from measurand.core.records import Analysis, Estimate, Finding, Level, Run
 from measurand.stats import prediction_powered as ppi
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, normal_quantile
@@ -25,59 +25,62 @@ BOUND = (
 )
 
 
-def analyse(table: pl.DataFrame, label: str | None, margin: float | None) -> Result:
-    """`table` has `group`, `unit`, `human` and `judge`. `label` is what a group is called.
+def analyse(run: Run) -> Analysis:
+    """The observations have `group`, `unit`, `human` and `judge`.
 
     Rows of different groups that share a unit, such as a prompt, are paired in their difference.
     """
-    estimates, means, worth = list[Estimate](), {}, []
+    table = run.observations.sort("trial")
+    label, margin = run.manifest["group_label"], run.manifest["margin"]
+    estimates, means, groups = list[Estimate](), {}, []
     scored = table.drop_nulls("judge")
     for (name,), rows in scored.group_by("group", maintain_order=True):
         by = {label: str(name)} if label else {}
         human, judge = (rows[column].to_numpy() for column in ("human", "judge"))
-        own, mean, facts = _of_group(human, judge, by, margin)
-        estimates += own
-        worth.append({"by": by, **facts})
+        of_group, mean, facts = _of_group(human, judge, by, margin)
+        estimates += of_group
+        groups.append({"by": by, **facts})
         if mean and mean.interval().low is not None:
             means[str(name)] = mean.value, rows.select("unit", influence=pl.Series(mean.influence))
     if label and len(means) <= MOST_COMPARED:
         estimates += _differences(means, label)
-    findings = [*_cautions(worth, table.height - scored.height), _bound(worth)]
-    details = {"groups": worth, "bound": BOUND, "without_judge": table.height - scored.height}
-    return Result("debias", tuple(estimates), tuple(findings), details)
+    findings = [*_cautions(groups, table.height - scored.height), _bound(groups)]
+    details = {"groups": groups, "bound": BOUND, "without_judge": table.height - scored.height}
+    return Analysis(estimates, findings, details)
 
 
 def _of_group(
     human: Floats, judge: Floats, by: By, margin: float | None
 ) -> tuple[list[Estimate], ppi.Mean | None, dict[str, Any]]:
-    known = ~np.isnan(human)
-    y, f, n = human[known], judge[known], int(known.sum())
+    is_labelled = ~np.isnan(human)
+    labels, predicted, n = human[is_labelled], judge[is_labelled], int(is_labelled.sum())
     facts: dict[str, Any] = {"rows": len(judge), "labels": n, "condition_holds": None}
-    alone = estimate("judge_mean", by, ppi.plain_mean(judge).interval())
+    judge_mean = estimate("judge_mean", by, ppi.plain_mean(judge).interval())
     if n < 2:
-        return [Estimate("debiased_mean", by, None, None, None, len(judge)), alone], None, facts
-    (mean, weight), classical, rho = (
-        ppi.debiased_mean(human, judge),
-        ppi.plain_mean(y),
-        ppi.correlation(y, f),
-    )
-    found = mean.interval()
-    gain = classical.variance / mean.variance if found.high is not None else None
+        return (
+            [Estimate("debiased_mean", by, None, None, None, len(judge)), judge_mean],
+            None,
+            facts,
+        )
+    mean, weight = ppi.debiased_mean(human, judge)
+    classical, rho = ppi.plain_mean(labels), ppi.correlation(labels, predicted)
+    interval = mean.interval()
+    gain = classical.variance / mean.variance if interval.high is not None else None
     estimates = [
-        estimate("debiased_mean", by, found),
+        estimate("debiased_mean", by, interval),
         estimate("human_mean", by, classical.interval()),
-        alone,
+        judge_mean,
         Estimate("effective_labels", by, gain and n * gain, None, None, n),
         estimate("correlation", by, rho),
         estimate("efficiency_ceiling", by, _ceiling(rho)),
     ]
-    facts |= {"judge_weight": weight, "selection_z": _selection(judge, known)}
-    if np.isin(y, (0, 1)).all() and np.isin(judge, (0, 1)).all() and np.ptp(y):
-        agreement = float((y == f).mean())
+    facts |= {"judge_weight": weight, "selection_z": _selection(judge, is_labelled)}
+    if np.isin(labels, (0, 1)).all() and np.isin(judge, (0, 1)).all() and np.ptp(labels):
+        agreement = float((labels == predicted).mean())
         facts |= {"agreement": agreement, "condition_holds": 0.5 <= agreement <= classical.value}
-    if found.high is not None:
-        target = margin or (found.high - mean.value) / 2
-        needed = ppi.labels_for(target, float(y.var()), rho.value or 0, len(judge))
+    if interval.high is not None:
+        target = margin or (interval.high - mean.value) / 2
+        needed = ppi.labels_for(target, float(labels.var()), rho.value or 0, len(judge))
         more = None if needed is None else max(0, needed - n)
         facts["margin"] = target
         estimates.append(Estimate("more_labels_needed", by, more, None, None, n))
@@ -94,39 +97,40 @@ def _ceiling(rho: Interval) -> Interval:
     return Interval(ceiling(rho.value), ceiling(least), ceiling(most), rho.n)
 
 
-def _selection(judge: Floats, known: Any) -> float:
+def _selection(judge: Floats, is_labelled: Any) -> float:
     """How far the judge scores the labelled rows apart from the rest, in standard errors."""
-    if known.all() or not np.ptp(judge):
+    if is_labelled.all() or not np.ptp(judge):
         return 0.0
-    error = judge.std() * math.sqrt(1 / known.sum() + 1 / (~known).sum())
-    return float((judge[known].mean() - judge[~known].mean()) / error)
+    error = judge.std() * math.sqrt(1 / is_labelled.sum() + 1 / (~is_labelled).sum())
+    return float((judge[is_labelled].mean() - judge[~is_labelled].mean()) / error)
 
 
 def _differences(means: Mapping[str, tuple[float, pl.DataFrame]], label: str) -> Iterator[Estimate]:
-    for (name, (value, own)), (other, (theirs, its)) in combinations(means.items(), 2):
-        both = pl.concat([own, its.with_columns(-pl.col("influence"))])
+    for name, other in combinations(means, 2):
+        (value, rows), (other_value, other_rows) = means[name], means[other]
+        both = pl.concat([rows, other_rows.with_columns(-pl.col("influence"))])
         influence = both.group_by("unit", maintain_order=True).sum()["influence"].to_numpy()
-        by = {label: name, "against": other}
-        yield estimate("debiased_difference", by, ppi.Mean(value - theirs, influence).interval())
+        difference = ppi.Mean(value - other_value, influence).interval()
+        yield estimate("debiased_difference", {label: name, "against": other}, difference)
 
 
 def _named(groups: list[dict[str, Any]]) -> str:
-    names = [value for own in groups for value in own["by"].values()]
+    names = [value for group in groups for value in group["by"].values()]
     return f" for {some(names)}" if names else ""
 
 
-def _cautions(worth: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
+def _cautions(groups: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
     if unjudged:
         message = f"Left out: {counted(unjudged, 'row')} with no score from the judge."
         yield Finding("missing", "warn", {}, message)
-    if few := [own for own in worth if own["labels"] < FEW_LABELS or "margin" not in own]:
+    if few := [group for group in groups if group["labels"] < FEW_LABELS or "margin" not in group]:
         message = (
             f"There are under {FEW_LABELS} human labels, or they are all alike{_named(few)}, so an "
             "interval is absent or too narrow. --draw picks more rows to label."
         )
         yield Finding("few-human-labels", "warn", {}, message)
-    limit = normal_quantile(ALPHA / 5 / max(len(worth), 1))
-    if odd := [own for own in worth if abs(own.get("selection_z", 0)) > limit]:
+    limit = normal_quantile(ALPHA / 5 / max(len(groups), 1))
+    if odd := [group for group in groups if abs(group.get("selection_z", 0)) > limit]:
         message = (
             f"The judge scores the labelled rows unlike the rest{_named(odd)}. The correction "
             "holds only if they were drawn at random: draw them with --draw."
@@ -134,15 +138,17 @@ def _cautions(worth: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
         yield Finding("human-labels-not-random", "fail", {}, message)
 
 
-def _bound(worth: list[dict[str, Any]]) -> Finding:
+def _bound(groups: list[dict[str, Any]]) -> Finding:
     states = {
         True: "The condition holds{}, so expect little from this judge.",
         False: "The condition does not hold{}, so efficiency_ceiling is the only limit.",
         None: "The condition cannot be judged{}: it needs varied labels, and scores of 0 or 1.",
     }
-    parts = {state: [own for own in worth if own["condition_holds"] is state] for state in states}
-    said = [
-        states[s].format(_named(own) * (len(own) < len(worth))) for s, own in parts.items() if own
+    parts = {state: [x for x in groups if x["condition_holds"] is state] for state in states}
+    sentences = [
+        states[state].format(_named(part) if len(part) < len(groups) else "")
+        for state, part in parts.items()
+        if part
     ]
     level: Level = "warn" if parts[True] else "undetermined" if parts[None] else "pass"
-    return Finding("factor-two-bound", level, {}, " ".join([BOUND, *said]))
+    return Finding("factor-two-bound", level, {}, " ".join([BOUND, *sentences]))

@@ -1,85 +1,110 @@
-"""From a table of verdicts to the result: on pairs, or on single responses."""
+"""From the judge's replies to a table of verdicts, and from that to estimates and findings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
-from measurand.analysis.judges import judges_itself
-from measurand.analysis.checks import Check, conclude, share
-from measurand.analysis.estimates import By, estimate, split
-from measurand.core.phrases import listed, percent
-from measurand.core.records import Estimate, Finding, Result
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
-from measurand.stats.prediction_powered import correlation
+from measurand.analysis.benchmark import Measured
+from measurand.analysis.checks import conclude
+from measurand.analysis.estimates import estimate, split
+from measurand.analysis.judges import judges_itself, missing_verdicts, with_verdicts
+from measurand.core.records import Analysis, Run
 from measurand.runs.judge_prompts import Mode
-from measurand.studies.judge.audit import TOLERANCES, audit, counts, per_prompt
+from measurand.stats.intervals import Interval, bounded_mean, mean_difference
+from measurand.stats.prediction_powered import correlation
+from measurand.studies.judge import audit
+from measurand.studies.judge.audit import HUMAN, TOLERANCES, VERDICT, per_prompt
+from measurand.studies.judge.verdicts import as_table, has_names, models_of
 from measurand.studies.judge.win_rates import win_rates
 
 
-def of_pairs(
-    table: pl.DataFrame,
-    *,
-    baseline: str | None,
-    family: str | None = None,
-    difficulty: Mapping[str, float] | None = None,
-) -> Result:
-    estimates, checks, notes, tallies = list[Estimate](), list[Check](), list[Finding](), []
+def analyse(run: Run) -> Analysis:
+    """The observations are a judge's replies to the `cases`, or else the saved verdicts."""
+    observations = run.observations.sort("trial")
+    if "asking" not in run.manifest:
+        return _of_pairs(observations.drop("trial"), run)
+    mode, judge = run.manifest["asking"]["mode"], run.manifest["model"]["name"]
+    replies = with_verdicts(observations, mode).rename({"item": "prompt_id"})
+    cases = run.tables["cases"].with_columns(judge=pl.lit(judge))
+    if mode == "pairwise":
+        analysis = _of_pairs(_pair_verdicts(cases, replies), run)
+    else:
+        analysis = _of_singles(_single_verdicts(cases, replies, mode), mode)
+    return replace(analysis, findings=[*missing_verdicts(replies), *analysis.findings])
+
+
+def _pair_verdicts(cases: pl.DataFrame, replies: pl.DataFrame) -> pl.DataFrame:
+    pair = ["prompt_id", "model_a", "model_b"]
+    for order, name in enumerate(("first", "second")):
+        columns = {name: "pick", f"{name}_value": "value"}
+        in_order = replies.filter(order=order).select(*pair, **columns)
+        cases = cases.join(in_order, on=pair, how="left", validate="1:1", maintain_order="left")
+    verdict = (cases["first_value"] + cases["second_value"]) / 2
+    return as_table({**cases.to_dict(), "verdict": verdict, "orders": 2})
+
+
+def _single_verdicts(cases: pl.DataFrame, replies: pl.DataFrame, mode: Mode) -> pl.DataFrame:
+    least, span = _scale(mode)
+    values = replies.select("prompt_id", model="task", verdict=least + span * pl.col("value"))
+    keys = ["prompt_id", "model"]
+    return cases.join(values, on=keys, how="left", validate="1:1", maintain_order="left")
+
+
+def _of_pairs(table: pl.DataFrame, run: Run) -> Analysis:
+    baseline, family = run.manifest["baseline"], run.manifest["family"]
+    difficulty: Mapping[str, float] | None = None
+    if "difficulty" in run.tables:
+        difficulty = dict(run.tables["difficulty"].iter_rows())
+    measured, tallies = Measured(), []
     groups = [name for name in table.columns if name.startswith("by_")]
-    named = False
     for labels, rows in split(table, "judge", *groups):
         by = {name.removeprefix("by_"): value for name, value in labels.items()}
-        models = pl.concat([rows["model_a"], rows["model_b"]]).unique(maintain_order=True).to_list()
-        # Outputs with no names are no contestants.
-        if set(models) != {"output_1", "output_2"}:
-            named = True
+        if has_names(rows):
             rates, cautions = win_rates(rows, by, baseline, difficulty)
-            estimates += rates
-            notes += [*cautions, *judges_itself(by, models)]
-        checked = audit(rows, by, family)
-        estimates += checked.estimates
-        checks += checked.checks
-        notes += checked.notes
-        tallies.append({"by": by, **counts(rows)})
-    details = {"mode": "pairwise", "baseline": baseline if named else None, "pairs": tallies}
-    return Result("judge", tuple(estimates), (*conclude(checks, TOLERANCES), *notes), details)
+            measured.estimates += rates
+            measured.notes += [*cautions, *judges_itself(by, models_of(rows))]
+        audit.add_pair_audit(measured, rows, by, family)
+        tallies.append({"by": by, **audit.counts(rows)})
+    shown_baseline = baseline if has_names(table) else None
+    details = {"mode": "pairwise", "baseline": shown_baseline, "pairs": tallies}
+    findings = [*conclude(measured.checks, TOLERANCES), *measured.notes]
+    return Analysis(measured.estimates, findings, details, tables={"verdicts": table})
 
 
-def of_singles(table: pl.DataFrame, mode: Mode) -> Result:
-    """`table` has `judge`, `prompt_id`, `model`, `verdict`, `human` and `chars`.
-
-    A rubric's verdicts run from 1 to 5, and those against a reference from 0 to 1.
-    """
-    by, estimates = {"judge": table["judge"][0]}, list[Estimate]()
-    least, span = (1, 4) if mode == "rubric" else (0, 1)
+def _of_singles(table: pl.DataFrame, mode: Mode) -> Analysis:
+    """`table` has `judge`, `prompt_id`, `model`, `verdict`, `human` and `chars`."""
+    by, measured = {"judge": table["judge"][0]}, Measured()
+    estimates, (least, span) = measured.estimates, _scale(mode)
+    name = "rubric_score" if mode == "rubric" else "accuracy"
     for labels, rows in split(table, "model"):
-        found = bounded_mean((per_prompt(rows, pl.col("verdict")) - least) / span)
-        name = "rubric_score" if mode == "rubric" else "accuracy"
-        estimates.append(estimate(name, {**labels, **by}, _stretched(found, least, span)))
-    lost = share(
-        per_prompt(table, pl.col("verdict").is_null()),
-        lambda found: f"{percent(found)} of the responses lack a verdict.",
-    )
-    estimates.append(estimate("no_verdict_rate", by, lost.interval(ALPHA)))
+        mean = bounded_mean((per_prompt(rows, VERDICT) - least) / span)
+        estimates.append(estimate(name, {**labels, **by}, _rescaled(mean, least, span)))
+    audit.add_no_verdict_rate(measured, table, by, "responses")
     judged, both = table.drop_nulls("verdict"), table.drop_nulls(["verdict", "human"])
     lengths = correlation(judged["chars"].to_numpy(), judged["verdict"].to_numpy())
     estimates.append(estimate("length_correlation", by, lengths))
     if both.height:
-        gap = pl.col("verdict") - pl.col("human")
-        excess = _stretched(mean_difference(per_prompt(both, gap / span)), 0, span)
+        gap = VERDICT - HUMAN
+        excess = _rescaled(mean_difference(per_prompt(both, gap / span)), 0, span)
         estimates += [
             estimate("agreement", by, bounded_mean(per_prompt(both, gap.abs() < 0.5))),
             estimate("correlation", by, correlation(*both.select("verdict", "human").to_numpy().T)),
             estimate("leniency", by, excess),
         ]
-    check = Check("unreadable", by, [lost], "They are left out, and need not be like the rest.")
     models = table["model"].unique(maintain_order=True).to_list()
-    findings = (*conclude([check], TOLERANCES), *judges_itself(by, models))
+    findings = [*conclude(measured.checks, TOLERANCES), *judges_itself(by, models)]
     tally = {"by": by, "responses": table.height, "without_verdict": table.height - judged.height}
-    return Result("judge", tuple(estimates), findings, {"mode": mode, "pairs": [tally]})
+    details = {"mode": mode, "pairs": [tally]}
+    return Analysis(estimates, findings, details, tables={"verdicts": table})
 
 
-def _stretched(found: Interval, least: float, span: float) -> Interval:
-    value, low, high = (
-        None if x is None else least + span * x for x in (found.value, found.low, found.high)
-    )
-    return Interval(value, low, high, found.n)
+def _scale(mode: Mode) -> tuple[int, int]:
+    """The least verdict and the span. A rubric's run from 1 to 5, and the others from 0 to 1."""
+    return (1, 4) if mode == "rubric" else (0, 1)
+
+
+def _rescaled(interval: Interval, least: float, span: float) -> Interval:
+    bounds = interval.value, interval.low, interval.high
+    value, low, high = (None if x is None else least + span * x for x in bounds)
+    return Interval(value, low, high, interval.n)

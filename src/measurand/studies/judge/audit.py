@@ -14,6 +14,7 @@ from measurand.core.phrases import counted, percent, points
 from measurand.core.records import Finding
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean
 from measurand.stats.prediction_powered import Mean
+from measurand.studies.judge.verdicts import models_of
 
 TOLERANCES = {
     **dict.fromkeys(("position-bias", "length-bias", "self-preference"), 0.05),
@@ -33,8 +34,16 @@ def per_prompt(rows: pl.DataFrame, value: pl.Expr) -> Any:
     return per_item(rows.rename({"prompt_id": "item"}), value).to_numpy()
 
 
-def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
-    out, orders = Measured(), rows["orders"].max()
+def add_no_verdict_rate(out: Measured, rows: pl.DataFrame, by: By, cases: str) -> None:
+    sentence = f"{{}} of the {cases} lack a verdict."
+    size = share(per_prompt(rows, VERDICT.is_null()), _saying(sentence, percent))
+    out.estimates.append(estimate("no_verdict_rate", by, size.interval(ALPHA)))
+    advice = "They are left out, and need not be like the rest."
+    out.checks.append(Check("unreadable", by, [size], advice))
+
+
+def add_pair_audit(out: Measured, rows: pl.DataFrame, by: By, family: str | None) -> None:
+    orders = rows["orders"].max()
 
     def rate(name: str, value: pl.Expr) -> None:
         out.estimates.append(estimate(name, by, bounded_mean(per_prompt(rows, value))))
@@ -42,11 +51,7 @@ def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
     def flaw(code: str, size: Size, advice: str) -> None:
         out.checks.append(Check(code, by, [size], advice))
 
-    rate("no_verdict_rate", VERDICT.is_null())
-    lost = share(
-        per_prompt(rows, VERDICT.is_null()), _saying("{} of the pairs lack a verdict.", percent)
-    )
-    flaw("unreadable", lost, "They are left out, and need not be like the rest.")
+    add_no_verdict_rate(out, rows, by, "pairs")
     if orders:
         shown_first = (FIRST + 1 - SECOND) / 2 if orders == 2 else FIRST
         rate("first_position_rate", shown_first)
@@ -74,25 +79,24 @@ def audit(rows: pl.DataFrame, by: By, family: str | None) -> Measured:
         flaw("human-disagreement", share(per_prompt(rows, ~agrees), differs), advice)
     _length(out, rows, by)
     _self_preference(out, rows, by, family or family_of(by["judge"]))
-    return out
 
 
 def _saying(sentence: str, number: Callable[[Interval], str]) -> Callable[[Interval], str]:
-    return lambda found: sentence.format(number(found))
+    return lambda interval: sentence.format(number(interval))
 
 
 def _length(out: Measured, rows: pl.DataFrame, by: By) -> None:
     longer = (pl.col("chars_a") - pl.col("chars_b")).sign().replace(0, None)
-    found = bounded_mean(per_prompt(rows, 0.5 + longer * (VERDICT - 0.5)))
-    if found.n:
-        out.estimates.append(estimate("longer_win_rate", by, found))
+    longer_wins = bounded_mean(per_prompt(rows, 0.5 + longer * (VERDICT - 0.5)))
+    if longer_wins.n:
+        out.estimates.append(estimate("longer_win_rate", by, longer_wins))
     if len(excess := per_prompt(rows, longer * (VERDICT - HUMAN))):
         size = change(excess, _saying("It favours the longer response by {} over humans.", points))
         out.estimates.append(estimate("length_bias", by, size.interval(ALPHA)))
         out.checks.append(Check("length-bias", by, [size], "Report the length-controlled rate."))
-    elif found.n:
+    elif longer_wins.n:
         message = (
-            f"The longer response wins {percent(found)}. Without human labels, bias cannot be told "
+            f"The longer response wins {percent(longer_wins)}. Without human labels, bias cannot be told "
             "from merit."
         )
         out.notes.append(Finding("length-bias", "undetermined", by, message))
@@ -100,8 +104,8 @@ def _length(out: Measured, rows: pl.DataFrame, by: By) -> None:
 
 def family_of(name: str) -> str:
     """The first word of a name, past its interface and owner: gpt, claude, llama."""
-    own = re.sub(r"^(?:openai|anthropic):| \(.*\)$", "", name).rstrip("/").rpartition("/")[2]
-    words = re.findall(r"[^\W\d_]+", own.casefold())
+    bare = re.sub(r"^(?:openai|anthropic):| \(.*\)$", "", name).rstrip("/").rpartition("/")[2]
+    words = re.findall(r"[^\W\d_]+", bare.casefold())
     # AlpacaEval's judges are named after it, and its own model is a family.
     words = words[words.index("eval") + 1 :] if "eval" in words else words
     first = next((word for word in words if word not in ("the", "judge", "meta")), "")
@@ -109,13 +113,14 @@ def family_of(name: str) -> str:
 
 
 def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> None:
-    models = pl.concat([rows["model_a"], rows["model_b"]]).unique(maintain_order=True)
+    models = models_of(rows)
     kin = [name for name in models if family and family_of(name) == family.casefold()]
     if not kin or len(kin) == len(models):
         return
     both = rows.drop_nulls(["verdict", "human"])
     a, b = (both[side].is_in(kin).to_numpy() for side in ("model_a", "model_b"))
-    own = int(a.sum() + b.sum())
+    kin_sides = int(a.sum() + b.sum())
+    other_sides = 2 * both.height - kin_sides
     if not (a != b).any():
         message = (
             f"{counted(len(kin), 'model')} of the judge's family, {family}, took part. Human "
@@ -124,7 +129,7 @@ def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> 
         out.notes.append(Finding("self-preference", "undetermined", by, message))
         return
     # The judge's excess over the humans for its own family, less that for the others.
-    weight_a, weight_b = (np.where(x, 1 / own, -1 / (2 * both.height - own)) for x in (a, b))
+    weight_a, weight_b = (np.where(x, 1 / kin_sides, -1 / other_sides) for x in (a, b))
     terms = (both["verdict"] - both["human"]) * pl.Series(weight_a - weight_b)
     sums = both.select("prompt_id", term=terms).group_by("prompt_id", maintain_order=True).sum()
     values = sums["term"].to_numpy()
@@ -132,9 +137,9 @@ def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> 
 
     def favour(alpha: float) -> Interval:
         """Being harder on its own family is no preference for it."""
-        found = excess.interval(alpha)
-        value, low, high = (x and max(x, 0) for x in (found.value, found.low, found.high))
-        return Interval(value, low, high, found.n)
+        interval = excess.interval(alpha)
+        value, low, high = (x and max(x, 0) for x in (interval.value, interval.low, interval.high))
+        return Interval(value, low, high, interval.n)
 
     gap = points(excess.interval())
     size = Size(

@@ -1,33 +1,32 @@
-"""What there is to judge in a set of responses, and what came of asking."""
+"""The pairs or single responses that there are to judge, and the trials that ask about them."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, islice
 from typing import cast
 
 import polars as pl
 
-from measurand.analysis.obstacles import incomplete
 from measurand.core.errors import UsageError, unknown
-from measurand.core.phrases import counted, listed
-from measurand.core.records import Finding, Reading, Status
+from measurand.core.phrases import counted
+from measurand.core.records import Finding
 from measurand.files.frames import Frame
+from measurand.runs.judge_prompts import SCALES, JudgePrompt, Mode
 from measurand.runs.outputs import Outputs, pair_columns
 from measurand.runs.preferences import wins
 from measurand.runs.runner import Trial
 from measurand.studies.judge import verdicts
-from measurand.runs.judge_prompts import SCALES, JudgePrompt, Mode
 
 
-def named(baseline: str | None, models: Sequence[str]) -> str | None:
+def model_named(baseline: str | None, models: Sequence[str]) -> str | None:
     """The model of this name, or the only one whose name holds it."""
     if baseline is None or baseline in models:
         return baseline
-    found = [model for model in models if baseline.casefold() in model.casefold()]
-    if len(found) != 1:
+    matches = [model for model in models if baseline.casefold() in model.casefold()]
+    if len(matches) != 1:
         raise UsageError(f"--baseline {baseline} must name one of: {', '.join(models)}.")
-    return found[0]
+    return matches[0]
 
 
 def mode_of(mode: str | None, outputs: Outputs, rubric: str | None) -> Mode:
@@ -58,30 +57,33 @@ def to_judge(
         )
 
     @cache
-    def labels(key: int) -> list[float | None]:
-        return _labels(frames[key], mode, human)
+    def labels(frame_id: int) -> list[float | None]:
+        return _labels(frames[frame_id], mode, human)
 
     def label(prompt: str, *models: str) -> float | None:
+        """That of the one row, if there is one, which holds all these models' responses."""
         origins = [outputs.origins.get((prompt, model)) for model in models]
-        rows = {(id(origin[0]), origin[1]) if origin else None for origin in origins}
-        return labels(row[0])[row[1]] if len(rows) == 1 and (row := rows.pop()) else None
+        places = {(id(origin[0]), origin[1]) if origin else None for origin in origins}
+        if len(places) > 1 or (place := places.pop()) is None:
+            return None
+        frame_id, row = place
+        return labels(frame_id)[row]
 
     if mode == "pairwise":
         pairs = [
-            (prompt, a, b, label(prompt, a, b), len(own[a]), len(own[b]))
-            for prompt, own in prompts
-            for a, b in combinations(own, 2)
+            (prompt, a, b, label(prompt, a, b), len(responses[a]), len(responses[b]))
+            for prompt, responses in prompts
+            for a, b in combinations(responses, 2)
             if baseline in (None, a, b)
         ]
         if not pairs:
             raise UsageError("No prompt has responses of two models. They are matched by its text.")
         names = ("prompt_id", "model_a", "model_b", "human", "chars_a", "chars_b")
-        table = pl.DataFrame(pairs, {name: verdicts.SCHEMA[name] for name in names}, orient="row")
-        return verdicts.as_table({"orders": 2, **table.to_dict()})
+        return pl.DataFrame(pairs, {name: verdicts.SCHEMA[name] for name in names}, orient="row")
     singles = [
         (prompt, model, label(prompt, model), len(text))
-        for prompt, own in prompts
-        for model, text in own.items()
+        for prompt, responses in prompts
+        for model, text in responses.items()
         if mode == "rubric" or prompt in outputs.references
     ]
     if not singles:
@@ -91,11 +93,8 @@ def to_judge(
 
 
 def _labels(frame: Frame, mode: Mode, given: str | None) -> list[float | None]:
-    column = (
-        frame.find(given)
-        if given
-        else frame.find(*verdicts.HUMAN[: None if mode == "pairwise" else 1])
-    )
+    usual = verdicts.HUMAN if mode == "pairwise" else ["human"]
+    column = frame.find(given) if given else frame.find(*usual)
     if column is None or (mode == "pairwise") != (pair_columns(frame) is not None):
         return [None] * frame.cells.height
     if mode == "pairwise":
@@ -107,37 +106,25 @@ def _labels(frame: Frame, mode: Mode, given: str | None) -> list[float | None]:
     return values.to_list()
 
 
-def trials(table: pl.DataFrame, outputs: Outputs, asking: JudgePrompt) -> list[Trial]:
-    found = []
-    for row in table.iter_rows(named=True):
-        key = row["prompt_id"]
-        own, texts = outputs.responses[key], {"question": outputs.prompts[key]}
-        if asking.mode == "pairwise":
-            a, b = row["model_a"], row["model_b"]
-            texts |= {"response_a": own[a], "response_b": own[b]}
-            found += [asking.trial(f"{a} and {b}", key, texts, swapped=s) for s in (False, True)]
+def trials(cases: pl.DataFrame, outputs: Outputs, prompt: JudgePrompt) -> Iterator[Trial]:
+    """A pair's have the factors `model_a` and `model_b`. A single response's task is its model."""
+    for case in cases.iter_rows(named=True):
+        item = case["prompt_id"]
+        responses, texts = outputs.responses[item], {"question": outputs.prompts[item]}
+        if prompt.mode == "pairwise":
+            a, b = case["model_a"], case["model_b"]
+            texts |= {"response_a": responses[a], "response_b": responses[b]}
+            for swapped in (False, True):
+                trial = prompt.trial(f"{a} and {b}", item, texts, swapped=swapped)
+                yield replace(trial, factors={**trial.factors, "model_a": a, "model_b": b})
         else:
-            texts |= {"reference": outputs.references[key]} if asking.mode == "reference" else {}
-            found.append(asking.trial(row["model"], key, texts | {"response": own[row["model"]]}))
-    return found
+            if prompt.mode == "reference":
+                texts["reference"] = outputs.references[item]
+            yield prompt.trial(case["model"], item, texts | {"response": responses[case["model"]]})
 
 
-def with_verdicts(
-    table: pl.DataFrame, asking: JudgePrompt, asked: Sequence[Trial], readings: Sequence[Reading]
-) -> pl.DataFrame:
-    values, picks = (
-        pl.Series(list(map(read, asked, readings)), dtype=pl.Float64)
-        for read in (asking.value, asking.pick)
-    )
-    if asking.mode != "pairwise":
-        return table.with_columns(verdict=1 + 4 * values if asking.mode == "rubric" else values)
-    return table.with_columns(
-        verdict=(values[::2] + values[1::2]) / 2, first=picks[::2], second=picks[1::2]
-    )
-
-
-def of_outputs(outputs: Outputs) -> Iterator[Finding]:
-    absent = sum(len(outputs.models) - len(own) for own in outputs.responses.values())
+def missing_responses(outputs: Outputs) -> Iterator[Finding]:
+    absent = sum(len(outputs.models) - len(texts) for texts in outputs.responses.values())
     if absent or outputs.cut_off:
         message = (
             f"Of {counted(len(outputs.models), 'model')} on "

@@ -13,29 +13,46 @@ import polars as pl
 from measurand.core.errors import UsageError
 from measurand.files.frames import ROW, Frame
 from measurand.runs.outputs import pair_columns, prompt_id
-from measurand.runs.preferences import FIRST, PROMPT, SECOND, WINNER, contestants, wins
+from measurand.runs.preferences import PROMPT, WINNER, contestants, has_contestants, shares, wins
 
 SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("judge", "prompt_id", "model_a", "model_b"), pl.String),
     **dict.fromkeys(("verdict", "human", "first", "second"), pl.Float64),
     **dict.fromkeys(("orders", "chars_a", "chars_b"), pl.Int64),
 }
+# What the sides are called in a table that names no models.
+UNNAMED = ("output_1", "output_2")
 HUMAN = ("human", "gold", "label")
 BOTH_ORDERS = (("pick_original", "pick_swapped"), ("g1_winner", "g2_winner"))
-EXPECTED = (*HUMAN, *(name for own in BOTH_ORDERS for name in own), "preference", "model", "judge")
+EXPECTED = (
+    *HUMAN,
+    *(name for pair in BOTH_ORDERS for name in pair),
+    "preference",
+    "model",
+    "judge",
+)
 
 
 def as_table(
     columns: Mapping[str, Any], groups: Mapping[str, pl.Series] | None = None
 ) -> pl.DataFrame:
     """A column that is not given is null, and one value stands for all rows."""
-    own = {name: columns.get(name) for name in SCHEMA}
-    series = {name: value for name, value in own.items() if isinstance(value, pl.Series)}
-    constants = {name: pl.lit(value) for name, value in own.items() if name not in series}
+    given = {name: columns.get(name) for name in SCHEMA}
+    series = {name: value for name, value in given.items() if isinstance(value, pl.Series)}
+    constants = {name: pl.lit(value) for name, value in given.items() if name not in series}
     table = (
         pl.DataFrame(series).with_columns(**constants).select(list(SCHEMA)).cast(pl.Schema(SCHEMA))
     )
     return table.with_columns(**{f"by_{name}": values for name, values in (groups or {}).items()})
+
+
+def models_of(pairs: pl.DataFrame) -> list[str]:
+    return pl.concat([pairs["model_a"], pairs["model_b"]]).unique(maintain_order=True).to_list()
+
+
+def has_names(pairs: pl.DataFrame) -> bool:
+    """Outputs with no names are no contestants, and get no win rates."""
+    return set(models_of(pairs)) != set(UNNAMED)
 
 
 def saved(
@@ -45,30 +62,28 @@ def saved(
     columns: dict[str, Any] = {"judge": "the judge", "prompt_id": _prompts(frame)}
     if name := frame.find("judge", "annotator"):
         columns["judge"] = frame.names(name)
-    both = next((own for own in BOTH_ORDERS if all(map(frame.find, own))), None)
-    named = frame.find(*FIRST) and frame.find(*SECOND)
-    a, b = contestants(frame) if named else ("output_1", "output_2")
+    picks = next((pair for pair in BOTH_ORDERS if all(map(frame.find, pair))), None)
+    a, b = contestants(frame) if has_contestants(frame) else UNNAMED
+    columns |= {"model_a": a, "model_b": b}
     baseline, is_alpaca = None, frame.find("preference") and not verdict
     if is_alpaca:
         columns |= _alpaca_eval(frame)
         baseline = columns["model_b"][0] if columns["model_b"].n_unique() == 1 else None
-    elif not verdict and (both or all(map(frame.find, ("first", "second", "orders")))):
-        first, second = (
-            wins(frame, frame.need(name)) if both else frame.numbers(frame.need(name))
-            for name in both or ("first", "second")
-        )
-        whole = (first + second) / 2 if both else frame.numbers(frame.need("verdict"))
-        orders = 2 if both else frame.numbers(frame.need("orders"))
-        columns |= {"model_a": a, "model_b": b, "first": first, "second": second}
-        columns |= {"verdict": whole, "orders": orders}
+    elif not verdict and picks:
+        first, second = (wins(frame, frame.need(name)) for name in picks)
+        columns |= {"first": first, "second": second, "verdict": (first + second) / 2, "orders": 2}
         # LLMBar's layout holds several experiments.
-        by = by or [
-            name for name in ("subset", "prompt") if both and all(map(frame.find, ("subset", name)))
-        ]
+        if not by and frame.find("subset"):
+            by = [name for name in ("subset", "prompt") if frame.find(name)]
+    elif not verdict and all(map(frame.find, ("first", "second", "orders"))):
+        for name in ("first", "second", "verdict", "orders"):
+            columns[name] = frame.numbers(frame.need(name))
     elif verdict or frame.find(*WINNER):
         name = frame.need(*WINNER, given=verdict)
-        columns |= {"model_a": a, "model_b": b, "orders": 1, **({"judge": name} if verdict else {})}
-        columns |= dict.fromkeys(("first", "verdict"), wins(frame, name))
+        won = wins(frame, name)
+        columns |= {"first": won, "verdict": won, "orders": 1}
+        if verdict:
+            columns["judge"] = name
     else:
         raise UsageError(
             f"{frame.header.path} has no verdicts that we know by name. Name a judge with -m, or "
@@ -82,14 +97,8 @@ def saved(
     for side, ends in (("a", ("a", "1")), ("b", ("b", "2"))):
         if name := frame.find(*(f"chars_{end}" for end in ends)):
             columns.setdefault(f"chars_{side}", frame.numbers(name))
-    groups = {name: frame.names(name) for name in (frame.need(given=own) for own in by)}
+    groups = {name: frame.names(name) for name in (frame.need(given=x) for x in by)}
     return as_table(columns, groups), baseline
-
-
-def shares(frame: Frame, column: str) -> pl.Series:
-    values = frame.numbers(column)
-    frame.reject(((values < 0) | (values > 1)).fill_null(False), column, "and must be from 0 to 1")
-    return values
 
 
 def _prompts(frame: Frame) -> pl.Series:
@@ -113,8 +122,9 @@ def _alpaca_eval(frame: Frame) -> dict[str, Any]:
         "orders": 0,
     }
     if texts := pair_columns(frame):
-        lengths = [frame.text(frame.need(own)).str.len_chars() for own in texts[:2]]
+        lengths = [frame.text(frame.need(column)).str.len_chars() for column in texts[:2]]
         return columns | {"chars_a": lengths[1], "chars_b": lengths[0]}
-    for side, own in (("a", "chars_model"), ("b", "chars_baseline")):
-        columns |= {f"chars_{side}": frame.numbers(frame.need(own))} if frame.find(own) else {}
+    for side, column in (("a", "chars_model"), ("b", "chars_baseline")):
+        if frame.find(column):
+            columns[f"chars_{side}"] = frame.numbers(frame.need(column))
     return columns

@@ -8,6 +8,7 @@ from measurand.runs.preferences import PROMPT, VOTER, WINNER, contestants, style
 from measurand.runs.votes import STYLE
 
 CLUSTERS = {"prompt": PROMPT, "voter": VOTER}
+IS_RATED = pl.col("won").is_not_null() & (pl.col("model_a") != pl.col("model_b"))
 
 
 def vote_table(
@@ -35,7 +36,7 @@ def _style(frame: Frame) -> dict[str, pl.Series]:
         counts.pop("chars", None)
     if not counts and all(texts := [frame.find(f"response_{side}") for side in "ab"]):
         styles = [pl.DataFrame(list(map(style_of, frame.text(c)))) for c in texts if c]
-        counts = {name: [own[name] for own in styles] for name in STYLE}
+        counts = {name: [side[name] for side in styles] for name in STYLE}
     if not counts:
         raise UsageError(
             "Style control needs the columns response_a and response_b, or counts such as chars_a "

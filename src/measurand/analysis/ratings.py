@@ -10,7 +10,8 @@ import polars as pl
 from measurand.analysis.checks import Check, change, conclude
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, listed, points
-from measurand.core.records import Estimate, Finding, Result
+from measurand.core.records import Analysis, Estimate, Finding
+from measurand.runs.vote_table import IS_RATED
 from measurand.stats import ratings
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Z, bounded_mean
@@ -22,9 +23,9 @@ FEW = 30
 MOST_NAMED = 12
 
 
-def analyse(table: pl.DataFrame) -> Result:
-    cast = table.drop_nulls("won")
-    votes = cast.filter(pl.col("model_a") != pl.col("model_b"))
+def rate_votes(table: pl.DataFrame) -> Analysis:
+    """`table` is as `vote_table` makes it."""
+    cast, votes = table.drop_nulls("won"), table.filter(IS_RATED)
     names = pl.concat([votes["model_a"], votes["model_b"]]).unique().sort().to_list()
     a, b = (votes[c].cast(pl.Enum(names)).to_physical().to_numpy() for c in ("model_a", "model_b"))
     y = votes["won"].to_numpy()
@@ -32,15 +33,15 @@ def analyse(table: pl.DataFrame) -> Result:
     members = [np.flatnonzero(membership == group) for group in np.unique(membership)]
     members.sort(key=len, reverse=True)
     estimates, findings = list[Estimate](), list(_cautions(table, cast, votes))
-    for number, own in enumerate(members, start=1):
-        inside = (membership[a] == membership[own[0]]) & (membership[b] == membership[own[0]])
-        places = np.cumsum(membership == membership[own[0]]) - 1
+    for number, group in enumerate(members, start=1):
+        inside = (membership[a] == membership[group[0]]) & (membership[b] == membership[group[0]])
+        places = np.cumsum(membership == membership[group[0]]) - 1
         by = {"component": str(number)} if len(members) > 1 else {}
         rows = votes if inside.all() else votes.filter(inside)
         estimates += _of_group(
-            rows, places[a[inside]], places[b[inside]], [names[n] for n in own], by
+            rows, places[a[inside]], places[b[inside]], [names[n] for n in group], by
         )
-    grouped = [[names[n] for n in own] for own in members]
+    grouped = [[names[n] for n in group] for group in members]
     findings[:0] = [*_of_groups(grouped), *_of_fit(estimates)]
     if votes.height:
         estimates.append(estimate("first_position_rate", {}, bounded_mean(y)))
@@ -53,7 +54,7 @@ def analyse(table: pl.DataFrame) -> Result:
         "groups": grouped,
         "win_rates": _matrix(a, b, y, names, order),
     }
-    return Result("arena rate", tuple(estimates), tuple(findings), details)
+    return Analysis(estimates, findings, details)
 
 
 def _of_group(
@@ -77,18 +78,18 @@ def _of_group(
             for m, k in zip(names, n, strict=True)
         )
         return
-    plain = ratings.bradley_terry(a, b, y, count, clusters=clusters) if style else None
+    uncontrolled = ratings.bradley_terry(a, b, y, count, clusters=clusters) if style else None
     # Votes that all agree, or one cluster, leave no spread to measure. That is not precision.
-    measured = bool((fit.errors[:count] > 1e-6).all())
+    has_spread = bool((fit.errors[:count] > 1e-6).all())
     ranks = ratings.rank_ranges(fit.values[:count], fit.covariance[:count, :count], Z)
     for i in np.argsort(-fit.values[:count], kind="stable"):
         labels, (rank, best, worst) = {"model": names[i], **by}, (float(r[i]) for r in ranks)
         yield _scaled("rating", labels, fit, i, n[i])
         yield Estimate(
-            "rank", labels, rank, *((best, worst) if measured else (1.0, float(count))), n[i]
+            "rank", labels, rank, *((best, worst) if has_spread else (1.0, float(count))), n[i]
         )
-        if plain:
-            yield _scaled("rating_uncontrolled", labels, plain, i, n[i])
+        if uncontrolled:
+            yield _scaled("rating_uncontrolled", labels, uncontrolled, i, n[i])
     for i, name in enumerate(style, start=count):
         value, half = float(fit.values[i]), Z * float(fit.errors[i])
         labels = {"feature": name.removeprefix("style_"), **by}
@@ -103,10 +104,13 @@ def _scaled(name: str, by: By, fit: ratings.Strengths, index: int, n: int) -> Es
 
 def _of_groups(grouped: Sequence[Sequence[str]]) -> Iterator[Finding]:
     if len(grouped) > 1:
-        named = [f"({n}) {', '.join(own)}" for n, own in enumerate(grouped[:MOST_NAMED], start=1)]
+        more = " and more" if len(grouped) > MOST_NAMED else ""
+        named = [
+            f"({n}) {', '.join(group)}" for n, group in enumerate(grouped[:MOST_NAMED], start=1)
+        ]
         message = (
             f"The votes leave {len(grouped)} groups, between which there are no votes or all go "
-            f"one way: {'; '.join(named)}{' and more' * (len(grouped) > MOST_NAMED)}. Ratings "
+            f"one way: {'; '.join(named)}{more}. Ratings "
             "compare only within a group, and a model alone has none. Collect votes across the "
             "groups."
         )
@@ -141,9 +145,7 @@ def _cautions(table: pl.DataFrame, cast: pl.DataFrame, votes: pl.DataFrame) -> I
 
 
 def _position(y: Floats) -> Check:
-    size = change(
-        y - 0.5, lambda found: f"The first side's share, less a half, is {points(found)}."
-    )
+    size = change(y - 0.5, lambda lean: f"The first side's share, less a half, is {points(lean)}.")
     advice = "If the sides were drawn at random, the votes favour one. If not, this may be merit."
     return Check("position-bias", {}, [size], advice)
 

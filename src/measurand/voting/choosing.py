@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,7 +32,9 @@ class Tally:
     """What the next choice needs of the ballots, so that its cost does not grow with them."""
 
     def __init__(self, ballots: Iterable[Ballot] = ()) -> None:
-        self.met, self.won = Counter[Pair](), Counter[Pair]()
+        self.met = Counter[Pair]()
+        # By the pair's first model.
+        self.won = defaultdict[Pair, float](float)
         self.seen: dict[str, dict[Pair, set[str]]] = {}
         self.open: dict[str, Ballot] = {}
         self.settled: set[Comparison] = set()
@@ -48,8 +50,10 @@ class Tally:
             return
         self.open.pop(ballot["id"], None)
         self.met[pair] += 1
-        # In half wins for the pair's first model.
-        self.won[pair] += 2 * (ballot[winner] == pair[0]) if winner in ballot else 1
+        if winner not in ("model_a", "model_b"):
+            self.won[pair] += 0.5
+        elif ballot[winner] == pair[0]:
+            self.won[pair] += 1
         if ballot["sampled"]:
             self.settled.add((prompt, pair))
 
@@ -63,11 +67,11 @@ def informative(
     """
     seen = tally.seen.get(voter, {})
     weights = {}
-    for pair, own in prompts.items():
-        if pair not in seen or not seen[pair].issuperset(own):
+    for pair, pair_prompts in prompts.items():
+        if pair not in seen or not seen[pair].issuperset(pair_prompts):
             # One made-up win and one loss give an unmet pair a variance.
             n = tally.met[pair] + 2
-            rate = (tally.won[pair] / 2 + 1) / n
+            rate = (tally.won[pair] + 1) / n
             weights[pair] = math.sqrt(rate * (1 - rate)) * (n**-0.5 - (n + 1) ** -0.5)
     if not weights:
         return None
@@ -80,8 +84,10 @@ def from_sample(
     sample: Sequence[Comparison], tally: Tally, voter: str, rng: random.Random
 ) -> Choice | None:
     """Any comparison of the sample that has no vote, and for choice one that nobody is reading."""
-    own = {_comparison(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter}
+    held_by_voter = {
+        _comparison(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter
+    }
     held = set(map(_comparison, tally.open.values()))
-    left = [c for c in sample if c not in tally.settled and c not in own]
+    left = [c for c in sample if c not in tally.settled and c not in held_by_voter]
     left = [comparison for comparison in left if comparison not in held] or left
     return Choice(*rng.choice(left), 1 / len(left)) if left else None

@@ -1,36 +1,29 @@
-"""arena serve: the voting page."""
+"""Check where the voting page may listen, and start it."""
 
 import socket
-from collections.abc import Sequence
 
-from measurand.api.saving import paths_of
 from measurand.core.errors import UsageError, require_extra
-from measurand.core.storage import Location
-from measurand.files.sources import path_of
+from measurand.core.settings import Settings
+from measurand.files.sources import path_of, source_of, sources_of
 from measurand.report.progress import announce
 from measurand.runs.outputs import read_outputs
 from measurand.runs.preferences import contestants, open_votes
 from measurand.runs.votes import SUFFIXES, Votes
-from measurand.studies.arena.choosing import pair_of
+from measurand.voting.choosing import pair_of
 
 SHORTEST_TOKEN = 12
 
 
-def arena_serve(
-    sources: Location | Sequence[Location],
+def serve(
+    settings: Settings,
+    given: object,
+    votes: object,
+    drawn: object,
     *,
-    votes: Location = "votes.sqlite",
-    drawn: Location | None = None,
-    host: str = "127.0.0.1",
-    port: int = 8765,
-    token: str | None = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
+    host: str,
+    port: int,
+    token: str | None,
 ) -> None:
-    """Serve a voting page over the responses in `sources`, until interrupted.
-
-    `drawn` is a file from `debias(draw=...)`. Any `host` but loopback needs a `token`.
-    """
     require_extra("arena", "starlette", "uvicorn")
     import uvicorn
 
@@ -46,10 +39,11 @@ def arena_serve(
         raise UsageError(f"The access token needs {SHORTEST_TOKEN} characters or more.")
     if (path := path_of(votes)).suffix.lower() not in SUFFIXES:
         raise UsageError(f"--votes is a database, so its name must end in .sqlite: {path}.")
-    outputs = read_outputs(paths_of(sources, "run or file"), sheet=sheet, encoding=encoding)
+    sources = sources_of(given, "run or file")
+    outputs = read_outputs(sources, sheet=settings.sheet, encoding=settings.encoding)
     sample = None
     if drawn is not None:
-        frame = open_votes(path_of(drawn))
+        frame = open_votes(source_of(drawn))
         pairs = map(pair_of, *contestants(frame))
         sample = list(dict.fromkeys(zip(frame.text(frame.need("prompt_id")), pairs, strict=True)))
     app = create_app(Booth(outputs, Votes(path, create=True), sample), token)

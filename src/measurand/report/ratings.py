@@ -1,0 +1,14 @@
+"""How ratings are shown, whether people voted or a judge did."""
+
+from collections.abc import Iterator
+
+from measurand.core.records import Result
+from measurand.report.default_view import ranked_chart
+from measurand.report.view import Chart
+
+NOTES = {"rating": "A rank's range spans the models that its rating cannot be told from."}
+DECIMALS = {"rank": 0, "rating": 1, "rating_uncontrolled": 1}
+
+
+def rating_chart(result: Result) -> Iterator[Chart]:
+    return ranked_chart(result, "rating", "Ratings, with 95% intervals.", percent=False)
