@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -19,14 +20,14 @@ import measurand
 from measurand import UsageError
 from measurand.runs.outputs import read_outputs
 from measurand.runs.votes import Votes
-from measurand.studies.arena.choosing import Tally, informative
 from measurand.voting.booth import Booth
-from tests.studies.preferences.test_judging import Judge
+from measurand.voting.choosing import Tally, informative
+from tests.studies.judge.test_judging import Judge
 
 MODELS = {"alpha-model": 3, "beta-model": 2, "gamma-model": 1}
 HOSTILE = (
     "**bold** <script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
-    "\n\n- [link](javascript:document.title='run') ![](http://127.0.0.1:1/seen.png)"
+    "\n\n- [link](javascript:document.title='run') ![](/seen.png)"
 )
 TOKEN = "a-made-up-token"
 
@@ -92,6 +93,7 @@ def test_voting_by_click_and_by_key_in_chromium(start, chromium):
     votes = Votes(Path("votes.sqlite")).table()
     assert votes["winner"].to_list() == ["model_a", "both_bad"] and votes["model_a"][0] in shown
     assert page.title() != "run" and all(own.startswith(url) for own in requested)
+    assert not any("seen.png" in address for address in requested)
     page.close()
 
 
@@ -116,8 +118,9 @@ def test_other_sites_other_voters_and_repeats_are_refused(start):
     assert row["prompt"].startswith("'=") and row["probability"] == pytest.approx(1 / 3 / 40)
 
 
-def test_a_token_guards_every_route_and_any_other_address_needs_one(start):
-    with pytest.raises(UsageError, match="access token"):
+def test_a_token_guards_every_route_and_any_other_address_needs_one(start, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(UsageError, match="access token"):
+        patch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("It would listen."))
         measurand.arena_serve(responses(), host="0.0.0.0")
     _, url = start(responses(), "--token", TOKEN)
     with voter(url) as client:

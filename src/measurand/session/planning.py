@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from measurand.backends.function.names import name_of
 from measurand.bridge.tasks import is_lm_eval_task, load_lm_eval_task
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings
@@ -91,10 +92,17 @@ class Plan:
                     (r.max_tokens for r in self.readouts[task.name] if type(r) is Text), None
                 ),
                 "stop": sorted({stop for s in task.subtasks for stop in s.style.stop}),
-                "own_grader": task.judge.model if task.judge else task.grader is not None,
+                "own_grader": _own_grader(task),
             }
             for task, used in zip(self.whole, self.tasks, strict=True)
         ]
+
+
+def _own_grader(task: Task) -> str | bool:
+    """The name of its judge, or else whether it has a grader."""
+    if task.judge is None:
+        return task.grader is not None
+    return task.judge.model if isinstance(task.judge.model, str) else name_of(task.judge.model)
 
 
 def make_plan(given: object, settings: Settings, fit: Callable[[Task], Task] | None = None) -> Plan:

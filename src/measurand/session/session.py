@@ -383,14 +383,14 @@ class Session:
 
     def _outcome(self, observations: pl.DataFrame) -> object:
         """What tells two runs apart when their manifests cannot. A retry must not."""
+        kept = [table.hash_rows().sum() for table in self._tables.values()]
         if not self._asked:
-            return observations.hash_rows().sum()
+            return observations.hash_rows().sum(), kept
         # A model in memory may have changed unseen, and a new run must not replace an earlier one.
         if not all(model.backend.cacheable for model in self._models):
             return self._token
         # A task built in Python may change its grader, and nothing that a manifest names.
         scores = ["score"] if self._call.has_inputs_in_memory() else []
-        kept = [table.hash_rows().sum() for table in self._tables.values()]
         return self._asked[0].select("prompt", "messages", *scores).hash_rows().sum(), kept
 
     def _rescue(self, error: BaseException) -> None:

@@ -32,4 +32,7 @@ def find_study(name: str) -> Study:
 
 def study_that_shows(manifest: Mapping[str, Any]) -> Study:
     """A repeat holds the observations of one study, and the result of another."""
-    return find_study("rerun" if manifest["command"] == "rerun" else manifest["study"])
+    if manifest["command"] == "rerun":
+        return find_study("rerun")
+    # The stored name may be a whole command's, as "arena rate" is.
+    return find_study(manifest["study"].partition(" ")[0])

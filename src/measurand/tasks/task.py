@@ -95,7 +95,7 @@ class Subtask:
 class Judge:
     """A model that grades a task's responses. `prompt` is Jinja that replaces the usual one."""
 
-    model: str
+    model: str | Callable[..., object]
     mode: Literal["rubric", "reference"]
     rubric: str = ""
     prompt: str | None = None
@@ -118,9 +118,9 @@ class Task:
         max_tokens: The default budget for a response.
         grader: `grader(item, response)` replaces the grading of written answers. It gets the
             response without its thinking, and gives a score from 0 to 1, or None for unreadable.
-        judge: A model that grades written answers: its name, or a dict of "model" and any of
-            "rubric", "prompt" and "readout". It compares a response with the item's answers, or
-            where items have none scores it by the rubric.
+        judge: A model that grades written answers: its name, a function, or a dict of "model" and
+            any of "rubric", "prompt" and "readout". It compares a response with the item's answers,
+            or where items have none scores it by the rubric.
         ruled_out: For each readout that cannot work on this task, the reason.
         notes: Findings to add to each result.
     """
@@ -196,9 +196,9 @@ class Task:
         return replace(self, subtasks=[subtask for subtask in kept if subtask.items])
 
 
-def judge_for(task: str, given: str | Mapping[str, Any], items: Sequence[Item]) -> Judge:
-    """From a model's name, or a dict as `Task` describes it. The items decide the mode."""
-    values = {"model": given} if isinstance(given, str) else given
+def judge_for(task: str, given: object, items: Sequence[Item]) -> Judge:
+    """From a model, or a dict as `Task` describes it. The items decide the mode."""
+    values = given if isinstance(given, Mapping) else {"model": given}
     if "model" not in values or not set(values) <= set(_JUDGE_RULES):
         raise UsageError(f"{task}: a judge is {_JUDGE_ACCEPTED}, and this has {list(values)}.")
     if any(item.options for item in items):
@@ -268,8 +268,15 @@ def _is_grader(grader: Any) -> bool:
 
 _KINDS = get_args(Kind)
 _JSON_OBJECT = "a dict of values that JSON can hold"
-_JUDGE_ACCEPTED = "a model's name, or a dict of model and any of rubric, prompt and readout"
-_JUDGE_RULES = {"model": TEXT, "rubric": TEXT, "prompt": optional(TEXT), "readout": TEXT}
+_JUDGE_ACCEPTED = (
+    "a model's name, a function, or a dict of model and any of rubric, prompt and readout"
+)
+_JUDGE_RULES = {
+    "model": Rule("a model's name or a function", lambda x: isinstance(x, str) or callable(x)),
+    "rubric": TEXT,
+    "prompt": optional(TEXT),
+    "readout": TEXT,
+}
 _SUBTASK_RULES = {
     "items": list_of(Item, "Items"),
     "pool": list_of(Item, "Items"),
@@ -285,7 +292,9 @@ _TASK_RULES = {
     "system": optional(TEXT),
     "max_tokens": optional(at_least(1)),
     "grader": optional(Rule("a plain function of an item and a response", _is_grader)),
-    "judge": optional(instance(str | Mapping | Judge, _JUDGE_ACCEPTED)),
+    "judge": optional(
+        Rule(_JUDGE_ACCEPTED, lambda x: isinstance(x, str | Mapping | Judge) or callable(x))
+    ),
     "ruled_out": instance(Mapping, "a dict from a readout's name to a reason"),
     "notes": list_of(Finding, "Findings"),
 }

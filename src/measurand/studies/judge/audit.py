@@ -96,8 +96,8 @@ def _length(out: Measured, rows: pl.DataFrame, by: By) -> None:
         out.checks.append(Check("length-bias", by, [size], "Report the length-controlled rate."))
     elif longer_wins.n:
         message = (
-            f"The longer response wins {percent(longer_wins)}. Without human labels, bias cannot be told "
-            "from merit."
+            f"The longer response wins {percent(longer_wins)}. Without human labels, bias cannot "
+            "be told from merit."
         )
         out.notes.append(Finding("length-bias", "undetermined", by, message))
 

@@ -81,6 +81,16 @@ def test_three_wins_in_four_are_191_points_and_show_in_the_matrix():
     assert ">75</td>" in Path(measurand.write_report("o").details["report"]).read_text()
 
 
+def test_votes_in_memory_and_in_any_order_give_the_same_ratings():
+    file = write(*["x,y,a", "y,z,a", "z,x,tie", "x,z,a", "y,x,a"] * 10)
+    table, expected = pl.read_csv(file), ratings(measurand.arena_rate(file))
+    for rows in (table.to_dicts(), table.sample(fraction=1, shuffle=True, seed=0)):
+        result = measurand.arena_rate(rows)
+        assert ratings(result) == expected and result.run is None
+    with pytest.raises(UsageError, match="votes takes a path"):
+        measurand.arena_rate(3)
+
+
 def test_groups_that_the_votes_do_not_connect_are_named():
     result = measurand.arena_rate(write("a,b,tie", "c,d,a", "c,d,b", "a,c,model_a", "e,a,model_a"))
     assert sorted(result.details["groups"]) == [["a", "b"], ["c", "d"], ["e"]]

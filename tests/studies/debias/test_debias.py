@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import measurand
 from benchmarks.coverage import coverage
 from measurand import UsageError
 from measurand.stats import prediction_powered as ppi
+from measurand.studies.debias.analysis import analyse
 from tests.fakes import levels
 
 
@@ -100,6 +102,16 @@ def test_a_difference_is_paired_by_prompt():
     )
     assert paired.value == apart.value and paired.low < 0.2 < paired.high
     assert paired.high - paired.low < 0.8 * (apart.high - apart.low)
+
+
+def test_rows_in_memory_and_shuffled_observations_give_the_same_numbers():
+    human, judge, _ = biased(np.random.default_rng(0), rows=400, labels=100)
+    file = written(h=human, j=judge, m=["x", "y"] * 200)
+    expected = measurand.debias(file, human="h", judge="j", by="m").estimates
+    result = measurand.debias(pl.read_csv(file), human="h", judge="j", by="m", out="o")
+    shuffled = result.observations().sample(fraction=1, shuffle=True, seed=1)
+    assert result.estimates == expected
+    assert tuple(analyse(replace(result.record, observations=shuffled)).estimates) == expected
 
 
 def test_labels_that_were_not_drawn_at_random_are_flagged():

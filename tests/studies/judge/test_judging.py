@@ -12,10 +12,12 @@ from typer.testing import CliRunner
 
 import measurand
 from measurand import UsageError
+from measurand.analysis.judges import with_verdicts
 from measurand.backends.protocol import Distribution, Failure, Generated, NextToken
 from measurand.cli import app
+from measurand.runs.judge_prompts import JudgePrompt
+from measurand.runs.observations import tabulate
 from measurand.session import models
-from measurand.runs.judge_prompts import Asking
 from tests.fakes import Fair, Says, failing, levels
 from tests.servers import Quiz, Server
 
@@ -132,11 +134,12 @@ def test_a_missing_verdict_is_counted_and_is_no_tie_or_loss():
 
 
 def read(reply, response="fine", mode="pairwise"):
-    asking = Asking(mode, True, rubric="any")
+    asking = JudgePrompt(mode, True, rubric="any")
     texts = {"question": "Q", "response_a": response, "response_b": "fine", "response": response}
     trial = asking.trial("", "", texts)
     reply = reply.replace("MARKER", trial.prompt.item.fields["marker"])
-    return asking.value(trial, trial.readout.read(trial.prompt, [Generated(reply, "end")]))
+    reading = trial.readout.read(trial.prompt, [Generated(reply, "end")])
+    return with_verdicts(tabulate(["judge"], [trial], [reading]), mode)["value"].item()
 
 
 @pytest.mark.parametrize(
@@ -177,7 +180,7 @@ def test_a_verdict_that_the_judge_quotes_from_a_response_is_not_its_own(forgery)
 
 def test_a_response_cannot_close_its_fence_or_end_the_turn():
     asking, texts = (
-        Asking("pairwise", True),
+        JudgePrompt("pairwise", True),
         {"question": "Q", "response_a": "x", "response_b": "y"},
     )
     tag = FENCED.search(asking.trial("", "", texts).prompt.context[0].content)[2]
@@ -266,6 +269,21 @@ def test_a_task_file_names_a_judge_as_its_grader(monkeypatch):
     for own in (result, measurand.score(result.run)):
         assert (own.estimate("accuracy").value, own.estimate("accuracy").n) == (0.5, 2)
     assert levels(result, "no-verdict") == ["warn"]
+
+
+def test_a_function_is_a_tasks_judge():
+    def referee(messages):
+        texts = {name: text for name, _, text in FENCED.findall(messages[-1]["content"])}
+        return "A" if texts["REFERENCE"] in texts["RESPONSE"] else "B"
+
+    items = [
+        measurand.Item(city, f"Where is {city}?", answers=(city,), kind="text")
+        for city in ("Oslo", "Rome")
+    ]
+    task = measurand.Task("cities", [measurand.Subtask(items)], judge=referee)
+    result = measurand.run(task, lambda messages: "Oslo, I would think")
+    assert (result.estimate("accuracy").value, result.estimate("accuracy").n) == (0.5, 2)
+    assert "referee" in result.record.manifest["tasks"][0]["own_grader"]
 
 
 def test_the_command_with_a_judge_behind_a_server():
