@@ -14,7 +14,7 @@ from tests.fakes import AlwaysA, Fair, Says, Upset, failing, levels, questions, 
 
 
 def observed(result):
-    return pl.read_parquet(result.run / "observations.parquet")
+    return result.observations()
 
 
 def variants(result, readout):
@@ -96,7 +96,7 @@ def test_a_vote_over_rotations_gives_chance_to_a_model_with_a_favourite_label():
 
 def test_opinions_get_everything_but_accuracy(shared):
     result = measurand.audit(shared / "data/wang2024/opinionqa_414.jsonl", AlwaysA(), sample=30)
-    names = {found.name for found in result.estimates}
+    names = {e.name for e in result.estimates}
     assert not [name for name in names if "accuracy" in name]
     assert {"flip_rate", "refusal_rate", "choice_share", "mismatch_rate"} <= names
     assert {"order-bias", "label-bias"} <= failing(result)

@@ -77,9 +77,9 @@ def test_a_sensitivity_is_traced_to_its_variant(trigger, code, variant):
     assert variant in next(f.message for f in result.findings if f.code == code)
     accuracy = result.estimate("accuracy").value
     moved = {
-        found.by["variant"]: found.value
-        for found in result.estimates
-        if found.name == "accuracy_change" and "variant" in found.by and found.value
+        e.by["variant"]: e.value
+        for e in result.estimates
+        if e.name == "accuracy_change" and "variant" in e.by and e.value
     }
     assert moved == {variant: pytest.approx(-accuracy)}
     assert result.estimate("flip_rate", variant=variant).value == pytest.approx(accuracy)
@@ -206,7 +206,7 @@ def test_a_failure_is_no_flip_and_drops_its_item_from_the_order_checks():
 
 def test_a_model_that_never_replies_gets_no_number():
     result = measurand.audit(questions(count=5), Dies(replies=0))
-    assert {found.value for found in result.estimates} == {None}
+    assert {e.value for e in result.estimates} == {None}
     assert {f.level for f in result.findings if f.code != "incomplete"} == {"undetermined"}
 
 
