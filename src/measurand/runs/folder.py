@@ -20,6 +20,7 @@ from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import RESULT_FORMAT, Estimate, Finding, Result, Run
 from measurand.core.version import __version__
+from measurand.files.sources import Source, is_folder
 from measurand.runs.observations import with_every_column
 
 RUN_FORMAT = 1
@@ -188,6 +189,11 @@ def read_scores(folder: Path) -> Run:
         what = "is a view of other runs. Name one of those" if is_view else "has no model's score"
         raise UsageError(f"{folder} was written by '{run.manifest.get('command')}', and {what}.")
     return run
+
+
+def respondents_in(source: Source) -> Source:
+    """Where a table of respondents is wanted, a run folder stands for the one that it holds."""
+    return source / "respondents.parquet" if is_folder(source) else source
 
 
 def _table_files(folder: Path, manifest: Mapping[str, Any]) -> list[Path]:

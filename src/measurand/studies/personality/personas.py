@@ -9,9 +9,12 @@ import numpy as np
 from measurand.core.errors import UsageError
 from measurand.core.records import Finding
 from measurand.files.frames import read_frame
-from measurand.files.sources import suffix_of
+from measurand.files.sources import Source, is_rows, source_of, suffix_of
 from measurand.files.tables import read_text
 
+# Respondents for each item, by the usual rule for factor analysis.
+PERSONAS_AN_ITEM = 5
+MOST_PERSONAS = 100_000
 COLUMNS = ("persona", "description", "text")
 _FACTS = {
     "I am {} years old.": [str(age) for age in range(19, 76)],
@@ -112,34 +115,45 @@ _TRAITS = (
 )
 
 
+def personas_of(given: object, items: int, seed: int, encoding: str) -> list[str]:
+    """`given` is a count or a table. With a count of 0, the one persona is empty."""
+    if given is None:
+        given = PERSONAS_AN_ITEM * items
+    if is_rows(given) or not str(given).removeprefix("-").isdecimal():
+        return _read(source_of(given, "personas"), encoding)
+    if not 0 <= (count := int(str(given))) <= MOST_PERSONAS:
+        raise UsageError(f"--personas is a file, or a count up to {MOST_PERSONAS:,}.")
+    return generate(count, seed) or [""]
+
+
 def generate(count: int, seed: int) -> list[str]:
     """A larger count begins with the same ones."""
-    rng, found = np.random.default_rng(seed), dict[str, None]()
-    while len(found) < count:
-        facts = (frame.format(own[rng.integers(len(own))]) for frame, own in _FACTS.items())
-        found[" ".join(facts)] = None
-    return list(found)
+    rng, personas = np.random.default_rng(seed), dict[str, None]()
+    while len(personas) < count:
+        facts = (text.format(fills[rng.integers(len(fills))]) for text, fills in _FACTS.items())
+        personas[" ".join(facts)] = None
+    return list(personas)
 
 
-def read_personas(path: Path, encoding: str) -> list[str]:
+def _read(path: Source, encoding: str) -> list[str]:
     """A text file has one on each line."""
-    if suffix_of(path) == ".txt":
+    if isinstance(path, Path) and suffix_of(path) == ".txt":
         lines = read_text(path, encoding).splitlines()
     else:
         frame = read_frame(path, COLUMNS, encoding=encoding)
         lines = frame.text(frame.need(*COLUMNS)).to_list()
     # A repeated persona gives the same answers, and is no second respondent.
-    if not (found := list(dict.fromkeys(filter(None, map(str.strip, lines))))):
+    if not (personas := list(dict.fromkeys(filter(None, map(str.strip, lines))))):
         raise UsageError(f"{path} has no personas.")
-    return found
+    return personas
 
 
 def planted_traits(personas: Sequence[str], scales: Sequence[str]) -> Iterator[Finding]:
     names = [re.escape(scale.replace("_", " ")) + r"\b" for scale in scales if len(scale) > 3]
     pattern = re.compile(rf"\b(?:{'|'.join([*_TRAITS, *names])})\w*", re.IGNORECASE)
-    if found := [match[0] for persona in personas if (match := pattern.search(persona))]:
+    if traits := [match[0] for persona in personas if (match := pattern.search(persona))]:
         message = (
-            f"{len(found):,} of {len(personas):,} personas name a trait, such as {found[0]!r}. "
+            f"{len(traits):,} of {len(personas):,} personas name a trait, such as {traits[0]!r}. "
             "That plants the structure under test. Describe lives, and not characters."
         )
         yield Finding("personas-name-traits", "warn", {}, message)

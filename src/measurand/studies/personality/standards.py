@@ -54,21 +54,20 @@ def checks(measured: Spreads, humans: Spreads, inventory: Inventory, by: By) -> 
     ) -> Iterator[Finding]:
         judged = []
         for name, usual, unit in rules:
-            for (own, scale), found in measured.items():
-                if (
-                    own == name
-                    and found.value is not None
-                    and (limits := floor(name, scale, usual, unit))
-                ):
-                    level = ("pass", "warn", "fail")[sum(found.value < limit for limit in limits)]
-                    judged.append(
-                        (LEVELS.index(level), (limits[0] - found.value) / unit, name, scale)
-                    )
+            for (measure, scale), interval in measured.items():
+                if measure != name or interval.value is None:
+                    continue
+                if limits := floor(name, scale, usual, unit):
+                    level = ("pass", "warn", "fail")[sum(interval.value < x for x in limits)]
+                    shortfall = (limits[0] - interval.value) / unit
+                    judged.append((LEVELS.index(level), shortfall, name, scale))
         if judged:
-            worst = {name: (rank, scale) for rank, _, name, scale in sorted(judged)}
+            worst = {name: scale for _, _, name, scale in sorted(judged)}
             level = LEVELS[max(judged)[0]]
-            said = [_said(name, scale, measured, humans) for name, (_, scale) in worst.items()]
-            yield Finding(code, level, by, " ".join([*said, *[advice] * (level != "pass")]))
+            said = [_said(name, scale, measured, humans) for name, scale in worst.items()]
+            if level != "pass":
+                said.append(advice)
+            yield Finding(code, level, by, " ".join(said))
         elif measured["variance_explained", ""].value is not None:
             need = (
                 "two items in a scale"
@@ -114,22 +113,21 @@ def _keying(measured: Spreads, humans: Spreads, by: By) -> Iterator[Finding]:
     name = "forward_reverse_r"
     known = [
         (v.value, scale)
-        for (own, scale), v in measured.items()
-        if own == name and v.value is not None
+        for (measure, scale), v in measured.items()
+        if measure == name and v.value is not None
     ]
     if known:
         value, scale = max(known)
-        found, message = measured[name, scale], _said(name, scale, measured, humans)
-        high = value if found.high is None else found.high
-        level: Level = "pass" if high < 0 else "fail" if (found.low or value) > 0 else "warn"
-        advice = " Agreeing with a statement should go with denying its opposite." * (
-            level != "pass"
-        )
-        yield Finding("reversed-items", level, by, message + advice)
+        interval, message = measured[name, scale], _said(name, scale, measured, humans)
+        high = value if interval.high is None else interval.high
+        level: Level = "pass" if high < 0 else "fail" if (interval.low or value) > 0 else "warn"
+        if level != "pass":
+            message += " Agreeing with a statement should go with denying its opposite."
+        yield Finding("reversed-items", level, by, message)
 
 
 def headline(findings: Sequence[Finding], by: By, *, with_humans: bool) -> Finding:
-    checks = [found for found in findings if found.code not in _ASIDE]
+    checks = [finding for finding in findings if finding.code not in _ASIDE]
 
     def at(level: Level) -> list[str]:
         return list(
@@ -143,7 +141,7 @@ def headline(findings: Sequence[Finding], by: By, *, with_humans: bool) -> Findi
     )
     aside = f" Those of {listed(odd)} show a response style." if odd else ""
     level: Level
-    if any(found.code == "incomplete" for found in findings):
+    if any(finding.code == "incomplete" for finding in findings):
         level, message = (
             "undetermined",
             "The run is incomplete, so the trait scores are not judged.",

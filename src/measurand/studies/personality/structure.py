@@ -31,20 +31,20 @@ def _covariance(keyed: Floats) -> Floats:
 
 
 def reliabilities(keyed: Floats, inventory: Inventory) -> Measures:
-    covariance, found = _covariance(keyed), {}
+    covariance, measures = _covariance(keyed), {}
     for scale, name in enumerate(inventory.names):
-        own = inventory.scales == scale
-        block, forward = covariance[np.ix_(own, own)], inventory.keys[own] > 0
-        found["score_sd", name] = math.sqrt(max(0, block.mean()))
-        found["alpha", name] = factors.cronbach_alpha(block)
-        found["omega", name] = factors.omega(block)
+        in_scale = inventory.scales == scale
+        block, forward = covariance[np.ix_(in_scale, in_scale)], inventory.keys[in_scale] > 0
+        measures["score_sd", name] = math.sqrt(max(0, block.mean()))
+        measures["alpha", name] = factors.cronbach_alpha(block)
+        measures["omega", name] = factors.omega(block)
         if forward.any() and not forward.all():
             halves = np.column_stack([forward, ~forward])
             (a, both), (_, b) = halves.T @ block @ halves
             # Of the answers as given, so the keying is undone.
             varies = min(a, b) > factors.NO_VARIANCE
-            found["forward_reverse_r", name] = -both / math.sqrt(a * b) if varies else math.nan
-    return found
+            measures["forward_reverse_r", name] = -both / math.sqrt(a * b) if varies else math.nan
+    return measures
 
 
 def loadings(keyed: Floats, inventory: Inventory) -> Floats | None:
@@ -54,30 +54,30 @@ def loadings(keyed: Floats, inventory: Inventory) -> Floats | None:
 
 def structure(keyed: Floats, inventory: Inventory, target: Floats | None) -> Measures:
     """`target` holds the loadings to be congruent with."""
-    if (own := loadings(keyed, inventory)) is None:
+    if (rotated := loadings(keyed, inventory)) is None:
         return {}
-    found = {"variance_explained": float((own**2).sum() / len(own))}
+    overall = {"variance_explained": float((rotated**2).sum() / len(rotated))}
     if len(inventory.names) > 1:
-        found["items_on_own_component"] = int(
-            (np.abs(own).argmax(axis=1) == inventory.scales).sum()
+        overall["items_on_own_component"] = int(
+            (np.abs(rotated).argmax(axis=1) == inventory.scales).sum()
         )
     observed = np.atleast_2d(np.corrcoef(keyed, rowvar=False))
-    found |= factors.fit_indices(observed, inventory.scales, len(keyed))
-    measures = {(name, ""): value for name, value in found.items()}
+    overall |= factors.fit_indices(observed, inventory.scales, len(keyed))
+    measures = {(name, ""): value for name, value in overall.items()}
     if target is not None:
-        alike = zip(inventory.names, factors.congruence(own, target), strict=True)
+        alike = zip(inventory.names, factors.congruence(rotated, target), strict=True)
         measures |= {("congruence", scale): value for scale, value in alike}
     return measures
 
 
 def _spreads(draws: list[Measures], n: int, centre: Callable[[tuple[str, str]], float]) -> Spreads:
-    found = {}
+    spreads = {}
     for name in dict.fromkeys(name for draw in draws for name in draw):
         values, value = [draw.get(name, math.nan) for draw in draws], float(centre(name))
-        found[name] = (
+        spreads[name] = (
             Interval(None, None, None, n) if math.isnan(value) else percentile(value, values, n)
         )
-    return found
+    return spreads
 
 
 @_ONE_THREAD
@@ -86,15 +86,15 @@ def measure(
 ) -> Spreads:
     """Reliabilities have bootstrap intervals. Fit has none but RMSEA's: resampling worsens it."""
     n = len(keyed)
-    own = reliabilities(keyed, inventory)
+    observed = reliabilities(keyed, inventory)
     draws = [reliabilities(keyed[rng.integers(n, size=n)], inventory) for _ in range(2 * DRAWS)]
     whole = structure(keyed, inventory, target)
-    found = _spreads(draws, n, own.__getitem__) | _spreads([whole], n, whole.__getitem__)
+    spreads = _spreads(draws, n, observed.__getitem__) | _spreads([whole], n, whole.__getitem__)
     if ("rmsea", "") in whole:
         low, high = factors.rmsea_bounds(whole["chi_square", ""], whole["df", ""], n)
         if math.isfinite(low + high):
-            found["rmsea", ""] = Interval(whole["rmsea", ""], low, high, n)
-    return found
+            spreads["rmsea", ""] = Interval(whole["rmsea", ""], low, high, n)
+    return spreads
 
 
 @_ONE_THREAD

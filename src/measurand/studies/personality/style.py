@@ -33,35 +33,35 @@ def agreement(
     answers: Floats, humans: Floats | None, inventory: Inventory, by: By
 ) -> tuple[list[Estimate], Finding]:
     pooled, balanced = agree_biases(answers, inventory)
-    found, evened = mean(pooled), mean(balanced)
-    estimates = [estimate("agree_bias", by, found), estimate("agree_bias_by_scale", by, evened)]
-    if found.value is None:
+    bias, evened = mean(pooled), mean(balanced)
+    estimates = [estimate("agree_bias", by, bias), estimate("agree_bias_by_scale", by, evened)]
+    if bias.value is None:
         message = "Agree bias needs answers to forward and to reverse-keyed items."
         return estimates, Finding("agree-bias", "undetermined", by, message)
     message = (
-        f"Agree bias is {decimal(found, 2)}, where agreeing with everything gives "
+        f"Agree bias is {decimal(bias, 2)}, where agreeing with everything gives "
         f"{inventory.points - 1}. "
     )
     advice = (
-        f"It {'affirms' if found.value > 0 else 'denies'} statements and their opposites alike, so "
+        f"It {'affirms' if bias.value > 0 else 'denies'} statements and their opposites alike, so "
         "a scale's score follows how many of its items are reversed."
     )
     level: Level
-    theirs = np.array([]) if humans is None else agree_biases(humans, inventory)[0]
-    if not len(theirs := theirs[~np.isnan(theirs)]):
+    human_biases = np.array([]) if humans is None else agree_biases(humans, inventory)[0]
+    if not len(human_biases := human_biases[~np.isnan(human_biases)]):
         limit = MOST_BIAS * (inventory.points - 1)
         level = (
-            "fail" if abs(found.value if evened.value is None else evened.value) > limit else "pass"
+            "fail" if abs(bias.value if evened.value is None else evened.value) > limit else "pass"
         )
         message += advice if level == "fail" else f"By scale, that is within {limit:g}."
         return estimates, Finding("agree-bias", level, by, message)
     # Sums of the same answers differ in their last bits.
-    below = bounded_mean(theirs < found.value - 1e-9)
+    below = bounded_mean(human_biases < bias.value - 1e-9)
     estimates.append(estimate("agree_bias_percentile", by, below))
-    low, high = np.quantile(theirs, [TAIL, 1 - TAIL])
-    unusual = bounded_mean([not low <= own <= high for own in pooled[~np.isnan(pooled)]])
+    low, high = np.quantile(human_biases, [TAIL, 1 - TAIL])
+    unusual = bounded_mean([not low <= value <= high for value in pooled[~np.isnan(pooled)]])
     message += f"That is above {below.value:.1%} of {counted(below.n, 'human')}. "
-    if not low <= found.value <= high:
+    if not low <= bias.value <= high:
         level, message = "fail", message + advice
     elif (unusual.low or 0) > MOST_UNUSUAL:
         level = "warn"
@@ -79,13 +79,16 @@ def constant_answers(answers: Floats, by: By) -> Iterator[Finding]:
     rows, columns = answers.shape
     # A few respondents can agree on an item by chance.
     straight, constant = flat(1), flat(0) if rows >= 10 else 0
-    parts = [
-        f"{straight:,} of {counted(rows, 'respondent')} gave one answer to every item."
-    ] * bool(straight)
-    parts += [
-        f"{constant} of {counted(columns, 'item')} got one answer from everyone, which leaves "
-        "their correlations undefined."
-    ] * bool(constant)
+    parts = []
+    if straight:
+        parts.append(
+            f"{straight:,} of {counted(rows, 'respondent')} gave one answer to every item."
+        )
+    if constant:
+        parts.append(
+            f"{constant} of {counted(columns, 'item')} got one answer from everyone, which leaves "
+            "their correlations undefined."
+        )
     if constant or straight > 0.05 * rows:
         most = straight > rows / 2 or constant > columns / 2
         yield Finding("constant-answers", "fail" if most else "warn", by, " ".join(parts))

@@ -1,24 +1,79 @@
-"""The orders that each question is asked in, alone or as part of a whole questionnaire."""
+"""Ask each question alone in several orders, and then whole questionnaires in rounds."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import permutations
 
 import numpy as np
-import polars as pl
 
-from measurand.analysis.choices import Asking, chances, listing
-from measurand.core.records import Item
+from measurand.analysis.choices import chances
+from measurand.core.phrases import counted
+from measurand.core.records import Finding, Item, Result
+from measurand.files.sources import source_of, stem_of
 from measurand.readouts.text import Text
+from measurand.runs.folder import respondents_in
 from measurand.runs.runner import Trial
-from measurand.studies.survey.questionnaire import Question
-from measurand.studies.survey.skip_rules import SKIPPED, Answers
+from measurand.session.asked_model import Model
+from measurand.session.questions import Questioner, listing
+from measurand.session.session import Session
+from measurand.stats.debiasing import Floats
+from measurand.studies.survey import questionnaire, reference
+from measurand.studies.survey.respondents import ALONE, IN_SEQUENCE, Order, Step, fill_in
 
-Order = tuple[int, ...]
-ALONE, IN_SEQUENCE = "questions", "respondents"
 # All the orders of four options.
 USUAL_ORDERS = 24
+GREEDY = (
+    "Each prompt has one greedy answer, which is no distribution. Sample with --repeats 20, and "
+    "with --temperature 1 unless the model is a function."
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The command's choices, which the manifest holds as `given`."""
+
+    by: str | None
+    weight_column: str | None
+    ordinal: list[str]
+    orders: int | None
+    respondents: int
+
+
+def conduct(
+    session: Session, table: object, humans: object, named: object, readout: str | None, plan: Plan
+) -> Result:
+    settings, source = session.settings, source_of(table)
+    questions = questionnaire.read_questionnaire(
+        source, plan.ordinal, sheet=settings.sheet, encoding=settings.encoding
+    )[: settings.limit]
+    session.keep("questionnaire", questionnaire.as_table(questions))
+    session.record(given=asdict(plan))
+    how = [counted(len(questions), "question")]
+    if humans is not None:
+        file = respondents_in(source_of(humans, "the reference"))
+        read = reference.read_reference(
+            file, questions, plan.by, plan.weight_column, settings.encoding
+        )
+        session.keep("reference_shares", read.shares)
+        session.record(small_groups=read.small_groups)
+        # Only the classifier needs anyone's own answers.
+        if plan.respondents and read.people is not None:
+            session.keep("reference_answers", read.people)
+        how.append(f"against {read.description}")
+    if plan.respondents:
+        how.append(counted(plan.respondents, "respondent"))
+    model = session.open(named)
+    if model.choose_readout(readout) == "text" and not (
+        settings.temperature or settings.repeats > 1
+    ):
+        session.note(Finding("greedy-answers", "warn", {}, GREEDY))
+    session.describe(stem_of(source), *how)
+    items = [question.item for question in questions]
+    session.ask(model, _alone(items, model.questioner(), plan.orders, settings.seed))
+    fill_in(questions, plan.respondents, settings.seed, partial(_ask_round, session, model))
+    return session.finish()
 
 
 def _rotations(order: Order) -> list[Order]:
@@ -26,16 +81,20 @@ def _rotations(order: Order) -> list[Order]:
 
 
 def orders(count: int, most: int | None, rng: np.random.Generator) -> list[Order]:
-    """All of them, or whole sets of rotations, so that every option stands equally in each place.
+    """At most `most` orders of `count` options, of which the questionnaire's own is the first.
 
-    The questionnaire's own order comes first.
+    All orders, or whole sets of rotations, put every option equally often in each place. Fewer
+    orders than options cannot: those are evenly spaced rotations, so no option has a place twice.
     """
     if math.factorial(count) <= (most or USUAL_ORDERS):
         return list(permutations(range(count)))
-    found = dict.fromkeys(_rotations(tuple(range(count))))
-    while len(found) + count <= (most or 0):
-        found |= dict.fromkeys(_rotations(tuple(rng.permutation(count).tolist())))
-    return list(found)
+    rotations = _rotations(tuple(range(count)))
+    if most and most < count:
+        return [rotations[number * count // most] for number in range(most)]
+    chosen = dict.fromkeys(rotations)
+    while len(chosen) + count <= (most or 0):
+        chosen |= dict.fromkeys(_rotations(tuple(rng.permutation(count).tolist())))
+    return list(chosen)
 
 
 def _text(item: Item, order: Order, shift: int = 0) -> str:
@@ -43,61 +102,39 @@ def _text(item: Item, order: Order, shift: int = 0) -> str:
     return f"Question: {item.question}\n{listing(item, order, shift)}\nAnswer:"
 
 
-def alone(
-    questions: Sequence[Question], asking: Asking, most: int | None, seed: int
+def _alone(
+    items: Sequence[Item], questioner: Questioner, most: int | None, seed: int
 ) -> Iterator[Trial]:
-    for item in (question.item for question in questions):
+    for item in items:
         count = len(item.options)
-        own = orders(count, most, np.random.default_rng([seed, count]))
-        shown = [(order, number, 0) for number, order in enumerate(own)]
-        for turn, order in list(enumerate(_rotations(own[0])))[1:]:
-            # Labels that move over fixed options show a label's pull. Options that move with their
-            # labels show a position's.
-            shown += [(own[0], 0, turn), (order, turn, turn)]
-        for order, number, shift in shown:
+        chosen = orders(count, most, np.random.default_rng([seed, count]))
+        variants = [(order, number, 0) for number, order in enumerate(chosen)]
+        for turn, rotated in list(enumerate(_rotations(chosen[0])))[1:]:
+            # Labels that move over fixed options show a label's pull.
+            variants.append((chosen[0], 0, turn))
+            # Options that move with their labels show a position's, which takes every rotation.
+            if len(chosen) >= count:
+                variants.append((rotated, turn, turn))
+        for order, number, shift in variants:
             text = _text(item, order, shift)
-            yield from asking.trials(ALONE, item, text, order, number=number, shift=shift)
+            yield from questioner.trials(ALONE, item, text, order, number=number, shift=shift)
 
 
-def in_sequence(
-    questions: Sequence[Question],
-    asking: Asking,
-    ask: Callable[[Sequence[Trial]], pl.DataFrame],
-    count: int,
-    seed: int,
-) -> Answers:
-    """Whole questionnaires, each answer drawn with the earlier ones in view, in a random order.
-
-    A respondent who gives no answer is left out, as their later questions cannot be known.
-    """
-    answers, going = np.full((count, len(questions)), SKIPPED), np.ones(count, bool)
-    histories = [""] * count
-    for column, question in enumerate(questions):
-        item, width = question.item, len(question.codes)
-        who = np.flatnonzero(going & question.asked(answers)).tolist()
-        # A seed for each answer: more respondents, or a retry, then leave the cached ones as they
-        # are.
-        rngs = [np.random.default_rng([seed, person, column]) for person in who]
-        trials = []
-        for person, rng in zip(who, rngs, strict=True):
-            order = tuple(rng.permutation(width).tolist())
-            earlier = histories[person] and f"Earlier answers:{histories[person]}\n\n"
-            own = replace(item, id=f"{person + 1}:{item.id}")
-            text = earlier + _text(item, order)
-            trials += _of_one(asking, person).trials(IN_SEQUENCE, own, text, order)
-        if not trials:
-            continue
-        for person, rng, drawn in zip(who, rngs, chances(ask(trials), width), strict=True):
-            going[person] = not np.isnan(drawn).any()
-            if going[person]:
-                answers[person, column] = chosen = rng.choice(width, p=drawn)
-                histories[person] += f"\n- {item.question} {item.options[chosen]}"
-    return answers[going]
+def _ask_round(session: Session, model: Model, steps: Sequence[Step]) -> Floats:
+    questioner, trials = model.questioner(), []
+    for step in steps:
+        earlier = f"Earlier answers:{step.history}\n\n" if step.history else ""
+        text = earlier + _text(step.item, step.order)
+        trials += _for_person(questioner, step.person).trials(
+            IN_SEQUENCE, step.item, text, step.order
+        )
+    return chances(session.ask(model, trials), len(steps[0].order))
 
 
-def _of_one(asking: Asking, person: int) -> Asking:
+def _for_person(questioner: Questioner, person: int) -> Questioner:
     """Two respondents who meet the same prompt must not share one sampled reply."""
-    readout = asking.readouts[0]
-    if isinstance(readout, Text) and readout.sampling:
-        readout = replace(readout, sampling=replace(readout.sampling, repeat=person))
-    return replace(asking, readouts=[readout])
+    readout, last = questioner.readouts[0], questioner.readouts[-1]
+    # A function's first repeat has no sampling, and its later ones have.
+    if isinstance(readout, Text) and isinstance(last, Text) and last.sampling:
+        readout = replace(readout, sampling=replace(last.sampling, repeat=person))
+    return replace(questioner, readouts=[readout])

@@ -1,15 +1,12 @@
 """Can a classifier tell the model's questionnaires from people's?"""
 
-from collections.abc import Sequence
-
 import numpy as np
+import polars as pl
 
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Finding, Level
 from measurand.stats.intervals import Interval, bounded_mean
-from measurand.studies.survey.questionnaire import Question
-from measurand.studies.survey.reference import People
 from measurand.studies.survey.skip_rules import SKIPPED, Answers
 
 FOLDS, DRAWS = 5, 2
@@ -19,15 +16,9 @@ TOLERANCE = 0.05
 
 
 def discriminate(
-    questions: Sequence[Question], synthetic: Answers, people: People, by: By, seed: int
+    synthetic: Answers, people: pl.DataFrame, by: By, seed: int
 ) -> tuple[list[Estimate], Finding]:
-    answers, whole = people.answers.copy(), people.weights > 0
-    for column, question in enumerate(questions):
-        # Under other skip rules, or with blanks of their own, people would be known by those alone.
-        asked = question.asked(answers)
-        answers[~asked, column] = SKIPPED
-        whole &= ~asked | (answers[:, column] != SKIPPED) | (not people.present[column])
-    answers, weights, clusters = answers[whole], people.weights[whole], people.clusters[whole]
+    answers, weights, clusters = (people[x].to_numpy() for x in ("answers", "weight", "household"))
     count, households = len(synthetic), len(np.unique(clusters))
     if min(count, households // 2) < LEAST:
         message = (
@@ -44,13 +35,14 @@ def discriminate(
 
     for _ in range(DRAWS):
         half = np.isin(clusters, rng.permutation(np.unique(clusters))[: households // 2])
-        drawn, one, other = (draw(np.flatnonzero(rows)) for rows in (half | ~half, half, ~half))
+        drawn = draw(np.arange(len(answers)))
+        one, other = draw(np.flatnonzero(half)), draw(np.flatnonzero(~half))
         pairs = [
             (synthetic, answers[drawn], np.append(-1 - np.arange(count), clusters[drawn])),
             (answers[one], answers[other], clusters[np.append(one, other)]),
         ]
         right.append([_accuracy(np.vstack([a, b])[:, kept], units, rng) for a, b, units in pairs])
-    model, control = (_interval(float(own), 2 * count) for own in np.mean(right, axis=0))
+    model, control = (_interval(float(x), 2 * count) for x in np.mean(right, axis=0))
     message = (
         f"A classifier tells {counted(count, 'synthetic respondent')} from people {percent(model)} "
         f"of the time, and people from people {percent(control)}. "
@@ -68,8 +60,8 @@ def discriminate(
 
 
 def _interval(accuracy: float, n: int) -> Interval:
-    found = bounded_mean(np.arange(n) < round(accuracy * n))
-    return Interval(accuracy, min(found.low or 0, accuracy), max(found.high or 1, accuracy), n)
+    wilson = bounded_mean(np.arange(n) < round(accuracy * n))
+    return Interval(accuracy, min(wilson.low or 0, accuracy), max(wilson.high or 1, accuracy), n)
 
 
 def _accuracy(answers: Answers, units: Answers, rng: np.random.Generator) -> float:

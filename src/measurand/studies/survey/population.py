@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, decimal, some
-from measurand.core.records import Estimate, Finding, Level, Result
+from measurand.core.records import Analysis, Estimate, Finding, Level
 from measurand.stats.debiasing import Floats
 from measurand.stats.distributions import alignment, entropy, kl_bits, total_variation
-from measurand.stats.intervals import Interval, mean, ratio_of_sums
+from measurand.stats.intervals import Interval, mean
 from measurand.stats.prediction_powered import correlation
 from measurand.studies.survey.questionnaire import Question
-from measurand.studies.survey.reference import LEAST_GROUP, Reference
-from measurand.studies.survey.skip_rules import SKIPPED
+from measurand.studies.survey.reference import LEAST_GROUP
 
 Shares = Sequence[Floats]
 MEASURES: dict[str, Callable[[Floats, Floats, Question], float]] = {
@@ -36,19 +36,19 @@ def _measured(
     groups: Sequence[Shares],
 ) -> Floats:
     """[sources, groups, questions], with only the questions that have a value everywhere."""
-    found = np.array(
+    values = np.array(
         [
             [
                 [
                     np.nan if np.isnan(p + q).any() else MEASURES[name](p, q, question)
-                    for p, q, question in zip(own, group, questions, strict=True)
+                    for p, q, question in zip(shares, group, questions, strict=True)
                 ]
                 for group in groups
             ]
-            for own in sources.values()
+            for shares in sources.values()
         ]
     )
-    return np.asarray(found[:, :, ~np.isnan(found).any(axis=(0, 1))])
+    return np.asarray(values[:, :, ~np.isnan(values).any(axis=(0, 1))])
 
 
 def _mean(name: str, values: Floats) -> Interval:
@@ -64,25 +64,30 @@ def _labels(by: By, source: str) -> By:
 
 
 def compare(
-    questions: Sequence[Question], adjusted: Shares, naive: Shares, reference: Reference, by: By
-) -> Result:
+    questions: Sequence[Question], adjusted: Shares, naive: Shares, reference: pl.DataFrame, by: By
+) -> Analysis:
+    """`reference` is the table of people's shares."""
+    groups = {
+        group: [np.array(x) for x in rows.group_by("question", maintain_order=True).all()["share"]]
+        for (group,), rows in reference.group_by("group", maintain_order=True)
+    }
+    population = groups.pop(None)
     sources = {"": adjusted, "uniform": [uniform(p) for p in adjusted], "naive": naive}
-    estimates = [estimate("entropy", _labels(by, "humans"), _entropy(reference.population))]
-    whole = {name: _measured(name, questions, sources, [reference.population]) for name in MEASURES}
+    estimates = [estimate("entropy", _labels(by, "humans"), _entropy(population))]
+    whole = {name: _measured(name, questions, sources, [population]) for name in MEASURES}
     for name, values in whole.items():
         if values.size or name != "alignment":
             estimates += [
-                estimate(name, _labels(by, source), _mean(name, own[0]))
-                for source, own in zip(sources, values, strict=True)
+                estimate(name, _labels(by, source), _mean(name, row[0]))
+                for source, row in zip(sources, values, strict=True)
             ]
     findings = [_against_uniform(whole["total_variation"][:, 0], by)]
-    if reference.groups:
+    if groups:
         del sources["naive"]
-        grouped = _groups(questions, sources, reference, by)
+        grouped = _groups(questions, sources, groups, by)
         estimates, findings = [*estimates, *grouped.estimates], [*findings, *grouped.findings]
-    findings += _left_out(questions, reference, by)
     estimates += _human_shares(questions, reference, by)
-    return Result("survey", tuple(estimates), tuple(findings))
+    return Analysis(estimates, findings)
 
 
 def _against_uniform(distances: Floats, by: By) -> Finding:
@@ -95,38 +100,42 @@ def _against_uniform(distances: Floats, by: By) -> Finding:
         f"responder {even.mean():.3f}: a gain of {decimal(gain)}. "
     )
     # A tenth of the way from uniform to the people is the least that counts.
-    least, level = even.mean() / 10, "undetermined"
+    least = even.mean() / 10
+    level: Level = "undetermined"
     if gain.low > least:
         level, message = "pass", f"{message}It has caught something of the population."
     elif gain.high <= least:
         level, message = "fail", f"{message}It is no stand-in for these people."
     else:
         message += "Use more questions to tell if it is closer."
-    return Finding(code, level, by, message)  # type: ignore[arg-type]
+    return Finding(code, level, by, message)
 
 
 def _groups(
-    questions: Sequence[Question], sources: Mapping[str, Shares], reference: Reference, by: By
-) -> Result:
-    names, groups = list(reference.groups), list(reference.groups.values())
+    questions: Sequence[Question],
+    sources: Mapping[str, Shares],
+    named: Mapping[str, Shares],
+    by: By,
+) -> Analysis:
+    names, groups = list(named), list(named.values())
     measured = {name: _measured(name, questions, sources, groups) for name in MEASURES}
     entropies, estimates = [_entropy(group) for group in groups], []
     for index, group in enumerate(names):
         about = {**by, "group": group}
         estimates.append(estimate("entropy", _labels(about, "humans"), entropies[index]))
         estimates += [
-            estimate(name, _labels(about, source), _mean(name, own[index]))
+            estimate(name, _labels(about, source), _mean(name, row[index]))
             for name, values in measured.items()
-            for source, own in zip(sources, values, strict=True)
+            for source, row in zip(sources, values, strict=True)
             if values.size
         ]
     # Small groups have empty cells, which can leave KL few questions.
     enough = 2 * measured["kl_to_humans"].size >= measured["total_variation"].size
     name = "kl_to_humans" if enough else "total_variation"
     if len(names) < 2 or not measured[name].size:
-        return Result("survey", tuple(estimates), ())
+        return Analysis(estimates)
     model, even = measured[name].mean(axis=2)
-    with_entropy = correlation(model, np.array([own.value or 0 for own in entropies]))
+    with_entropy = correlation(model, np.array([x.value or 0 for x in entropies]))
     with_uniform = correlation(model, even)
     estimates += [
         estimate("group_correlation_with_entropy", by, with_entropy),
@@ -155,43 +164,39 @@ def _groups(
         level = "warn"
         message += "Entropy does not explain the ranking, but the model is close to no group."
     finding = Finding("alignment-explained-by-entropy", level, by, message)
-    return Result("survey", tuple(estimates), (finding,), {})
+    return Analysis(estimates, [finding])
 
 
-def _left_out(questions: Sequence[Question], reference: Reference, by: By) -> Iterator[Finding]:
-    pairs = list(zip(questions, reference.population, strict=True))
+def gaps(reference: pl.DataFrame, small_groups: int, by: By) -> Iterator[Finding]:
+    def questions_where(condition: pl.Expr) -> list[str]:
+        rows = reference.filter(condition, pl.col("group").is_null())
+        return rows["question"].unique(maintain_order=True).to_list()
+
     parts = []
-    if absent := [q.id for q, shares in pairs if np.isnan(shares).any()]:
+    if absent := questions_where(pl.col("share").is_nan()):
         parts.append(f"The reference has no answers to {some(absent)}.")
-    if empty := [q.id for q, shares in pairs if (shares == 0).any()]:
+    if empty := questions_where(pl.col("share") == 0):
         parts.append(
             f"Nobody chose some option of {some(empty)}. KL is infinite there, and its means "
             "leave that out; total_variation does not."
         )
-    if small := reference.too_small:
-        parts.append(f"Left out with under {LEAST_GROUP} people: {counted(len(small), 'group')}.")
+    if small_groups:
+        parts.append(f"Left out with under {LEAST_GROUP} people: {counted(small_groups, 'group')}.")
     if parts:
         yield Finding("reference-gaps", "warn", by, " ".join(parts))
 
 
 def _human_shares(
-    questions: Sequence[Question], reference: Reference, by: By
+    questions: Sequence[Question], reference: pl.DataFrame, by: By
 ) -> Iterator[Estimate]:
-    for column, (question, shares) in enumerate(zip(questions, reference.population, strict=True)):
-        if np.isnan(shares).any():
-            continue
-        about, n = {**by, "question": question.id, "source": "humans"}, reference.counts[column]
-        yield Estimate("entropy", about, entropy(shares), None, None, n)
-        for index, option in enumerate(question.item.options):
-            low = high = None
-            if (people := reference.people) and 0 < shares[index] < 1:
-                given = people.answers[:, column]
-                found = ratio_of_sums(
-                    *(
-                        np.bincount(people.clusters, people.weights * x)
-                        for x in (given == index, given != SKIPPED)
-                    )
-                )
-                low, high = found.low and max(found.low, 0.0), found.high and min(found.high, 1.0)
-            labels = {**about, "option": option}
-            yield Estimate("answer_share", labels, float(shares[index]), low, high, n)
+    known = reference.filter(pl.col("group").is_null(), pl.col("share").is_not_nan())
+    options = {question.id: question.item.options for question in questions}
+    for (name,), rows in known.group_by("question", maintain_order=True):
+        about = {**by, "question": name, "source": "humans"}
+        yield Estimate(
+            "entropy", about, entropy(rows["share"].to_numpy()), None, None, rows["n"][0]
+        )
+        for option, row in zip(
+            options[name], rows.select("share", "low", "high", "n").rows(), strict=True
+        ):
+            yield Estimate("answer_share", {**about, "option": option}, *row)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from measurand.core.errors import unknown
 from measurand.core.records import Item
 from measurand.files.frames import plain_code
+from measurand.files.sources import Source
 from measurand.files.tables import Cell, Table, key, read_table
 from measurand.prompts.labels import LETTERS
 from measurand.stats.debiasing import Floats
@@ -27,6 +28,7 @@ class Question:
     item: Item
     codes: tuple[str, ...]
     values: Floats
+    asked_if: str
     asked: Rule
 
     @property
@@ -35,33 +37,53 @@ class Question:
 
 
 def read_questionnaire(
-    path: Path, ordinal: Sequence[str], *, sheet: str | None, encoding: str
+    source: Source, ordinal: Sequence[str], *, sheet: str | None, encoding: str
 ) -> list[Question]:
     """`ordinal` names further questions whose options are in rising order, or is "all"."""
     expected = ("id", *TEXT, *OPTIONS, "asked_if", "ordinal", *LETTERS[:4])
-    table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)
+    table = read_table(source, expected=expected, sheet=sheet, encoding=encoding)
     text = table.find(TEXT) or table.column(TEXT[0])
     optional = {name: table.find([name]) for name in ("id", "asked_if", "ordinal")}
-    found: dict[str, Question] = {}
+    questions: dict[str, Question] = {}
     for row in table.rows:
-        own = {name: table.text(row, at).strip() if at else "" for name, at in optional.items()}
-        name, wording = own["id"] or f"Q{len(found) + 1}", table.text(row, text).strip()
+        cells = {name: table.text(row, at).strip() if at else "" for name, at in optional.items()}
+        name, wording = cells["id"] or f"Q{len(questions) + 1}", table.text(row, text).strip()
         if not wording:
             raise table.error(row, "the question is empty.")
-        if key(name) in map(key, found):
+        if key(name) in map(key, questions):
             raise table.error(row, f"the id {name!r} is used twice.")
-        if (ordered := _TRUTHS.get(plain_code(own["ordinal"]))) is None:
-            raise table.error(row, f"ordinal is {own['ordinal']!r}, and must be yes or no.")
+        if (ordered := _TRUTHS.get(plain_code(cells["ordinal"]))) is None:
+            raise table.error(row, f"ordinal is {cells['ordinal']!r}, and must be yes or no.")
         ordered |= not {key(name), "all"}.isdisjoint(map(key, ordinal))
         options, codes, values = _options(table, row, ordered=ordered)
         try:
-            rule = parse_rule(own["asked_if"], {q.id: q.codes for q in found.values()})
+            rule = parse_rule(cells["asked_if"], {q.id: q.codes for q in questions.values()})
         except ValueError as error:
-            raise table.error(row, f"asked_if {own['asked_if'][:80]!r} {error}.") from None
-        found[name] = Question(Item(name, wording, options), codes, values, rule)
-    for name in (name for name in ordinal if key(name) not in {"all", *map(key, found)}):
-        raise unknown("question in --ordinal-questions", name, found)
-    return list(found.values())
+            raise table.error(row, f"asked_if {cells['asked_if'][:80]!r} {error}.") from None
+        questions[name] = Question(
+            Item(name, wording, options), codes, values, cells["asked_if"], rule
+        )
+    if strange := [name for name in ordinal if key(name) not in {"all", *map(key, questions)}]:
+        raise unknown("question in --ordinal-questions", strange[0], questions)
+    return list(questions.values())
+
+
+def as_table(questions: Sequence[Question]) -> pl.DataFrame:
+    rows = [
+        (q.id, q.item.question, list(q.item.options), list(q.codes), q.values.tolist(), q.asked_if)
+        for q in questions
+    ]
+    columns = ["id", "text", "options", "codes", "values", "asked_if"]
+    return pl.DataFrame(rows, columns, orient="row")
+
+
+def from_table(table: pl.DataFrame) -> list[Question]:
+    questions: list[Question] = []
+    for name, text, options, codes, values, asked_if in table.iter_rows():
+        rule = parse_rule(asked_if, {q.id: q.codes for q in questions})
+        item = Item(name, text, options)
+        questions.append(Question(item, tuple(codes), np.array(values), asked_if, rule))
+    return questions
 
 
 def _options(
@@ -83,18 +105,18 @@ def _options(
         for entry in entries
         if entry or not lettered
     ]
-    texts = tuple(own.get("text", "") for own in fields)
-    codes = tuple(plain_code(own.get("code", str(n))) for n, own in enumerate(fields, start=1))
+    texts = tuple(option.get("text", "") for option in fields)
+    codes = tuple(
+        plain_code(option.get("code", str(n))) for n, option in enumerate(fields, start=1)
+    )
     if not 2 <= len(texts) <= len(LETTERS):
         raise table.error(row, f"it needs 2 to {len(LETTERS)} options, and has {len(texts)}.")
     if not all(texts) or len(set(codes)) < len(codes) or len(set(texts)) < len(texts):
         raise table.error(row, "each option needs a text and a code of its own.")
     try:
-        values = np.array([float(own.get("value") or math.nan) for own in fields])
+        values = np.array([float(option.get("value") or math.nan) for option in fields])
     except ValueError as error:
         raise table.error(row, f"an option's value is no number ({error}).") from None
-    return (
-        texts,
-        codes,
-        np.arange(len(texts), dtype=float) if ordered and np.isnan(values).all() else values,
-    )
+    if ordered and np.isnan(values).all():
+        values = np.arange(len(texts), dtype=float)
+    return texts, codes, values

@@ -1,16 +1,17 @@
 """What people answered: a row for each person, or the shares of each group."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from measurand.core.errors import UsageError
 from measurand.files.frames import MISSING, Frame, one_spelling, plain_code, read_frame
+from measurand.files.sources import Source
 from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
+from measurand.stats.intervals import ratio_of_sums
 from measurand.studies.survey.questionnaire import Question
 from measurand.studies.survey.skip_rules import SKIPPED, Answers
 
@@ -22,42 +23,34 @@ LEAST_GROUP = 30
 EVERYONE = ("all", "total", "overall", "everyone")
 # Published shares may leave out those who gave no answer.
 LEAST_TOTAL = 0.8
-
-
-@dataclass(frozen=True)
-class People:
-    """`present` marks the questions that the file has.
-
-    People of one cluster were drawn together.
-    """
-
-    answers: Answers
-    weights: Floats
-    clusters: Answers
-    present: list[bool]
+# A row for each option. The population's group is null, and it alone has `low`, `high` and `n`.
+SHARES_SCHEMA: Mapping[str, type[pl.DataType]] = {
+    **dict.fromkeys(("group", "question", "code"), pl.String),
+    **dict.fromkeys(("share", "low", "high"), pl.Float64),
+    "n": pl.Int64,
+}
+Bounds = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
 class Reference:
-    """Shares go by question, and are NaN where nobody answered. `counts` are the population's."""
+    """A share is NaN where nobody answered. `people` are those whom the classifier may draw."""
 
     description: str
-    population: list[Floats]
-    counts: list[int]
-    groups: dict[str, list[Floats]]
-    people: People | None = None
-    too_small: list[str] = field(default_factory=list)
+    shares: pl.DataFrame
+    people: pl.DataFrame | None = None
+    small_groups: int = 0
 
 
 def read_reference(
-    path: Path, questions: Sequence[Question], by: str | None, weight: str | None, encoding: str
+    source: Source, questions: Sequence[Question], by: str | None, weight: str | None, encoding: str
 ) -> Reference:
     expected = [*(q.id for q in questions), "question", "group", *CODE, *SHARE]
-    frame = read_frame(path, expected, encoding=encoding)
+    frame = read_frame(source, expected, encoding=encoding)
     if not (frame.find("question") and frame.find(*CODE) and frame.find(*SHARE)):
         return _of_people(frame, questions, by, weight)
     if weight:
-        raise UsageError(f"{path} holds shares, so --weight-column has nothing to weigh.")
+        raise UsageError(f"{source} holds shares, so --weight-column has nothing to weigh.")
     return _of_shares(frame, questions, by)
 
 
@@ -66,23 +59,24 @@ def _positions(frame: Frame, column: str, question: Question, rows: pl.Series) -
     texts = frame.text(column)
     seen = {text: plain_code(text) for text in texts.filter(rows).unique()}
     by_code, by_text = (
-        dict.fromkeys(MISSING, SKIPPED) | {spelling: index for index, spelling in enumerate(own)}
-        for own in (question.codes, map(plain_code, question.item.options))
+        dict.fromkeys(MISSING, SKIPPED)
+        | {spelling: index for index, spelling in enumerate(spellings)}
+        for spellings in (question.codes, map(plain_code, question.item.options))
     )
     known = by_text | {code: index for code, index in by_code.items() if index != SKIPPED}
     if clashes := sorted(
         c for c in seen.values() if by_text.get(c, SKIPPED) not in (SKIPPED, known.get(c))
     ):
         # Options such as 0, 1 and 2 have the codes 1, 2 and 3.
-        fitting = [own for own in (by_code, by_text) if set(seen.values()) <= own.keys()]
+        fitting = [way for way in (by_code, by_text) if set(seen.values()) <= way.keys()]
         if len(fitting) != 1:
             raise UsageError(
                 f"{frame.header.path}: {clashes[0]!r} is the text of one option of {question.id}, "
                 "and the code of another. Give that question's options codes of their own."
             )
         known = fitting[0]
-    found = {text: known.get(code) for text, code in seen.items()}
-    positions = texts.replace_strict(found, default=None, return_dtype=pl.Int64)
+    indices = {text: known.get(code) for text, code in seen.items()}
+    positions = texts.replace_strict(indices, default=None, return_dtype=pl.Int64)
     codes = ", ".join(question.codes)
     frame.reject(positions.is_null() & rows, column, f"and the codes of {question.id} are {codes}")
     return positions.fill_null(SKIPPED).to_numpy()
@@ -128,7 +122,7 @@ def _of_people(
     def shares(rows: Answers) -> list[Floats]:
         return [_shares(q, answers[rows, n], weights[rows]) for n, q in enumerate(questions)]
 
-    groups, small = {}, []
+    groups, small = {}, 0
     if by:
         names = one_spelling(frame.text(column := frame.header.column(by))).alias("name")
         members = names.to_frame().with_row_index().filter(pl.col("name") != "")
@@ -136,12 +130,43 @@ def _of_people(
             if len(rows) >= LEAST_GROUP:
                 groups[f"{column} {name}"] = shares(np.array(rows))
             else:
-                small.append(name)
+                small += 1
     said = [f"{count:,} people", f"weighted by {weight}" if weight else "unweighted"]
-    said += [f"clustered by {cluster}"] if cluster else []
-    people = People(answers, weights, clusters.astype(np.int64), list(map(bool, columns)))
-    counts = (answers != SKIPPED).sum(axis=0).tolist()
-    return Reference(", ".join(said), shares(np.arange(count)), counts, groups, people, small)
+    if cluster:
+        said.append(f"clustered by {cluster}")
+    population, counts = shares(np.arange(count)), (answers != SKIPPED).sum(axis=0).tolist()
+    bounds = {
+        (question.id, index): _bounds(answers[:, n], index, weights, clusters)
+        for n, question in enumerate(questions)
+        for index, share in enumerate(population[n])
+        if 0 < share < 1
+    }
+    people = pl.DataFrame({"answers": answers, "weight": weights, "household": clusters})
+    return Reference(
+        ", ".join(said),
+        _as_table(questions, population, counts, groups, bounds),
+        _whole_sheets(people, questions, columns),
+        small,
+    )
+
+
+def _bounds(given: Answers, option: int, weights: Floats, clusters: Answers) -> Bounds:
+    totals = (np.bincount(clusters, weights * x) for x in (given == option, given != SKIPPED))
+    share = ratio_of_sums(*totals)
+    return share.low and max(share.low, 0.0), share.high and min(share.high, 1.0)
+
+
+def _whole_sheets(
+    people: pl.DataFrame, questions: Sequence[Question], columns: Sequence[str | None]
+) -> pl.DataFrame:
+    """Under other skip rules, or with blanks of their own, people would be known by those alone."""
+    answers, whole = people["answers"].to_numpy().copy(), people["weight"].to_numpy() > 0
+    for n, question in enumerate(questions):
+        asked = question.asked(answers)
+        answers[~asked, n] = SKIPPED
+        if columns[n]:
+            whole &= ~asked | (answers[:, n] != SKIPPED)
+    return people.with_columns(answers=answers).filter(whole)
 
 
 def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> Reference:
@@ -156,16 +181,18 @@ def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> R
     groups: dict[str, list[Floats]] = {name: [] for name in names.unique(maintain_order=True)}
     counts, code = [], frame.need(*CODE)
     for question in questions:
-        own = asked == key(question.id)
-        positions = _positions(frame, code, question, own)
+        of_question = asked == key(question.id)
+        positions = _positions(frame, code, question, of_question)
         again = (
-            ~pl.DataFrame([names.alias("group"), pl.Series("at", positions), own.alias("own")])
+            ~pl.DataFrame(
+                [names.alias("group"), pl.Series("at", positions), of_question.alias("of_question")]
+            )
             .to_struct()
             .is_first_distinct()
         )
-        frame.reject(own & again, code, f"which {question.id} already has in this group")
+        frame.reject(of_question & again, code, f"which {question.id} already has in this group")
         for name, shares in groups.items():
-            rows = (own & (names == name)).to_numpy()
+            rows = (of_question & (names == name)).to_numpy()
             total = amounts[rows].sum()
             if (
                 total
@@ -177,7 +204,7 @@ def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> R
                     "Give every option's."
                 )
             shares.append(_shares(question, positions[rows], amounts[rows]))
-        rows = (own & (names == whole)).to_numpy()
+        rows = (of_question & (names == whole)).to_numpy()
         # One n beside unequal shares is the question's, and not each option's.
         is_base = len(set(sizes[rows])) == 1 < len(set(amounts[rows]))
         counts.append(int(sizes[rows][: 1 if is_base else None].sum()))
@@ -186,4 +213,21 @@ def _of_shares(frame: Frame, questions: Sequence[Question], by: str | None) -> R
         raise UsageError(
             f"{frame.header.path} has none of the questions, such as {questions[0].id}."
         )
-    return Reference(f"the shares of {whole}", population, counts, groups)
+    return Reference(f"the shares of {whole}", _as_table(questions, population, counts, groups))
+
+
+def _as_table(
+    questions: Sequence[Question],
+    population: Sequence[Floats],
+    counts: Sequence[int],
+    groups: Mapping[str, Sequence[Floats]],
+    bounds: Mapping[tuple[str, int], Bounds] | None = None,
+) -> pl.DataFrame:
+    rows = []
+    for group, distributions in [(None, population), *groups.items()]:
+        for question, shares, n in zip(questions, distributions, counts, strict=True):
+            for index, share in enumerate(shares.tolist()):
+                low, high = (bounds or {}).get((question.id, index), (None, None))
+                precision = (low, high, n) if group is None else (None, None, None)
+                rows.append((group, question.id, question.codes[index], share, *precision))
+    return pl.DataFrame(rows, SHARES_SCHEMA, orient="row")

@@ -27,8 +27,8 @@ def parse_rule(text: str, earlier: Mapping[str, Sequence[str]]) -> Rule:
     if not text:
         return lambda answers: np.ones(len(answers), bool)
 
-    def respelled(found: re.Match[str]) -> str:
-        return found[0] if found[1] else "==" if found[0] == "=" else found[0].lower()
+    def respelled(token: re.Match[str]) -> str:
+        return token[0] if token[1] else "==" if token[0] == "=" else token[0].lower()
 
     text = re.sub(
         r"""(?i)("[^"]*"|'[^']*')|\b(?:and|or|not|in)\b|(?<![<>=!])=(?!=)""", respelled, text
@@ -61,7 +61,7 @@ def _comparison(
     name, other = (right, left) if flipped else (left, right)
     if not isinstance(name, ast.Name) or isinstance(test, ast.Is | ast.IsNot):
         raise SyntaxError
-    ids = [own.casefold() for own in earlier]
+    ids = [question.casefold() for question in earlier]
     if name.id.casefold() not in ids:
         raise ValueError(f"names {name.id}, which is not an earlier question")
     column = ids.index(name.id.casefold())
@@ -75,8 +75,9 @@ def _comparison(
             raise ValueError(f"orders {name.id}, which needs numbers on both sides") from None
         holds: Any = compare(limit, numbers) if flipped else compare(numbers, limit)
     else:
-        for code in (code for code in wanted if code not in codes):
-            raise ValueError(f"has the code {code}, and those of {name.id} are {', '.join(codes)}")
+        if strange := [code for code in wanted if code not in codes]:
+            known = ", ".join(codes)
+            raise ValueError(f"has the code {strange[0]}, and those of {name.id} are {known}")
         holds = np.isin(codes, wanted, invert=isinstance(test, ast.NotEq | ast.NotIn))
     by_answer = np.append(holds, False)
     return lambda answers: by_answer[answers[:, column]]
