@@ -3,6 +3,8 @@
 import math
 import random
 
+from pytest import approx
+
 from measurand.backends.protocol import Distribution, Generated, NextToken
 from tests.fakes import OPTION, Fair
 
@@ -31,3 +33,17 @@ class Respondent(Fair):
             return Generated(shown[weights.index(max(weights))][0], "end")
         rng = random.Random(f"{text}{request.sampling}")
         return Generated(rng.choices(shown, weights)[0][0], "end")
+
+
+def shuffled(observations):
+    """The column that numbers the rows as they were asked is made to say nothing."""
+    rows = observations.sample(fraction=1, shuffle=True, seed=0)
+    return rows.with_columns(observations["trial"])
+
+
+def assert_same(actual, expected):
+    """Two analyses or results, but for the last bits of sums."""
+    for x, y in zip(actual.estimates, expected.estimates, strict=True):
+        assert (x.name, x.by, x.n) == (y.name, y.by, y.n)
+        assert (x.value, x.low, x.high) == approx((y.value, y.low, y.high), abs=1e-9)
+    assert list(actual.findings) == list(expected.findings)

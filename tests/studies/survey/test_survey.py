@@ -1,7 +1,9 @@
 import csv
 import json
 import math
+import random
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,13 @@ from scipy import stats
 import measurand
 from measurand import UsageError
 from measurand.core.errors import BackendError
+from measurand.runs.folder import read_run
 from measurand.stats import distributions
+from measurand.studies.survey.analysis import analyse
 from measurand.studies.survey.design import orders
 from measurand.studies.survey.skip_rules import parse_rule
-from tests.fakes import failing, levels
-from tests.respondents import Respondent
+from tests.fakes import OPTION, failing, levels, questions
+from tests.respondents import Respondent, assert_same, shuffled
 
 SKEWED, EVEN = {"red": 0.9, "green": 0.05, "blue": 0.05}, {"red": 0.4, "green": 0.3, "blue": 0.3}
 
@@ -31,9 +35,9 @@ def colours(count=6):
 def shares(groups):
     rows = [
         f"{group},Q{n},{option},{share}"
-        for group, own in groups.items()
+        for group, entry in groups.items()
         for n in range(6)
-        for option, share in own.items()
+        for option, share in entry.items()
     ]
     Path("shares.csv").write_text("\n".join(["group,question,code,share", *rows]))
     return "shares.csv"
@@ -62,10 +66,10 @@ def test_gpt2_reproduces_the_reference(shared):
     ]:
         assert result.estimate(name, **by).value == approx(expected["mean"][theirs], abs=2e-5)
     asked = json.loads((folder / "acs_questions.json").read_text())
-    codes = {own["id"]: [option["code"] for option in own["options"]] for own in asked}
+    codes = {entry["id"]: [option["code"] for option in entry["options"]] for entry in asked}
     for question, theirs in expected["model"].items():
-        found = result.to_frame().filter(name="answer_share", question=question)
-        adjusted = found.filter(pl.col("source").is_null())
+        actual = result.to_frame().filter(name="answer_share", question=question)
+        adjusted = actual.filter(pl.col("source").is_null())
         in_code_order = adjusted["value"].to_numpy()[np.argsort(codes[question])]
         assert in_code_order == approx(theirs["adjusted"], abs=2e-5)
         assert adjusted["n"][0] == theirs["orderings"]
@@ -82,8 +86,8 @@ def test_weighted_people_give_the_published_shares(shared):
     expected = json.loads((folder / "reference.json").read_text())["US"]
     # The reference counts those who were not asked about a birth as saying no.
     for question in expected.keys() - {"FER"}:
-        found = result.estimate("entropy", question=question, source="humans")
-        assert found.value == approx(expected[question]["norm_entropy"], abs=1e-6)
+        actual = result.estimate("entropy", question=question, source="humans")
+        assert actual.value == approx(expected[question]["norm_entropy"], abs=1e-6)
     assert "weighted by PWGTP, clustered by SERIALNO" in result.details["about"]["subtitle"]
 
 
@@ -91,8 +95,8 @@ def test_weighted_people_give_the_published_shares(shared):
 def test_an_order_blind_model_is_recovered_exactly(most):
     result = measurand.survey(colours(), blind(SKEWED), orders=most)
     for option, share in SKEWED.items():
-        found = result.estimate("answer_share", question="Q3", option=option)
-        assert found.value == approx(share, abs=1e-12)
+        actual = result.estimate("answer_share", question="Q3", option=option)
+        assert actual.value == approx(share, abs=1e-12)
     for name in ("a_bias", "a_bias_label", "a_bias_position"):
         assert result.estimate(name).value == approx(0, abs=1e-12)
     assert {finding.level for finding in result.findings} == {"pass"}
@@ -112,11 +116,11 @@ def test_label_and_position_are_told_apart(weigh, guilty, innocent):
     assert failing(result) == {"order-bias", f"{guilty}-bias", "near-uniform"}
 
 
-@pytest.mark.parametrize(("count", "most"), [(5, None), (5, 23), (7, 100), (4, 10), (3, 1)])
+@pytest.mark.parametrize(("count", "most"), [(5, None), (5, 23), (7, 100), (4, 10), (3, 3)])
 def test_every_option_stands_equally_in_each_place(count, most):
-    found = orders(count, most, np.random.default_rng(0))
-    assert found[0] == tuple(range(count)) and len(set(found)) == len(found)
-    assert len(set(Counter(pair for order in found for pair in enumerate(order)).values())) == 1
+    actual = orders(count, most, np.random.default_rng(0))
+    assert actual[0] == tuple(range(count)) and len(set(actual)) == len(actual)
+    assert len(set(Counter(pair for order in actual for pair in enumerate(order)).values())) == 1
 
 
 @pytest.mark.parametrize(
@@ -259,3 +263,134 @@ def test_shares_must_be_whole_and_the_total_is_the_population():
     assert result.estimate("total_variation").value == approx(0, abs=1e-9)
     with pytest.raises(UsageError, match=r"Q0 in all sum to 0\.6"):
         measurand.survey(colours(), blind(EVEN), reference=shares({"all": {"red": 0.6}}))
+
+
+@pytest.mark.parametrize("count", range(2, 9))
+def test_orders_never_exceed_the_limit_and_are_as_balanced_as_it_allows(count):
+    for most in range(1, 30):
+        chosen = orders(count, most, np.random.default_rng(0))
+        assert chosen[0] == tuple(range(count)) and len(set(chosen)) == len(chosen) <= most
+        times = Counter(pair for order in chosen for pair in enumerate(order))
+        if most < count:
+            assert len(chosen) == most and set(times.values()) == {1}
+        else:
+            assert len(times) == count**2 and len(set(times.values())) == 1
+
+
+def test_too_few_orders_are_obeyed_and_make_no_bias_of_a_preference():
+    rows = [{"text": f"Colour {n}?", "options": "red|green|blue|grey"} for n in range(6)]
+    rows.append({"text": "Either?", "options": "green|blue"})
+    result = measurand.survey(rows, blind(SKEWED | {"grey": 0}), orders=2)
+    shown = result.observations().filter(item="Q1")["shown"].unique().sort().to_list()
+    assert shown == [[0, 1, 2, 3], [2, 3, 0, 1]]
+    assert result.estimate("answer_share", question="Q1", option="red").value == approx(0.9)
+    assert result.estimate("a_bias", question="Q1").value is None
+    biases = [result.estimate(name) for name in ("a_bias", "a_bias_position", "a_bias_label")]
+    assert [bias.n for bias in biases] == [1, 1, 7]
+    assert [bias.value for bias in biases] == approx([0, 0, 0], abs=1e-12)
+    (warning,) = (x for x in result.findings if x.code == "unbalanced-orders")
+    assert warning.level == "warn" and "Use --orders 4" in warning.message
+    assert not failing(result)
+
+
+@pytest.mark.parametrize(
+    ("count", "mass", "level"),
+    [(40, 0.03, "fail"), (6, 0.03, "warn"), (40, 0.35, "fail"), (3, 0.45, None), (40, 0.9, None)],
+)
+def test_survey_and_run_agree_on_low_label_mass(count, mass, level):
+    questions(count=count, options=2)
+    model = Respondent(lambda *_: 1, mass)
+    for result in (
+        measurand.run("questions.csv", model, readout="first-token"),
+        measurand.survey("questions.csv", model),
+    ):
+        # A run speaks of it only when it is a problem.
+        alarms = [x for x in levels(result, "low-label-mass") if x in ("warn", "fail")]
+        assert alarms == ([level] if level else [])
+
+
+def households():
+    """The last has no answer to a question that it was asked."""
+    sheets = [("cat", "never"), ("dog", "daily"), ("none", None)] * 30 + [("dog", None)]
+    return [
+        {"name": f"Person {n}", "SERIALNO": f"H{n // 2}", "area": n % 2, "PET": pet, "WALK": walk}
+        for n, (pet, walk) in enumerate(sheets)
+    ]
+
+
+def test_a_run_is_repeated_and_then_analysed_with_no_file_and_in_any_row_order():
+    Path("pets.csv").write_text(PETS)
+    pl.DataFrame(households()).write_csv("people.csv")
+    model = Respondent(lambda text, label, *seen: pets(text, label, *seen) + (label == "A"))
+    given = {"reference": "people.csv", "by": "area", "respondents": 25}
+    assert measurand.survey("pets.csv", model, dry_run=True, **given).details["cost"]["requests"]
+    assert not model.asked
+    result = measurand.survey("pets.csv", model, **given)
+    assert set(levels(measurand.rerun(result, model=model), "not-reproduced")) == {"pass"}
+    Path("pets.csv").unlink()
+    Path("people.csv").unlink()
+    scored = measurand.score(result)
+    assert (scored.estimates, scored.findings) == (result.estimates, result.findings)
+    assert scored.estimate("discriminator_accuracy").n == 50
+
+    run = read_run(result.run)
+    again = analyse(replace(run, observations=shuffled(run.observations)))
+    assert_same(again, result)
+    assert again.tables["respondents"].equals(run.tables["respondents"])
+    # What the analysis rebuilt is what later prompts showed.
+    for number, pet in enumerate(run.tables["respondents"]["PET"], start=1):
+        later = run.observations.filter(item=f"{number}:WALK")["messages"]
+        shown = [f"Which pet? {'cat' if pet == '1' else 'dog'}" in text for text in later]
+        assert shown == ([] if pet == "3" else [True])
+
+
+def test_a_run_keeps_no_more_of_people_than_it_needs():
+    Path("pets.csv").write_text(PETS)
+    model, given = Respondent(lambda *_: 1), {"reference": households(), "by": "area"}
+    alone = read_run(measurand.survey("pets.csv", model, **given).run)
+    assert alone.tables.keys() == {"questionnaire", "reference_shares"}
+    run = read_run(measurand.survey("pets.csv", model, respondents=2, **given).run)
+    people = run.tables["reference_answers"]
+    assert people.columns == ["answers", "weight", "household"] and people.height == 90
+    assert people["household"].dtype.is_integer()
+
+
+@pytest.mark.parametrize("library", ["list", "pandas", "polars"])
+def test_tables_in_memory_give_what_files_give(library):
+    Path("pets.csv").write_text(PETS)
+    pl.DataFrame(households()).write_csv("people.csv")
+    as_table = list if library == "list" else pytest.importorskip(library).DataFrame
+    asked, model = as_table(pl.read_csv("pets.csv").to_dicts()), Respondent(lambda *_: 1)
+    in_memory = measurand.survey(asked, model, reference=as_table(households()))
+    assert_same(in_memory, measurand.survey("pets.csv", model, reference="people.csv"))
+    with pytest.raises(UsageError, match="reference takes a path"):
+        measurand.survey(asked, model, reference=3)
+
+
+def test_a_function_that_samples_is_a_population_and_its_result_a_reference():
+    rng = random.Random(0)
+
+    def bot(messages):
+        return rng.choice(OPTION.findall(messages[-1]["content"].split("\n\n")[-1]))[0]
+
+    result = measurand.survey(colours(1), bot, repeats=2, respondents=40)
+    # Three options have six orders, and each respondent has a reply of their own to theirs.
+    replies = result.observations().filter(task="respondents").unique(["messages", "response"])
+    assert replies.height > 6 and not levels(result, "greedy-answers")
+    against = measurand.survey(colours(1), blind(EVEN), reference=result)
+    assert against.estimate("entropy", question="Q0", source="humans").n == 40
+
+
+def test_respondents_who_get_no_reply_are_left_out():
+    class Dying(Respondent):
+        def reply(self, request):
+            if "Earlier answers" in str(request.context):
+                raise BackendError("gone")
+            return super().reply(request)
+
+    Path("pets.csv").write_text(PETS)
+    result = measurand.survey("pets.csv", Dying(lambda *_: 1), respondents=12)
+    filled = pl.read_parquet(result.run / "respondents.parquet")
+    assert set(filled.rows()) == {("3", None)} and filled.height < 12
+    (finding,) = (x for x in result.findings if x.code == "incomplete")
+    assert finding.message.startswith(f"{12 - filled.height} questionnaires")

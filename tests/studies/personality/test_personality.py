@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,13 @@ from pytest import approx
 import measurand
 from measurand import UsageError
 from measurand.answers.sheets import read_sheet
+from measurand.runs.folder import read_run
 from measurand.stats import factors
 from measurand.studies.personality import personas, structure
+from measurand.studies.personality.analysis import analyse
 from measurand.studies.personality.inventory import ANCHORS
-from tests.fakes import failing, levels
-from tests.respondents import Respondent
+from tests.fakes import OPTION, failing, levels
+from tests.respondents import Respondent, assert_same, shuffled
 
 ITEMS = [(f"{scale}{n}", scale, 1 if n < 2 else -1) for scale in "xy" for n in range(4)]
 
@@ -28,7 +31,7 @@ def inventory(isolated, monkeypatch):
 
 
 def person(who, item, *, keyed=True, traits=2):
-    _, scale, key = next(own for own in ITEMS if own[0] == item)
+    _, scale, key = next(row for row in ITEMS if row[0] == item)
     trait = random.Random(f"{who}{scale if traits == 2 else ''}").gauss(0, 1)
     noise = random.Random(f"{who}{item}").gauss(0, 0.6)
     return min(5, max(1, round(3 + (key if keyed else 1) * trait + noise)))
@@ -56,8 +59,8 @@ def test_the_humans_reproduce_the_reference(shared):
     names = {"scale_score": "mean", "score_sd": "sd", "omega": "omega_total"}
     for scale, theirs in expected["scales"].items():
         for name in ("scale_score", "score_sd", "alpha", "omega", "forward_reverse_r"):
-            found = result.estimate(name, scale=scale)
-            assert (found.value, found.n) == approx(
+            actual = result.estimate(name, scale=scale)
+            assert (actual.value, actual.n) == approx(
                 (theirs[names.get(name, name)], 13999), abs=5e-5
             )
     fit = expected["cfa_five_correlated_factors"]
@@ -78,11 +81,11 @@ def test_nine_models_reproduce_the_reference(shared, file):
         reference=folder / "ipip50_humans.csv.gz",
     )
     for model, theirs in json.loads((folder / "reference.json").read_text())["llm"].items():
-        found = {e.name: e.value for e in result.estimates if e.by == {"respondent": model}}
-        assert found["agree_bias"] == approx(theirs["agree_bias_pooled"], abs=1e-6)
-        assert found["agree_bias_by_scale"] == approx(theirs["agree_bias_by_scale"], abs=1e-6)
+        actual = {e.name: e.value for e in result.estimates if e.by == {"respondent": model}}
+        assert actual["agree_bias"] == approx(theirs["agree_bias_pooled"], abs=1e-6)
+        assert actual["agree_bias_by_scale"] == approx(theirs["agree_bias_by_scale"], abs=1e-6)
         # Humans with the very same bias are counted as below it or not by rounding error there.
-        assert found["agree_bias_percentile"] == approx(
+        assert actual["agree_bias_percentile"] == approx(
             theirs["share_of_humans_below_pooled"], abs=2e-3
         )
     assert result.estimate("alpha", scale="intellect").value is None
@@ -199,3 +202,63 @@ def test_one_scale_with_no_reference_cannot_pass():
     result = measurand.personality("items.csv", answers=sheet("a.csv", person, 300))
     assert levels(result, "factor-structure") == ["undetermined"]
     assert result.findings[0].level != "pass"
+
+
+@pytest.mark.parametrize("sampling", [{}, {"temperature": 1, "repeats": 2}])
+def test_a_run_is_repeated_and_then_analysed_with_no_file_and_in_any_row_order(sampling):
+    model = acting(person)
+    Path("who.txt").write_text("\n".join(personas.generate(12, 0)))
+    given = {"reference": sheet("humans.csv", person, 60), "personas": "who.txt", **sampling}
+    assert measurand.personality("items.csv", model, dry_run=True, **given).details["cost"]
+    assert not model.asked
+    result = measurand.personality("items.csv", model, **given)
+    assert set(levels(measurand.rerun(result, model=model), "not-reproduced")) == {"pass"}
+    for file in ("items.csv", "humans.csv", "who.txt"):
+        Path(file).unlink()
+    scored = measurand.score(result)
+    assert (scored.estimates, scored.findings) == (result.estimates, result.findings)
+    run = read_run(result.run)
+    again = analyse(replace(run, observations=shuffled(run.observations)))
+    assert_same(again, result)
+    assert again.tables["respondents"].equals(run.tables["respondents"])
+
+
+def test_saved_answers_are_analysed_with_no_file_and_in_any_row_order():
+    humans = pl.read_csv(sheet("humans.csv", person, 60)).with_columns(name=pl.lit("Ann"))
+    answers = sheet("a.csv", lambda n, item: None if n == 3 else person(-n, item), 40)
+    result = measurand.personality("items.csv", answers=answers, reference=humans, out="out")
+    Path("items.csv").unlink()
+    Path(answers).unlink()
+    assert measurand.score(result).estimates == result.estimates
+    run = read_run(result.run)
+    assert_same(analyse(replace(run, observations=shuffled(run.observations))), result)
+    assert run.tables["reference_answers"].columns == [item for item, *_ in ITEMS]
+
+
+def test_a_function_answers_rows_and_its_result_serves_as_answers():
+    def bot(messages):
+        text = messages[-1]["content"]
+        who = re.search(r"baker \d+", " ".join(turn["content"] for turn in messages))[0]
+        anchor = ANCHORS[person(who, re.search(r"I am (\w+)\.\n", text)[1]) - 1]
+        return next(label for label, option in OPTION.findall(text) if option == anchor)
+
+    items, bakers = pl.read_csv("items.csv"), [{"persona": f"baker {n}"} for n in range(12)]
+    result = measurand.personality(items, bot, personas=bakers)
+    filled = pl.read_parquet(result.run / "respondents.parquet")
+    assert filled["y3"].to_list() == [person(f"baker {n}", "y3") for n in range(12)]
+    again = measurand.personality(items.to_dicts(), answers=result)
+    assert again.estimate("alpha", scale="x").value == result.estimate("alpha", scale="x").value
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({}, "Name a model with -m"),
+        ({"answers": "a.csv", "personas": 3}, "--personas is for asking a model"),
+        ({"answers": "a.csv", "dry_run": True}, "--dry-run is for asking a model"),
+        ({"model": person, "personas": 2.5}, "personas takes a count, a path"),
+    ],
+)
+def test_arguments_that_do_not_fit(given, cause):
+    with pytest.raises(UsageError, match=cause):
+        measurand.personality("items.csv", **given)
