@@ -21,7 +21,7 @@ from measurand.readouts.text import Text
 from measurand.runs.observations import tabulate
 from measurand.runs.responses import FACTORS
 from measurand.runs.runner import Trial
-from measurand.runs.samples import Sample, question_of, requests_of, task_and_time
+from measurand.runs.samples import Sample, sample_at, task_and_time
 from measurand.tasks.columns import QUESTION
 
 # Our names for the metrics that both tools have.
@@ -53,16 +53,19 @@ def read_graded(files: Sequence[Path], metric: str) -> tuple[pl.DataFrame, dict[
         name, filter_ = _choose(table, metric)
         graders[name if filter_ == "none" else f"{name},{filter_}"] = None
         seen = set()
-        for row, sample in table.originals.items():
-            if sample.get("filter", "none") != filter_:
+        for row, record in table.originals.items():
+            if record.get("filter", "none") != filter_:
                 continue
+            sample, score = sample_at(table, row), record.get(name)
+            if not (isinstance(score, int | float) and 0 <= score <= 1):
+                raise table.error(row, f"its {name} is {score!r}, which is not from 0 to 1.")
+            if sample.id in seen:
+                raise table.error(row, f"doc_id {sample.id} comes twice.")
+            seen.add(sample.id)
             try:
-                trial, reading = _observed(task, sample, sample[name])
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                raise table.error(row, f"no usable sample of lm-eval 0.4 ({error!r}).") from error
-            if trial.prompt.item.id in seen:
-                raise table.error(row, f"doc_id {trial.prompt.item.id} comes twice.")
-            seen.add(trial.prompt.item.id)
+                trial, reading = _observed(task, sample, score)
+            except (LookupError, TypeError) as error:
+                raise table.error(row, f"it has no filtered response ({error!r}).") from error
             trials.append(trial)
             readings.append(reading)
     setup = _setup(files[0]) | {"grading": f"lm-eval's {' and '.join(graders)}"}
@@ -72,10 +75,10 @@ def read_graded(files: Sequence[Path], metric: str) -> tuple[pl.DataFrame, dict[
 def _choose(table: Table, metric: str) -> tuple[str, str]:
     """A metric and a filter. Plain accuracy is the first of each that holds scores from 0 to 1."""
     offered = {
-        (name, sample.get("filter", "none")): None
-        for sample in table.originals.values()
-        for name in sample.get("metrics") or ("acc", "acc_norm", "exact_match")
-        if isinstance(sample.get(name), int | float) and name != "perplexity"
+        (name, record.get("filter", "none")): None
+        for record in table.originals.values()
+        for name in record.get("metrics") or ("acc", "acc_norm", "exact_match")
+        if isinstance(record.get(name), int | float) and name != "perplexity"
     }
     if not offered:
         raise UsageError(f"{table.path} has no metric that scores each item from 0 to 1.")
@@ -89,39 +92,32 @@ def _choose(table: Table, metric: str) -> tuple[str, str]:
 
 def _question(sample: Sample) -> str:
     """From the document if it can be, since the end of a prompt may be the same for every item."""
-    texts = {name: text for name, text in sample["doc"].items() if isinstance(text, str)}
+    texts = {name: text for name, text in sample.record["doc"].items() if isinstance(text, str)}
     if texts.keys() & set(QUESTION) or not texts:
-        return question_of(sample)
+        return sample.question
     return max(texts.values(), key=len)
 
 
 def _observed(task: str, sample: Sample, score: float) -> tuple[Trial, Reading]:
-    if not 0 <= score <= 1:
-        raise ValueError(f"the score {score} is not from 0 to 1")
-    requests, target = requests_of(sample), str(sample["target"]).strip()
-    fields = {"doc_hash": sample["doc_hash"]} if "doc_hash" in sample else {}
-    item = Item(str(sample["doc_id"]), _question(sample), fields=fields)
+    fields = {"doc_hash": sample.record["doc_hash"]} if "doc_hash" in sample.record else {}
+    item = Item(sample.id, _question(sample), fields=fields)
     reading = Reading(Status.ANSWERED, scores={"score": float(score)})
     readout: Readout = Text()
     labels: tuple[str, ...] = ()
-    if isinstance(requests[0]["arg_1"], str):
-        # Tasks with mutual information repeat each option after an empty context.
-        count = sum(bool(request["arg_0"]) for request in requests) or len(requests)
-        options = tuple(request["arg_1"].strip() for request in requests[:count])
-        logprobs = tuple(float(reply[0][0]) for reply in sample["resps"][:count])
-        names = [*map(str, range(count)), *options]
-        right = names.index(target) % count if target in names else None
-        item = replace(item, kind="choice", options=options, target=right)
+    if sample.candidates:
+        options = tuple(candidate.text.strip() for candidate in sample.candidates)
+        logprobs = tuple(reply.logprob for reply in sample.scored)
+        item = replace(item, kind="choice", options=options, target=sample.right_option)
         reading = replace(reading, position=best(logprobs), logprobs=logprobs)
         labels = options if all(map(_LABEL.fullmatch, options)) else ()
         readout = FirstToken() if labels else Likelihood()
     else:
-        item = replace(item, answers=(target,))
-        parsed = str(sample["filtered_resps"][0])
-        reading = replace(reading, parsed=parsed, response=str(sample["resps"][0][0]))
+        item = replace(item, answers=(sample.target,))
+        parsed = str(sample.record["filtered_resps"][0])
+        reading = replace(reading, parsed=parsed, response=str(sample.responses[0]))
         if parsed == "[invalid]":
             reading = replace(reading, status=Status.UNREADABLE, parsed=None)
-    prompt = Prompt(requests[0]["arg_0"], item, labels, tuple(range(len(item.options))))
+    prompt = Prompt(sample.prompt, item, labels, tuple(range(len(item.options))))
     return Trial(task, FACTORS, prompt, readout), reading
 
 

@@ -57,9 +57,9 @@ def read_responses(
 ) -> Responses:
     response = table.column(response_column) if response_column else table.find(RESPONSE)
     if response is None:
-        found = ", ".join(repr(name[:40]) for name in table.columns)
+        headings = ", ".join(repr(name[:40]) for name in table.columns)
         raise UsageError(
-            f"{table.path} has no response column among {found}. Name it with --response-column."
+            f"{table.path} has no response column among {headings}. Name it with --response-column."
         )
     columns = find_columns(table, settings, taken=response)
     model, first_token, finish = (
@@ -107,20 +107,20 @@ def _prompts(
     table: Table, columns: Columns, settings: Settings, first_token: Mapping[int, str]
 ) -> dict[int, Prompt]:
     written = {row: written_answers(table, row, columns.answer) for row in table.rows}
-    options, own_labels = {}, {}
+    options, stated_labels = {}, {}
     for row, cells in table.rows.items():
         has_options = any(cells.get(name) not in ("", "[]", [], None) for name in columns.options)
         texts, labels = row_options(table, row, columns.options) if has_options else ((), ())
-        options[row], own_labels[row] = texts, _labels(table, row, len(texts)) or labels
-    choices = {row for row in table.rows if options[row] or own_labels[row] or first_token[row]}
+        options[row], stated_labels[row] = texts, _labels(table, row, len(texts)) or labels
+    choices = {row for row in table.rows if options[row] or stated_labels[row] or first_token[row]}
     kinds = _kinds(table, settings, choices, written)
     written |= with_decimal_points(table, {r: written[r] for r in kinds if kinds[r] == "number"})
     grouped = groups_of(table, columns)
     letters = _letters([*first_token.values(), *(a[0] for a in written.values() if a)])
     keyed = {
         row: Keyed(
-            options[row] or ("",) * len(own_labels[row] or letters),
-            own_labels[row],
+            options[row] or ("",) * len(stated_labels[row] or letters),
+            stated_labels[row],
             written[row][0] if written[row] else "",
         )
         for row, kind in kinds.items()
@@ -144,7 +144,7 @@ def _prompts(
         if row in keyed:
             item = replace(item, kind="choice", options=keyed[row].options, target=right.get(row))
             # Under the kind "text", options are phrases to say, with no labels.
-            labels = own_labels[row] if any(own_labels[row]) else ()
+            labels = stated_labels[row] if any(stated_labels[row]) else ()
             labels = labels or (LETTERS[: len(item.options)] if kind == "choice" else ())
         else:
             answers = accepted_answers(table, row, written[row], kind)
@@ -167,7 +167,7 @@ def _labels(table: Table, row: int, options: int) -> tuple[str, ...]:
 
 def _letters(keys: Sequence[str]) -> tuple[str, ...]:
     """With neither options nor labels: A to D, or on to the last letter that the file uses."""
-    used = [found[1].upper() for text in keys if (found := LETTER.fullmatch(text))]
+    used = [match[1].upper() for text in keys if (match := LETTER.fullmatch(text))]
     return LETTERS[: LETTERS.index(max(["D", *used])) + 1]
 
 
