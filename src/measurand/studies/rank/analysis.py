@@ -1,13 +1,15 @@
 """A leaderboard's two rankings, how far its tasks disagree, and how far the order can move."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, decimal, some
-from measurand.core.records import Estimate, Finding, Level, Result
+from measurand.core.records import Analysis, Estimate, Finding, Level, Run
 from measurand.stats import rankings
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval
@@ -20,25 +22,58 @@ from measurand.studies.rank.columns import column_findings
 SHUFFLES = 200
 
 
-def analyse(
-    boards: Sequence[Board], *, ordinal: bool, epsilon: float, top: int | None, seed: int
-) -> Result:
-    labels: list[By] = [{"table": board.name} if len(boards) > 1 else {} for board in boards]
-    parts = [_one(b, by, ordinal, epsilon, top, seed) for b, by in zip(boards, labels, strict=True)]
-    estimates = [found for part in parts for found in part.estimates]
+def analyse(run: Run) -> Analysis:
+    manifest = run.manifest
+    boards = [_board(entry, run.observations) for entry in manifest["boards"]]
+    options = {name: manifest[name] for name in ("ordinal", "epsilon", "top", "seed")}
+    parts = [_of_board(b, {"table": b.name} if len(boards) > 1 else {}, **options) for b in boards]
+    estimates = [entry for part in parts for entry in part.estimates]
     for change in (witnesses.NOISE, witnesses.ADDED):
-        own = [part for part in parts if part.details["change"] == change]
-        points = np.array(
-            [[p.estimate(n).value for n in ("diversity", "sensitivity")] for p in own], float
-        )
-        if len(own) > 2:
+        values = [
+            {entry.name: entry.value for entry in part.estimates}
+            for part in parts
+            if part.details["change"] == change
+        ]
+        if len(values) > 2:
+            points = np.array([[x["diversity"], x["sensitivity"]] for x in values], float)
             together = correlation(*points[~np.isnan(points).any(axis=1)].T)
             estimates.append(estimate("trade_off_correlation", {"change": change}, together))
-    findings = tuple(found for part in parts for found in part.findings)
-    return Result("rank", tuple(estimates), findings, {"tables": [part.details for part in parts]})
+    findings = [finding for part in parts for finding in part.findings]
+    tables = [part.details for part in parts]
+    about = _about(boards, {table["ranked_by"] for table in tables}, manifest["epsilon"])
+    return Analysis(estimates, findings, {"tables": tables, "about": about})
 
 
-def _one(board: Board, by: By, ordinal: bool, epsilon: float, top: int | None, seed: int) -> Result:
+def _board(entry: Mapping[str, Any], cells: pl.DataFrame) -> Board:
+    models, tasks, cells = entry["models"], entry["tasks"], cells.filter(table=entry["name"])
+    rows, columns = (
+        cells[name].cast(pl.Enum(names)).to_physical().to_numpy()
+        for name, names in (("model", models), ("task", tasks))
+    )
+    scores = np.full((len(models), len(tasks)), np.nan)
+    scores[rows, columns] = cells["score"].to_numpy()
+    notes = [Finding(**note) for note in entry["notes"]]
+    return Board(entry["name"], models, tasks, scores, frozenset(entry["lower"]), notes)
+
+
+def _about(boards: Sequence[Board], ways: Collection[str], epsilon: float) -> dict[str, str]:
+    title, how = counted(len(boards), "leaderboard"), []
+    if len(boards) == 1:
+        (board,) = boards
+        title = f"The ranking of {board.name}"
+        how.append(f"{counted(len(board.models), 'model')} on {counted(len(board.tasks), 'task')}")
+    if "mean" in ways:
+        how.append(f"by mean, with label noise at epsilon {epsilon:g}")
+    if "wins" in ways:
+        how.append("by wins, with models added")
+    if negated := sorted({task for board in boards for task in board.lower}):
+        how.append(f"with {some(negated)} negated")
+    return {"title": title, "subtitle": "; ".join(how)}
+
+
+def _of_board(
+    board: Board, by: By, ordinal: bool, epsilon: float, top: int | None, seed: int
+) -> Analysis:
     rng, (m, n) = np.random.default_rng(seed), board.scores.shape
     notes, gaps = list(board.notes), int(np.isnan(board.scores).sum())
     if gaps:
@@ -53,7 +88,7 @@ def _one(board: Board, by: By, ordinal: bool, epsilon: float, top: int | None, s
         worst = witnesses.of_added_models(board, top, by, rng)
     else:
         worst = witnesses.of_label_noise(board, epsilon, by, rng)
-    diversities, said = _diversity(ranks(filled.T), by, rng)
+    diversities, diversity_finding = _diversity(ranks(filled.T), by, rng)
     # Every task once; then each left out in turn; then resamples.
     weights = np.vstack([np.ones(n), 1 - np.eye(n), rankings.resampled_tasks(n, rng)])
     totals = {} if gaps else {"mean": weights @ board.scores.T / weights.sum(axis=1, keepdims=True)}
@@ -77,10 +112,9 @@ def _one(board: Board, by: By, ordinal: bool, epsilon: float, top: int | None, s
         if way == "wins"
         else {"change": witnesses.NOISE, "epsilon": epsilon}
     )
-    return Result(
-        "rank",
+    return Analysis(
         (*diversities[:1], *worst.estimates, *diversities[1:], *standings, *left_out),
-        (*worst.findings, said, leader, *(replace(note, by=by) for note in notes)),
+        (*worst.findings, diversity_finding, leader, *(replace(note, by=by) for note in notes)),
         details,
     )
 
@@ -90,18 +124,19 @@ def _standings(
 ) -> Iterator[Estimate]:
     n = len(board.tasks)
     placed = {
-        way: (ranks(own[0]), *rankings.rank_ranges(own[n + 1 :])) for way, own in totals.items()
+        way: (ranks(weighted[0]), *rankings.rank_ranges(weighted[n + 1 :]))
+        for way, weighted in totals.items()
     }
     for model in order:
         about, count = (
             {**by, "model": board.models[model]},
             int((~np.isnan(board.scores[model])).sum()),
         )
-        for way, own in totals.items():
+        for way, weighted in totals.items():
             rank, low, high = (float(x[model]) for x in placed[way])
             yield Estimate(f"rank_by_{way}", about, rank, min(low, rank), max(high, rank), count)
             name = "mean_score" if way == "mean" else "win_share"
-            yield Estimate(name, about, float(own[0, model]), None, None, count)
+            yield Estimate(name, about, float(weighted[0, model]), None, None, count)
 
 
 def _diversity(
@@ -138,13 +173,16 @@ def _diversity(
 def _leader(board: Board, whole: Floats, without: Floats, draws: Floats, by: By) -> Finding:
     first = int(whole.argmin())
     kept = float((draws[:, first] == draws.min(axis=1)).mean())
-    needed = [t for t, own in zip(board.tasks, without, strict=True) if own[first] > own.min()]
+    needed = [
+        t for t, order in zip(board.tasks, without, strict=True) if order[first] > order.min()
+    ]
     tied = (whole == whole[first]).sum() > 1
     message = (
-        f"{board.models[first]} is {'joint ' * int(tied)}first, and stays so in {kept:.0%} of the "
-        f"resamples of {counted(len(board.tasks), 'task')}."
+        f"{board.models[first]} is {'joint first' if tied else 'first'}, and stays so in "
+        f"{kept:.0%} of the resamples of {counted(len(board.tasks), 'task')}."
     )
-    message += f" Leave out any one of these, and it is not: {some(needed)}." if needed else ""
-    has = int((~np.isnan(board.scores[first])).sum())
-    message += f" It has scores on {has} of them." if has < len(board.tasks) else ""
+    if needed:
+        message += f" Leave out any one of these, and it is not: {some(needed)}."
+    if (scored := int((~np.isnan(board.scores[first])).sum())) < len(board.tasks):
+        message += f" It has scores on {scored} of them."
     return Finding("leader", "warn" if needed or tied or kept < 1 - ALPHA else "pass", by, message)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from measurand.core.errors import UsageError
 from measurand.core.phrases import some
 from measurand.core.records import Finding
 from measurand.files.frames import MISSING, Frame, read_frame
-from measurand.files.sources import stem_of
+from measurand.files.sources import Source, stem_of
 from measurand.files.tables import key
 from measurand.stats.debiasing import Floats
 
@@ -52,7 +51,7 @@ def _check_size(name: str, models: int, tasks: int) -> None:
         )
 
 
-def _undressed(frame: Frame, column: str) -> Frame:
+def _bare_numbers(frame: Frame, column: str) -> Frame:
     """Papers write 85.3%, **85.3**, 85.3 ± 0.4, and a dash for no score."""
     texts = pl.col(column).str.replace(r"\s*(±|\+/-).*", "").str.strip_chars("*% ")
     texts = texts.str.replace("\u2212", "-").str.replace("^[-\u2013\u2014]+$", "")
@@ -60,12 +59,14 @@ def _undressed(frame: Frame, column: str) -> Frame:
 
 
 def _is_text(frame: Frame, column: str) -> bool:
-    texts = _undressed(frame, column).text(column)
+    texts = _bare_numbers(frame, column).text(column)
     texts = texts.filter(~texts.str.to_lowercase().is_in(MISSING))
     return bool(len(texts)) and not texts.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$").any()
 
 
-def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encoding: str) -> Board:
+def read_board(
+    path: Source, leave_out: Sequence[str], *, sheet: str | None, encoding: str
+) -> Board:
     """Columns in `leave_out` need not hold numbers."""
     frame = read_frame(path, (*MODEL, *TASK, *SCORE), sheet=sheet, encoding=encoding)
     columns, name = frame.header.columns, stem_of(path)
@@ -83,7 +84,7 @@ def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encod
         again = ~pl.DataFrame([models, tasks]).to_struct().is_first_distinct()
         frame.reject(again, task, "on which this model already has a score")
         return from_cells(
-            name, zip(models, tasks, _undressed(frame, score).numbers(score), strict=True)
+            name, zip(models, tasks, _bare_numbers(frame, score).numbers(score), strict=True)
         )
     frame.reject(~models.is_first_distinct(), model, "which is used twice")
     # A model card has a row for each task.
@@ -91,13 +92,15 @@ def read_board(path: Path, leave_out: Sequence[str], *, sheet: str | None, encod
     _check_size(name, *(reversed(size) if is_card else size))
     unwanted = set(map(key, leave_out))
     texts = [c for c in columns if c != model and key(c) not in unwanted and _is_text(frame, c)]
-    tasks_ = [c for c in columns if c != model and c not in texts]
-    scores = np.full((len(models), len(tasks_)), np.nan)
-    for index, column in enumerate(tasks_):
+    headings = [c for c in columns if c != model and c not in texts]
+    scores = np.full((len(models), len(headings)), np.nan)
+    for index, column in enumerate(headings):
         if key(column) not in unwanted:
-            scores[:, index] = _undressed(frame, column).numbers(column).to_numpy()
+            scores[:, index] = _bare_numbers(frame, column).numbers(column).to_numpy()
     rows = models.to_list()
-    board = Board(name, tasks_, rows, scores.T) if is_card else Board(name, rows, tasks_, scores)
+    board = (
+        Board(name, headings, rows, scores.T) if is_card else Board(name, rows, headings, scores)
+    )
     return (
         board.noted("left-out", f"Not tasks, as they hold text: {some(texts)}.") if texts else board
     )

@@ -26,7 +26,9 @@ LEAST_MODELS = 4
 def _originals(board: Board) -> list[int]:
     """For each column, the first that has the same scores."""
     firsts: dict[bytes, int] = {}
-    return [firsts.setdefault(own.tobytes(), index) for index, own in enumerate(board.scores.T)]
+    return [
+        firsts.setdefault(column.tobytes(), index) for index, column in enumerate(board.scores.T)
+    ]
 
 
 def without_copies(board: Board) -> Board:
@@ -81,10 +83,10 @@ def _derived(scores: Floats) -> list[bool]:
     if m < LEAST_MODELS or n < 3:
         return [False] * n
     room = np.minimum(
-        0.6 * np.array([_rounding(own) for own in scores.T]).max(), 0.02 * scores.std(axis=0)
+        0.6 * np.array([_rounding(column) for column in scores.T]).max(), 0.02 * scores.std(axis=0)
     )
     rest = scores.sum(axis=1, keepdims=True) - scores
-    errors = [np.sqrt(((own - scores) ** 2).mean(axis=0)) for own in (rest, rest / (n - 1))]
+    errors = [np.sqrt(((total - scores) ** 2).mean(axis=0)) for total in (rest, rest / (n - 1))]
     if m >= n + LEAST_MODELS and scores.any():
         # One inverse gives every column's regression on the others.
         products = scores.T @ scores
@@ -99,8 +101,10 @@ def _derived(scores: Floats) -> list[bool]:
 
 def _opposed(board: Board, filled: Floats) -> Iterator[str]:
     centred = ranks(filled.T) - (len(filled) + 1) / 2
-    for task, own, rest in zip(board.tasks, centred, centred.sum(axis=0) - centred, strict=True):
-        agreement = own @ rest / (np.linalg.norm(own) * np.linalg.norm(rest) or 1)
+    for task, task_ranks, rest in zip(
+        board.tasks, centred, centred.sum(axis=0) - centred, strict=True
+    ):
+        agreement = task_ranks @ rest / (np.linalg.norm(task_ranks) * np.linalg.norm(rest) or 1)
         named = _COST.search(task.replace("_", " ")) and task not in board.lower
         if agreement < (0 if named else OPPOSED if len(filled) > LEAST_MODELS else -2):
             yield task

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from measurand.analysis.sides import READOUTS
 from measurand.core.errors import UsageError, unknown
 from measurand.core.phrases import some
 from measurand.core.records import Finding
@@ -16,8 +17,6 @@ from measurand.runs import folder
 from measurand.runs.graded import LM_EVAL_METRICS
 from measurand.studies.rank.boards import Board, from_cells
 
-# Where a run has several, the first that every run of the task has.
-READOUTS = ("text", "first-token", "likelihood", "constrained")
 _LOWER = ("perplexity", "word_perplexity", "byte_perplexity", "bits_per_byte")
 
 
@@ -41,21 +40,21 @@ def is_results(path: Path) -> bool:
 
 def _lm_eval(path: Path) -> Mapping[str, Any] | None:
     try:
-        found = json.loads(read_text(path))
+        stored = json.loads(read_text(path))
     except (ValueError, RecursionError):
         return None
-    return found if isinstance(found, dict) and isinstance(found.get("results"), dict) else None
+    return stored if isinstance(stored, dict) and isinstance(stored.get("results"), dict) else None
 
 
 def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
-    if not (found := _lm_eval(path)):
+    if not (stored := _lm_eval(path)):
         raise UsageError(f"{path} is not a results file of lm-eval.")
-    model = found.get("model_name") or found.get("config", {}).get("model_args") or str(path)
+    model = stored.get("model_name") or stored.get("config", {}).get("model_args") or str(path)
     parents = {
-        task: group for group, tasks in found.get("group_subtasks", {}).items() for task in tasks
+        task: group for group, tasks in stored.get("group_subtasks", {}).items() for task in tasks
     }
-    scores = {task: _numbers(values) for task, values in found["results"].items()}
-    scores = {task: own for task, own in scores.items() if own}
+    scores = {task: _numbers(values) for task, values in stored["results"].items()}
+    scores = {task: numbers for task, numbers in scores.items() if numbers}
 
     def whole_of(task: str) -> str | None:
         """The highest group above it that has a score of its own."""
@@ -73,10 +72,10 @@ def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
         if metric == "accuracy":
             named = sorted(numbers, key=lambda name: name.partition(",")[0] != "acc")
         way = named[0] if named else ""
-        base, directions = way.partition(",")[0], found.get("higher_is_better", {}).get(task) or {}
+        base, directions = way.partition(",")[0], stored.get("higher_is_better", {}).get(task) or {}
         lower = directions.get(base, base not in _LOWER) is False
-        limit = found.get("config", {}).get("limit")
-        setup = found.get("n-shot", {}).get(task), bool(found.get("chat_template")), limit
+        limit = stored.get("config", {}).get("limit")
+        setup = stored.get("n-shot", {}).get(task), bool(stored.get("chat_template")), limit
         yield Cell(path, str(model), task, way, numbers.get(way, math.nan), setup, lower, whole)
 
 
@@ -96,19 +95,19 @@ def _of_run(path: Path, metric: str) -> Iterator[Cell]:
         raise UsageError(f"{path} was written by '{result.command}', and has no model's score.")
     if any(finding.code == "incomplete" for finding in result.findings):
         raise UsageError(f"{path} is incomplete. Repeat its command to finish it.")
-    for found in result.estimates:
-        extra = found.by.keys() - {"model", "task", "readout"}
+    for estimate in result.estimates:
+        extra = estimate.by.keys() - {"model", "task", "readout"}
         if (
-            found.name == metric
-            and found.value is not None
+            estimate.name == metric
+            and estimate.value is not None
             and extra <= {"subject"}
-            and "readout" in found.by
+            and "readout" in estimate.by
         ):
-            model, task, readout = (found.by[label] for label in ("model", "task", "readout"))
-            own = setup.get("shots_by_task", {}).get(task), setup["chat"], found.n
-            name, whole = (found.by["subject"], task) if extra else (task, None)
-            yield Cell(path, model, name, readout, found.value, own, metric in _LOWER, whole)
-    scored = {found.by.get("task") for found in result.estimates if found.name == metric}
+            model, task, readout = (estimate.by[label] for label in ("model", "task", "readout"))
+            facts = setup.get("shots_by_task", {}).get(task), setup["chat"], estimate.n
+            name, whole = (estimate.by["subject"], task) if extra else (task, None)
+            yield Cell(path, model, name, readout, estimate.value, facts, metric in _LOWER, whole)
+    scored = {estimate.by.get("task") for estimate in result.estimates if estimate.name == metric}
     for task in (task for task in setup["tasks"] if task not in scored):
         yield Cell(path, setup["model"], task, "", math.nan, ())
 
@@ -136,10 +135,10 @@ def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Boa
     """A lone benchmark, such as MMLU, is ranked by its subjects."""
     cells = []
     for path in paths:
-        own = list(_cells(path, metric))
-        if all(math.isnan(cell.score) for cell in own):
+        of_path = list(_cells(path, metric))
+        if all(math.isnan(cell.score) for cell in of_path):
             raise UsageError(f"{path} holds no run or lm-eval results with the metric {metric}.")
-        cells += own
+        cells += of_path
     wholes = {cell.task for cell in cells if not cell.part_of}
     by_parts = len(wholes) < 2 and any(cell.part_of for cell in cells)
     cells = [cell for cell in cells if bool(cell.part_of) == by_parts]
@@ -165,10 +164,10 @@ def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Boa
         f"{way} ({count})"
         for way, count in Counter(w for _, w in {(c.task, c.way) for c in cells} if w).most_common()
     ]
-    said = Finding(
+    metrics = Finding(
         "metrics", "pass", {}, f"The scores, with how many tasks have each: {some(ways)}."
     )
-    board = replace(board, lower=frozenset(c.task for c in cells if c.lower), notes=[said])
+    board = replace(board, lower=frozenset(c.task for c in cells if c.lower), notes=[metrics])
     setups = Counter(
         task for task, *_ in {(cell.task, cell.way, cell.setup) for cell in cells if cell.way}
     )

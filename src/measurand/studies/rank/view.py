@@ -1,14 +1,42 @@
-"""Charts of a leaderboard's stability, and of a benchmark's health."""
+"""The rankings with their ranges, and the trade-off between diversity and stability."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 from measurand.core.records import Result
-from measurand.report.figures import Chart, draw
+from measurand.report.default_view import BREAKDOWNS, MOST_SUMMARY_ROWS, by_labels, default_view
+from measurand.report.figures import Intervals, NamedPoints
+from measurand.report.view import Chart, Grid, View
 
-MOST_ROWS = 30
+MOST_CHARTED_MODELS = 30
+NOTES = {
+    "rank_by_wins": "Ranges are the central 95% of ranks when the tasks are resampled.",
+    "sensitivity": "Sensitivity is the share of pairs reversed, in the worst case that was found.",
+}
+DECIMALS = dict.fromkeys(("rank_by_mean", "rank_by_wins", "leader_worst_rank"), 1)
 
 
-def rank_charts(result: Result) -> Iterator[Chart]:
+def view(result: Result) -> View:
+    grids = by_labels(result, notes=NOTES, decimals=DECIMALS, breakdowns=(*BREAKDOWNS, "model"))
+    # The terminal has room for the leaders of one table.
+    summary = list(map(_leaders, grids)) if len(result.details["tables"]) == 1 else grids
+    return replace(
+        default_view(result, summary),
+        tables=grids,
+        charts=lambda _: _charts(result),
+        intervals="Intervals are 95%, and taken over tasks.",
+    )
+
+
+def _leaders(grid: Grid) -> Grid:
+    if "rank_by_wins" not in grid.columns or len(grid.cells) <= MOST_SUMMARY_ROWS:
+        return grid
+    title = f"The first {MOST_SUMMARY_ROWS} of {len(grid.cells):,} models"
+    return replace(grid, title=title, cells=dict(islice(grid.cells.items(), MOST_SUMMARY_ROWS)))
+
+
+def _charts(result: Result) -> Iterator[Chart]:
     tables = result.details["tables"]
     points: dict[str, dict[str, tuple[float, float]]] = {}
     for table in tables if len(tables) > 1 else ():
@@ -16,38 +44,15 @@ def rank_charts(result: Result) -> Iterator[Chart]:
         if x is not None and y is not None:
             points.setdefault(table["change"], {})[table["name"]] = x, y
     if points:
-        caption = (
-            "The more a benchmark's tasks disagree, the more an irrelevant change can reorder."
-        )
-        yield Chart(
-            "The trade-off", caption, draw().named_points(points, "diversity", "sensitivity")
-        )
+        caption = "The more a benchmark's tasks disagree, the more an irrelevant change reorders."
+        yield Chart("The trade-off", caption, NamedPoints(points, "diversity", "sensitivity"))
     for table in tables:
         name = f"rank_by_{table['ranked_by']}"
-        own = [
+        estimates = [
             e
             for e in result.estimates
             if e.name == name and e.by.get("table") in (None, table["name"])
         ]
-        ranks = {found.by["model"]: found for found in own[:MOST_ROWS]}
+        ranks = {estimate.by["model"]: estimate for estimate in estimates[:MOST_CHARTED_MODELS]}
         caption = f"{table['name']}: the first {len(ranks)}, as the tasks are resampled."
-        yield Chart("Ranks", caption, draw().intervals(list(ranks), {name: ranks}, percent=False))
-
-
-def health_charts(result: Result) -> Iterator[Chart]:
-    series: dict[str, dict[str, object]] = {}
-    for found in result.estimates:
-        if found.name == "key_share":
-            series.setdefault(found.by.get("source", "keys"), {})[found.by["position"]] = found
-    if series:
-        yield Chart(
-            "Items", "Where the right option stands.", draw().dots(series, None, percent=True)
-        )
-    series = {}
-    for found in result.estimates:
-        if found.name == "accuracy" and "run" in found.by and found.n:
-            series.setdefault(found.by.get("source", "all"), {})[found.by["run"]] = found
-    if series and len(series["all"]) <= MOST_ROWS:
-        yield Chart(
-            "Runs", "Accuracy, with 95% intervals.", draw().dots(series, None, percent=True)
-        )
+        yield Chart("Ranks", caption, Intervals(list(ranks), {name: ranks}, percent=False))

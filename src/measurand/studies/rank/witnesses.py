@@ -7,7 +7,7 @@ import numpy as np
 
 from measurand.analysis.estimates import By
 from measurand.core.phrases import counted, listed, some
-from measurand.core.records import Estimate, Finding, Level, Result
+from measurand.core.records import Analysis, Estimate, Finding, Level
 from measurand.stats import rankings, sensitivity
 from measurand.stats.sensitivity import Witness
 from measurand.studies.rank.boards import Board
@@ -18,26 +18,26 @@ WARN, FAIL = 0.05, 0.2
 NOISE, ADDED = "label noise", "added models"
 
 
-def _undefined(by: By, n: int, message: str) -> Result:
+def _undefined(by: By, n: int, message: str) -> Analysis:
     estimates = tuple(Estimate(name, by, None, None, None, n) for name in NAMES)
-    return Result("rank", estimates, (Finding("sensitivity", "undetermined", by, message),))
+    return Analysis(estimates, (Finding("sensitivity", "undetermined", by, message),))
 
 
-def of_label_noise(board: Board, epsilon: float, by: By, rng: np.random.Generator) -> Result:
+def of_label_noise(board: Board, epsilon: float, by: By, rng: np.random.Generator) -> Analysis:
     if np.ptp(board.scores.mean(axis=1)) <= rankings.TIE:
         return _undefined(by, len(board.models), "The models are all tied, so no pair can reverse.")
-    found = sensitivity.label_noise(board.scores, epsilon, rng)
-    changes = [{"weights": dict(zip(board.tasks, w.change.tolist(), strict=True))} for w in found]
+    worst = sensitivity.label_noise(board.scores, epsilon, rng)
+    changes = [{"weights": dict(zip(board.tasks, w.change.tolist(), strict=True))} for w in worst]
     causes = []
-    for witness in found:
+    for witness in worst:
         order = np.argsort(-witness.change, kind="stable")
         heavy = [f"{board.tasks[i]} by {witness.change[i]:.2g}" for i in order[:2]]
         rest = [f"the rest by {witness.change[order[2]]:.2g} or less"] if len(order) > 2 else []
         causes.append(f"With label noise that weighs {listed([*heavy, *rest])}")
-    return _result(found, board.models, changes, causes, "Label noise on single tasks", by)
+    return _described(worst, board.models, changes, causes, "Label noise on single tasks", by)
 
 
-def of_added_models(board: Board, top: int | None, by: By, rng: np.random.Generator) -> Result:
+def of_added_models(board: Board, top: int | None, by: By, rng: np.random.Generator) -> Analysis:
     wins, m = rankings.win_shares(board.scores), len(board.models)
     order = np.argsort(rankings.ranks(wins.mean(axis=1)), kind="stable")
     leaders, others = np.split(order, [top or max(2, m // 5)])
@@ -46,24 +46,24 @@ def of_added_models(board: Board, top: int | None, by: By, rng: np.random.Genera
     among = wins[np.ix_(leaders, leaders)]
     if np.ptp(among.sum(axis=1)) <= rankings.TIE:
         return _undefined(by, len(leaders), f"The first {len(leaders)} are all tied. Raise --top.")
-    found = sensitivity.added_models(among, wins[np.ix_(leaders, others)].T, rng)
-    added = [[board.models[i] for i in others[witness.change > 0]] for witness in found]
+    worst = sensitivity.added_models(among, wins[np.ix_(leaders, others)].T, rng)
+    added = [[board.models[i] for i in others[witness.change > 0]] for witness in worst]
     what = f"Adding lower models to the first {len(leaders)}, ranked among themselves,"
-    causes = [f"With {some(own, 3)} added" for own in added]
-    changes = [{"added": own} for own in added]
-    return _result(found, [board.models[i] for i in leaders], changes, causes, what, by)
+    causes = [f"With {some(names, 3)} added" for names in added]
+    changes = [{"added": names} for names in added]
+    return _described(worst, [board.models[i] for i in leaders], changes, causes, what, by)
 
 
-def _result(
-    found: Sequence[Witness],
+def _described(
+    worst: Sequence[Witness],
     models: Sequence[str],
     changes: Sequence[dict[str, Any]],
     causes: Sequence[str],
     what: str,
     by: By,
-) -> Result:
+) -> Analysis:
     estimates, details, words, m = [], {}, [], len(models)
-    for name, witness, change, cause in zip(NAMES, found, changes, causes, strict=True):
+    for name, witness, change, cause in zip(NAMES, worst, changes, causes, strict=True):
         value, bound, moves = witness.value, witness.bound, witness.after - witness.before
         mover = int(np.abs(moves).argmax())
         if name == "leader_worst_rank":
@@ -83,7 +83,7 @@ def _result(
             "words": words[-1],
             **change,
         }
-    pairs, _, leader = found
+    pairs, _, leader = worst
     if causes[1] == causes[2] and words[1] != words[2]:
         words[2] = words[2].replace(causes[2], "With the same change")
     message = (
@@ -91,17 +91,9 @@ def _result(
         f"{counted(m, 'model')} ({'exact' if pairs.exact else 'a lower bound'}). "
         f"{' '.join(dict.fromkeys(words[1:]))}"
     )
-    level: Level = (
-        "fail"
-        if pairs.value >= FAIL
-        else "warn"
-        if pairs.value >= WARN or leader.value > 0
-        else "pass"
-    )
-    message += " That is a worst case: report the tasks, and not the order alone." * (
-        level != "pass"
-    )
+    level: Level = "pass"
+    if pairs.value >= WARN or leader.value > 0:
+        level = "fail" if pairs.value >= FAIL else "warn"
+        message += " That is a worst case: report the tasks, and not the order alone."
     finding = Finding("sensitivity", level, by, message)
-    return Result(
-        "rank", tuple(estimates), (finding,), {"compared": list(models), "witnesses": details}
-    )
+    return Analysis(estimates, [finding], {"compared": list(models), "witnesses": details})

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from sklearn.impute import KNNImputer
 
 import measurand
 from measurand import UsageError
+from measurand.runs.folder import read_run
 from measurand.stats import rankings, sensitivity
+from measurand.studies.rank.analysis import analyse
 from tests.fakes import Fair, levels, questions
 
 TABLES = [
@@ -268,3 +271,34 @@ def test_a_model_card_is_turned_round_and_facts_are_pointed_out():
     assert values(measurand.rank("t.csv")) == clean
     result = measurand.rank(board(scores, **{"Params (B)": range(12), "Year": 2024}))
     assert levels(result, "not-tasks") == levels(result, "unequal-scales") == ["warn"]
+
+
+BOARD = {
+    "model": list("abcd"),
+    "x": [0.9, 0.5, 0.4, 0.1],
+    "y": [0.2, 0.8, None, 0.3],
+    "z": [3, 1, 2, 4],
+}
+
+
+def test_tables_in_memory_are_ranked_as_their_file_is():
+    (frame := pl.DataFrame(BOARD)).write_csv("board.csv")
+    expected = measurand.rank("board.csv", lower="z").estimates
+    for table in (frame, frame.to_pandas(), frame.to_dicts()):
+        assert measurand.rank(table, lower=["z"]).estimates == expected
+    tables = measurand.rank([frame, frame.head(3)]).details["tables"]
+    assert [(table["name"], table["models"]) for table in tables] == [("rows-1", 4), ("rows-2", 3)]
+    with pytest.raises(UsageError, match="sources takes a path, a Result, or rows"):
+        measurand.rank(7)
+
+
+def test_results_are_runs_and_cells_are_read_by_their_keys():
+    pl.DataFrame(BOARD).write_csv("runs.csv")
+    tasks, models = [questions(count=20), pl.read_csv(questions(count=20))[:10]], [Fair(1), Fair(0)]
+    models[1].name = "weak"
+    runs = [measurand.run(tasks, model, readout="text") for model in models]
+    result = measurand.rank(["runs.csv", *runs], out="ranked")
+    assert result.estimate("rank_by_mean", table="runs", model="weak").value == 2
+    stored = read_run(result.run)
+    shuffled = stored.observations.sample(fraction=1, shuffle=True, seed=0)
+    assert tuple(analyse(replace(stored, observations=shuffled)).estimates) == result.estimates
