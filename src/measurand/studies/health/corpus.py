@@ -23,18 +23,20 @@ def _format(path: Path) -> str:
 
 def corpus_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """The files to read, and those in the folders that have another format."""
-    found, known = dict[Path, bool](), (*TEXT, *LINES, ".parquet")
+    is_readable, formats = dict[Path, bool](), (*TEXT, *LINES, ".parquet")
     for path in paths:
         if not path.exists():
             raise UsageError(f"There is no file or folder {path}.")
         files = sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
-        found |= (own := {file: _format(file) in known for file in files})
-        if not any(own.values()):
+        is_readable |= {file: _format(file) in formats for file in files}
+        if not any(is_readable[file] for file in files):
             raise UsageError(
-                f"Cannot read {path} as a corpus. A file must end in one of {', '.join(known)}, "
+                f"Cannot read {path} as a corpus. A file must end in one of {', '.join(formats)}, "
                 f"and may add {', '.join(COMPRESSED)}."
             )
-    return [p for p in found if found[p]], [p for p in found if not found[p]]
+    return [p for p in is_readable if is_readable[p]], [
+        p for p in is_readable if not is_readable[p]
+    ]
 
 
 def pieces(path: Path, encoding: str) -> Iterator[str]:

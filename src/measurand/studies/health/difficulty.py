@@ -19,7 +19,7 @@ from measurand.stats.intervals import (
     mean_of_known,
 )
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
-from measurand.studies.health.responses import Responses
+from measurand.studies.health.answers import RunAnswers
 from measurand.studies.health.review import Review
 
 # A correlation over fewer runs is noise.
@@ -28,7 +28,7 @@ SUSPECTS = "likely wrong keys"
 
 
 def of_runs(
-    items: Sequence[Item], runs: Sequence[Responses], error_rate: float, seed: int
+    items: Sequence[Item], runs: Sequence[RunAnswers], error_rate: float, seed: int
 ) -> Review:
     scores = np.array([run.scores for run in runs])
     shared = ~np.isnan(scores).any(axis=0)
@@ -41,24 +41,24 @@ def of_runs(
         message = "Under two items have a score in every run. Use runs on the same items."
         review.findings.append(Finding("saturation", "undetermined", {}, message))
         return review
-    own, discrimination = scores[:, shared], np.full(len(items), np.nan)
+    complete, discrimination = scores[:, shared], np.full(len(items), np.nan)
     measured = {
         "difficulty": bounded_mean(difficulty[shared]),
-        "solved_by_all": bounded_mean((own > 0.5).all(axis=0)),
-        "solved_by_none": bounded_mean((own <= 0.5).all(axis=0)),
+        "solved_by_all": bounded_mean((complete > 0.5).all(axis=0)),
+        "solved_by_none": bounded_mean((complete <= 0.5).all(axis=0)),
     }
     if len(runs) >= LEAST_RUNS:
-        discrimination[shared] = item_rest_correlations(own)
+        discrimination[shared] = item_rest_correlations(complete)
         review.columns["discrimination"] = _by_item(items, discrimination)
     known = discrimination[~np.isnan(discrimination)]
     measured["discrimination"] = mean(known, within=(-1, 1))
     measured["negative_discrimination_rate"] = bounded_mean(known < 0)
     review.estimates += each(measured, {})
-    review.add(_saturation([run.name for run in runs], own, error_rate, seed))
+    review.add(_saturation([run.name for run in runs], complete, error_rate, seed))
     return review
 
 
-def _mismatches(runs: Sequence[Responses], shared: int) -> Iterator[Finding]:
+def _mismatches(runs: Sequence[RunAnswers], shared: int) -> Iterator[Finding]:
     counts = {run.name: int((~np.isnan(run.scores)).sum()) for run in runs}
     if shared < max(counts.values()):
         fewest = min(counts, key=counts.__getitem__)
@@ -104,7 +104,7 @@ def _saturation(names: Sequence[str], scores: Floats, error_rate: float, seed: i
     # Two-sided tests against the best, which was picked as the best: so allow for every pair.
     p_values = holm(
         [
-            *(paired_p_value(own, rng=rng) or 0 for own in leads),
+            *(paired_p_value(lead, rng=rng) or 0 for lead in leads),
             *[1.0] * ((len(names) - 1) * (len(names) - 2) // 2),
         ]
     )
@@ -128,7 +128,7 @@ def _saturation(names: Sequence[str], scores: Floats, error_rate: float, seed: i
     return review
 
 
-def wrong_keys(items: Sequence[Item], runs: Sequence[Responses]) -> Review:
+def wrong_keys(items: Sequence[Item], runs: Sequence[RunAnswers]) -> Review:
     """Rank items by how far one other answer leads the key, in a vote weighted by skill."""
     chance, weights = np.array([1 / len(i.options) if i.options else 0.01 for i in items]), []
     for run in runs:
@@ -136,16 +136,17 @@ def wrong_keys(items: Sequence[Item], runs: Sequence[Responses]) -> Review:
         even, accuracy = chance[known].mean(), (run.scores[known].sum() + 0.5) / (known.sum() + 1)
         skilled = (mean_difference(run.scores[known] - chance[known]).low or 0) > 0
         # The log odds that its answer adds, if its errors were spread evenly.
-        weights.append(max(0.0, np.log(accuracy / (1 - accuracy) * (1 - even) / even)) * skilled)
+        log_odds = np.log(accuracy / (1 - accuracy) * (1 - even) / even)
+        weights.append(max(0.0, log_odds) if skilled else 0.0)
     if not sum(weights):
         message = "No run is clearly above chance, so their answers say nothing about the keys."
         return Review(findings=[Finding("wrong-keys", "undetermined", {}, message)])
     leads, rivals = dict[str, float](), {}
-    for index, item in enumerate(items):
+    for item in items:
         tally = Counter[str]()
         for run, weight in zip(runs, weights, strict=True):
             tally.update(
-                {k: v * weight / sum(weights) for k, v in run.votes.get(index, {}).items()}
+                {k: v * weight / sum(weights) for k, v in run.votes.get(item.id, {}).items()}
             )
         if item.right_answer is None or item.kind not in KEYED:
             continue

@@ -36,16 +36,16 @@ def near_pairs(sets: Sequence[set[int]]) -> Iterator[tuple[int, int]]:
 
     Two such sets must share one of their rarest members, so only those are indexed.
     """
-    uses, holders = Counter(x for own in sets for x in own), dict[int, list[int]]()
-    for later, own in enumerate(sets):
-        rarest = sorted(own, key=lambda x: (uses[x], x))[
-            : len(own) - math.ceil(NEAR * len(own) - 1e-9) + 1
+    uses, holders = Counter(x for members in sets for x in members), dict[int, list[int]]()
+    for later, members in enumerate(sets):
+        rarest = sorted(members, key=lambda x: (uses[x], x))[
+            : len(members) - math.ceil(NEAR * len(members) - 1e-9) + 1
         ]
         for earlier in sorted(
             {index for x in rarest for index in holders.get(x, [])[-MOST_HOLDERS:]}
         ):
-            shared = len(own & sets[earlier])
-            if shared >= NEAR * (len(own) + len(sets[earlier]) - shared) - 1e-9:
+            shared = len(members & sets[earlier])
+            if shared >= NEAR * (len(members) + len(sets[earlier]) - shared) - 1e-9:
                 yield later, earlier
                 break
         for x in rarest:
@@ -112,7 +112,7 @@ def duplicates(items: Sequence[Item], other_split: Sequence[Item]) -> Review:
         what = f"repeat, or nearly repeat, one of the {count:,} of another split"
         checks.append(("split-overlap", "split_overlap_rate", leaked, what))
     review = Review()
-    for code, name, found, what in checks:
-        examples = [f"{item} ({other})" for item, other in found.items()]
-        review.add(flagged(code, name, items, found, what, examples))
+    for code, name, repeats, what in checks:
+        examples = [f"{item} ({other})" for item, other in repeats.items()]
+        review.add(flagged(code, name, items, repeats, what, examples))
     return review

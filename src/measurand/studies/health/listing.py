@@ -28,9 +28,9 @@ def lists(items: Sequence[Item], review: Review) -> dict[str, list[dict[str, Any
                 "right_answer": shortened(by_id[id_].right_answer or ""),
                 headings.get(flaw, "options" if "options" in flaw else "repeats"): shortened(note),
             }
-            for id_, note in list(found.items())[:MOST_LISTED]
+            for id_, note in list(flags.items())[:MOST_LISTED]
         ]
-        for flaw, found in review.flags.items()
+        for flaw, flags in review.flags.items()
     }
 
 
@@ -41,14 +41,14 @@ def table(items: Sequence[Item], review: Review) -> pl.DataFrame:
         "options": ["\n".join(map("{}. {}".format, LETTERS, item.options)) for item in items],
         "right_answer": [item.right_answer for item in items],
     }
-    for flaw, found in review.flags.items():
-        if found:
+    for flaw, flags in review.flags.items():
+        if flags:
             texts["suggested" if flaw == SUSPECTS else flaw] = [
-                found.get(item.id) for item in items
+                flags.get(item.id) for item in items
             ]
     rows = pl.DataFrame(texts, dict.fromkeys(texts, pl.String)).with_columns(
-        pl.Series(name, [own.get(item.id) for item in items], pl.Float64)
-        for name, own in review.columns.items()
+        pl.Series(name, [values.get(item.id) for item in items], pl.Float64)
+        for name, values in review.columns.items()
     )
     by_suspicion = "suspicion" in rows
     return (

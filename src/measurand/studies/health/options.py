@@ -33,7 +33,8 @@ def option_flaws(items: Sequence[Item]) -> Review:
         # Where every item has the same options, such as no and yes, they are classes.
         classes = len({item.options for item in keyed}) == 1
         checks = [_positions(keyed, review, classes)]
-        checks += [] if classes else [_lengths(keyed, review)]
+        if not classes:
+            checks.append(_lengths(keyed, review))
         review.findings += conclude(checks, TOLERANCES)
     return review
 
@@ -51,8 +52,8 @@ def _positions(items: Sequence[Item], review: Review, classes: bool) -> Check:
         ]
         opening = f"The key is {label} in {here.mean():.1%} of the items, "
 
-        def say(found: Interval, opening: str = opening) -> str:
-            return f"{opening}{points(found)} from an even share."
+        def say(interval: Interval, opening: str = opening) -> str:
+            return f"{opening}{points(interval)} from an even share."
 
         sizes.append(change(here - even, say))
     if classes:
@@ -78,8 +79,8 @@ def _lengths(items: Sequence[Item], review: Review) -> Check:
         review.estimates.append(estimate(f"{name}_option_accuracy", {}, bounded_mean(right)))
         opening = f"Picking the {name} option scores {np.mean(right):.1%}, "
 
-        def say(found: Interval, opening: str = opening) -> str:
-            return f"{opening}{points(found)} from chance."
+        def say(interval: Interval, opening: str = opening) -> str:
+            return f"{opening}{points(interval)} from chance."
 
         sizes.append(change(right - chance, say))
     review.estimates.append(

@@ -47,10 +47,10 @@ def squeezed(text: str) -> Bytes:
 def _hashes(text: Bytes) -> NDArray[np.uint64]:
     """Of the runs that start at each multiple of the stride."""
     words = np.frombuffer(text[: len(text) // STRIDE * STRIDE].tobytes(), "<u8")
-    found = np.zeros(max(0, len(words) - len(_MIXERS) + 1), np.uint64)
+    hashes = np.zeros(max(0, len(words) - len(_MIXERS) + 1), np.uint64)
     for at, mixer in enumerate(_MIXERS):
-        found = (found ^ (found >> np.uint64(29)) ^ words[at : at + len(found)]) * mixer
-    return found
+        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[at : at + len(hashes)]) * mixer
+    return hashes
 
 
 def _texts_of(item: Item) -> tuple[bytes, ...]:
@@ -81,8 +81,8 @@ class Index:
         self._keys, which = np.unique(hashes[starts], return_inverse=True)
         new = (np.diff(which, prepend=-1) != 0) | (np.diff(self._owners[starts], prepend=-1) != 0)
         # A run that two items share is a template's or a passage's, and shows neither of them.
-        own = np.bincount(which, new)[which] == 1
-        self._starts, self._which = starts[own], which[own]
+        unshared = np.bincount(which, new)[which] == 1
+        self._starts, self._which = starts[unshared], which[unshared]
         # Most runs of a corpus stop at this table, and are never searched for.
         self._filter = np.zeros(2**FILTER_BITS, bool)
         self._filter[self._keys >> np.uint64(64 - FILTER_BITS)] = True
@@ -129,6 +129,6 @@ class Index:
 
     def sources(self) -> NDArray[np.int32]:
         """A file that holds some of each item, or -1."""
-        found = np.full(self._count, -1, np.int32)
-        np.maximum.at(found, self._owners[self._starts], self._seen_in[self._which])
-        return np.asarray(found[self._of_item])
+        files = np.full(self._count, -1, np.int32)
+        np.maximum.at(files, self._owners[self._starts], self._seen_in[self._which])
+        return np.asarray(files[self._of_item])

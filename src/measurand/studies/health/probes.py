@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from measurand.analysis.checks import Check, Size, conclude
-from measurand.analysis.choices import Asking, listing
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, decimal, percent, points
 from measurand.core.records import Finding, Item, Level, Prompt
 from measurand.prompts.labels import refer_to_each_other
 from measurand.readouts.perplexity import Perplexity
 from measurand.runs.runner import Trial, factors_of
+from measurand.session.questions import Questioner, listing
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean, mean_difference
 from measurand.stats.risk import auc
@@ -37,13 +37,13 @@ _NUMERIC = re.compile(r"\W*\d")
 
 def blocks(task: Task, size: int, seed: int) -> list[Sequence[Item]]:
     """About `size` items, as random runs of neighbours."""
-    found = [
+    neighbours = [
         s.items[at : at + BLOCK] for s in task.subtasks for at in range(0, len(s.items), BLOCK)
     ]
-    return random.Random(seed).sample(found, min(len(found), -(-size // BLOCK)))
+    return random.Random(seed).sample(neighbours, min(len(neighbours), -(-size // BLOCK)))
 
 
-def choice_trials(items: Sequence[Item], asking: Asking, seed: int) -> Iterator[Trial]:
+def choice_trials(items: Sequence[Item], questioner: Questioner, seed: int) -> Iterator[Trial]:
     """Each in one random rotation, so that a favourite letter scores chance on any keys."""
     for item in items:
         if item.target is not None and not refer_to_each_other(item.options):
@@ -52,7 +52,7 @@ def choice_trials(items: Sequence[Item], asking: Asking, seed: int) -> Iterator[
             order = [(place + turn) % count for place in range(count)]
             for task, question in ((HIDDEN, "(not shown)"), (SHOWN, item.question)):
                 text = f"Question: {question}\n{listing(item, order)}\nAnswer:"
-                yield from asking.trials(task, item, text, order)
+                yield from questioner.trials(task, item, text, order)
 
 
 def _written(item: Item) -> str:
@@ -75,23 +75,17 @@ def text_trials(
     def orders(parts: Sequence[str]) -> list[Sequence[str]]:
         return [parts, *(rng.sample(parts, len(parts)) for _ in range(SHUFFLES))]
 
-    for block in ([as_published(item) for item in own] for own in chosen):
-        for number, texts in enumerate(
-            orders(list(map(_written, block))) if len(block) > 1 else ()
-        ):
-            yield _document(ITEM_ORDER, block[0].id, "\n\n".join(texts), number)
+    for block in (list(map(as_published, block)) for block in chosen):
+        if len(block) > 1:
+            for number, texts in enumerate(orders(list(map(_written, block)))):
+                yield _document(ITEM_ORDER, block[0].id, "\n\n".join(texts), number)
         for item in block:
             yield _document(ALONE, item.id, _written(item))
             # Numbers are listed in order, and "all of the above" last, whoever wrote them.
-            if (
-                item.options
-                and not refer_to_each_other(item.options)
-                and not all(map(_NUMERIC.match, item.options))
-            ):
+            if not (all(map(_NUMERIC.match, item.options)) or refer_to_each_other(item.options)):
                 for number, texts in enumerate(orders(item.options)):
-                    yield _document(
-                        OPTION_ORDER, item.id, _written(replace(item, options=tuple(texts))), number
-                    )
+                    text = _written(replace(item, options=tuple(texts)))
+                    yield _document(OPTION_ORDER, item.id, text, number)
     for item in rng.sample(other_split, min(len(other_split), sum(map(len, chosen)))):
         yield _document(OTHER, item.id, _written(as_published(item)))
 
@@ -99,17 +93,19 @@ def text_trials(
 def options_only(table: pl.DataFrame, by: By) -> Review:
     rows = table.filter(pl.col("score").is_not_null(), task=HIDDEN)
     right, chance = rows["score"].to_numpy(), 1 / rows["options"].list.len().to_numpy()
-    found = bounded_mean(right)
+    accuracy = bounded_mean(right)
 
     def gain(alpha: float) -> Interval:
         # Only a gain is a flaw. Replies with no answer can put a model below chance.
-        own = mean_difference(right - chance, alpha=alpha)
-        value, low, high = (x and max(x, 0.0) for x in (own.value, own.low, own.high))
-        return Interval(value, low, high, own.n)
+        above = mean_difference(right - chance, alpha=alpha)
+        value, low, high = (x and max(x, 0.0) for x in (above.value, above.low, above.high))
+        return Interval(value, low, high, above.n)
 
     def say(_: Interval) -> str:
         apart = points(mean_difference(right - chance))
-        return f"With the question hidden, the model scores {percent(found)}, {apart} from chance."
+        return (
+            f"With the question hidden, the model scores {percent(accuracy)}, {apart} from chance."
+        )
 
     check = Check(
         "options-only",
@@ -117,7 +113,7 @@ def options_only(table: pl.DataFrame, by: By) -> Review:
         [Size(gain, say)],
         "The options give answers away, or the model has seen them.",
     )
-    return Review([estimate("options_only_accuracy", by, found)], conclude([check], TOLERANCES))
+    return Review([estimate("options_only_accuracy", by, accuracy)], conclude([check], TOLERANCES))
 
 
 def permutation_p_value(logprobs: Floats, rng: np.random.Generator) -> float:
@@ -126,19 +122,26 @@ def permutation_p_value(logprobs: Floats, rng: np.random.Generator) -> float:
     How often a random pick from each block is as likely.
     """
     totals = np.zeros(DRAWS)
-    for own in logprobs - logprobs[:, :1]:
-        totals += own[rng.integers(len(own), size=DRAWS)]
+    for block in logprobs - logprobs[:, :1]:
+        totals += block[rng.integers(len(block), size=DRAWS)]
     # The same text, computed in another batch, differs in its last digits.
     return float(1 + (totals >= -1e-3).sum()) / (1 + DRAWS)
+
+
+def _by_item_and_order(rows: pl.DataFrame) -> Floats:
+    """Log probabilities as [items, orders], with NaN for a text that has none."""
+    places = {item: place for place, item in enumerate(rows["item"].unique(maintain_order=True))}
+    logprobs = np.full((len(places), 1 + SHUFFLES), np.nan)
+    for item, order, value in rows.select("item", "order", pl.col("logprobs").list.first()).rows():
+        logprobs[places[item], order] = value
+    return logprobs
 
 
 def order_preference(table: pl.DataFrame, by: By, seed: int) -> Review:
     review, rng = Review(), np.random.default_rng(seed)
     tests = [task for task in (ITEM_ORDER, OPTION_ORDER) if task in table["task"]]
     for task in tests:
-        logprobs = (
-            table.filter(task=task)["logprobs"].list.first().to_numpy().reshape(-1, 1 + SHUFFLES)
-        )
+        logprobs = _by_item_and_order(table.filter(task=task))
         logprobs, about = logprobs[~np.isnan(logprobs).any(axis=1)], {**by, "test": task}
         if not (n := len(logprobs)):
             continue
@@ -174,20 +177,20 @@ def order_preference(table: pl.DataFrame, by: By, seed: int) -> Review:
 
 
 def min_k(table: pl.DataFrame, by: By) -> Review:
-    own, other = (table.filter(task=task).drop_nulls("min_k") for task in (ALONE, OTHER))
-    if not own.height:
+    sample, other = (table.filter(task=task).drop_nulls("min_k") for task in (ALONE, OTHER))
+    if not sample.height:
         return Review()
-    found = mean(own["min_k"].to_numpy())
+    score = mean(sample["min_k"].to_numpy())
     review = Review(
-        [estimate("min_k", by, found)],
-        columns={"min_k": dict(own.select("item", "min_k").iter_rows())},
+        [estimate("min_k", by, score)],
+        columns={"min_k": dict(sample.select("item", "min_k").iter_rows())},
     )
     message = (
         "The least likely 20% of an item's tokens have a mean log probability of "
-        f"{decimal(found, 2)}. "
+        f"{decimal(score, 2)}. "
     )
     if other.height:
-        both = pl.concat([own, other])
+        both = pl.concat([sample, other])
         apart = auc(both["min_k"].to_numpy(), (both["task"] == ALONE).cast(float).to_numpy())
         theirs = mean(other["min_k"].to_numpy())
         review.estimates += [

@@ -37,18 +37,14 @@ def flagged(
     code: str,
     name: str,
     items: Sequence[Item],
-    found: dict[str, str],
+    flags: dict[str, str],
     what: str,
     examples: Sequence[str] = (),
 ) -> Review:
-    share = bounded_mean([item.id in found for item in items])
-    level: Level = (
-        "fail"
-        if len(found) > MOST * len(items) and code not in MILD
-        else "warn"
-        if found
-        else "pass"
-    )
-    message = f"{len(found):,} of {counted(len(items), 'item')} {what}"
-    message += f": {some(examples or list(found), 3)}." if found else "."
-    return Review([estimate(name, {}, share)], [Finding(code, level, {}, message)], {code: found})
+    share = bounded_mean([item.id in flags for item in items])
+    level: Level = "warn" if flags else "pass"
+    if len(flags) > MOST * len(items) and code not in MILD:
+        level = "fail"
+    message = f"{len(flags):,} of {counted(len(items), 'item')} {what}"
+    message += f": {some(examples or list(flags), 3)}." if flags else "."
+    return Review([estimate(name, {}, share)], [Finding(code, level, {}, message)], {code: flags})

@@ -1,6 +1,8 @@
 import csv
 import json
 import random
+import shutil
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -14,6 +16,8 @@ import measurand
 from measurand import Item, Subtask, Task, UsageError
 from measurand.backends.protocol import Rolled, Rolling
 from measurand.cli import app
+from measurand.runs.folder import read_run
+from measurand.studies.health.analysis import analyse
 from measurand.studies.health.difficulty import item_rest_correlations
 from measurand.studies.health.duplicates import near_pairs
 from measurand.tasks import load_task
@@ -246,3 +250,99 @@ def test_a_correction_can_name_an_option_that_is_a_letter_and_must_fit_its_kind(
     assert corrected([("a", "A. B")], blood, AlwaysA()).estimate("accuracy_corrected").value == 1
     with pytest.raises(UsageError, match="must be a number"):
         corrected([("a", "many")], [Item("a", "1+2?", answers=("2",), kind="number")], Fair())
+
+
+class Memorises(Fair):
+    """Gives each text a log probability of its own."""
+
+    def reply(self, request):
+        if not isinstance(request, Rolling):
+            return super().reply(request)
+        return Rolled(-1 - 9 * random.Random(repr(request)).random(), 5, 0, 0)
+
+
+@pytest.fixture
+def everything():
+    """The arguments of a call with runs and a corpus."""
+    stems = [random.Random(n).randbytes(40).hex() for n in range(20)]
+    rows = pl.read_csv(questions(count=20)).with_columns(question=pl.Series(stems))
+    rows.write_csv("q.csv")
+    Path("c.txt").write_text(" ".join(rows["question"][:5]))
+    return {"runs": runs_of("q.csv", [Fair(0.9), Fair(0.6)]), "corpus": "c.txt"}
+
+
+def test_a_dry_run_prices_both_kinds_of_probe_and_reads_no_corpus():
+    Path("c.txt.gz").write_text("It fails when it is read.")
+    model = Memorises()
+    plan = measurand.health(questions(count=10), model, corpus="c.txt.gz", dry_run=True)
+    assert not model.asked and not Path("runs").exists()
+    work = measurand.health("questions.csv", model).details["work"]
+    assert {type(request) is Rolling for request in model.asked} == {True, False}
+    assert plan.details["cost"]["requests"] == work["requests"] == len(model.asked)
+    assert measurand.health("questions.csv", dry_run=True).details["prompts"]
+
+
+def test_a_folder_is_repeated_and_scored_without_its_inputs(everything):
+    result = measurand.health("q.csv", Memorises(), readout="first-token", out="h", **everything)
+    assert result.estimate("overlap_rate").value == 0.25
+    assert "c.txt" not in read_run(result.run).manifest["files"]
+    again = measurand.rerun(result, model=Memorises())
+    assert {finding.level for finding in again.findings} == {"pass"}
+    assert measurand.score(again).estimates == result.estimates
+    Path("q.csv").unlink(), Path("c.txt").unlink(), shutil.rmtree("runs")
+    scored = measurand.score(result)
+    assert (scored.estimates, scored.findings) == (result.estimates, result.findings)
+
+
+def test_rows_are_read_by_their_keys(everything):
+    result = measurand.health("q.csv", Memorises(), out="h", **everything)
+    stored = read_run(result.run)
+
+    def shuffled(table):
+        return table.sample(fraction=1, shuffle=True, seed=0)
+
+    tables = {name: shuffled(table) for name, table in stored.tables.items()}
+    observations = shuffled(stored.observations)
+    again = analyse(replace(stored, observations=observations, tables=tables))
+    assert tuple(again.estimates) == result.estimates
+    # Nor does it matter which of a text's orders was asked first.
+    observations = observations.with_columns(trial=pl.int_range(pl.len()))
+    again = analyse(replace(stored, observations=observations))
+    before, after = (
+        [e.value for e in x.estimates if e.name == "published_order_gain"] for x in (result, again)
+    )
+    assert len(before) == 2 and after == approx(before)
+
+
+def test_rows_results_and_a_function_stand_for_files_folders_and_a_model():
+    rows = pl.read_csv(questions(count=20))
+    run = measurand.run(rows, Fair(knows=1))
+    result = measurand.health(rows, lambda _: "A", runs=run, other_split=rows.head(5).to_pandas())
+    assert result.estimate("accuracy", run="fake").value == 1
+    assert result.estimate("options_only_accuracy").n == 20
+    assert result.estimate("split_overlap_rate").value == 0.25
+    assert levels(result, "order-memorised") == ["undetermined"]
+
+
+def test_options_may_be_a_list():
+    items = [Item(str(n), f"Q{n % 9}?", options=["a", "b"], target=n % 2) for n in range(10)]
+    result = measurand.health(items, Memorises())
+    assert (
+        flagged(result, "duplicates") == ["9"]
+        and result.estimate("p_value_order", test="option order").n == 10
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"corpus": 3}, "corpus takes a path"),
+        ({"corpus": "nowhere"}, "no file or folder nowhere"),
+        ({"runs": [{"a": 1}]}, "runs takes a run folder's path or a Result"),
+        ({"other_split": ["questions.csv", "./questions.csv"]}, "one task at a time"),
+    ],
+)
+def test_bad_input_stops_before_the_model_is_asked(arguments, cause):
+    with pytest.raises(UsageError, match=cause):
+        measurand.health(questions(count=5), model := Memorises(), **arguments)
+    assert not model.asked

@@ -1,0 +1,36 @@
+"""The estimates and findings, and in the report the items that each check flagged."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from measurand.core.records import Result
+from measurand.report.default_view import BySource, default_view
+from measurand.report.figures import Dots
+from measurand.report.view import Chart, Table, View
+
+MOST_CHARTED_RUNS = 30
+
+
+def view(result: Result) -> View:
+    shown = default_view(result)
+    flagged = [
+        Table(f"Items: {flaw}", list(items[0]), [list(x.values()) for x in items], folded=True)
+        for flaw, items in result.details["items"].items()
+        if items
+    ]
+    return replace(shown, tables=[*shown.tables, *flagged], charts=lambda _: _charts(result))
+
+
+def _charts(result: Result) -> Iterator[Chart]:
+    keys: BySource = {}
+    runs: BySource = {}
+    for estimate in result.estimates:
+        by = estimate.by
+        if estimate.name == "key_share":
+            keys.setdefault(by.get("source", "keys"), {})[by["position"]] = estimate
+        elif estimate.name == "accuracy" and estimate.n:
+            runs.setdefault(by.get("source", "all"), {})[by["run"]] = estimate
+    if keys:
+        yield Chart("Items", "Where the right option stands.", Dots(keys, percent=True))
+    if runs and len(runs["all"]) <= MOST_CHARTED_RUNS:
+        yield Chart("Runs", "Accuracy, with 95% intervals.", Dots(runs, percent=True))
