@@ -35,7 +35,7 @@ def test_a_judge_is_given_by_name_or_as_in_a_task_file():
         ([Item(**CHOICE)], "openai:x", "have options"),
         (KEYED, {"rubric": "Wit."}, "a dict of model and"),
         (KEYED, {"model": "x", "rubrik": "Wit."}, "rubrik"),
-        (KEYED, {"model": 3}, "takes text"),
+        (KEYED, {"model": 3}, "name or a function"),
     ],
 )
 def test_a_judge_that_cannot_work_is_refused(items, judge, message):
