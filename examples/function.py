@@ -4,11 +4,7 @@ import re
 
 import measurand
 
-SUMS = [
-    measurand.Item(str(n), f"What is {n} plus 12?", answers=(str(n + 12),), kind="number")
-    for n in range(30)
-]
-TASK = measurand.Task("sums", [measurand.Subtask(SUMS)])
+ROWS = [{"question": f"What is {n} plus 12?", "answer": n + 12} for n in range(30)]
 
 
 def old_bot(messages):
@@ -23,5 +19,6 @@ async def new_bot(messages):
     return measurand.Reply(text, metadata={"terms": [first, second]})
 
 
-old, new = measurand.run(TASK, old_bot), measurand.run(TASK, new_bot)
-print(measurand.compare([new.run, old.run]).estimate("difference"))
+old, new = measurand.run(ROWS, old_bot), measurand.run(ROWS, new_bot)
+print(measurand.compare([new, old]).estimate("difference"))
+print(new.observations().select("question", "response", "score", "metadata").head(3))

@@ -21,7 +21,7 @@ class Evaluate(transformers.TrainerCallback):
     def on_step_end(self, args, state, control, model, processing_class, **_):
         if state.global_step % 2 == 0:
             self.results[state.global_step] = measurand.run(
-                self.task, (model, processing_class), readout="first-token", limit=8
+                self.task, model, tokenizer=processing_class, readout="first-token", limit=8
             )
 
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import polars as pl
 import pytest
 
 import measurand
@@ -63,10 +62,6 @@ class AsyncAdder:
         return add(messages)
 
 
-def rows_of(result):
-    return pl.read_parquet(result.run / "observations.parquet")
-
-
 def ask(function, requests=REQUESTS, **options):
     settings = Settings(**options)
     with running(open_backend(function, settings), settings) as runner:
@@ -110,7 +105,7 @@ def test_a_run_keeps_usage_metadata_and_each_failure():
         return Reply(add(messages), usage=usage, metadata={"sources": ["a"], "x": np.float32(0.5)})
 
     result = measurand.run(TASK, bot, system="Be brief.")
-    rows = rows_of(result).sort("item")
+    rows = result.observations().sort("item")
     assert rows["status"].to_list() == ["failed", "failed", "cut_off", *["answered"] * 3]
     assert rows["error"][0] == "ValueError: the index is down"
     assert rows["error"][1].startswith("bot returned NoneType, not text")
@@ -299,7 +294,7 @@ def test_different_functions_of_one_version_share_no_replies():
 
 
 def test_two_lambdas_are_compared():
-    runs = [measurand.run(TASK, lambda m, n=n: add(m, n)).run for n in (2, 3)]
+    runs = [measurand.run(TASK, lambda m, n=n: add(m, n)) for n in (2, 3)]
     assert measurand.compare(runs).estimate("difference").value == 1
 
 
@@ -320,7 +315,7 @@ def test_repeats_call_it_again():
 
 def test_a_choice_is_read_by_its_text_alone():
     result = measurand.run(questions(count=8), lambda messages: "B")
-    assert rows_of(result)["readout"].unique().to_list() == ["text"]
+    assert result.observations()["readout"].unique().to_list() == ["text"]
     assert result.estimate("accuracy").value == 0.25
     for readout in ("first-token", "likelihood", "constrained"):
         with pytest.raises(UsageError, match="offers no"):
@@ -385,6 +380,16 @@ def test_a_name_that_gives_no_function_is_refused(name, cause):
     Path("bot.py").write_text("answer = 5")
     with pytest.raises(UsageError, match=cause):
         open_backend(name, Settings(), may_import=True)
+
+
+def test_a_rerun_imports_only_a_name_that_is_given_again():
+    Path("bot.py").write_text("open('imported', 'w').close()\nanswer = lambda messages: 'B'\n")
+    first = measurand.run(questions(count=4), "bot.py:answer")
+    Path("imported").unlink()
+    with pytest.raises(UsageError, match="never causes an import"):
+        measurand.rerun(first.run)
+    assert not Path("imported").exists()
+    assert measurand.rerun(first.run, model="bot.py:answer").estimate("flip_rate").value == 0
 
 
 def test_a_helper_does_not_take_the_models_version():

@@ -6,7 +6,6 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
 import torch
 import transformers as hf
@@ -23,10 +22,6 @@ from tests.fakes import questions
 
 CHAT = (Message("user", "Question: which number comes next?"),)
 REQUESTS = [Score("Answer:", " A B"), NextToken(CHAT, ("A", "B"), ("", " ")), Generate(CHAT, 6)]
-
-
-def rows_of(result):
-    return pl.read_parquet(result.run / "observations.parquet")
 
 
 def ask(model, **options):
@@ -193,15 +188,16 @@ def test_a_trainer_has_the_same_losses_with_evaluation_between_steps():
     callback = example["Evaluate"](questions(count=2))
     assert losses(callback) == losses()
     assert list(callback.results) == [2, 4]
-    first, second = (rows_of(run)["logprobs"][0] for run in callback.results.values())
+    first, second = (run.observations()["logprobs"][0] for run in callback.results.values())
     assert first.to_list() != second.to_list()
 
 
 def test_a_run_reads_it_both_ways(tiny_llama):
-    pair = in_training("llama")
-    before = state_of(*pair)
-    ours = rows_of(measurand.run(questions(count=3), pair, max_tokens=4))
-    assert state_of(*pair) == before
-    theirs = rows_of(measurand.run(questions(count=3), tiny_llama, max_tokens=4))
+    model, tokenizer = in_training("llama")
+    before = state_of(model, tokenizer)
+    result = measurand.run(questions(count=3), model, tokenizer=tokenizer, max_tokens=4)
+    assert state_of(model, tokenizer) == before
+    ours = result.observations()
+    theirs = measurand.run(questions(count=3), tiny_llama, max_tokens=4).observations()
     columns = ["item", "readout", "answer", "response"]
     assert ours.select(columns).equals(theirs.select(columns))

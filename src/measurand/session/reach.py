@@ -79,4 +79,6 @@ class _Reach:
                 f"{opening}, which the {name} readout of {self.task.name} needs. "
                 f"Use {' or '.join([*others, 'a local model'])}.{self.without_chat(name)}"
             )
-        return UsageError(f"{advice} If the server has changed, give a new --model-version.")
+        if "base_url" in self.backend.describe():
+            advice += " If the server has changed, give a new --model-version."
+        return UsageError(advice)
