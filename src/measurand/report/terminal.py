@@ -75,7 +75,7 @@ def _show_block(block: Block, console: Console) -> None:
             text = inert("\n".join(block.lines), "dim" if block.quiet else "")
             # A path or a command must stay in one piece, to be copied.
             console.print("\n", text, sep="", soft_wrap=True)
-        case Prompts():
+        case Prompts() if block.prompts:
             _show_prompts(block, console)
 
 

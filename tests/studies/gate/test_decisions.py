@@ -59,7 +59,10 @@ def test_the_ideal_model_is_selected_and_confirmed_and_the_flawed_ones_are_not()
 
 
 def invoke(monkeypatch, model, *arguments):
-    monkeypatch.setattr("measurand.session.models.open_backend", lambda *_, **__: model)
+    def opened(given, *_, **__):
+        return model if isinstance(given, str) else given
+
+    monkeypatch.setattr("measurand.session.models.open_backend", opened)
     return CliRunner().invoke(app, ["gate", *arguments])
 
 

@@ -95,6 +95,15 @@ def test_a_repeat_asks_again_and_changes_no_decision():
         measurand.gate_confirm(FILE, backends=[model])
 
 
+def test_a_repeat_of_a_probe_compares_signs_since_it_has_no_answers():
+    frozen_small(model := ideal(), readout="probe")
+    measurand.gate_run(FILE, backends=[model])
+    confirmed = measurand.gate_confirm(FILE, backends=[model])
+    repeat = measurand.rerun(confirmed, inputs={"backends": [Scaled("ideal", lambda x: -x.t)]})
+    assert [(e.name, e.value) for e in repeat.estimates] == [("accuracy_change", -1)]
+    assert repeat.findings[-1].level == "fail"
+
+
 def test_a_repeat_cannot_look_at_new_confirmation_stimuli():
     frozen_small(model := ideal())
     measurand.gate_run(FILE, backends=[model])
@@ -163,7 +172,7 @@ def test_a_function_with_a_version_is_a_model():
         measurand.gate_freeze(FILE, backends=[percentage])
     edit('"percentage"', "{name: percentage, model_version: v1}")
     measurand.gate_freeze(FILE, backends=[percentage])
-    result = measurand.gate_run(FILE, backends=[percentage])
+    result = measurand.gate_run(FILE, backends=[percentage], cache=False)
     assert result.details["selected"] == "percentage"
     assert result.estimate("slope").value == pytest.approx(1, abs=1e-3)
     with pytest.raises(UsageError, match="The model is of type int"):
@@ -177,7 +186,9 @@ def test_a_loaded_model_is_screened_only_in_the_protocols_dtype(tiny_llama):
     pair = model, AutoTokenizer.from_pretrained(tiny_llama)
     model.config.name_or_path = model.name_or_path = "mine"
     measurand.gate_init(FILE, "mine")
-    edit('"mine"', "{name: mine, model_version: v1}")
+    with pytest.raises(UsageError, match=r"lists no model 'mine \(in memory\)'"):
+        measurand.gate_freeze(FILE, backends=[pair])
+    edit('"mine"', "{name: mine (in memory), model_version: v1}")
     measurand.gate_freeze(FILE, backends=[pair])
     assert measurand.gate_run(FILE, backends=[pair], dry_run=True).details["cost"]["requests"]
     model.bfloat16()

@@ -36,7 +36,7 @@ def with_margins(
         if fitted:
             margins = states @ fitted["weights"] + fitted["intercept"]
     elif calibration := readout.calibration:
-        levels = [f"level_{name}" for name in calibration.within] or [pl.lit("all")]
+        levels = [pl.col(f"level_{name}") for name in calibration.within] or [pl.lit("all")]
         cells = rows.with_columns(cell=pl.concat_str(levels, separator=", "))["cell"].to_numpy()
         is_linear, least = calibration.method == "linear", protocol.gates.least_signal
         if fitted is None:

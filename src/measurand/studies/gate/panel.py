@@ -27,6 +27,9 @@ def open_panel(
     """By label. No weights load, and no server is called."""
     settings = session.settings
     in_memory = {_name_of(model): model for model in as_list(stand_ins)}
+    for name, model in in_memory.items():
+        if not isinstance(model, Backend) and all(x.name != name for x in protocol.models):
+            raise UsageError(f"{path} lists no model {name!r}. {_how_to_list(name)}")
     served = [x for x in protocol.models if api_of(x.name) and x.name not in in_memory]
     addresses = [find_address(x.name, x.base_url or settings.base_url, None) for x in served]
     if settings.base_url:
@@ -44,8 +47,8 @@ def open_panel(
         if entry.name in in_memory:
             if not (isinstance(model, Backend) or entry.model_version):
                 raise UsageError(
-                    f"{entry.name} is in memory, so only a version can freeze it. In {path}, list "
-                    f"it as {{name: {entry.name}, model_version: ...}}."
+                    f"{entry.name} is in memory, so only a version can freeze it. "
+                    f"{_how_to_list(entry.name)}"
                 )
         elif entry in served:
             if addresses[served.index(entry)].url not in keyed:
@@ -66,6 +69,10 @@ def open_panel(
         return backend
 
     return dict(zip(protocol.labels, map(opened, protocol.models), strict=True))
+
+
+def _how_to_list(name: str) -> str:
+    return f'List it in the protocol as {{name: "{name}", model_version: v1}}.'
 
 
 def _name_of(stand_in: object) -> str:

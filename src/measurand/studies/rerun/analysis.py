@@ -123,7 +123,7 @@ def _paired(old: pl.DataFrame, new: pl.DataFrame, keys: list[str]) -> pl.DataFra
 
 
 def _estimates(pairs: pl.DataFrame, by: By, role: Role) -> Iterator[Estimate]:
-    if role != "document":
+    if role not in ("document", "state"):
         yield rate("flip_rate", by, pairs, pl.col("flip"))
     if pairs["score"].count():
         moves = per_item(pairs, pl.col("score") - pl.col("score_was")).to_numpy()
