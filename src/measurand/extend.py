@@ -29,6 +29,7 @@ from measurand.session.command import command
 from measurand.session.parameters import ModelLike
 from measurand.session.session import Session
 from measurand.session.study import Study
+from measurand.studies.audit.factor import Baseline, Factor
 from measurand.tasks.task import Subtask, Task
 
 __all__ = [
@@ -36,8 +37,10 @@ __all__ = [
     "Analysis",
     "Answer",
     "Backend",
+    "Baseline",
     "Distribution",
     "ExitStatus",
+    "Factor",
     "Failure",
     "Generate",
     "Generated",

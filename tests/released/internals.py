@@ -5,12 +5,12 @@ When a module moves, point this file at its new place. No other file here should
 
 import inspect
 
-from measurand.session import models
 from measurand.core.records import Message, Usage
+from measurand.core.settings import Settings
 from measurand.report import html
 from measurand.runs.cache import open_cache
 from measurand.runs.cache_keys import request_key
-from measurand.core.settings import Settings
+from measurand.session import models
 from tests.released.fakes import open_fake
 
 __all__ = ["Message", "Usage", "open_cache", "request_key"]

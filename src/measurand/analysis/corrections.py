@@ -120,8 +120,7 @@ def _option(item: Item, text: str) -> str:
 def corrections_table(corrections: Corrections) -> pl.DataFrame:
     """As a run folder keeps them."""
     rows = [(task, item, list(keys)) for (task, item), keys in corrections.items()]
-    schema = {"task": pl.String, "item": pl.String, "keys": pl.List(pl.String)}
-    return pl.DataFrame(rows, pl.Schema(schema), orient="row")
+    return pl.DataFrame(rows, {"task": str, "item": str, "keys": pl.List(str)}, orient="row")
 
 
 def with_corrections(analysis: Analysis, table: pl.DataFrame, stored: pl.DataFrame) -> Analysis:

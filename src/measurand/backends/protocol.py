@@ -175,9 +175,9 @@ class Failure:
 NOT_FINITE = Failure("the model's logits were not finite; try --dtype float32")
 
 Request = Score | NextToken | Generate | Rolling | Render | Hidden
-Reply = Scored | Distribution | Generated | Rolled | State | Failure
+AnyReply = Scored | Distribution | Generated | Rolled | State | Failure
 # Replies that are ready, each with the index of its request.
-Batch = list[tuple[int, Reply]]
+Batch = list[tuple[int, AnyReply]]
 
 
 class Lack(NamedTuple):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
-from measurand.backends.protocol import Reply, Request
+from measurand.backends.protocol import AnyReply, Request
 from measurand.core.records import Prompt, Reading, Role
 from measurand.prompts.render import Form
 
@@ -24,11 +24,11 @@ class Readout(ABC):
     def requests(self, prompt: Prompt) -> Sequence[Request]: ...
 
     @abstractmethod
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         """`replies` follow `requests`. The runner deals with failures, so none is one."""
 
 
-def narrow(replies: Sequence[Reply], kind: type[R]) -> list[R]:
+def narrow(replies: Sequence[AnyReply], kind: type[R]) -> list[R]:
     narrowed: list[R] = [reply for reply in replies if isinstance(reply, kind)]
     assert len(narrowed) == len(replies)
     return narrowed

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 
 from measurand.answers.grading import declined
 from measurand.answers.stated import nothing
-from measurand.backends.protocol import DECLINED, Distribution, Generated, NextToken, Reply, Request
+from measurand.backends.protocol import (
+    DECLINED,
+    AnyReply,
+    Distribution,
+    Generated,
+    NextToken,
+    Request,
+)
 from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, best, narrow
@@ -25,7 +32,7 @@ class FirstToken(Readout):
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [NextToken(prompt.context, prompt.labels, leads(prompt.context), self.single)]
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         if isinstance(written := replies[0], Generated):
             return _without_a_first_token(prompt, written)
         (reply,) = narrow(replies, Distribution)

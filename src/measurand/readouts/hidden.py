@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measurand.backends.protocol import Hidden, Reply, Request, State
+from measurand.backends.protocol import AnyReply, Hidden, Request, State
 from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form
 from measurand.readouts.base import Readout, narrow
@@ -19,6 +19,6 @@ class HiddenState(Readout):
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [Hidden(prompt.context, self.depth)]
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         (reply,) = narrow(replies, State)
         return Reading(Status.ANSWERED, state=reply.vector, truncated=reply.truncated)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measurand.backends.protocol import Reply, Request, Score, Scored
+from measurand.backends.protocol import AnyReply, Request, Score, Scored
 from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form
 from measurand.readouts.base import Readout, best, narrow
@@ -24,7 +24,7 @@ class Likelihood(Readout):
             requests += [Score("", f" {candidate.text}") for candidate in prompt.candidates]
         return requests
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         texts = [candidate.text for candidate in prompt.candidates]
         everything = narrow(replies, Scored)
         scored, alone = everything[: len(texts)], everything[len(texts) :]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measurand.backends.protocol import Reply, Request, Rolled, Rolling
+from measurand.backends.protocol import AnyReply, Request, Rolled, Rolling
 from measurand.core.records import Prompt, Reading, Status
 from measurand.prompts.render import Form
 from measurand.readouts.base import Readout, narrow
@@ -23,7 +23,7 @@ class Perplexity(Readout):
         assert isinstance(prompt.context, str)
         return [Rolling(prompt.context, self.stride)]
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         (reply,) = narrow(replies, Rolled)
         text = str(prompt.context)
         if prompt.item.kind == "document":

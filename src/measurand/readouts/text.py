@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from measurand.answers.grading import declined, read_answer
 from measurand.answers.stated import Stated
-from measurand.backends.protocol import DECLINED, Generate, Generated, Reply, Request, Sampling
-from measurand.core.records import Prompt, Reading
+from measurand.backends.protocol import DECLINED, AnyReply, Generate, Generated, Request, Sampling
+from measurand.core.records import Prompt, Reading, Role
 from measurand.core.settings import Settings
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
@@ -23,7 +24,7 @@ class Text(Readout):
     repeat: int = 0
     name: str = "text"
     form: Form = "asked"
-    role = "response"
+    role: ClassVar[Role] = "response"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [Generate(prompt.context, self.max_tokens, prompt.stop, self.sampling)]
@@ -33,7 +34,7 @@ class Text(Readout):
             return declined(prompt, reply.finish_reason)
         return read_answer(prompt, reply.text, cut_off=reply.finish_reason == "length")
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         (reply,) = narrow(replies, Generated)
         stated = self.stated(prompt, reply)
         return Reading(
@@ -63,7 +64,7 @@ class Constrained(Text):
         allowed = tuple(lead + label for lead in leads(prompt.context) for label in prompt.labels)
         return [Generate(prompt.context, self.max_tokens, (), self.sampling, allowed)]
 
-    def read(self, prompt: Prompt, replies: Sequence[Reply]) -> Reading:
+    def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         # The label stands alone, whatever the prefill said.
         return super().read(replace(prompt, prefill=""), replies)
 

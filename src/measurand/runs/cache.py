@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pydantic import TypeAdapter
 
 from measurand.backends.protocol import (
+    AnyReply,
     Distribution,
     Generated,
-    Reply,
     Rolled,
     Scored,
     State,
@@ -33,7 +33,7 @@ NAMES: dict[type, str] = {
     Rolled: "Rolled",
     State: "State",
 }
-KINDS: dict[str, TypeAdapter[Reply]] = {name: TypeAdapter(kind) for kind, name in NAMES.items()}
+KINDS: dict[str, TypeAdapter[AnyReply]] = {name: TypeAdapter(kind) for kind, name in NAMES.items()}
 
 
 class ReplyCache:
@@ -42,7 +42,7 @@ class ReplyCache:
         self._waiting: list[tuple[bytes, str, str]] = []
         self._written = time.monotonic()
 
-    def get(self, keys: Sequence[bytes]) -> list[Reply | None]:
+    def get(self, keys: Sequence[bytes]) -> list[AnyReply | None]:
         query = "SELECT kind, reply FROM replies WHERE key = ?"
         with self.database:
             # One transaction, or each look-up would take and release the file's lock.
@@ -50,7 +50,7 @@ class ReplyCache:
             rows = [self.database.execute(query, (key,)).fetchone() for key in keys]
         return [row and KINDS[row[0]].validate_python(json.loads(row[1])) for row in rows]
 
-    def put(self, replies: Iterable[tuple[bytes, Reply]]) -> None:
+    def put(self, replies: Iterable[tuple[bytes, AnyReply]]) -> None:
         self._waiting += [
             (key, kind, json.dumps(KINDS[kind].dump_python(reply, exclude_defaults=True)))
             for key, reply in replies

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from measurand.backends.protocol import Backend, Failure, Generated, Reply, Request
+from measurand.backends.protocol import AnyReply, Backend, Failure, Generated, Request
 from measurand.core.errors import BackendError
 from measurand.core.records import BASELINE, Prompt, Reading, Status
 from measurand.readouts.base import Readout
@@ -46,7 +46,7 @@ class Pending:
     needs: list[list[int]]
     requests: list[Request]
     keys: list[bytes]
-    replies: list[Reply | None]
+    replies: list[AnyReply | None]
 
     @property
     def missing(self) -> list[int]:
@@ -86,7 +86,7 @@ class Runner:
         pending = self.prepare(trials)
         return pending.readings(self.fill(pending))
 
-    def ask(self, requests: list[Request]) -> list[Reply]:
+    def ask(self, requests: list[Request]) -> list[AnyReply]:
         pending = Pending((), [], requests, *self._looked_up(requests))
         unanswered = Failure(self.fill(pending))
         return [reply or unanswered for reply in pending.replies]
@@ -104,7 +104,7 @@ class Runner:
         ]
         return Pending(trials, needs, list(distinct), *self._looked_up(list(distinct)))
 
-    def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[Reply | None]]:
+    def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[AnyReply | None]]:
         if self.cache is None:
             return [], [None] * len(requests)
         keys = [request_key(self.backend.fingerprint, request) for request in requests]
@@ -138,7 +138,7 @@ class Runner:
         return unanswered
 
 
-def reading_of(trial: Trial, replies: Sequence[Reply]) -> Reading:
+def reading_of(trial: Trial, replies: Sequence[AnyReply]) -> Reading:
     used = []
     for reply in replies:
         if isinstance(reply, Failure):

@@ -1,14 +1,14 @@
 """A model that a session has opened: what it offers, and the work that it has done."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
 from measurand.backends.protocol import Backend, Lack, Sampling
 from measurand.core.errors import UsageError, unknown
-from measurand.core.phrases import listed
+from measurand.core.phrases import listed, shortened
 from measurand.core.records import Finding, Item
 from measurand.core.settings import Settings
 from measurand.prompts.render import Variant
@@ -58,6 +58,19 @@ class Model:
         self._runner = None
         self._open.close()
 
+    def setup_words(self) -> Iterator[str]:
+        settings = self.settings
+        if self.readout:
+            yield f"read by {self.readout}"
+        yield "chat template" if self.chat else "no chat template"
+        system = settings.system
+        yield f"system prompt {shortened(system)!r}" if system else "no system prompt given"
+        yield f"{settings.shots or 0}-shot"
+        if settings.temperature:
+            yield f"{settings.repeats} sampled a prompt at temperature {settings.temperature}"
+        if dtype := self.backend.describe().get("dtype"):
+            yield str(dtype)
+
     def lack(self, trial: Trial) -> Lack | None:
         """What it does not offer, of all that the trial needs."""
         return lack_for(trial, self.backend)
@@ -106,7 +119,7 @@ class Model:
         writer = writer or (lambda sampling, repeat: Text(budget, sampling, repeat))
         return Questioner(variant, [writer(sampling, n) for n, sampling in samples(settings)])
 
-    def trials(self, task: str, item: Item, rotation: int = 0, **factors: int | str) -> list[Trial]:
+    def trials(self, task: str, item: Item, rotation: int = 0, **factors: Any) -> list[Trial]:
         """The item's question with any options, rotated so many places: a trial for each repeat.
 
         A choice is read by its first token if the model has one, and any other item by its text.

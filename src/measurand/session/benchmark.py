@@ -36,8 +36,8 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
     check_flags(given, settings, judges)
     if not session.dry_run:
         may_import = session.may_import(settings.extractor)
-        session.grading = open_grading(
-            settings, kinds, written, given, session.allowance, may_import=may_import
+        session.grade_with(
+            open_grading(settings, kinds, written, given, session.allowance, may_import=may_import)
         )
     model = session.open(given, settings=settings)
     plan = within_reach(plan, model)

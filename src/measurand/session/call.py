@@ -18,6 +18,7 @@ class Call:
     parameters: Mapping[str, Parameter]
     arguments: Mapping[str, Any]
     settings: Settings
+    setting_names: tuple[str, ...]
 
     def recorded(self) -> dict[str, Any]:
         """The files that a command writes for the user are no part of what it measures."""

@@ -7,7 +7,7 @@ from measurand.backends.local.backend import LocalBackend, chat_renderer
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.records import Context, Result, as_dicts
 from measurand.report.usage import cost_text
-from measurand.report.view import Lines, Prompts, View
+from measurand.report.view import Block, Lines, Prompts, View
 from measurand.runs.runner import Trial
 from measurand.session.study import Study, no_analysis
 
@@ -88,7 +88,7 @@ def _view(result: Result) -> View:
     lines = [f"{details['items_shown']:,} of {details['items']:,} items. No model was asked."]
     if "cost" in details:
         lines += [*details["plan"], cost_text(details["cost"])]
-    summary = [Prompts(details["prompts"]), Lines(lines)]
+    summary: list[Block] = [Prompts(details["prompts"]), Lines(lines)]
     return View(f"What '{result.command}' would ask", summary=summary)
 
 

@@ -5,19 +5,16 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
-from itertools import repeat
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
-from uuid import uuid4
 
 import polars as pl
 
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
-from measurand.core.phrases import shortened
-from measurand.core.records import Analysis, Finding, Reading, Result, Run
+from measurand.core.records import Analysis, Finding, Result, Run
 from measurand.core.settings import Settings
 from measurand.files.sources import path_of
 from measurand.report.progress import announce
@@ -25,12 +22,12 @@ from measurand.report.usage import cost_text
 from measurand.runs import folder
 from measurand.runs.chat_layouts import chat_layouts
 from measurand.runs.cost import cost
-from measurand.runs.observations import READERS, tabulate
 from measurand.runs.runner import Pending, Trial
 from measurand.session import models, saving
 from measurand.session.asked_model import Model
 from measurand.session.call import Call
 from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
+from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
 from measurand.session.parameters import Parameter
 from measurand.session.study import Study
@@ -98,19 +95,13 @@ class Session:
         self.dry_run, self.is_repeat, self._quiet = dry_run, repeating is not None, quiet
         self.preview_items: int | None = PREVIEW_ITEMS
         self.details: dict[str, Any] = {}
-        self.grading: Grading | None = None
         # In a repeat, the models that the user named. A name from a manifest causes no import.
         self.trusted_names: set[str] | None = None
         self.allowance = Allowance(0 if dry_run else settings.max_requests)
-        self._call = Call(command.name, command.parameters, arguments, settings)
-        self._models: list[Model] = []
-        self._asked: list[pl.DataFrame] = []
-        self._facts: dict[str, Any] = {}
-        self._tables: dict[str, pl.DataFrame] = {}
-        self._notes: list[Finding] = []
-        self._readers: dict[str, str] = {}
-        self._factors: dict[str, None] = {}
-        self._subject, self._is_stored, self._token = "", False, uuid4().hex
+        self._gathering = Gathering(
+            Call(command.name, command.parameters, arguments, settings, tuple(command.settings))
+        )
+        self._subject, self._is_stored = "", False
         if repeating:
             repeating(self)
 
@@ -150,8 +141,8 @@ class Session:
         elif not self.dry_run:
             raise UsageError("Name a model with -m, or see the prompts with --dry-run.")
         chat = models.uses_chat(backend.name, settings, has_template=backend.has_chat_template)
-        self._models.append(Model(backend, settings, chat, label))
-        return self._models[-1]
+        self._gathering.models.append(Model(backend, settings, chat, label))
+        return self._gathering.models[-1]
 
     def may_import(self, model: object) -> bool:
         return self.trusted_names is None or str(model) in self.trusted_names
@@ -183,32 +174,36 @@ class Session:
             tables.append(self._ask(model, requests))
         return tables
 
+    def grade_with(self, grading: Grading) -> None:
+        """Grade the responses of every later round."""
+        self._gathering.grading = grading
+
     def settle(self, **settings: Any) -> None:
         """Set what follows from an argument that `rerun` leaves out, such as a file to write."""
         self.settings = self.settings.model_copy(update=settings)
-        self._call = replace(self._call, settings=self.settings)
+        self._gathering.call = replace(self._gathering.call, settings=self.settings)
 
     def record(self, **facts: Any) -> None:
         """Put JSON values in the manifest."""
-        self._facts |= facts
+        self._gathering.facts |= facts
 
     def keep(self, name: str, table: pl.DataFrame) -> None:
         """Store a table beside the observations, for the analysis to find in `run.tables`."""
-        self._tables[name] = table
+        self._gathering.tables[name] = table
 
     def note(self, *findings: Finding) -> None:
         """Add findings that the observations do not show, such as those about a user's file."""
-        self._notes += findings
+        self._gathering.notes += findings
 
     def describe(self, subject: str, *how: str, title: str = "") -> None:
         """Name what is studied. The title is "MODEL on SUBJECT", and `how` opens the subtitle."""
         self._subject = subject
         about = {"title": title or subject, "subtitle": ", ".join(how)}
-        if self._models and not title:
-            model = self._models[0]
+        if self._gathering.models and not title:
+            model = self._gathering.models[0]
             about = {
                 "title": f"{model.name} on {subject}",
-                "subtitle": ", ".join([*how, *_setup_words(model)]),
+                "subtitle": ", ".join([*how, *model.setup_words()]),
                 "model": model.name,
             }
         self.record(about=about)
@@ -219,17 +214,7 @@ class Session:
 
     def gathered(self, observations: pl.DataFrame | None = None) -> Run:
         """The run so far. A study that asks no model gives the table that it read instead."""
-        if observations is None:
-            observations = pl.concat(self._asked, how="diagonal_relaxed")
-        design = {"command": self.command.name, "study": self.study.name}
-        design |= {**self._model_facts(), **self._facts}
-        design.setdefault("call", self._call.recorded())
-        design.setdefault("files", self._call.file_hashes())
-        manifest = folder.new_manifest(design, outcome=self._outcome(observations))
-        # A retry may change the notes, and is still the same run.
-        notes = [*map(asdict, self._all_notes()), *self._facts.get("notes", ())]
-        manifest |= {"notes": notes, "tables": list(self._tables)}
-        return Run(manifest, observations, dict(self._tables))
+        return self._gathering.as_run(self.study.name, observations)
 
     def finish(self, observations: pl.DataFrame | None = None, *, save: bool = True) -> Result:
         """Store the observations, and only then analyse them, and store the result and report.
@@ -239,14 +224,14 @@ class Session:
         if self.dry_run:
             raise UsageError("--dry-run shows what a model would be asked, and this asks none.")
         self._close_models()
-        if "about" not in self._facts and not self._subject:
+        if "about" not in self._gathering.facts and not self._subject:
             self.describe(self.command.name)
         run = self.gathered(observations)
-        wanted = self.out is not None or self._asked or self.command.saves == "always"
+        wanted = self.out is not None or self._gathering.rounds or self.command.saves == "always"
         if not (save and wanted):
             return self._result(run)
         destination = self.destination(run)
-        if not (self._asked or self.grading):
+        if not (self._gathering.rounds or self._gathering.grading):
             # No reply can be lost, so input that the analysis refuses leaves no folder.
             return saving.save(self.study, replace(self._result(run), run=destination))
         place = folder.write_observations(destination, run)
@@ -280,15 +265,15 @@ class Session:
 
     def destination(self, run: Run) -> Path:
         names = [run.manifest["command"].split()[0], self._subject]
-        if len(self._models_by_name()) == 1:
-            names.append(Path(self._models[0].name).name)
+        if self._gathering.models and not self._gathering.is_panel():
+            names.append(Path(self._gathering.models[0].name).name)
         return self.out or folder.default_folder(*filter(None, names), run.manifest["id"])
 
     def _result(self, run: Run) -> Result:
         result = saving.analysed(self.study, run)
-        details = {"work": self._models[0].work} if self._asked else {}
-        if self.grading:
-            details |= self.grading.details
+        details = {"work": self._gathering.models[0].work} if self._gathering.rounds else {}
+        if self._gathering.grading:
+            details |= self._gathering.grading.details
         return replace(result, details={**result.details, **details, **self.details})
 
     def _announce_cost(
@@ -315,92 +300,28 @@ class Session:
             if not model.layouts:
                 contexts = (trial.prompt.context for trial in trials)
                 model.layouts |= chat_layouts(contexts, model.runner)
-            if self.grading:
+            if self._gathering.grading:
                 # A cluster stops, and the progress bar goes, before a judge starts.
                 model.close()
-                readings = self.grading.grade(trials, readings, model.name)
+                readings = self._gathering.grading.grade(trials, readings, model.name)
         except BaseException:
             if readings is None:
                 readings = pending.salvaged()
-            if self.grading:
-                readings = self.grading.ungraded(trials, readings)
-            self._add(model, trials, readings)
+            if self._gathering.grading:
+                readings = self._gathering.grading.ungraded(trials, readings)
+            self._gathering.add_round(model, trials, readings)
             raise
-        return self._add(model, trials, readings)
-
-    def _add(
-        self, model: Model, trials: Sequence[Trial], readings: Sequence[Reading]
-    ) -> pl.DataFrame:
-        table = tabulate(repeat(model.name), trials, readings).with_columns(
-            pl.col("trial") + sum(earlier.height for earlier in self._asked),
-            round=pl.lit(model.rounds, pl.Int32),
-        )
-        if self.grading:
-            table = self.grading.without_unmeasured(table)
-        model.rounds += 1
-        self._asked.append(table)
-        readers = {kind: name for name, kind in READERS.items()}
-        for trial in trials:
-            self._factors |= dict.fromkeys(trial.factors)
-            if reader := readers.get(type(trial.readout)):  # type: ignore[arg-type]
-                self._readers[trial.readout.name] = reader
-        return table
-
-    def _models_by_name(self) -> dict[str, Model]:
-        """The first of each name, since an audit may open one model at several precisions."""
-        names = dict.fromkeys(model.name for model in self._models)
-        return {name: next(model for model in self._models if model.name == name) for name in names}
-
-    def _model_facts(self) -> dict[str, Any]:
-        if not self._asked:
-            return {}
-        by_name, first = self._models_by_name(), self._models[0]
-        facts = {
-            "model": models.described(first.backend),
-            "settings": self.settings.model_dump(include=set(self.command.settings)),
-            "chat": first.chat,
-            "seed": self.settings.seed,
-            "readers": self._readers,
-            "factors": list(self._factors),
-            "frames": first.layouts,
-        }
-        if first.readout:
-            facts["readout"] = first.readout
-        if len(by_name) > 1 or first.label:
-            facts["models"] = {name: models.described(x.backend) for name, x in by_name.items()}
-            facts["frames"] = {name: model.layouts for name, model in by_name.items()}
-        return facts
-
-    def _all_notes(self) -> Iterator[Finding]:
-        yield from self._notes
-        by_name = self._models_by_name()
-        for name, model in by_name.items():
-            yield from model.notes
-            by = {"model": name} if len(by_name) > 1 or model.label else {}
-            yield from models.cautions(model.backend, **by)
-        if self.grading:
-            yield from self.grading.findings
-
-    def _outcome(self, observations: pl.DataFrame) -> object:
-        """What tells two runs apart when their manifests cannot. A retry must not."""
-        kept = [table.hash_rows().sum() for table in self._tables.values()]
-        if not self._asked:
-            return observations.hash_rows().sum(), kept
-        # A model in memory may have changed unseen, and a new run must not replace an earlier one.
-        if not all(model.backend.cacheable for model in self._models):
-            return self._token
-        # A task built in Python may change its grader, and nothing that a manifest names.
-        scores = ["score"] if self._call.has_inputs_in_memory() else []
-        return self._asked[0].select("prompt", "messages", *scores).hash_rows().sum(), kept
+        return self._gathering.add_round(model, trials, readings)
 
     def _rescue(self, error: BaseException) -> None:
-        if self._is_stored or self.command.saves == "never" or not self._asked:
+        if self._is_stored or self.command.saves == "never":
             return
-        is_cached = all(model.settings.cache and model.backend.cacheable for model in self._models)
+        is_cached = all(
+            model.settings.cache and model.backend.cacheable for model in self._gathering.models
+        )
         if is_cached and isinstance(error, KeyboardInterrupt):
             return
-        has_reply = (pl.col("status") != "failed") | pl.col("response").is_not_null()
-        if any(table.select(has_reply.any()).item() for table in self._asked):
+        if self._gathering.has_replies():
             self.record(unfinished=True)
             self.note(UNFINISHED)
             run = self.gathered()
@@ -412,20 +333,6 @@ class Session:
             folder.prepare(self.out or Path("runs"))
 
     def _close_models(self) -> None:
-        for model in self._models:
+        for model in self._gathering.models:
             model.close()
             model.backend.close()
-
-
-def _setup_words(model: Model) -> Iterator[str]:
-    settings = model.settings
-    if model.readout:
-        yield f"read by {model.readout}"
-    yield "chat template" if model.chat else "no chat template"
-    system = settings.system
-    yield f"system prompt {shortened(system)!r}" if system else "no system prompt given"
-    yield f"{settings.shots or 0}-shot"
-    if settings.temperature:
-        yield f"{settings.repeats} sampled a prompt at temperature {settings.temperature}"
-    if dtype := model.backend.describe().get("dtype"):
-        yield str(dtype)

@@ -10,7 +10,7 @@ import ray
 
 from measurand.backends.cluster.connection import Layout
 from measurand.backends.cluster.replica import Replica
-from measurand.backends.protocol import Failure, Reply, Request
+from measurand.backends.protocol import AnyReply, Failure, Request
 from measurand.core.errors import BackendError, UsageError
 
 # A shard that has been on this many dying workers may be what kills them.
@@ -34,7 +34,7 @@ class Pool:
         self._lost_in_a_row, self._replicas = 0, layout.replicas
         self._fatal: BackendError | None = None
 
-    def run(self, shards: Sequence[Sequence[Request]]) -> Iterator[tuple[int, list[Reply]]]:
+    def run(self, shards: Sequence[Sequence[Request]]) -> Iterator[tuple[int, list[AnyReply]]]:
         """Yield each shard's number and replies. A pool that has given up stays so."""
         if self._fatal:
             raise self._fatal
@@ -46,7 +46,7 @@ class Pool:
             self._fatal = error if isinstance(error, BackendError) else None
             raise
 
-    def _run(self, shards: Sequence[Sequence[Request]]) -> Iterator[tuple[int, list[Reply]]]:
+    def _run(self, shards: Sequence[Sequence[Request]]) -> Iterator[tuple[int, list[AnyReply]]]:
         waiting, deaths, left = deque(range(len(shards))), Counter[int](), len(shards)
         while left:
             for _ in range(min(self._replicas, left) - len(self._idle) - len(self._tasks)):
@@ -93,7 +93,7 @@ class Pool:
                 )
         return done[0]
 
-    def _outcome(self, done: Any, actor: Any, doing: str | int) -> list[Reply]:
+    def _outcome(self, done: Any, actor: Any, doing: str | int) -> list[AnyReply]:
         try:
             result = ray.get(done)
         except UsageError as error:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from measurand.backends.local.backend import LocalBackend
-from measurand.backends.protocol import Reply, Request
+from measurand.backends.protocol import AnyReply, Request
 from measurand.core.errors import UsageError
 from measurand.core.version import __version__
 
@@ -23,7 +23,7 @@ class Replica:
         # Load now, so that a death while loading counts against no shard.
         list(self.backend.answer([]))
 
-    def answer(self, requests: Sequence[Request]) -> tuple[list[Reply], Mapping[str, Any]]:
+    def answer(self, requests: Sequence[Request]) -> tuple[list[AnyReply], Mapping[str, Any]]:
         """The replies in order, and all that this replica has done."""
         assert self.backend is not None
         replies = dict(pair for batch in self.backend.answer(requests) for pair in batch)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from measurand.backends.local.jobs import Job, Outcome
 from measurand.backends.local.translate import Translation, Translator
 from measurand.backends.prefixes import in_prefix_order
-from measurand.backends.protocol import NOT_FINITE, Batch, Reply, Request
+from measurand.backends.protocol import NOT_FINITE, AnyReply, Batch, Request
 
 if TYPE_CHECKING:
     from measurand.backends.local.engine import Engine
@@ -37,10 +37,10 @@ def activity_of(
 
 def _translate(
     requests: Sequence[Request], translator: Translator
-) -> Iterator[dict[int, Translation | Reply]]:
+) -> Iterator[dict[int, Translation | AnyReply]]:
     """Translate a share at a time, in an order that keeps common prefixes together."""
     contexts = [request.context for request in requests]
-    share: dict[int, Translation | Reply] = {}
+    share: dict[int, Translation | AnyReply] = {}
     held, previous = 0, None
     for index in in_prefix_order(requests):
         if held > TOKENS_AT_ONCE and contexts[index] != previous:
@@ -53,7 +53,7 @@ def _translate(
     yield share
 
 
-def _replies(share: Mapping[int, Translation | Reply], engine: "Engine") -> Iterator[Batch]:
+def _replies(share: Mapping[int, Translation | AnyReply], engine: "Engine") -> Iterator[Batch]:
     yield [(index, reply) for index, reply in share.items() if not isinstance(reply, Translation)]
     translations = {index: t for index, t in share.items() if isinstance(t, Translation)}
     owners = [(index, part) for index, t in translations.items() for part in range(len(t.jobs))]

@@ -11,6 +11,7 @@ from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.tree import common_length
 from measurand.backends.local.windows import rolling_jobs
 from measurand.backends.protocol import (
+    AnyReply,
     Distribution,
     Failure,
     Generate,
@@ -18,7 +19,6 @@ from measurand.backends.protocol import (
     Hidden,
     NextToken,
     Render,
-    Reply,
     Request,
     Rolled,
     Rolling,
@@ -34,7 +34,7 @@ from measurand.core.hashes import digest
 @dataclass(frozen=True, slots=True)
 class Translation:
     jobs: Sequence[Job]
-    reply: Callable[[Sequence[Outcome]], Reply]
+    reply: Callable[[Sequence[Outcome]], AnyReply]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Translator:
     window: int
     end_tokens: frozenset[int]
 
-    def __call__(self, request: Request) -> Translation | Reply:
+    def __call__(self, request: Request) -> Translation | AnyReply:
         text = self.encoder.render(request.context)
         match request:
             case Score():
@@ -70,7 +70,7 @@ class Translator:
             joined.context, window=self.window, reserved=len(scored) - 1
         )
 
-        def reply(outcomes: Sequence[Outcome]) -> Reply:
+        def reply(outcomes: Sequence[Outcome]) -> AnyReply:
             (scores,) = outcomes
             assert isinstance(scores, Scores)
             greedy = tuple(scores.top_tokens) == scored
@@ -81,7 +81,7 @@ class Translator:
     def _hidden(self, text: str, depth: float) -> Translation:
         context, cut = self.encoder.fit(self.encoder.context(text), window=self.window, reserved=0)
 
-        def reply(outcomes: Sequence[Outcome]) -> Reply:
+        def reply(outcomes: Sequence[Outcome]) -> AnyReply:
             (scores,) = outcomes
             assert isinstance(scores, Scores)
             return State(b64encode(np.array(scores.state, "<f4").tobytes()).decode(), cut)
@@ -97,7 +97,7 @@ class Translator:
             self.encoder.context(text), window=self.window, reserved=len(longest)
         )
 
-        def reply(outcomes: Sequence[Outcome]) -> Reply:
+        def reply(outcomes: Sequence[Outcome]) -> AnyReply:
             scores = [outcome for outcome in outcomes if isinstance(outcome, Scores)]
             paths = np.array([np.add(sum(s.logprobs[:-1]), s.alternatives) for s in scores])
             for later, (shared, tokens) in enumerate(spellings):
@@ -147,7 +147,7 @@ class Translator:
             self.encoder.context(text), window=self.window, reserved=request.max_tokens
         )
 
-        def reply(outcomes: Sequence[Outcome]) -> Reply:
+        def reply(outcomes: Sequence[Outcome]) -> AnyReply:
             (generation,) = outcomes
             assert isinstance(generation, Generation) and generation.finish != "invalid"
             written = generation.tokens[:-1] if generation.finish == "end" else generation.tokens
@@ -172,7 +172,7 @@ class Translator:
         if not tokens:
             return Failure("the document has no tokens")
 
-        def reply(outcomes: Sequence[Outcome]) -> Reply:
+        def reply(outcomes: Sequence[Outcome]) -> AnyReply:
             each = [x for o in outcomes if isinstance(o, Scores) for x in o.logprobs]
             lowest = float(np.sort(each)[: max(1, len(each) // 5)].mean())
             return Rolled(sum(each), len(tokens), self.window, stride, min_k=lowest)

@@ -10,13 +10,13 @@ from typing import Any
 
 from measurand.backends.prefixes import in_prefix_order
 from measurand.backends.protocol import (
+    AnyReply,
     Backend,
     Batch,
     Failure,
     Generate,
     Lack,
     NextToken,
-    Reply,
     Request,
 )
 from measurand.backends.served.address import find_address
@@ -122,7 +122,7 @@ class ServedBackend(Backend):
                 self.probes, post, openings[_opening(bundled[0].context)] > 1
             )
             try:
-                replies: list[Reply] = await translator(bundled)
+                replies: list[AnyReply] = await translator(bundled)
             except CallError as error:
                 replies = [Failure(str(error))] * len(bundled)
             return list(zip(bundle, replies, strict=True))

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import (
     DECLINED,
+    AnyReply,
     Distribution,
     Failure,
     Generate,
     Generated,
     NextToken,
-    Reply,
     Request,
     Rolled,
     Rolling,
@@ -42,7 +42,7 @@ class CallTranslator:
     post: Post
     shared: bool
 
-    async def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+    async def __call__(self, requests: Sequence[Request]) -> list[AnyReply]:
         """`requests` are one bundle: one request, and any first tokens that ride with it."""
         match request := requests[0]:
             case Score():
@@ -84,7 +84,7 @@ class CallTranslator:
             return replace(again, usage=again.usage + reply.usage)
         return reply
 
-    async def _next_token(self, request: NextToken, reply: Completion) -> Reply:
+    async def _next_token(self, request: NextToken, reply: Completion) -> AnyReply:
         if reply.finish in DECLINED or has_thinking(reply):
             # Thinking that is inline or only counted is marked as kept apart.
             thought = reply.reasoning or ("" if has_thinking(reply) else None)
@@ -97,7 +97,7 @@ class CallTranslator:
 
     async def _after_a_space(
         self, request: NextToken, reply: Completion, first: Distribution
-    ) -> Reply:
+    ) -> AnyReply:
         """Many vocabularies spell " 1" in two tokens, so the digit is read after the space."""
         context, space = request.context, dict(reply.top).get(" ")
         unseen = first.censored and all(first.censored) and "".join(request.labels).isdigit()
@@ -117,7 +117,7 @@ class CallTranslator:
             first, logprobs=logprobs, censored=digits.censored, shared_prefix=" ", usage=usage
         )
 
-    async def _constrained(self, request: Generate) -> Reply:
+    async def _constrained(self, request: Generate) -> AnyReply:
         way = self.probes.constraint(chat=not isinstance(request.context, str))
         assert way is not None
         roomy = replace(request, max_tokens=max(request.max_tokens, BUDGET))

@@ -78,8 +78,9 @@ def _as_missing(finding: Finding) -> Finding:
 
 def _graded(session: Session, responses: Responses) -> pl.DataFrame:
     kinds = {trial.prompt.item.kind for trial in responses.trials}
-    session.grading = open_grading(session.settings, kinds, [], None, session.allowance)
-    readings = session.grading.grade(responses.trials, responses.readings)
+    grading = open_grading(session.settings, kinds, [], None, session.allowance)
+    session.grade_with(grading)
+    readings = grading.grade(responses.trials, responses.readings)
     return tabulate(responses.models, responses.trials, readings)
 
 

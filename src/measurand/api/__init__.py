@@ -1,1 +1,0 @@
-"""The public functions. Each runs a study, and most write its folder."""
