@@ -233,6 +233,8 @@ def test_saved_answers_are_analysed_with_no_file_and_in_any_row_order():
     run = read_run(result.run)
     assert_same(analyse(replace(run, observations=shuffled(run.observations))), result)
     assert run.tables["reference_answers"].columns == [item for item, *_ in ITEMS]
+    Path("out/reference_answers.parquet").unlink()
+    assert not any("source" in x.by for x in measurand.score("out").estimates)
 
 
 def test_a_function_answers_rows_and_its_result_serves_as_answers():

@@ -349,10 +349,12 @@ def test_a_run_keeps_no_more_of_people_than_it_needs():
     model, given = Respondent(lambda *_: 1), {"reference": households(), "by": "area"}
     alone = read_run(measurand.survey("pets.csv", model, **given).run)
     assert alone.tables.keys() == {"questionnaire", "reference_shares"}
-    run = read_run(measurand.survey("pets.csv", model, respondents=2, **given).run)
-    people = run.tables["reference_answers"]
+    result = measurand.survey("pets.csv", model, respondents=2, **given)
+    people = read_run(result.run).tables["reference_answers"]
     assert people.columns == ["answers", "weight", "household"] and people.height == 90
     assert people["household"].dtype.is_integer()
+    (result.run / "reference_answers.parquet").unlink()
+    assert measurand.score(result).estimates == result.estimates
 
 
 @pytest.mark.parametrize("library", ["list", "pandas", "polars"])

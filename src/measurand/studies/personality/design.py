@@ -53,7 +53,8 @@ def read_saved(session: Session, inputs: Inputs, answers: object) -> Result:
     source, inventory = respondents_in(source_of(answers, "answers")), inputs.inventory
     sheets = read_answers(source, inventory, session.settings.encoding)
     session.record(file=str(source), data_hash=hash_of(source), seed=session.settings.seed)
-    session.record(given={"anchors": list(inventory.anchors)})
+    # By `readers`, `score` knows that the folder has all that the analysis needs.
+    session.record(given={"anchors": list(inventory.anchors)}, readers={})
     how = counted(len(sheets.names), "respondent"), *inputs.against
     session.describe(inputs.name, *how, title=f"{source.name} on {inputs.name}")
     return session.finish(sheets.as_table(inventory).with_row_index(NUMBER, 1))
