@@ -65,15 +65,15 @@ def natively(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
     import polars as pl
 
     from measurand import cli
-    from measurand.backends.local import backend
+    from measurand.backends.local import answering
 
-    translate, loaded_at = backend._translate, []
+    translate, loaded_at = answering._translate, []
 
     def noting_the_time(*arguments: Any) -> Any:
         loaded_at.append(time.perf_counter())
         return translate(*arguments)
 
-    backend._translate = noting_the_time
+    answering._translate = noting_the_time
     flags = {name: spec[name] for name in ("model", "limit", "dtype", "device", "out")}
     flags |= {"shots": row.shots or 0, **row.options}
     sys.argv[1:] = [row.command, row.ours, "--no-chat", *(f"--{k}={v}" for k, v in flags.items())]
