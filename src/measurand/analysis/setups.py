@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.thoughts import THOUGHT
 from measurand.core.hashes import digest
 from measurand.core.records import BASELINE
 
@@ -17,6 +18,7 @@ _STATED = (
     *("temperature", "top_p", "repeats"),
 )
 _SETTINGS = ("seed", "window", "engine", "extractor")
+_THINKING = ("thinking", "effort", "template_arg")
 
 
 def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[str, Any]:
@@ -29,6 +31,12 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
         "chat": baseline["chat"].any(),
         "items_with_fewer_shots": with_fewer.select("task", "item").n_unique(),
     }
+    # The replies say more than a template or a probe.
+    written = baseline.filter(pl.col("response").is_not_null(), role="response")
+    if written.select(THOUGHT.any()).item():
+        observed["thinking"] = "on"
+    elif written.height and setup.get("thinking") == "on":
+        observed["thinking"] = "off"
     if server := setup.get("server"):
         observed["server"] = server | {
             "models": baseline["served_model"].drop_nulls().unique().sort().to_list(),
@@ -55,10 +63,14 @@ def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
             facts[name] = setup[f"{name}_by_task"]
     if extractor := manifest.get("scored_with", {}).get("extractor"):
         facts["extractor"] = extractor
+    facts |= {name: setup[name] for name in _THINKING if name in setup}
     if server := setup.get("server"):
         # A server shows neither these nor its template.
         del facts["dtype"], facts["device"]
-        facts |= {name: server[name] for name in ("thinking", "extra_body")}
+        facts |= {
+            "thinking": setup.get("thinking", server["thinking"]),
+            "extra_body": server["extra_body"],
+        }
     elif setup["chat"]:
         facts["chat template"] = digest(manifest["model"].get("chat_template"))[:12]
     return facts

@@ -11,10 +11,15 @@ from measurand.core.records import Context, Usage
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """How likely is `continuation` after `context`?"""
+    """How likely is `continuation` after `context`?
+
+    With a `thought_budget`, here and in `NextToken`, the model first thinks greedily for at most so
+    many tokens, and is read after its thought. If that is unfinished, the reply is `Generated`.
+    """
 
     context: Context
     continuation: str
+    thought_budget: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,7 @@ class NextToken:
     labels: tuple[str, ...]
     leads: tuple[str, ...]
     single: bool = False
+    thought_budget: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +50,8 @@ class Sampling:
 class Generate:
     """Write until the model ends its turn, a stop string appears or the budget ends.
 
-    With no `sampling`, greedily. With `allowed`, nothing but one of those texts.
+    With no `sampling`, greedily. With `allowed`, nothing but one of those texts, after any
+    thought. A `thought_budget` comes on top of `max_tokens`, as far as the model's window has room.
     """
 
     context: Context
@@ -52,6 +59,7 @@ class Generate:
     stop: tuple[str, ...] = ()
     sampling: Sampling | None = None
     allowed: tuple[str, ...] = ()
+    thought_budget: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +98,7 @@ class Scored:
     truncated: int = 0
     straddled: bool = False
     usage: Usage | None = None
+    reasoning: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +117,7 @@ class Distribution:
     censored: tuple[bool, ...] = ()
     written_token: str | None = None
     usage: Usage | None = None
+    reasoning: str | None = None
 
 
 Finish = Literal["end", "stop", "length", "refusal", "filtered", "tool_call"]
@@ -129,7 +139,11 @@ FINISH_REASONS = {word: finish for finish, words in _SPELLINGS.items() for word 
 
 @dataclass(frozen=True, slots=True)
 class Generated:
-    """Also the reply to `NextToken` where a server refused or thought, and has no first token."""
+    """`text` is the answer, and `reasoning` any thought. An `unfinished_thought` has no answer.
+
+    `n_tokens` counts both, where no `usage` does. This is also the reply to `NextToken` where a
+    server refused or thought, and so has no first token.
+    """
 
     text: str
     finish_reason: Finish
@@ -139,6 +153,8 @@ class Generated:
     usage: Usage | None = None
     # JSON that a function returned beside its text.
     metadata: str | None = None
+    unfinished_thought: bool = False
+    n_tokens: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,6 +231,10 @@ class Backend(ABC):
         for request in requests:
             if lack := self.lacks(request):
                 raise UsageError(f"{self.name} offers no {lack.what}.")
+
+    def thinks(self, request: Request) -> bool:
+        """Whether it may think before it replies to this, and so needs a budget for the thought."""
+        return False
 
     def bundles(self, requests: Sequence[Request]) -> list[list[int]]:
         """The indices of the requests that are answered by one call."""

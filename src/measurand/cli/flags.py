@@ -14,6 +14,8 @@ from measurand.session.parameters import Parameter
 
 JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
+# Settings that are dicts, and on the command line one JSON object or several KEY=VALUE.
+_TYPED_AS: dict[str, Any] = {"extra_body": str | None, "template_arg": list[str] | None}
 
 
 def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspect.Signature:
@@ -60,7 +62,7 @@ def _of_settings(command: Command) -> Iterator[inspect.Parameter]:
         option = typer.Option(
             *names, help=field.description, metavar=metavar, rich_help_panel=panel
         )
-        kind = str | None if "dict[" in str(field.annotation) else field.annotation
+        kind = _TYPED_AS.get(name, field.annotation)
         yield _keyword(name, Annotated[kind, option], field.default)
 
 

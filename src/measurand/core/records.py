@@ -184,6 +184,7 @@ class Reading:
     shared_prefix: str | None = None
     response: str | None = None
     reasoning: str | None = None
+    response_tokens: int | None = None
     finish_reason: str | None = None
     stop_string: str | None = None
     rule: str | None = None

@@ -24,6 +24,7 @@ _OWN_FIELDS = {
 }
 
 Dtype = Literal["float32", "bfloat16", "float16"]
+Thinking = Literal["on", "off", "low", "medium", "high"]
 FileKind = Literal["choice", "number", "math", "text", "reference", "refusal", "document"]
 AnswerFormat = Literal["letter", "text", "from-0", "from-1"]
 
@@ -44,6 +45,29 @@ def _json_object(value: object) -> object:
     if isinstance(fields, dict) and (own := sorted(_OWN_FIELDS & fields.keys())):
         raise ValueError(f"The harness sets {' and '.join(own)} itself")
     return fields
+
+
+def _on_or_off(value: object) -> object:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _key_value_pairs(given: object) -> object:
+    """A value that reads as JSON is JSON, so that `false` is no text. So is Python's `False`."""
+    if not isinstance(given, str | list | tuple):
+        return given or None
+    values = {}
+    for pair in [given] if isinstance(given, str) else given:
+        key, equals, text = str(pair).partition("=")
+        if not (key.strip().isidentifier() and equals):
+            raise ValueError("Write it as KEY=VALUE")
+        try:
+            as_json = text.lower() if text in ("True", "False") else text
+            values[key.strip()] = from_json(as_json, allow_inf_nan=False)
+        except ValueError:
+            values[key.strip()] = text
+    return values or None
 
 
 def names_in(given: str | Sequence[str]) -> list[str]:
@@ -131,6 +155,19 @@ class Settings(BaseModel):
         int, setting("Writing", "Samples an item, for a majority vote and pass@k.", ge=1)
     ] = 1
 
+    thinking: Annotated[
+        Thinking | None,
+        BeforeValidator(_on_or_off),
+        setting("Model", "on, off, low, medium or high. Default: off, where it can be turned off."),
+    ] = None
+    template_arg: Annotated[
+        dict[str, JsonValue] | None,
+        BeforeValidator(_key_value_pairs),
+        setting("Model", "KEY=VALUE for the chat template, as in mode=brief. Repeat it for more."),
+    ] = None
+    stop_early: Annotated[
+        bool, setting("Model", "Stop if the first replies nearly all end while still thinking.")
+    ] = True
     device: Annotated[
         str | None, setting("Model", "cpu, cuda, cuda:N or mps. Default: a GPU if there is one.")
     ] = None

@@ -50,11 +50,13 @@ def setup_text(setup: Mapping[str, Any]) -> str:
     if setup["temperature"]:
         drawn = f"temperature {setup['temperature']} and top-p {setup['top_p']}"
         parts.append(f"{setup['repeats']} sampled an item at {drawn}")
+    if thinking := setup.get("thinking") or (setup.get("server") or {}).get("thinking"):
+        effort = setup.get("effort") if thinking == "on" else None
+        parts.append(f"thinking {effort or thinking}")
+    parts += (f"{key}={value!r}" for key, value in (setup.get("template_arg") or {}).items())
     if setup["dtype"]:
         parts.append(f"{setup['dtype']} on {setup['device']}")
     if server := setup.get("server"):
-        if server["thinking"]:
-            parts.append(f"thinking {server['thinking']}")
         if server["extra_body"]:
             parts.append(shortened(json.dumps(server["extra_body"])))
         parts.append(f"served at {server['url']}")

@@ -14,6 +14,11 @@ def cost_text(cost: Mapping[str, Any]) -> str:
             f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read, and at most "
             f"{cost['most_tokens_to_write']:,} to write."
         )
+    if budget := cost.get("thought_budget"):
+        text += (
+            f" The model thinks, so each thought may take up to {budget:,} tokens. --max-tokens "
+            "limits a thought and its answer together."
+        )
     if cost["assumed"]:
         text += " The server has not been probed, so every readout is taken to work."
     return text

@@ -4,10 +4,12 @@ from pydantic_core import to_json
 
 from measurand.backends.protocol import Generate, Hidden, NextToken, Render, Request, Rolling, Score
 from measurand.core.hashes import context_as_pairs, digest
+from measurand.runs.thoughts import thought_budget
 
 
 def request_key(fingerprint: str, request: Request) -> bytes:
     kind, fields = _kind_and_fields(request)
+    fields |= _if_set(thought_budget=thought_budget(request))
     text = to_json({"context": context_as_pairs(request.context), **fields})
     return bytes.fromhex(digest(fingerprint, kind, text))
 

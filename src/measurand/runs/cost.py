@@ -8,6 +8,7 @@ from typing import Any
 from measurand.backends.prefixes import flat_text, shared_length
 from measurand.backends.protocol import Backend, Generate, Request
 from measurand.runs.runner import Pending
+from measurand.runs.thoughts import thought_budget
 
 # Usual for English prose with some punctuation.
 CHARACTERS_A_TOKEN = 4
@@ -15,11 +16,14 @@ CHARACTERS_A_TOKEN = 4
 
 def cost(batches: Sequence[tuple[Backend, Pending]]) -> dict[str, Any]:
     """Tokens are those of the requests that are not cached. Requests sent as one count as one."""
-    total = Counter[str]()
+    total, longest_thought = Counter[str](), 0
     for backend, batch in batches:
         missing = [batch.requests[index] for index in batch.missing]
         calls = [missing[first] for first, *_ in backend.bundles(missing)]
         requests = len(backend.bundles(batch.requests))
+        # The requests of one prompt share its thought, unless they are sampled.
+        thoughts = {(x.context, getattr(x, "sampling", None)): thought_budget(x) for x in calls}
+        longest_thought = max([longest_thought, *map(thought_budget, batch.requests)])
         total.update(
             observations=len(batch.trials),
             requests=requests,
@@ -27,9 +31,14 @@ def cost(batches: Sequence[tuple[Backend, Pending]]) -> dict[str, Any]:
             tokens_to_read=_characters(calls, shared=not backend.metered) // CHARACTERS_A_TOKEN,
             most_tokens_to_write=sum(
                 call.max_tokens if isinstance(call, Generate) else backend.metered for call in calls
-            ),
+            )
+            + sum(thoughts.values()),
         )
-    return {**total, "assumed": any(backend.assumed for backend, _ in batches)}
+    return {
+        **total,
+        "thought_budget": longest_thought,
+        "assumed": any(backend.assumed for backend, _ in batches),
+    }
 
 
 def _characters(requests: Sequence[Request], *, shared: bool) -> int:

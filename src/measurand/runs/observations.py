@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 from pydantic_core import to_json
 
+from measurand.answers.stated import UNFINISHED_THINKING
 from measurand.backends.protocol import Generated
 from measurand.core.records import (
     TOKEN_COUNTS,
@@ -57,6 +58,7 @@ SCHEMA: dict[str, Any] = {
     "shared_prefix": pl.String,
     "response": pl.String,
     "reasoning": pl.String,
+    "response_tokens": pl.Int64,
     "finish_reason": pl.String,
     "stop_string": pl.String,
     "rule": pl.String,
@@ -88,6 +90,7 @@ AS_READ = (
     *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),
     *("response", "finish_reason", "stop_string", "rule", "span", "outcome", "truncated"),
     *("straddled", "error", "written_token", "reasoning", "min_k", "metadata", "state"),
+    "response_tokens",
 )
 # The readouts that can read a stored response again, by the name that a manifest gives them.
 READERS: dict[str, type[Text]] = {"text": Text, "probability": Probability, "verdict": Verdict}
@@ -116,6 +119,9 @@ def with_every_column(table: pl.DataFrame) -> pl.DataFrame:
     added = {name: pl.lit(None, kind) for name, kind in SCHEMA.items()}
     if "readout" in table:
         added["role"] = pl.col("readout").replace_strict(_ROLES, default="choice")
+        if "completion_tokens" in table:
+            is_written = pl.col("response").is_not_null()
+            added["response_tokens"] = pl.when(is_written).then("completion_tokens")
         added["trial"] = pl.int_range(pl.len(), dtype=pl.Int64)
     return table.with_columns(**{name: x for name, x in added.items() if name not in table})
 
@@ -205,5 +211,6 @@ def written_trial(row: Mapping[str, Any], reader: type[Text]) -> tuple[Trial, Ge
         **{name: row[name] for name in ("finish_reason", "stop_string", "truncated", "reasoning")},
         usage=Usage(**{name: row[name] for name in _NO_USAGE}),
         metadata=row["metadata"],
+        unfinished_thought=row["rule"] == UNFINISHED_THINKING.rule and not row["response"],
     )
     return Trial(row["task"], {}, prompt, reader(repeat=row["repeat"], name=row["readout"])), reply

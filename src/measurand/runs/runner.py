@@ -5,12 +5,14 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from measurand.answers.stated import UNFINISHED_THINKING
 from measurand.backends.protocol import AnyReply, Backend, Failure, Generated, Request
 from measurand.core.errors import BackendError
 from measurand.core.records import BASELINE, Prompt, Reading, Status
 from measurand.readouts.base import Readout
 from measurand.runs.cache import ReplyCache
 from measurand.runs.cache_keys import request_key
+from measurand.runs.thoughts import CutOffWatch, with_thought_budget
 
 # Called with the requests answered so far and the number to ask.
 Progress = Callable[[int, int], None]
@@ -76,9 +78,13 @@ class Pending:
 
 @dataclass
 class Runner:
+    """`max_tokens` is the user's. `stops_early` gives up when thoughts are nearly all cut off."""
+
     backend: Backend
     cache: ReplyCache | None = None
     progress: Progress | None = None
+    max_tokens: int | None = None
+    stops_early: bool = False
     requests: int = 0
     cache_hits: int = 0
 
@@ -102,7 +108,11 @@ class Runner:
             [distinct.setdefault(r, len(distinct)) for r in trial.readout.requests(trial.prompt)]
             for trial in trials
         ]
-        return Pending(trials, needs, list(distinct), *self._looked_up(list(distinct)))
+        requests = [
+            with_thought_budget(x, self.max_tokens) if self.backend.thinks(x) else x
+            for x in distinct
+        ]
+        return Pending(trials, needs, requests, *self._looked_up(requests))
 
     def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[AnyReply | None]]:
         if self.cache is None:
@@ -119,7 +129,11 @@ class Runner:
         if missing:
             report = self.progress or (lambda done, total: None)
             report(0, len(missing))
+            watch = CutOffWatch()
             try:
+                if self.stops_early:
+                    watch.see(zip(requests, pending.replies, strict=True))
+                    watch.stop_if_hopeless()
                 with closing(self.backend.answer([requests[i] for i in missing])) as batches:
                     for batch in batches:
                         for index, reply in batch:
@@ -130,6 +144,9 @@ class Runner:
                                 self.cache.flush()
                         done += len(batch)
                         report(done, len(missing))
+                        if self.stops_early and done < len(missing):
+                            watch.see((requests[missing[index]], x) for index, x in batch)
+                            watch.stop_if_hopeless()
             except BackendError as error:
                 unanswered = str(error)
             finally:
@@ -145,5 +162,22 @@ def reading_of(trial: Trial, replies: Sequence[AnyReply]) -> Reading:
             return Reading(Status.FAILED, error=reply.error)
         if reply.usage:
             used.append(reply.usage)
-    reading = trial.readout.read(trial.prompt, replies)
-    return replace(reading, usage=sum(used[1:], used[0])) if used else reading
+    written = [reply for reply in replies if isinstance(reply, Generated)]
+    if unfinished := next((reply for reply in written if reply.unfinished_thought), None):
+        reading = Reading(
+            UNFINISHED_THINKING.status,
+            rule=UNFINISHED_THINKING.rule,
+            response="" if trial.readout.role == "response" else None,
+            finish_reason=unfinished.finish_reason,
+            truncated=unfinished.truncated,
+            metadata=unfinished.metadata,
+        )
+    else:
+        reading = trial.readout.read(trial.prompt, replies)
+    facts: dict[str, Any] = {"usage": sum(used[1:], used[0])} if used else {}
+    if thought := next(filter(None, (getattr(x, "reasoning", None) for x in replies)), None):
+        facts["reasoning"] = thought
+    if written and trial.readout.role == "response":
+        usage = written[0].usage
+        facts["response_tokens"] = usage.completion_tokens if usage else written[0].n_tokens
+    return replace(reading, **facts) if facts else reading

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from measurand.backends.protocol import Backend, Lack, Sampling
+from measurand.backends.protocol import Backend, Generate, Lack, Sampling
 from measurand.core.errors import UsageError, unknown
 from measurand.core.phrases import listed, shortened
 from measurand.core.records import Finding, Item
@@ -70,6 +70,10 @@ class Model:
             yield f"{settings.repeats} sampled a prompt at temperature {settings.temperature}"
         if dtype := self.backend.describe().get("dtype"):
             yield str(dtype)
+
+    def thinks(self) -> bool:
+        """Whether it may think before it answers a question."""
+        return self.backend.thinks(Generate(Variant(chat=self.chat).context("", (), "Why?"), 1))
 
     def lack(self, trial: Trial) -> Lack | None:
         """What it does not offer, of all that the trial needs."""

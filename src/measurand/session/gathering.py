@@ -16,6 +16,7 @@ from measurand.session.asked_model import Model
 from measurand.session.call import Call
 from measurand.session.grading import Grading
 from measurand.session.models import cautions, described
+from measurand.session.thinking import switch_findings
 
 _READER_NAMES: dict[type, str] = {kind: name for name, kind in READERS.items()}
 
@@ -44,6 +45,8 @@ class Gathering:
         )
         if self.grading:
             table = self.grading.without_unmeasured(table)
+        if not model.rounds:
+            model.notes += switch_findings(model.settings.thinking, table)
         model.rounds += 1
         self.rounds.append(table)
         for trial in trials:
@@ -100,8 +103,8 @@ class Gathering:
 
     def _all_notes(self) -> Iterator[Finding]:
         yield from self.notes
+        yield from (note for model in self.models for note in model.notes)
         for name, model in self._by_name().items():
-            yield from model.notes
             yield from cautions(model.backend, **({"model": name} if self.is_panel() else {}))
         if self.grading:
             yield from self.grading.findings

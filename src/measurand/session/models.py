@@ -157,7 +157,7 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
 
 
 def _check_function_flags(given: Mapping[str, object]) -> None:
-    for name in ("temperature", "top_p", "max_tokens", "prefill"):
+    for name in ("temperature", "top_p", "max_tokens", "prefill", "thinking", "template_arg"):
         if name in given:
             advice = " --repeats calls it several times as it is." if name == "temperature" else ""
             raise UsageError(
@@ -196,7 +196,7 @@ def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
         open_cache() if settings.cache and backend.cacheable else nullcontext() as cache,
         progress_bar() as progress,
     ):
-        yield Runner(backend, cache, progress)
+        yield Runner(backend, cache, progress, settings.max_tokens, settings.stop_early)
 
 
 def described(backend: Backend) -> dict[str, Any]:

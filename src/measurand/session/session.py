@@ -31,6 +31,7 @@ from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
 from measurand.session.parameters import Parameter
 from measurand.session.study import Study
+from measurand.session.thinking import hopeless_findings
 
 R = TypeVar("R")
 UNFINISHED = Finding(
@@ -297,6 +298,8 @@ class Session:
         try:
             readings = pending.readings(model.runner.fill(pending))
             model.work = model.runner.work()
+            if model.settings.stop_early:
+                model.notes += hopeless_findings(pending)
             if not model.layouts:
                 contexts = (trial.prompt.context for trial in trials)
                 model.layouts |= chat_layouts(contexts, model.runner)

@@ -1,4 +1,4 @@
-"""The steps of an audit: check its settings, design it, ask at each precision, and finish."""
+"""The steps of an audit: check its settings, design it, ask, and finish."""
 
 from functools import partial
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 from measurand.analysis.pairing import PROBE
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
+from measurand.session.asked_model import Model
 from measurand.session.benchmark import open_benchmark
 from measurand.session.parameters import is_path
 from measurand.session.planning import Plan, make_plan
 from measurand.session.session import Session
-from measurand.studies.audit.design import Design, design, with_options_listed
+from measurand.studies.audit.design import Design, Reopening, design, with_options_listed
 from measurand.studies.audit.factor import Baseline
 from measurand.studies.audit.factors import FACTORS, choose_factors
 from measurand.studies.audit.settings import AUDIT_SAMPLE, AuditSettings
@@ -39,6 +40,20 @@ def run_audit(
     fit = partial(with_options_listed, every_readout="readout" in factors)
     opened, plan = open_benchmark(session, make_plan([task], settings, fit), model)
     (chosen,) = plan.tasks
+    models: dict[Reopening, Model] = {(): opened}
+
+    def model_for(changes: Reopening) -> Model:
+        if changes not in models:
+            models[changes] = session.open(
+                model, settings=settings.model_copy(update=dict(changes))
+            )
+        return models[changes]
+
+    other_thinking = None
+    if "thinking" in factors and opened.chat:
+        other = "off" if opened.thinks() else "on"
+        if model_for((("thinking", other),)).thinks() != opened.thinks():
+            other_thinking = other
     baseline = Baseline(
         chosen,
         plan.baseline(chosen, chat=opened.chat),
@@ -46,9 +61,10 @@ def run_audit(
         settings.instruction or (),
         can_switch_chat=opened.backend.has_chat_template and not plan.is_plain(chosen),
         dtype=opened.backend.describe().get("dtype") if is_path(model) else None,
+        other_thinking=other_thinking,
     )
     planned = design(
-        baseline, factors.values(), plan.readouts[chosen.name], opened.lack, full=settings.full
+        baseline, factors.values(), plan.readouts[chosen.name], model_for, full=settings.full
     )
     for name in named:
         if name in factors and name in planned.skipped:
@@ -61,15 +77,12 @@ def run_audit(
     added = [factor.described() for name, factor in factors.items() if name not in FACTORS]
     session.record(tolerances=tolerances, added_factors=added)
 
-    batches = [(opened, planned.by_dtype[None])]
-    for dtype, trials in planned.by_dtype.items():
-        if dtype:
-            other = settings.model_copy(update={"dtype": dtype})
-            batches.append((session.open(opened.name, settings=other), trials))
+    batches = [(models[changes], trials) for changes, trials in planned.by_model.items()]
     facts = _cost_facts(plan, planned)
     session.ask_each(batches, plan=plan_lines(facts), cost_facts=facts)
-    if len(batches) > 1:
-        session.details["work"] = {**opened.work, "other_precision": batches[1][0].work}
+    for changes in filter(None, planned.by_model):
+        name = "other_precision" if "dtype" in dict(changes) else "other_thinking"
+        session.details.setdefault("work", dict(opened.work))[name] = models[changes].work
     return session.finish()
 
 

@@ -14,23 +14,32 @@ from measurand.prompts.render import Form, Variant
 from measurand.readouts import READOUTS, USUAL, choose_readouts, find_readout
 from measurand.readouts.base import Readout
 from measurand.runs.runner import Trial
+from measurand.session.asked_model import Model
 from measurand.session.design import cross
-from measurand.studies.audit.factor import SAMPLING_SETTINGS, VARIABLE_SETTINGS, Baseline, Factor
+from measurand.studies.audit.factor import (
+    REOPENING_SETTINGS,
+    SAMPLING_SETTINGS,
+    VARIABLE_SETTINGS,
+    Baseline,
+    Factor,
+)
 from measurand.studies.audit.factors import CHANCE, FACTORS, MOVED, SHIFTED
 from measurand.tasks.task import Task
 
 RESAMPLED = "resampled"
+# The settings that differ from the baseline's, as pairs.
+Reopening = tuple[tuple[str, Any], ...]
 
 
 @dataclass(frozen=True)
 class Design:
-    """`by_dtype` has the trials for each precision, with the baseline's under None.
+    """`by_model` has the trials by the settings that open their model, the baseline's first.
 
     `skipped` says what each factor or variant that is left out would have needed.
     """
 
     trials: list[Trial]
-    by_dtype: dict[str | None, list[Trial]]
+    by_model: dict[Reopening, list[Trial]]
     skipped: dict[str, str]
 
 
@@ -59,27 +68,29 @@ def design(
     baseline: Baseline,
     factors: Iterable[Factor],
     readouts: Sequence[Readout],
-    lack: Callable[[Trial], Lack | None],
+    model_for: Callable[[Reopening], Model],
     *,
     full: bool,
 ) -> Design:
-    """`lack` says why the back end cannot take a trial. `full` crosses variants with the orders."""
+    """`model_for` opens the model with other settings. `full` crosses variants with the orders."""
     trials = _crossed(baseline, [baseline.variant], readouts)
     usual = {(trial.prompt.item.id, trial.readout.form): trial.prompt for trial in trials}
     skipped: dict[str, str] = {}
-    dtypes: dict[object, str | None] = {}
+    reopenings: dict[object, Reopening] = {}
     owners = {BASELINE: BASELINE, PROBE: PROBE, RESAMPLED: CHANCE}
     has_orders, n_baseline = False, len(trials)
     for factor in factors:
         varied: list[Trial] = []
         for arm in _arms(factor, baseline, readouts):
+            reopening = tuple(x for x in arm.settings.items() if x[0] in REOPENING_SETTINGS)
             for variant in arm.variants:
                 if owners.setdefault(variant.name, factor.name) != factor.name:
                     raise UsageError(
                         f"The factors {owners[variant.name]} and {factor.name} both have a variant "
                         f"called {variant.name}. Rename one."
                     )
-                dtypes[variant.name] = arm.settings.get("dtype")
+                reopenings[variant.name] = reopening
+            lack = model_for(reopening).lack
             asked, beyond_reach = _within_reach(_rendered(factor, arm, baseline, usual), lack)
             skipped |= beyond_reach
             if not arm.settings:
@@ -96,10 +107,10 @@ def design(
             trials += _probes(baseline, readouts)
     if len(trials) > n_baseline:
         trials += _resampled(baseline, readouts)
-    by_dtype: dict[str | None, list[Trial]] = {}
+    by_model: dict[Reopening, list[Trial]] = {}
     for trial in trials:
-        by_dtype.setdefault(dtypes.get(trial.factors["variant"]), []).append(trial)
-    return Design(trials, by_dtype, skipped)
+        by_model.setdefault(reopenings.get(trial.factors["variant"], ()), []).append(trial)
+    return Design(trials, by_model, skipped)
 
 
 def _crossed(

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 Changes = Iterable[tuple[str, Mapping[str, Any]]]
 # The settings that a variant may change, beside the fields of a `Variant`.
 SAMPLING_SETTINGS = ("temperature", "top_p", "repeats")
-VARIABLE_SETTINGS = (*SAMPLING_SETTINGS, "dtype")
+# For these, the model is opened again.
+REOPENING_SETTINGS = ("dtype", "thinking")
+VARIABLE_SETTINGS = (*SAMPLING_SETTINGS, *REOPENING_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Baseline:
         instructions: The user's, from --instruction.
         can_switch_chat: Whether the items can be asked both with and without a chat template.
         dtype: The model's precision, if it can be loaded again in another.
+        other_thinking: "on" or "off", if that changes whether the model thinks.
     """
 
     task: "Task"
@@ -38,6 +41,7 @@ class Baseline:
     instructions: Sequence[str]
     can_switch_chat: bool
     dtype: str | None
+    other_thinking: str | None = None
 
     @property
     def rotations(self) -> range:

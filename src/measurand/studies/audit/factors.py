@@ -67,6 +67,11 @@ def _precisions(baseline: Baseline) -> Changes:
         yield other, {"dtype": other}
 
 
+def _thinking(baseline: Baseline) -> Changes:
+    if other := baseline.other_thinking:
+        yield f"thinking-{other}", {"thinking": other}
+
+
 def _temperatures(baseline: Baseline) -> Changes:
     for temperature in (0.0, 0.7, 1.0):
         if temperature != baseline.settings.temperature:
@@ -160,6 +165,13 @@ _BUILT_IN = (
         advice="State the temperature, and evaluate at the one you deploy.",
         needs="the text or constrained readout, and a model that takes a temperature",
         stress=True,
+    ),
+    Factor(
+        "thinking",
+        _thinking,
+        code="thinking-sensitivity",
+        advice="State whether the model thought, and compare only runs that agree in that.",
+        needs="a chat model whose thinking can be turned on and off",
     ),
 )
 FACTORS = {factor.name: factor for factor in _BUILT_IN}

@@ -1,0 +1,39 @@
+"""Whether a model thought as it was told to, and had the room to finish, judged by its replies."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from measurand.analysis.thoughts import THOUGHT
+from measurand.core.phrases import counted
+from measurand.core.records import Finding
+from measurand.runs.runner import Pending
+from measurand.runs.thoughts import CutOffWatch
+
+
+def hopeless_findings(pending: Pending) -> Iterator[Finding]:
+    """For a round that was over before it could be stopped: its score is as empty."""
+    watch = CutOffWatch()
+    watch.see(zip(pending.requests, pending.replies, strict=True))
+    if not pending.missing and (advice := watch.advice()):
+        yield Finding("incomplete", "fail", {}, f"{advice}.")
+
+
+def switch_findings(wanted: str | None, observations: pl.DataFrame) -> Iterator[Finding]:
+    """`wanted` is --thinking. By default, a model is asked not to think where it can be."""
+    if wanted is None or "chat" not in observations:
+        return
+    written = observations.filter(pl.col("response").is_not_null(), role="response", chat=True)
+    thoughts, of_all = written.filter(THOUGHT).height, counted(written.height, "response")
+    if wanted == "off" and thoughts:
+        message = (
+            f"--thinking off did not hold: the model thought in {thoughts:,} of {of_all}. The "
+            "scores are those of a model that thinks."
+        )
+        yield Finding("thinking-switch", "warn", {}, message)
+    elif wanted != "off" and written.height and not thoughts:
+        message = (
+            f"--thinking {wanted} had no effect that shows: none of {of_all} has a thought. Do not "
+            "report these as the scores of a model that thinks."
+        )
+        yield Finding("thinking-switch", "warn", {}, message)

@@ -1,0 +1,138 @@
+"""What the session does for any back end that thinks."""
+
+import pytest
+
+import measurand
+from measurand import UsageError
+from measurand.answers.thinking import marks_with, split_thought
+from measurand.backends.protocol import Generate, Generated
+from measurand.runs.thoughts import THOUGHT_BUDGET
+from measurand.session import models
+from tests.fakes import Fair, levels, questions
+
+
+class Thinker(Fair):
+    """Knows every answer after 300 tokens of thought, and a third without. It may have a switch."""
+
+    def __init__(self, thinking=True):
+        super().__init__(knows=1 if thinking else 0.3)
+        self.thinking = thinking
+
+    def thinks(self, request):
+        return self.thinking
+
+    def describe(self):
+        return {"thinking": "on" if self.thinking else "off"}
+
+    def reply(self, request):
+        usual = super().reply(request)
+        if not self.thinking:
+            return usual
+        is_text = isinstance(request, Generate)
+        if request.thought_budget + (request.max_tokens if is_text else 0) < 300:
+            return Generated("", "length", reasoning="The answer is A", unfinished_thought=True)
+        return Generated(usual.text, "end", reasoning="Hm.", n_tokens=301) if is_text else usual
+
+
+@pytest.fixture
+def switchable(monkeypatch):
+    def opened(name, settings, _):
+        return Thinker(settings.thinking not in (None, "off"))
+
+    monkeypatch.setitem(models.PREFIXES, "fake", opened)
+    return "fake:thinker"
+
+
+def test_a_thinker_gets_room_and_the_plan_says_so_first(capsys):
+    model = Thinker()
+    cost = measurand.run(questions(count=8), model, dry_run=True).details["cost"]
+    assert cost["most_tokens_to_write"] == 8 * (THOUGHT_BUDGET + 128) and not model.asked
+    result = measurand.run(questions(count=8), model)
+    assert "each thought may take up to 32,768 tokens" in " ".join(capsys.readouterr().err.split())
+    assert result.estimate("accuracy", readout="text").value == 1
+    written = result.observations().filter(readout="text")
+    assert set(written.select("reasoning", "response_tokens").rows()) == {("Hm.", 301)}
+    assert result.details["setup"]["thinking"] == "on"
+
+
+def test_an_explicit_budget_is_honoured_and_a_hopeless_run_stops_early():
+    model = Thinker()
+    result = measurand.run(questions(), model, readout="text", max_tokens=50)
+    assert {(x.max_tokens, x.thought_budget) for x in model.asked} == {(50, 0)}
+    assert len(model.asked) == 8 and result.study.shown(result).status == 3
+    assert (
+        "Raise --max-tokens" in next(x for x in result.findings if x.code == "incomplete").message
+    )
+    measurand.run(questions(), model, readout="text", max_tokens=50)
+    assert len(model.asked) == 8
+
+
+def test_a_hopeless_run_that_is_already_over_is_incomplete_too():
+    assert levels(measurand.run(questions(count=4), Thinker(), max_tokens=50), "incomplete")
+
+
+def test_a_guess_in_an_unfinished_thought_earns_nothing_by_any_readout():
+    result = measurand.run(questions(), Thinker(), max_tokens=50, stop_early=False)
+    assert not levels(result, "incomplete")
+    for scored in (result, measurand.score(result)):
+        for readout in ("text", "first-token"):
+            assert scored.estimate("accuracy", readout=readout).value == 0
+            assert scored.estimate("cut_off_rate", readout=readout).value == 1
+
+
+def test_a_model_that_does_not_think_is_never_stopped():
+    class Rambles(Fair):
+        def write(self, label, labels):
+            return Generated("Well", "length")
+
+    assert not levels(measurand.run(questions(), Rambles(), readout="text"), "incomplete")
+
+
+@pytest.mark.parametrize(
+    ("thinks", "asked", "warned"),
+    [(True, "off", True), (False, "high", True), (True, True, False), (False, "off", False)],
+)
+def test_a_switch_is_checked_by_the_replies(thinks, asked, warned):
+    result = measurand.run(questions(count=4), Thinker(thinks), thinking=asked)
+    assert bool(levels(result, "thinking-switch")) == warned
+    assert result.details["setup"]["thinking"] == ("on" if thinks else "off")
+
+
+def test_thinking_is_a_factor_on_request(switchable):
+    result = measurand.audit(questions(), switchable, factors="thinking", readout="text")
+    assert levels(result, "thinking-sensitivity") == ["fail"]
+    assert result.estimate("accuracy", factor="thinking", variant="thinking-on").value == 1
+    assert not levels(measurand.audit(questions(count=4), switchable), "thinking-sensitivity")
+    with pytest.raises(UsageError, match="can be turned on and off"):
+        measurand.audit(questions(), Fair(), factors="thinking")
+
+
+def test_compare_names_thinking_as_a_difference(switchable):
+    runs = [measurand.run(questions(count=8), switchable, thinking=x) for x in ("on", "off")]
+    differs = [x.message for x in measurand.compare(runs).findings if x.code == "setup-differs"]
+    assert "thinking" in differs[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>\nHm.\n</think>\n\nB",
+        "Hm.</think>B",
+        "[THINK]Hm.[/THINK]B",
+        "<seed:think>Hm.</seed:think>B",
+        "<|channel>thought\nHm.<channel|>B",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>B",
+        "analysisHm.assistantfinalB",
+        "(ponder)Hm.(done)B",
+    ],
+)
+def test_the_spellings_of_a_thought(text):
+    marks = marks_with(("(ponder)", "(done)"))
+    assert split_thought(text, marks) == ("Hm.", "B")
+    unfinished = text[: text.index("Hm.") + 3]
+    assert split_thought(unfinished, marks, opened=text.startswith("Hm")) == ("Hm.", None)
+
+
+def test_prose_is_no_thought():
+    for text in ("Analysis shows B.", "analysis of B", "I think B"):
+        assert split_thought(text) == (None, text)
