@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from measurand.core.settings import flag
-from measurand.session.command import Command
+from measurand.session.command import Command, keyword
 from measurand.session.parameters import Parameter
 
 JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
@@ -21,15 +21,10 @@ _TYPED_AS: dict[str, Any] = {"extra_body": str | None, "template_arg": list[str]
 def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspect.Signature:
     shown = [x for x in command.parameters.values() if not x.flag.python_only]
     parameters = [_of_parameter(parameter, helps.get(parameter.name)) for parameter in shown]
-    parameters += (_keyword(x.flag.trailing, TRAILING, None) for x in shown if x.flag.trailing)
+    parameters += (keyword(x.flag.trailing, TRAILING, None) for x in shown if x.flag.trailing)
     if json:
-        parameters.append(_keyword("as_json", JSON, False))
+        parameters.append(keyword("as_json", JSON, False))
     return inspect.Signature([*parameters, *_of_settings(command)])
-
-
-def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=default, annotation=annotation)
 
 
 def _of_parameter(parameter: Parameter, help_: str | None) -> inspect.Parameter:
@@ -43,13 +38,13 @@ def _of_parameter(parameter: Parameter, help_: str | None) -> inspect.Parameter:
     if default is None or default == ():
         kind, default = kind | None, None
     if parameter.is_positional and not spelling.names:
-        return _keyword(parameter.name, Annotated[kind, typer.Argument(help=help_)], default)
+        return keyword(parameter.name, Annotated[kind, typer.Argument(help=help_)], default)
     # A switch that is off by default needs no --no- form.
     names = spelling.names or ([flag(parameter.name)] if default is False else [])
     option = typer.Option(
         *names, help=help_, envvar=spelling.envvar, rich_help_panel=spelling.panel
     )
-    return _keyword(parameter.name, Annotated[kind, option], default)
+    return keyword(parameter.name, Annotated[kind, option], default)
 
 
 def _of_settings(command: Command) -> Iterator[inspect.Parameter]:
@@ -63,7 +58,7 @@ def _of_settings(command: Command) -> Iterator[inspect.Parameter]:
             *names, help=field.description, metavar=metavar, rich_help_panel=panel
         )
         kind = _TYPED_AS.get(name, field.annotation)
-        yield _keyword(name, Annotated[kind, option], field.default)
+        yield keyword(name, Annotated[kind, option], field.default)
 
 
 def parser_of(command: Command) -> type[TyperCommand]:

@@ -6,12 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_type_hints
 
 from measurand.core.errors import UsageError, unknown
 from measurand.core.settings import Settings, checked
+from measurand.session.call import Call
 from measurand.session.parameters import Flag, OutputFile, Parameter
 from measurand.session.study import Study
+
+if TYPE_CHECKING:
+    from measurand.session.session import Session as Session
+else:
+    # For commands' annotations. The class itself imports Polars, and `--help` must be quick.
+    Session = Any
 
 R = TypeVar("R")
 # "if-asked": when `out` is given, or a model was asked.
@@ -27,6 +34,11 @@ _COMMON: dict[str, tuple[Any, object, str]] = {
     "out": (OutputFile | None, None, "The run folder. Default: a folder under runs/."),
 }
 _OUT_IF_ASKED = "A folder for the result and its report. Default: none, unless a model is asked."
+# For a command whose docstring says nothing of its model.
+_MODEL = (
+    "A hub name (with @revision), folder, PEFT adapter, openai:NAME, anthropic:NAME or "
+    "package.module:function."
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +65,7 @@ class Command:
         wanted = {"tokenizer": self.asks and has_model, "dry_run": self.asks}
         for name, (hint, default, _) in _COMMON.items():
             if wanted.get(name, self.saves != "never"):
-                parameters[name] = Parameter.of(_keyword(name, default, hint), hint)
+                parameters[name] = Parameter.of(keyword(name, hint, default), hint)
         return parameters
 
     @cached_property
@@ -67,8 +79,8 @@ class Command:
         _, *parameters = declared.parameters.values()
         for name, (hint, default, _) in _COMMON.items():
             if name in self.parameters and name not in declared.parameters:
-                parameters.append(_keyword(name, default, hint))
-        parameters += (_keyword(name, x.default, x.annotation) for name, x in self.settings.items())
+                parameters.append(keyword(name, hint, default))
+        parameters += (keyword(name, x.annotation, x.default) for name, x in self.settings.items())
         return declared.replace(parameters=parameters)
 
     def docstring(self) -> str:
@@ -79,11 +91,14 @@ class Command:
             added["out"] = _OUT_IF_ASKED
         added |= {name: setting.description for name, setting in self.settings.items()}
         lines = [f"    {x}: {help_}" for x, help_ in added.items() if x not in declared.parameters]
+        model = self.parameters.get("model")
+        if model and model.use == "model" and "\n    model:" not in text:
+            lines.insert(0, f"    model: {_MODEL}")
         return "\n".join([text, *(["", "Args:"] if lines and "Args:" not in text else []), *lines])
 
     def call(self, given: Mapping[str, Any], **session_options: Any) -> Any:
         """`given` has parameters and settings by name. `session_options` go to the `Session`."""
-        from measurand.session.session import Session
+        from measurand.session import session as sessions
 
         settings = checked(self.settings_class, {x: given[x] for x in given if x in self.settings})
         arguments = {
@@ -95,7 +110,8 @@ class Command:
             if arguments["model"] is None:
                 raise UsageError("tokenizer goes with a loaded transformers model. Give one.")
             arguments["model"] = (arguments["model"], tokenizer)
-        session = Session(self, arguments, settings, **common, **session_options)
+        call = Call(self.name, self.parameters, arguments, settings, tuple(self.settings))
+        session = sessions.Session(call, self.study, self.saves, **common, **session_options)
         with _few_collections():
             return session.conduct(lambda: self.function(session, **arguments))
 
@@ -144,8 +160,8 @@ def command(
 
         @wraps(function)
         def public(*positional: Any, **keywords: Any) -> Any:
-            for keyword in keywords.keys() - signature.parameters.keys():
-                raise unknown("setting", keyword, signature.parameters)
+            for given in keywords.keys() - signature.parameters.keys():
+                raise unknown("setting", given, signature.parameters)
             return declared.call(signature.bind(*positional, **keywords).arguments)
 
         public.__doc__ = declared.docstring()
@@ -160,7 +176,7 @@ def command_of(function: object) -> Command | None:
     return declared if isinstance(declared, Command) else None
 
 
-def _keyword(name: str, default: object, hint: Any) -> inspect.Parameter:
+def keyword(name: str, hint: Any, default: object) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -29,7 +29,6 @@ from measurand.session.call import Call
 from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
 from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
-from measurand.session.parameters import Parameter
 from measurand.session.study import Study
 from measurand.session.thinking import hopeless_findings
 
@@ -42,21 +41,6 @@ UNFINISHED = Finding(
 )
 
 log = logging.getLogger(__name__)
-
-
-class Declared(Protocol):
-    """A command, as far as its session needs to know it."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def study(self) -> Study: ...
-    @property
-    def saves(self) -> str: ...
-    @property
-    def parameters(self) -> Mapping[str, Parameter]: ...
-    @property
-    def settings(self) -> Mapping[str, Any]: ...
 
 
 class _Planned(BaseException):
@@ -82,33 +66,31 @@ class Session:
 
     def __init__(
         self,
-        command: Declared,
-        arguments: Mapping[str, Any],
-        settings: Settings,
+        call: Call,
+        study: Study,
+        saves: str,
         *,
         out: object = None,
         dry_run: bool = False,
         repeating: "Callable[[Session], None] | None" = None,
         quiet: bool = False,
     ) -> None:
-        self.command, self.study, self.settings = command, command.study, settings
+        self.settings, self.study, self._saves = call.settings, study, saves
         self.out = None if out is None else path_of(out)
         self.dry_run, self.is_repeat, self._quiet = dry_run, repeating is not None, quiet
         self.preview_items: int | None = PREVIEW_ITEMS
         self.details: dict[str, Any] = {}
         # In a repeat, the models that the user named. A name from a manifest causes no import.
         self.trusted_names: set[str] | None = None
-        self.allowance = Allowance(0 if dry_run else settings.max_requests)
-        self._gathering = Gathering(
-            Call(command.name, command.parameters, arguments, settings, tuple(command.settings))
-        )
-        self._subject, self._is_stored = "", False
+        self.allowance = Allowance(0 if dry_run else call.settings.max_requests)
+        self._gathering = Gathering(call)
+        self._command, self._subject, self._is_stored = call.command, "", False
         if repeating:
             repeating(self)
 
     def conduct(self, work: Callable[[], R]) -> R | Result:
         """Call the command's function. Whatever goes wrong in it, no reply is lost."""
-        if self.out is not None or self.command.saves == "always":
+        if self.out is not None or self._saves == "always":
             self._prepare_folder()
         try:
             return work()
@@ -126,7 +108,7 @@ class Session:
         `settings` replace the session's for this model, and are then not checked against it.
         With a `label`, it goes by that name, and is listed as one of a panel even if it is alone.
         """
-        if self.command.saves != "never":
+        if self._saves != "never":
             self._prepare_folder()
         if settings is None:
             models.check_flags(model, settings := self.settings)
@@ -226,9 +208,9 @@ class Session:
             raise UsageError("--dry-run shows what a model would be asked, and this asks none.")
         self._close_models()
         if "about" not in self._gathering.facts and not self._subject:
-            self.describe(self.command.name)
+            self.describe(self._command)
         run = self.gathered(observations)
-        wanted = self.out is not None or self._gathering.rounds or self.command.saves == "always"
+        wanted = self.out is not None or self._gathering.rounds or self._saves == "always"
         if not (save and wanted):
             return self._result(run)
         destination = self.destination(run)
@@ -262,7 +244,7 @@ class Session:
     def result(self, analysis: Analysis) -> Result:
         """For a command that has no observations, and so no run folder."""
         estimates, findings = tuple(analysis.estimates), tuple(analysis.findings)
-        return Result(self.command.name, estimates, findings, analysis.details, study=self.study)
+        return Result(self._command, estimates, findings, analysis.details, study=self.study)
 
     def destination(self, run: Run) -> Path:
         names = [run.manifest["command"].split()[0], self._subject]
@@ -288,7 +270,7 @@ class Session:
         if self.dry_run:
             details = {} if isinstance(first, NoModel) else {"plan": list(plan), "cost": priced}
             trials = pending[0][1].trials
-            raise _Planned(planned(self.command.name, trials, first, details, self.preview_items))
+            raise _Planned(planned(self._command, trials, first, details, self.preview_items))
         self.details["cost"] = priced
         if not self._quiet:
             announce("\n".join([*plan, cost_text(priced)]))
@@ -317,7 +299,7 @@ class Session:
         return self._gathering.add_round(model, trials, readings)
 
     def _rescue(self, error: BaseException) -> None:
-        if self._is_stored or self.command.saves == "never":
+        if self._is_stored or self._saves == "never":
             return
         is_cached = all(
             model.settings.cache and model.backend.cacheable for model in self._gathering.models

@@ -1,15 +1,12 @@
 """measurand arena serve, rate and export"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import Flag, InputFile, OutputFile, TableLike, TablesLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -23,7 +20,7 @@ STUDY = Study.in_package(__package__)
     interrupted="The votes so far are in the database.",
 )
 def arena_serve(
-    session: "Session",
+    session: Session,
     sources: TablesLike,
     *,
     votes: OutputFile = "votes.sqlite",
@@ -55,7 +52,7 @@ def arena_serve(
     interrupted="The votes are as they were.",
 )
 def arena_rate(
-    session: "Session",
+    session: Session,
     votes: TableLike,
     *,
     cluster: str | None = None,
@@ -82,7 +79,7 @@ def arena_rate(
     saves="never",
     interrupted="The votes are as they were.",
 )
-def arena_export(session: "Session", votes: InputFile, csv: OutputFile) -> Result:
+def arena_export(session: Session, votes: InputFile, csv: OutputFile) -> Result:
     """Write the voting page's votes as CSV.
 
     Args:

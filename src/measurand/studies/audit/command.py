@@ -1,16 +1,12 @@
 """measurand audit and measurand demo"""
 
 from importlib.resources import as_file, files
-from typing import TYPE_CHECKING
 
 from measurand.core.records import Result
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import ModelLike, TaskLike
 from measurand.session.study import Study
 from measurand.studies.audit.settings import AuditSettings
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -24,7 +20,7 @@ DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
     asks=True,
     saves="always",
 )
-def audit(session: "Session", task: TaskLike, model: ModelLike) -> Result:
+def audit(session: Session, task: TaskLike, model: ModelLike) -> Result:
     """Vary the harness's choices one at a time, and say how much of the score is the model's.
 
     From Python, the task may also be a `Task`, a list of items or rows, and the model a function or
@@ -32,8 +28,6 @@ def audit(session: "Session", task: TaskLike, model: ModelLike) -> Result:
 
     Args:
         task: A task's name, lm-eval:TASK, a task file, or a file of questions.
-        model: A hub name (with @revision), folder, PEFT adapter, openai:NAME, anthropic:NAME or
-            package.module:function.
     """
     from measurand.studies.audit.asking import run_audit
 
@@ -49,7 +43,7 @@ def audit(session: "Session", task: TaskLike, model: ModelLike) -> Result:
     asks=True,
     saves="always",
 )
-def demo(session: "Session", model: ModelLike = DEMO_MODEL) -> Result:
+def demo(session: Session, model: ModelLike = DEMO_MODEL) -> Result:
     """Audit a small model on the bundled, model-written questions: by default, for order alone.
 
     Args:

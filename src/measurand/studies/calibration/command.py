@@ -1,15 +1,10 @@
 """measurand calibration"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import TableLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -20,7 +15,7 @@ STUDY = Study.in_package(__package__)
     settings=("seed", *FILE_SETTINGS),
 )
 def calibration(
-    session: "Session",
+    session: Session,
     file: TableLike,
     *,
     score: str = "score",

@@ -1,14 +1,9 @@
 """measurand compare"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.records import Result
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import RunsLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -20,7 +15,7 @@ STUDY = Study.in_package(__package__)
     interrupted="The runs are as they were.",
 )
 def compare(
-    session: "Session", runs: RunsLike, *, readout: str | None = None, metric: str = "accuracy"
+    session: Session, runs: RunsLike, *, readout: str | None = None, metric: str = "accuracy"
 ) -> Result:
     """Say whether one run is really better than another, on the items that they share.
 

@@ -1,15 +1,10 @@
 """measurand debias"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import OutputFile, TableLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -21,7 +16,7 @@ STUDY = Study.in_package(__package__)
     interrupted="The scores are as they were.",
 )
 def debias(
-    session: "Session",
+    session: Session,
     file: TableLike,
     *,
     judge: str,

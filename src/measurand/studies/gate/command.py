@@ -1,16 +1,13 @@
 """measurand gate init, freeze, run and confirm"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from measurand.core.records import Result
 from measurand.core.settings import REACH_SETTINGS
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import Flag, InputFile, OutputFile, Takes, is_path
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 # What a protocol leaves open.
@@ -31,7 +28,7 @@ StandIns = Annotated[Sequence[Any], Flag(python_only=True)]
     interrupted="No model was asked.",
 )
 def gate_init(
-    session: "Session",
+    session: Session,
     file: OutputFile,
     models: ModelNames = (),
     *,
@@ -67,7 +64,7 @@ def gate_init(
     saves="never",
     interrupted="No model was asked.",
 )
-def gate_freeze(session: "Session", file: InputFile, *, backends: StandIns = ()) -> Result:
+def gate_freeze(session: Session, file: InputFile, *, backends: StandIns = ()) -> Result:
     """Pin the models' revisions, and hash them with the protocol and its prompts.
 
     Args:
@@ -82,7 +79,7 @@ def gate_freeze(session: "Session", file: InputFile, *, backends: StandIns = ())
 @command(
     STUDY, name="gate run", example="measurand gate run numbers.yaml", settings=SETTINGS, asks=True
 )
-def gate_run(session: "Session", file: InputFile, *, backends: StandIns = ()) -> Result:
+def gate_run(session: Session, file: InputFile, *, backends: StandIns = ()) -> Result:
     """Screen the models, and decide once. Exits with 1 if none is eligible.
 
     `details["decision"]` is SELECTED or NO-ELIGIBLE-MODEL, or None if some passes got no reply.
@@ -104,7 +101,7 @@ def gate_run(session: "Session", file: InputFile, *, backends: StandIns = ()) ->
     settings=SETTINGS,
     asks=True,
 )
-def gate_confirm(session: "Session", file: InputFile, *, backends: StandIns = ()) -> Result:
+def gate_confirm(session: Session, file: InputFile, *, backends: StandIns = ()) -> Result:
     """Hold the selected model to the same gates on unseen stimuli. Exits with 1 if it misses one.
 
     `details["decision"]` is CONFIRMED or NOT-CONFIRMED, or None if some passes got no reply.

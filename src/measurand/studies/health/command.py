@@ -1,17 +1,14 @@
 """measurand health"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.settings import MODEL_SETTINGS, panel
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import FILE, Flag, ModelLike, OutputFile, RunsLike, TaskLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 # A corpus may be far too large to read a second time for its hash.
@@ -33,7 +30,7 @@ Corpus = Annotated[Any, replace(FILE, many=True, hashed=False), Flag(spreads=Tru
     asks=True,
 )
 def health(
-    session: "Session",
+    session: Session,
     task: TaskLike,
     model: ModelLike = None,
     *,

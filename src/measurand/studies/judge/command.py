@@ -1,16 +1,11 @@
 """measurand judge"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, MODEL_SETTINGS, names_in
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import InputFile, ModelLike, Names, TableLike, TablesLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -23,7 +18,7 @@ STUDY = Study.in_package(__package__)
     saves="always",
 )
 def judge(
-    session: "Session",
+    session: Session,
     sources: TablesLike,
     model: ModelLike = None,
     *,

@@ -1,17 +1,14 @@
 """measurand personality"""
 
 from numbers import Integral
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, RESPONDENT_SETTINGS, flag
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import TABLE, ModelLike, Names, TableLike, Takes
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 PERSONAS = Takes(
@@ -26,7 +23,7 @@ PERSONAS = Takes(
     asks=True,
 )
 def personality(
-    session: "Session",
+    session: Session,
     inventory: TableLike,
     model: ModelLike = None,
     *,
@@ -40,7 +37,6 @@ def personality(
 
     Args:
         inventory: A table of item, scale, key and text.
-        model: A hub name, folder, openai:NAME, anthropic:NAME or package.module:function.
         answers: Saved answers, in place of a model: a row a respondent.
         reference: People's answers, in the same form, to judge by.
         personas: A file of them, or how many to generate. With 0 the model answers as itself.

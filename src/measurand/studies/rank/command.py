@@ -1,16 +1,11 @@
 """measurand rank"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, names_in
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import Names, TablesLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -22,7 +17,7 @@ STUDY = Study.in_package(__package__)
     interrupted="The tables and runs are as they were.",
 )
 def rank(
-    session: "Session",
+    session: Session,
     sources: TablesLike,
     *,
     ordinal: bool = False,

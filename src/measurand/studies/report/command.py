@@ -1,15 +1,10 @@
 """measurand report"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.records import Result
 from measurand.report.view import Lines, View
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import OutputFile, RunsLike
 from measurand.session.study import Study, no_analysis
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 
 def view(result: Result) -> View:
@@ -25,7 +20,7 @@ def view(result: Result) -> View:
     interrupted="The runs are as they were.",
 )
 def write_report(
-    session: "Session",
+    session: Session,
     runs: RunsLike,
     *,
     out: OutputFile | None = None,

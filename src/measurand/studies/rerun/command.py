@@ -1,16 +1,13 @@
 """measurand rerun"""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from measurand.core.records import Result
 from measurand.core.settings import REACH_SETTINGS
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import Flag, ModelLike, RunLike, TasksLike
 from measurand.session.study import Study, no_analysis
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 
 @command(
@@ -22,7 +19,7 @@ if TYPE_CHECKING:
     saves="always",
 )
 def rerun(
-    session: "Session",
+    session: Session,
     run: RunLike,
     *,
     model: ModelLike = None,

@@ -1,15 +1,12 @@
 """measurand risk"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, RESPONDENT_SETTINGS, names_in
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import Flag, ModelLike, Names, OutputFile, TableLike, TablesLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 CENSUS = Flag(panel="Census tasks")
@@ -23,7 +20,7 @@ CENSUS = Flag(panel="Census tasks")
     saves="always",
 )
 def risk(
-    session: "Session",
+    session: Session,
     table: TableLike,
     model: ModelLike = None,
     *,
@@ -47,8 +44,6 @@ def risk(
     Args:
         table: A table with a row for each case. Or, to download one: acs-income, acs-employment,
             acs-public-coverage, acs-mobility or acs-travel-time.
-        model: A hub name (with @revision), folder, PEFT adapter, openai:NAME, anthropic:NAME or
-            package.module:function. A dry run needs none.
         question: A yes-or-no question about a row. A Census task has its own.
         label: The outcome's column, which the model never sees. Default: label, outcome or target.
         positive: The outcome that counts as yes. Default: 1, true or yes.

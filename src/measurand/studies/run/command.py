@@ -1,16 +1,13 @@
 """measurand run"""
 
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from measurand.core.records import Result
 from measurand.core.settings import MODEL_SETTINGS, TASK_SETTINGS
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import ModelLike, TasksLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 
@@ -22,16 +19,14 @@ STUDY = Study.in_package(__package__)
     asks=True,
     saves="always",
 )
-def run(session: "Session", tasks: TasksLike, model: ModelLike = None) -> Result:
+def run(session: Session, tasks: TasksLike, model: ModelLike = None) -> Result:
     """Score a model by each way of reading it, and say whether the ways agree.
 
     From Python, a task may also be a `Task`, a list of items or rows, and the model a function or
-    a loaded transformers model.
+    a loaded transformers model. A dry run needs no model.
 
     Args:
         tasks: A task's name, lm-eval:TASK, a task file, or a file of questions.
-        model: A hub name (with @revision), folder, PEFT adapter, openai:NAME, anthropic:NAME or
-            package.module:function. A dry run needs none.
     """
     from measurand.session.benchmark import open_benchmark
     from measurand.session.planning import make_plan

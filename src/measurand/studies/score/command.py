@@ -1,15 +1,12 @@
 """measurand score"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from measurand.core.records import Result
 from measurand.core.settings import panel
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import Flag, OutputFile, TableLike
 from measurand.session.study import Study, no_analysis
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 # Those that still matter once the responses exist. A model's are the extractor's.
 SETTINGS = (
@@ -25,7 +22,7 @@ SETTINGS = (
     saves="always",
 )
 def score(
-    session: "Session",
+    session: Session,
     source: TableLike,
     *,
     write: OutputFile | None = None,

@@ -1,16 +1,11 @@
 """measurand survey"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, RESPONDENT_SETTINGS, names_in
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.parameters import ModelLike, Names, TableLike
 from measurand.session.study import Study
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 STUDY = Study.in_package(__package__)
 MOST_ORDERS = 5040
@@ -24,7 +19,7 @@ MOST_ORDERS = 5040
     saves="always",
 )
 def survey(
-    session: "Session",
+    session: Session,
     questions: TableLike,
     model: ModelLike,
     *,
@@ -40,7 +35,6 @@ def survey(
 
     Args:
         questions: A questionnaire: id, text and options.
-        model: A hub name, folder, openai:NAME, anthropic:NAME or package.module:function.
         reference: People's answers, or the shares of each answer.
         by: The reference's column of groups.
         weight_column: People's weights. Default: weight or PWGTP, if there.

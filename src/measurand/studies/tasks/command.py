@@ -1,14 +1,9 @@
 """measurand tasks"""
 
-from typing import TYPE_CHECKING
-
 from measurand.core.records import Analysis, Result
 from measurand.report.view import Lines, Table, View
-from measurand.session.command import command
+from measurand.session.command import Session, command
 from measurand.session.study import Study, no_analysis
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
 
 COLUMNS = ("name", "summary", "source", "version")
 OTHERS = "Also: mmlu/SUBJECT, mmlu/CATEGORY, lm-eval:TASK, a task file or a data file."
@@ -20,7 +15,7 @@ def view(result: Result) -> View:
 
 
 @command(Study("tasks", no_analysis, view), example="measurand tasks --json", saves="never")
-def list_tasks(session: "Session") -> Result:
+def list_tasks(session: Session) -> Result:
     """List the tasks that can be run by name.
 
     They are in `details["tasks"]`, those of installed packages among them.
