@@ -11,7 +11,7 @@ from measurand.analysis.checks import TOLERANCES
 from measurand.analysis.estimates import By, estimate, per_item
 from measurand.analysis.obstacles import incomplete, label_mass_finding
 from measurand.analysis.served import CENSORED, of_server
-from measurand.core.phrases import counted, listed, percent
+from measurand.core.phrases import counted, listed
 from measurand.core.records import Estimate, Finding, Status
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import mean
@@ -55,13 +55,7 @@ def of_replies(rows: pl.DataFrame, by: By, advice: str) -> tuple[list[Estimate],
     ]
     findings = [*_missing(rows, by), *of_server(rows, by)]
     if (in_sequence := replied.filter(shift=0))["label_mass"].count():
-        finding, mass = label_mass_finding(in_sequence, by, advice), estimates[-1]
-        # The shared rule decides every warning and failure. It wants more items for a pass than a
-        # short questionnaire has, so there the estimate's interval gives one.
-        if finding.level == "undetermined" and 1 - (mass.low or 0) <= TOLERANCES[finding.code]:
-            message = f"The labels hold {percent(mass)} of the first token's probability."
-            finding = Finding(finding.code, "pass", by, message)
-        findings.append(finding)
+        findings.append(label_mass_finding(in_sequence, by, advice))
     return estimates, findings
 
 

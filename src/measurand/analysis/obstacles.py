@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from measurand.analysis.checks import TOLERANCES, Check, conclude, share
+from measurand.analysis.checks import TOLERANCES, Check, Size, conclude, share
 from measurand.analysis.estimates import By, per_item
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Finding, Role, Status
-from measurand.stats.intervals import Interval
+from measurand.stats.intervals import Interval, mean
 
 # How much of the accuracy may rest on lenient reading before that is pointed out.
 GAIN_TOLERANCE = 0.05
@@ -71,7 +71,9 @@ def label_mass_check(rows: pl.DataFrame, by: By, advice: str) -> Check:
         commonest = "" if top is None else f"; the commonest top token is {top!r}"
         return f"{percent(interval)} of the first token's probability is on no label{commonest}."
 
-    size = share(per_item(rows, 1 - pl.col("label_mass")).to_numpy(), say)
+    # A probability varies far less than a 0 or 1 would, so Student's interval serves.
+    off_label = per_item(rows, 1 - pl.col("label_mass")).to_numpy()
+    size = Size(lambda alpha: mean(off_label, alpha=alpha, within=(0, 1)), say)
     return Check("low-label-mass", by, [size], advice, alpha=LABEL_MASS_ALPHA)
 
 
