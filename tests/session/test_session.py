@@ -1,6 +1,7 @@
 """What every command gets from its session, shown on `run` and on small studies of our own."""
 
 import json
+import re
 import shutil
 from dataclasses import fields
 from pathlib import Path
@@ -131,6 +132,8 @@ def test_a_dry_run_needs_no_weights(tiny_llama):
         (lambda model: measurand.run(ROWS, model, out=5), "out takes a path"),
         (lambda model: measurand.run(ROWS, model, dry_run="perhaps"), "valid boolean"),
         (lambda model: measurand.run(ROWS, model, limits=5), "Did you mean 'limit'"),
+        (lambda model: measurand.run(ROWS, model, extractor=5), "a function that takes"),
+        (lambda model: measurand.run(ROWS, model, corrections={"1": "A"}), "a list of dicts"),
         (lambda model: measurand.rerun(ROWS, model=model), "path or a Result"),
         (lambda model: measurand.score({"response": ["a"]}), "a list of dicts"),
     ],
@@ -201,12 +204,35 @@ def test_a_manifest_never_causes_an_import(where):
     with pytest.raises(UsageError, match="never causes an import"):
         measurand.rerun(first, model=None if where == "model" else Fair())
     assert not Path("ran").exists()
-    if where == "model":
-        measurand.rerun(first, model="planted.py:bot")
-        assert Path("ran").exists()
+    measurand.rerun(first, **{"model": Fair(), where: "planted.py:bot"})
+    assert Path("ran").exists()
 
 
 def test_a_new_field_of_a_hashed_record_needs_a_decision():
     """Its serialiser must take it in, and only where it is set, so that stored hashes stay."""
     assert set(item_as_object(Item("1", "Q?"))) == {field.name for field in fields(Item)}
     assert set(context_as_objects((Message("user", "Q?"),))[0]) == set(Message._fields)
+
+
+def test_an_extractor_and_corrections_may_be_in_memory():
+    def vague(messages):
+        return "Whichever my heart prefers."
+
+    def reader(messages):
+        return re.search(r"(\w)\. It chose \(.\) y", messages[-1]["content"])[1]
+
+    fixes = pl.DataFrame({"item": ["1", "2"], "correction": ["drop", "B"]})
+    rows = [{"question": f"Q{n}?", "A": "x", "B": "y", "answer": k} for n, k in enumerate("AAB")]
+    helpers = {"extractor": reader, "corrections": fixes}
+    first, plain = measurand.run(rows, vague, **helpers), measurand.run(rows, vague)
+    audit = measurand.audit(rows, vague, factors="order", **helpers)
+    assert plain.estimate("accuracy").value == 0
+    for result in (first, measurand.score(plain, **helpers)):
+        assert result.estimate("accuracy").value == pytest.approx(1 / 3)
+        corrected = result.estimate("accuracy_corrected")
+        assert (corrected.value, corrected.n) == (1, 2)
+    assert audit.details["extractor"]["read"] == 6
+    with pytest.raises(UsageError, match=r"rerun\(extractor=\.\.\.\)"):
+        measurand.rerun(first, model=vague, tasks=rows, corrections=fixes)
+    again = measurand.rerun(first, model=vague, tasks=rows, **helpers)
+    assert levels(again, "not-reproduced") == ["pass"]

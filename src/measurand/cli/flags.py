@@ -14,8 +14,11 @@ from measurand.session.parameters import Parameter
 
 JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
-# Settings that are dicts, and on the command line one JSON object or several KEY=VALUE.
-_TYPED_AS: dict[str, Any] = {"extra_body": str | None, "template_arg": list[str] | None}
+# Settings that take Python objects, and on the command line a text or several KEY=VALUE.
+_TYPED_AS: dict[str, Any] = {
+    **dict.fromkeys(("extra_body", "extractor", "corrections"), str | None),
+    "template_arg": list[str] | None,
+}
 
 
 def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspect.Signature:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -9,7 +10,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
     JsonValue,
+    PlainSerializer,
     ValidationError,
     model_validator,
 )
@@ -86,6 +89,28 @@ def _split_at_commas(value: object) -> object:
 WITH_COMMAS = BeforeValidator(_split_at_commas)
 
 
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A Python object in place of a name or a path. A manifest holds only what it is called."""
+
+    value: object
+    PREFIX = "in memory: "
+
+    def __str__(self) -> str:
+        return self.PREFIX + getattr(self.value, "__name__", type(self.value).__name__)
+
+
+NameOrObject = Annotated[
+    str | InstanceOf[InMemory] | None,
+    BeforeValidator(lambda x: x or None if isinstance(x, str | InMemory | None) else InMemory(x)),
+    PlainSerializer(lambda x: x and str(x)),
+]
+
+
+def as_given(setting: str | InMemory | None) -> object:
+    return setting.value if isinstance(setting, InMemory) else setting
+
+
 def panel(*headings: str) -> list[str]:
     """The settings that `--help` lists under these headings."""
     wanted = [{"panel": heading} for heading in headings]
@@ -119,10 +144,10 @@ class Settings(BaseModel):
         int | None, setting("Scoring", "Tokens between perplexity windows. Default: all.", ge=1)
     ] = None
     extractor: Annotated[
-        str | None, setting("Scoring", "A model to read the responses that the rules cannot.")
+        NameOrObject, setting("Scoring", "A model to read the responses that the rules cannot.")
     ] = None
     corrections: Annotated[
-        str | None, setting("Scoring", "A table of item and correction. Both scores are shown.")
+        NameOrObject, setting("Scoring", "A table of item and correction. Both scores are shown.")
     ] = None
     allow_code: Annotated[bool, setting("Scoring", "Run the code that the model wrote.")] = False
 

@@ -81,7 +81,13 @@ def source_of(given: object, name: str = "rows") -> Source:
     """`name` is what rows in memory are called."""
     if isinstance(given, Rows):
         return given
-    return Rows(_records(given), name) if is_rows(given) else path_of(given)
+    if is_rows(given):
+        return Rows(_records(given), name)
+    if not isinstance(given, str | os.PathLike | Result):
+        raise UsageError(
+            f"Expected {name} as a path or {ROWS_ACCEPTED}, and got a {type(given).__name__}."
+        )
+    return path_of(given)
 
 
 def sources_of(given: object, what: str) -> list[Source]:

@@ -1,12 +1,13 @@
 """Open a model for a plan of tasks, and record all that a reader of its scores must know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from measurand.analysis.corrections import Corrections, corrections_table, read_corrections
+from measurand.analysis.corrections import corrections_table, read_corrections
 from measurand.core.hashes import digest
-from measurand.core.records import Finding
-from measurand.files.sources import path_of
+from measurand.core.records import Finding, Item
+from measurand.core.settings import as_given
+from measurand.files.sources import source_of
 from measurand.session.asked_model import Model
 from measurand.session.grading import open_grading
 from measurand.session.models import check_flags
@@ -23,9 +24,7 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
     settings = plan.settings
     if settings.corrections:
         items = [(task.name, item) for task in plan.whole for item in task.items]
-        keep_corrections(
-            session, read_corrections(path_of(settings.corrections), items, strict=True)
-        )
+        keep_corrections(session, items, strict=True)
     written = [
         task
         for task in plan.tasks
@@ -55,7 +54,9 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
     return model, plan
 
 
-def keep_corrections(session: Session, corrections: Corrections) -> None:
+def keep_corrections(session: Session, items: Iterable[tuple[str, Item]], *, strict: bool) -> None:
+    source = source_of(as_given(session.settings.corrections), "the table of corrections")
+    corrections = read_corrections(source, items, strict=strict)
     session.keep("corrections", corrections_table(corrections))
     session.record(corrections=digest(sorted(corrections.items())))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.core.hashes import file_hash
-from measurand.core.settings import Settings
+from measurand.core.settings import InMemory, Settings
 from measurand.session.parameters import IN_MEMORY, Parameter
 
 
@@ -40,5 +40,7 @@ class Call:
         return {str(file): file_hash(file) for file in files if file.is_file()}
 
     def has_inputs_in_memory(self) -> bool:
+        if any(isinstance(value, InMemory) for _, value in self.settings):
+            return True
         arguments = self.recorded()["arguments"].items()
         return any(x == IN_MEMORY and self.parameters[name].use != "model" for name, x in arguments)

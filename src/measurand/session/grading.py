@@ -13,7 +13,7 @@ from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import BASELINE, Finding, Kind, Level, Reading, Status
-from measurand.core.settings import Settings
+from measurand.core.settings import Settings, as_given
 from measurand.readouts.first_token import THOUGHT_FIRST
 from measurand.runs.extractor import extract
 from measurand.runs.grading import OWN_GRADER, grade
@@ -137,7 +137,8 @@ def open_grading(
         for task in tasks
         if (judge := task.judge)
     ]
-    if name := settings.extractor:
-        extractor = open_helper(name, model, settings, allowance, may_import=may_import)
+    if settings.extractor:
+        given = as_given(settings.extractor)
+        extractor = open_helper(given, model, settings, allowance, may_import=may_import)
     graders = {task.name: task.grader for task in tasks if task.grader}
     return Grading(settings, graders, judges, sandbox, extractor)

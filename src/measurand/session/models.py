@@ -17,7 +17,7 @@ from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
 from measurand.core.plugins import load
 from measurand.core.records import Finding
-from measurand.core.settings import Settings, flag, panel
+from measurand.core.settings import Settings, as_given, flag, panel
 from measurand.report.progress import progress_bar
 from measurand.runs.cache import open_cache
 from measurand.runs.runner import Runner
@@ -87,7 +87,7 @@ def _imported(name: str, *, may_import: bool) -> Callable[..., object]:
     if not may_import:
         raise UsageError(
             f"{name} is a Python function, and a stored name never causes an import. If you trust "
-            f"it, give it again yourself, as in -m {name}."
+            f"it, give it again yourself, as in -m {name}, or as --extractor if it was that."
         )
     function = import_function(name)
     if not callable(function) or kind_of(function) != ModelKind.FUNCTION:
@@ -138,7 +138,8 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
     """Refuse a setting that would silently do nothing. With no `model`, only helpers are asked."""
     given = settings.model_dump(exclude_defaults=True)
     kind = None if model is None else _kind(model)
-    helpers = {_kind(helper) for helper in (settings.extractor, *judges) if helper is not None}
+    extractor = as_given(settings.extractor)
+    helpers = {_kind(helper) for helper in (extractor, *judges) if helper is not None}
     if kind == ModelKind.FUNCTION:
         _check_function_flags(given)
     elif settings.repeats > 1 and not settings.temperature:

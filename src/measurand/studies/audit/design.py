@@ -140,7 +140,7 @@ def _variants(factor: Factor, baseline: Baseline) -> list[tuple[Variant, dict[st
         for name, changes in factor.variants(baseline):
             settings = {x: changes[x] for x in changes if x in VARIABLE_SETTINGS}
             shown = {x: changes[x] for x in changes if x not in VARIABLE_SETTINGS}
-            baseline.settings.model_validate(baseline.settings.model_dump() | settings)
+            baseline.settings.model_validate(dict(baseline.settings) | settings)
             variants.append((replace(base, name=str(name), **shown), settings))
     except Exception as error:  # Another package's code.
         raise UsageError(f"The factor {factor.name} cannot make its variants: {error}") from error

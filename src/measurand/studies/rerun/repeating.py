@@ -10,7 +10,7 @@ from typing import Any
 from measurand.backends.served.address import api_of
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Result, Run
-from measurand.core.settings import Settings, panel
+from measurand.core.settings import InMemory, Settings, panel
 from measurand.files.sources import path_of
 from measurand.runs import folder
 from measurand.session.command import Command
@@ -62,7 +62,7 @@ def _as_repeat(inner: Session, *, outer: Session, before: Run, path: Path, typed
     inner.study = replace(
         outer.study, name=original.name, analyse=partial(analyse, original, before)
     )
-    inner.trusted_names = {typed} if isinstance(typed, str) else set()
+    inner.trusted_names = {x for x in (typed, outer.settings.extractor) if isinstance(x, str)}
     inner.details["rerun_of"] = str(path)
     inner.record(
         command="rerun", rerun_of=before.manifest["id"], repeated=datetime.now(UTC).isoformat()
@@ -129,7 +129,7 @@ def _arguments(
         if value == IN_MEMORY:
             how = {"model": "model=...", first_input: "tasks=..."}
             raise UsageError(
-                f"This run's {name} was a Python object. Pass it again, as "
+                f"This run was given its {name} as a Python object. Pass that again, as "
                 f"rerun({how.get(name, f'inputs={{{name!r}: ...}}')})."
             )
         if parameter.use == "model" and isinstance(value, str):
@@ -152,9 +152,18 @@ def _settings(
         settings["base_url"] = model.get("base_url") or stored.get("base_url")
         settings["dtype"] = stored.get("dtype") if model.get("in_memory") else model.get("dtype")
     for name, is_there in (("corrections", Path.is_file), ("extractor", Path.is_dir)):
-        if settings.get(name):
+        if again := getattr(given, name):
+            if name not in command.settings:
+                raise UsageError(f"'{command.name}' takes no {name}. Leave --{name} out.")
+            settings[name] = again
+        elif str(settings.get(name)).startswith(InMemory.PREFIX):
+            raise UsageError(
+                f"This run was given its {name} as a Python object. Pass that again, as "
+                f"rerun({name}=...)."
+            )
+        elif settings.get(name):
             settings[name] = _where(settings[name], manifest, is_there)
-    settings |= given.model_dump(exclude_defaults=True)
+    settings |= given.model_dump(exclude_defaults=True, exclude={"corrections", "extractor"})
     return {name: value for name, value in settings.items() if name in command.settings}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from measurand.analysis.corrections import items_of, read_corrections
+from measurand.analysis.corrections import items_of
 from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
 from measurand.core.records import Analysis, Finding, Result, Run
@@ -52,8 +52,7 @@ def rescore(session: Session, given: object, write: object, response_column: str
         study = find_study("run")
         table, records = _of_responses(session, source, response_column)
     if settings.corrections:
-        file = path_of(settings.corrections)
-        keep_corrections(session, read_corrections(file, items_of(table), strict=False))
+        keep_corrections(session, items_of(table), strict=False)
     session.study = replace(study, analyse=partial(_without_retry, study))
     session.record(study=study.name, scored_with=settings.model_dump(exclude_defaults=True))
     session.name_folder(stem_of(source.resolve() if isinstance(source, Path) else source))
