@@ -236,3 +236,17 @@ def test_an_extractor_and_corrections_may_be_in_memory():
         measurand.rerun(first, model=vague, tasks=rows, corrections=fixes)
     again = measurand.rerun(first, model=vague, tasks=rows, **helpers)
     assert levels(again, "not-reproduced") == ["pass"]
+
+
+def test_names_may_come_from_a_generator():
+    board = [{"model": name, "loss": n, "error": n} for n, name in enumerate("abc", start=1)]
+    listed = measurand.rank(board, lower=["loss", "error"])
+    assert measurand.rank(board, lower=iter(["loss", "error"])).estimates == listed.estimates
+    assert measurand.rank(board).estimates != listed.estimates
+
+
+def test_an_empty_text_is_no_path_and_no_model():
+    result = measurand.run(ROWS, adds, out="", corrections="", extractor="", encoding=None)
+    assert result.run.parent == Path("runs") and "extractor" not in result.details
+    checked = measurand.health(ROWS, runs="", corpus="", other_split="", write="", out="")
+    assert checked.estimates == measurand.health(ROWS).estimates and checked.run is None

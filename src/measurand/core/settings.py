@@ -288,7 +288,11 @@ class Settings(BaseModel):
         bool, setting("Your file", "With no header, columns are the question, options and answer.")
     ] = True
     sheet: Annotated[str | None, setting("Your file", "The name of an Excel sheet.")] = None
-    encoding: Annotated[str, setting("Your file", "The encoding of a text file.")] = "utf-8"
+    encoding: Annotated[
+        str,
+        BeforeValidator(lambda x: "utf-8" if x is None else x),
+        setting("Your file", "The encoding of a text file."),
+    ] = "utf-8"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

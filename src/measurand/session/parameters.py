@@ -105,9 +105,13 @@ class Parameter:
         return self.takes.use if self.takes else "value"
 
     def checked(self, given: Any) -> Any:
-        """None stands for the default."""
-        if not self.is_required and (given is None or given is self.default):
+        """None stands for the default, and so does an empty path, which would be this folder."""
+        is_empty = self.use in ("input", "output") and isinstance(given, str) and not given
+        if not self.is_required and (given is None or given is self.default or is_empty):
             return self.default
+        if self.takes is NAMES and not isinstance(given, str):
+            # A generator can be read only once.
+            given = as_list(given)
         if self.takes is None:
             return given if self.flag.python_only else self._checked_value(given)
         values = as_list(given) if self.takes.many else [given]
