@@ -250,3 +250,10 @@ def test_an_empty_text_is_no_path_and_no_model():
     assert result.run.parent == Path("runs") and "extractor" not in result.details
     checked = measurand.health(ROWS, runs="", corpus="", other_split="", write="", out="")
     assert checked.estimates == measurand.health(ROWS).estimates and checked.run is None
+
+
+def test_the_cost_promises_no_budget_that_a_function_cannot_be_held_to(capsys):
+    assert measurand.run(ROWS, adds).details["cost"]["most_tokens_to_write"] is None
+    assert "tokens to read." in capsys.readouterr().err
+    budgeted = measurand.run(ROWS, Says(lambda _: "4"), max_tokens=5)
+    assert budgeted.details["cost"]["most_tokens_to_write"] == 30

@@ -216,6 +216,8 @@ class Backend(ABC):
     shows_template = False
     # Whether each request is paid for in full, so that no reply may be lost.
     metered = False
+    # Whether a request's `max_tokens` limits what it writes.
+    keeps_budget = True
     # Whether `lacks` has had to guess, in a dry run.
     assumed = False
 

@@ -8,12 +8,11 @@ from measurand.core.records import Result
 
 
 def cost_text(cost: Mapping[str, Any]) -> str:
-    text = f"Cost: {cost['requests']:,} requests, {cost['cached']:,} of them cached."
+    text = f"Cost: {counted(cost['requests'], 'request')}, {cost['cached']:,} of them cached."
     if cost["cached"] < cost["requests"]:
-        text += (
-            f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read, and at most "
-            f"{cost['most_tokens_to_write']:,} to write."
-        )
+        most = cost["most_tokens_to_write"]
+        text += f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read"
+        text += "." if most is None else f", and at most {most:,} to write."
     if budget := cost.get("thought_budget"):
         text += (
             f" The model thinks, so each thought may take up to {budget:,} tokens. --max-tokens "
@@ -40,7 +39,7 @@ def _usage_text(work: Mapping[str, Any], whom: str) -> str:
     if work["prompt_tokens"] is not None:
         cached = f" ({work['cached_tokens']:,} from its cache)" if work["cached_tokens"] else ""
         text += (
-            f". The server read {work['prompt_tokens']:,} tokens{cached} and wrote "
+            f". The model read {work['prompt_tokens']:,} tokens{cached} and wrote "
             f"{work['completion_tokens'] or 0:,}"
         )
     return f"{text}."

@@ -34,8 +34,10 @@ def cost(batches: Sequence[tuple[Backend, Pending]]) -> dict[str, Any]:
             )
             + sum(thoughts.values()),
         )
+    unlimited = any(batch.missing and not backend.keeps_budget for backend, batch in batches)
     return {
         **total,
+        **({"most_tokens_to_write": None} if unlimited else {}),
         "thought_budget": longest_thought,
         "assumed": any(backend.assumed for backend, _ in batches),
     }

@@ -41,6 +41,7 @@ class FunctionBackend(Backend):
 
     has_chat_template = True
     metered = True
+    keeps_budget = False
 
     def __init__(
         self,
