@@ -225,6 +225,10 @@ class Backend(ABC):
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         """Reply once to every request, in any order, as soon as each reply is ready."""
 
+    def fingerprint_for(self, request: Request) -> str:
+        """What the cache knows the model by, for this request."""
+        return self.fingerprint
+
     def lacks(self, request: Request) -> Lack | None:
         """Why requests like this one cannot be answered. It may take a trial to find out."""
         return None

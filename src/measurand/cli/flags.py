@@ -17,7 +17,7 @@ TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
 # Settings that take Python objects, and on the command line a text or several KEY=VALUE.
 _TYPED_AS: dict[str, Any] = {
     **dict.fromkeys(("extra_body", "extractor", "corrections"), str | None),
-    "template_arg": list[str] | None,
+    **dict.fromkeys(("template_arg", "http_header"), list[str] | None),
 }
 
 

@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_core import from_json
 
 from measurand.core.errors import UsageError
+from measurand.core.secrets import MASK, masked_url, parse_headers
 
 # Fields of a request that --extra-body may not replace, since the result states or needs them.
 _OWN_FIELDS = {
@@ -119,7 +120,9 @@ def panel(*headings: str) -> list[str]:
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    """`model_dump` masks the secrets, and is for storing. To copy settings, use `dict`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     readout: Annotated[
         list[str] | None,
@@ -215,7 +218,10 @@ class Settings(BaseModel):
 
     base_url: Annotated[
         str | None,
-        setting("Server", "Such as http://localhost:8000/v1. Default: the vendor's own."),
+        PlainSerializer(lambda url: url and masked_url(url)),
+        setting(
+            "Server", "Such as http://localhost:8000/v1. Default: the vendor's own.", repr=False
+        ),
     ] = None
     api_key_env: Annotated[
         str | None,
@@ -223,6 +229,17 @@ class Settings(BaseModel):
             "Server",
             "The name of the variable that holds the key. Default: OPENAI_API_KEY or "
             "ANTHROPIC_API_KEY for the vendor's own URL, and no key for any other.",
+        ),
+    ] = None
+    http_header: Annotated[
+        dict[str, str] | None,
+        BeforeValidator(parse_headers),
+        PlainSerializer(lambda headers: headers and dict.fromkeys(headers, MASK)),
+        setting(
+            "Server",
+            "'NAME: VALUE' to send with each request, where ${VAR} is an environment variable. "
+            "Repeat it for more. Values are never stored.",
+            repr=False,
         ),
     ] = None
     model_version: Annotated[
@@ -329,5 +346,9 @@ def checked(kind: type[S], values: Mapping[str, Any]) -> S:
         return kind(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        where = f"{flag(str(first['loc'][0]))} {first['input']!r}: " if first["loc"] else ""
+        where = ""
+        if first["loc"]:
+            name = str(first["loc"][0])
+            is_secret = name in ("base_url", "http_header")
+            where = f"{flag(name)}: " if is_secret else f"{flag(name)} {first['input']!r}: "
         raise UsageError(f"{where}{first['msg'].removeprefix('Value error, ')}.") from None

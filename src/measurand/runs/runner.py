@@ -117,7 +117,7 @@ class Runner:
     def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[AnyReply | None]]:
         if self.cache is None:
             return [], [None] * len(requests)
-        keys = [request_key(self.backend.fingerprint, request) for request in requests]
+        keys = [request_key(self.backend.fingerprint_for(x), x) for x in requests]
         return keys, self.cache.get(keys)
 
     def fill(self, pending: Pending) -> str:

@@ -22,12 +22,12 @@ from measurand.report.progress import progress_bar
 from measurand.runs.cache import open_cache
 from measurand.runs.runner import Runner
 
-# The back end of a name such as openai:gpt-4o.
+# The back end of a name such as openai:NAME.
 PREFIXES: dict[str, Callable[[str, Settings, Allowance], Backend]] = {
     **dict.fromkeys(APIS, ServedBackend),
 }
 # Those of a server's settings that say which model it is, and not how hard it is pressed.
-_IDENTITY = ("base_url", "api_key_env", "model_version", "extra_body")
+_IDENTITY = ("base_url", "api_key_env", "http_header", "model_version", "extra_body")
 # Those of a server's settings that models in memory follow too.
 _ALSO_FOLLOWED = {
     ModelKind.FUNCTION: ("model_version", "concurrency", "max_requests", "timeout"),
@@ -127,7 +127,7 @@ def open_helper(
         names -= {"extra_body"} if api_of(model) is api_of(name) else set(_IDENTITY)
     elif model is not None and _kind(model) in _ALSO_FOLLOWED:
         names.remove("model_version")
-    shared = Settings(**settings.model_dump(include=names))
+    shared = Settings(**{name: getattr(settings, name) for name in names})
     helper = open_backend(name, shared, allowance, may_import=may_import)
     # A server is first called for this, so a wrong name or key shows before the model has run.
     _ = helper.has_chat_template
@@ -145,6 +145,12 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
     elif settings.repeats > 1 and not settings.temperature:
         raise UsageError("--repeats needs sampling. Set --temperature above 0.")
     _check_server_flags(given, {kind, *helpers})
+    vendors = {api.package for x in (settings.extractor, *judges) if (api := api_of(x))}
+    if settings.http_header and len(vendors) > 1 and not (settings.base_url or api_of(model)):
+        raise UsageError(
+            "--http-header would go to two vendors' servers. Take the judges and the extractor "
+            "from one."
+        )
     if kind in _IN_WORDS:
         local = ["ray"] if kind == ModelKind.LOADED else ["window", "engine", "ray"]
         if helpers <= _IN_WORDS.keys():

@@ -62,7 +62,6 @@ def test_a_key_is_in_no_file_or_message_even_if_the_server_quotes_it(
     [
         {"base_url": "http://127.0.0.1:1/v1", "api_key_env": KEY},
         {"base_url": f"http://me:{KEY}@127.0.0.1:1/v1"},
-        {"base_url": f"http://127.0.0.1:1/v1?key={KEY}"},
     ],
 )
 def test_a_key_typed_into_a_flag_is_refused_and_not_repeated(options):

@@ -1,19 +1,31 @@
-"""Where a served model is, and which key may be sent there."""
+"""Where a served model is, and which key, headers and query may be sent there."""
 
 import os
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from measurand.backends.served.anthropic import Anthropic
 from measurand.backends.served.openai import OpenAI
 from measurand.backends.served.wire import Api
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
+from measurand.core.secrets import MASK, is_header_value, masked_url, secret_parameters
 
 APIS: dict[str, Api] = {api.package: api for api in (OpenAI(), Anthropic())}
+# Names of headers and query parameters that say who asks, and not which model answers. A bare
+# "-key" is not enough: a gateway's virtual key or routing key chooses the provider.
+_CREDENTIAL = re.compile(
+    r"(?:^|[-_])(?:auth|authorization|(?:api|access|subscription|functions)[-_]?key"
+    r"|token|secret|password|signature)$|^(?:key|sig|code|cookie)$",
+    re.IGNORECASE,
+)
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def prefix_of(model: object) -> str:
-    """That of a name such as openai:gpt-4o. A path or an object has none."""
+    """That of a name such as openai:NAME. A path or an object has none."""
     if not isinstance(model, str) or ":" not in model:
         return ""
     return model.partition(":")[0].casefold()
@@ -26,12 +38,19 @@ def api_of(model: object) -> Api | None:
 
 @dataclass(frozen=True)
 class Address:
-    """It holds the name of the key's variable and never the key, so it is safe to store."""
+    """`url` has no query, and is safe to show. `query` and `headers` are as the user wrote them."""
 
     api: Api
     model: str
     url: str
     named_variable: str | None
+    query: str = field(default="", repr=False)
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @property
+    def stored_url(self) -> str:
+        """With the query, whose secret values are masked."""
+        return masked_url(f"{self.url}?{self.query}") if self.query else self.url
 
     @property
     def is_vendor(self) -> bool:
@@ -59,9 +78,46 @@ class Address:
     def key_advice(self) -> str:
         if self.variable:
             return f"Check the key in {self.variable}."
+        if names := [name for name, _ in (*self.headers, *self._parameters()) if name]:
+            return f"Check the value of {' and '.join(names)}, or name a key with --api-key-env."
         return (
             "No key was sent: put it in an environment variable, and name that with --api-key-env."
         )
+
+    def sent_headers(self) -> dict[str, str]:
+        return {name: _expanded(name, value) for name, value in self.headers}
+
+    def secrets(self) -> list[str]:
+        """Every value that a server could quote back, other than the key."""
+        variables = [x for _, value in self.headers for x in _VARIABLE.findall(value)]
+        return [
+            *self.sent_headers().values(),
+            *(os.environ[variable].strip() for variable in variables),
+            *(value for _, value in self._parameters()),
+        ]
+
+    def routing(self) -> str | None:
+        """A hash of the headers and the query that may choose the model. None if none can."""
+        values = [
+            *((x, _expanded(x, value)) for x, value in self.headers if not _CREDENTIAL.search(x)),
+            *((f"?{x}", value) for x, value in self._parameters() if not _CREDENTIAL.search(x)),
+        ]
+        public = [x for x in self.stored_url.partition("?")[2].split("&") if x and MASK not in x]
+        return digest(sorted(values), sorted(public)) if values or public else None
+
+    def require_values(self) -> None:
+        """A URL or a setting that was read from a file has masks, which are not for sending."""
+        parameters = [name or "its query" for name, value in self._parameters() if value == MASK]
+        if parameters:
+            raise UsageError(
+                f"{self.stored_url} is stored without the value of {' and '.join(parameters)}. "
+                "Give the whole URL as --base-url."
+            )
+        if headers := [name for name, value in self.headers if value == MASK]:
+            raise UsageError(f"Give the value of {' and '.join(headers)} again with --http-header.")
+
+    def _parameters(self) -> list[tuple[str, str]]:
+        return secret_parameters(f"?{self.query}")
 
     def private_headers(self) -> list[str]:
         """What the client adds from the environment for the vendor's sake, which may be secret."""
@@ -72,18 +128,40 @@ class Address:
         return [*self.api.account_headers, *custom]
 
 
-def find_address(model: str, base_url: str | None, key_variable: str | None) -> Address:
+def _expanded(header: str, value: str) -> str:
+    """Someone may have given the secret itself in place of a name, so that is not repeated."""
+
+    def from_environment(match: re.Match[str]) -> str:
+        text = os.environ.get(match[1], "").strip()
+        if not (text and is_header_value(text)):
+            fault = "holds a line break, or another character that no header has"
+            raise UsageError(
+                f"The variable that the header {header} names {fault if text else 'is not set'}."
+            )
+        return text
+
+    return _VARIABLE.sub(from_environment, value)
+
+
+def find_address(
+    model: str,
+    base_url: str | None,
+    key_variable: str | None,
+    headers: Mapping[str, str] | None = None,
+) -> Address:
     api, name = api_of(model), model.partition(":")[2].strip()
     assert api is not None
     if not name:
         raise UsageError(f"Name the model after the colon, as in -m {api.package}:NAME.")
     variable = f"{api.package.upper()}_BASE_URL"
-    url = (base_url or os.environ.get(variable) or api.vendor_url).strip().rstrip("/")
+    url = (base_url or os.environ.get(variable) or api.vendor_url).strip()
     _check_url(url, "--base-url" if base_url else variable)
+    url, _, query = url.partition("?")
+    url = url.rstrip("/")
     if isinstance(api, Anthropic):
         # Its client adds this itself, and people copy it from the other interface.
         url = url.removesuffix("/v1")
-    return Address(api, name, url, key_variable)
+    return Address(api, name, url, key_variable, query, tuple((headers or {}).items()))
 
 
 def _check_url(url: str, source: str) -> None:
@@ -95,8 +173,10 @@ def _check_url(url: str, source: str) -> None:
         valid = False
     if not valid or not url.isprintable() or " " in url:
         raise UsageError(f"{source} must be a URL, such as http://localhost:8000/v1.")
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    if "@" in parts.netloc or "#" in url:
         raise UsageError(
-            f"{source} is stored with the run, so it may hold no password or query. Put the key in "
-            "an environment variable, and name that with --api-key-env."
+            f"{source} is stored with the run, so it may hold no password or #. Put the key in "
+            "an environment variable, and name that with --api-key-env or in --http-header."
         )
+    if not parts.query.isascii():
+        raise UsageError(f"The query of {source} must be percent-encoded.")

@@ -20,6 +20,7 @@ from measurand.backends.protocol import (
     Request,
 )
 from measurand.backends.served.address import find_address
+from measurand.backends.served.extra_body import joins_constraint, removes_nested_field
 from measurand.backends.served.lacks import lack_of
 from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
 from measurand.backends.served.probes import Probes
@@ -42,7 +43,8 @@ class ServedBackend(Backend):
     metered = True
 
     def __init__(self, model: str, settings: Settings, allowance: Allowance) -> None:
-        address = find_address(model, settings.base_url, settings.api_key_env)
+        address = find_address(model, settings.base_url, settings.api_key_env, settings.http_header)
+        address.require_values()
         if settings.api_key_env and allowance.most != 0:
             # Now, or a key given in place of a name could reach a manifest.
             address.key()
@@ -50,11 +52,18 @@ class ServedBackend(Backend):
         self.name, self.version = f"{address.api.package}:{address.model}", settings.model_version
         extra_body = dict(sorted((settings.extra_body or {}).items()))
         self.fingerprint = digest(REPLY_VERSION, address.url, self.name, self.version, extra_body)
+        self._routing = address.routing()
+        if self._routing or removes_nested_field(extra_body):
+            self.fingerprint = digest(self.fingerprint, self._routing)
+        # Probes find the way to constrain a reply, so they go by this one too.
+        self._when_constrained = self.fingerprint
+        if joins_constraint(extra_body):
+            self._when_constrained = digest(self.fingerprint, "merged")
         self.line = Line(
             address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
         )
         self.probes = Probes(
-            self.line, self.fingerprint if settings.cache else None, settings.max_tokens
+            self.line, self._when_constrained if settings.cache else None, settings.max_tokens
         )
         self._seconds = 0.0
 
@@ -78,6 +87,10 @@ class ServedBackend(Backend):
                 "%s takes no chat, so prompts go as plain text. It said %s", self.name, error
             )
         return not error
+
+    def fingerprint_for(self, request: Request) -> str:
+        is_constrained = isinstance(request, Generate) and request.allowed
+        return self._when_constrained if is_constrained else self.fingerprint
 
     def lacks(self, request: Request) -> Lack | None:
         try:
@@ -159,7 +172,8 @@ class ServedBackend(Backend):
             thinking = "off"
         return {
             "thinking": thinking,
-            "base_url": self.line.address.url,
+            "base_url": self.line.address.stored_url,
+            **({"routing": self._routing} if self._routing else {}),
             "version": self.version,
             "probes": dict(sorted(self.probes.outcomes.items())),
         }

@@ -1,6 +1,7 @@
 """One attempt at a call through the vendor's official client, and what its errors mean."""
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ from pydantic_core import to_json
 
 from measurand.backends.protocol import Finish
 from measurand.backends.served.address import Address
+from measurand.backends.served.extra_body import with_extra_body
+from measurand.backends.served.redaction import Redactor
 from measurand.backends.served.wire import Call, CallError, Completion, Fields
 from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Usage
@@ -33,13 +36,25 @@ _OUTCOMES: dict[Finish, re.Pattern[str]] = {
 
 
 class Client:
-    """Belongs to the event loop that it is made in. No message that it raises holds the key."""
+    """Belongs to the event loop that it is made in. No message that it raises holds a secret."""
 
     def __init__(self, address: Address, extra_body: Fields) -> None:
         self._address, self._extra, self._key = address, extra_body, address.key()
         self._sdk: Any = import_module(address.api.package)
         # Faster than the default at high concurrency. A redirect could carry the key away.
         self._http: httpx2.AsyncClient = self._sdk.DefaultAioHttpClient(follow_redirects=False)
+        self._headers, self._redactor = (
+            address.sent_headers(),
+            Redactor(self._key, address.secrets()),
+        )
+        self._logs: list[logging.Logger] = []
+        if address.headers or address.query:
+            self._http.event_hooks["request"].append(self._add_headers_and_query)
+            # These log each request's URL, in a program that has turned logging on.
+            names = "httpx2", f"{address.api.package}._base_client"
+            self._logs = [logging.getLogger(name) for name in names]
+        for log in self._logs:
+            log.addFilter(self._redactor)
         private = [name for name in address.private_headers() if name.lower() != "authorization"]
         # With no key, the client would look for the vendor's.
         key = self._key or "none"
@@ -58,12 +73,23 @@ class Client:
         self._built: dict[str, httpx2.Request] = {}
 
     async def close(self) -> None:
+        for log in self._logs:
+            log.removeFilter(self._redactor)
         await self._client.close()
+
+    async def _add_headers_and_query(self, request: httpx2.Request) -> None:
+        """Not left to the official client, which keeps one value of a repeated parameter."""
+        if self._address.query:
+            request.url = request.url.copy_with(query=self._address.query.encode())
+        if not self._key:
+            # A gateway would check the stand-in for a key, or pass it on in place of its own.
+            for name in ("authorization", "x-api-key"):
+                request.headers.pop(name, None)
+        request.headers.update(self._headers)
 
     async def attempt(self, call: Call, timeout: float) -> Completion:
         path, fields = self._address.api.request(call)
-        body = {"model": self._address.model, **fields, **self._extra}
-        content = to_json({name: value for name, value in body.items() if value is not None})
+        content = to_json(with_extra_body({"model": self._address.model, **fields}, self._extra))
         try:
             # The client's timeout is per read, which a server that trickles would never meet.
             async with asyncio.timeout(timeout):
@@ -79,7 +105,7 @@ class Client:
         if not response.is_success:
             raise self._meaning(response)
         try:
-            return self._address.api.parse(response.content)
+            return self._address.api.parse(self._redactor.reply(response.content))
         except ValidationError:
             raise CallError(f"the reply was malformed: {self._quoted(response.text)}") from None
         except ValueError as error:
@@ -126,8 +152,7 @@ class Client:
         )
 
     def _quoted(self, said: object) -> str:
-        text = str(said).replace(self._key, "[key]") if self._key else str(said)
-        return " ".join(text.split())[:MOST_CHARACTERS]
+        return " ".join(self._redactor.message(str(said)).split())[:MOST_CHARACTERS]
 
 
 def _said(response: httpx2.Response) -> object:

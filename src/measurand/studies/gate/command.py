@@ -60,7 +60,7 @@ def gate_init(
     STUDY,
     name="gate freeze",
     example="measurand gate freeze numbers.yaml",
-    settings=("base_url",),
+    settings=("base_url", "http_header"),
     saves="never",
     interrupted="No model was asked.",
 )

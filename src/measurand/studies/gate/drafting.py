@@ -57,7 +57,7 @@ def write_protocol(
     for entry in served:
         if base_url:
             # Checked first, so that a URL with a password in it is never written down.
-            entry["base_url"] = find_address(entry["name"], base_url, None).url
+            entry["base_url"] = find_address(entry["name"], base_url, None).stored_url
         if model_version:
             entry["model_version"] = model_version
     text = templates.draft(template or "number-comparison", readout, entries, parent_hash, rules)

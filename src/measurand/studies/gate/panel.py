@@ -31,7 +31,7 @@ def open_panel(
         if not isinstance(model, Backend) and all(x.name != name for x in protocol.models):
             raise UsageError(f"{path} lists no model {name!r}. {_how_to_list(name)}")
     served = [x for x in protocol.models if api_of(x.name) and x.name not in in_memory]
-    addresses = [find_address(x.name, x.base_url or settings.base_url, None) for x in served]
+    addresses = [find_address(x.name, _url_of(x, settings), None) for x in served]
     if settings.base_url:
         named = {find_address(entry.name, settings.base_url, None) for entry in served}
         if named.isdisjoint(addresses):
@@ -40,6 +40,8 @@ def open_panel(
     keyed = {x.url for x in addresses if not x.is_vendor} or {x.url for x in addresses}
     if settings.api_key_env and len(keyed) > 1:
         raise UsageError("--api-key-env would send one key to several servers. Split the panel.")
+    if settings.http_header and len(keyed) > 1:
+        raise UsageError("--http-header would go to several servers. Split the panel.")
 
     def opened(entry: ModelEntry) -> Backend:
         fields = entry.model_dump(exclude={"name"}, exclude_none=True)
@@ -51,8 +53,9 @@ def open_panel(
                     f"{_how_to_list(entry.name)}"
                 )
         elif entry in served:
+            fields["base_url"] = _url_of(entry, settings)
             if addresses[served.index(entry)].url not in keyed:
-                fields["api_key_env"] = None
+                fields |= {"api_key_env": None, "http_header": None}
         elif kind_of(model) == ModelKind.FUNCTION:
             raise UsageError(
                 f"{path} names the function {model}, and a protocol never causes an import. List "
@@ -60,7 +63,7 @@ def open_panel(
             )
         elif fields:
             raise UsageError(f"{path}: {next(iter(fields))} is for servers, and {model} is local.")
-        merged = checked(Settings, settings.model_dump() | {"dtype": protocol.dtype} | fields)
+        merged = checked(Settings, dict(settings) | {"dtype": protocol.dtype} | fields)
         backend = models.open_backend(
             model, merged, session.allowance, may_download=not session.dry_run
         )
@@ -69,6 +72,15 @@ def open_panel(
         return backend
 
     return dict(zip(protocol.labels, map(opened, protocol.models), strict=True))
+
+
+def _url_of(entry: ModelEntry, settings: Settings) -> str | None:
+    """A protocol's URL has masks in its query, which --base-url fills in if it is the same URL."""
+    if entry.base_url and settings.base_url:
+        listed, given = (find_address(entry.name, x.base_url, None) for x in (entry, settings))
+        if listed.stored_url == given.stored_url:
+            return settings.base_url
+    return entry.base_url or settings.base_url
 
 
 def _how_to_list(name: str) -> str:
@@ -88,6 +100,6 @@ def _name_of(stand_in: object) -> str:
 def identity(backend: Backend) -> dict[str, Any]:
     """What must not change. The device may, so that a protocol can be frozen on a laptop."""
     described = backend.describe()
-    kept = ("revision", "files", "base", "base_url")
+    kept = ("revision", "files", "base", "base_url", "routing")
     facts = {name: described[name] for name in kept if described.get(name)}
     return facts or {"fingerprint": backend.fingerprint}

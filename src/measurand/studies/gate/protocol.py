@@ -5,9 +5,18 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from measurand.backends.served.address import api_of
+from measurand.core.secrets import MASK, masked_url, secret_parameters
 from measurand.core.settings import Dtype
 from measurand.files.documents import PlainLoader, parse_document
 
@@ -27,6 +36,16 @@ class ModelEntry(_Section):
     base_url: str | None = None
     model_version: str | None = None
     extra_body: dict[str, JsonValue] | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _holds_no_secret(cls, url: str | None) -> str | None:
+        if url and any(value != MASK for _, value in secret_parameters(url)):
+            raise ValueError(
+                f"a protocol is stored and shared, so write {masked_url(url)} here, and give the "
+                "whole URL as --base-url"
+            )
+        return url
 
 
 class Stimulus(_Section):

@@ -12,7 +12,7 @@ STUDY = Study.in_package(__package__)
 
 @command(
     STUDY,
-    example="measurand judge runs/old runs/new -m openai:gpt-4o",
+    example="measurand judge runs/old runs/new -m openai:MODEL",
     settings=("limit", "max_tokens", *MODEL_SETTINGS, *FILE_SETTINGS),
     asks=True,
     saves="always",

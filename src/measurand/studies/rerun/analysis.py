@@ -74,6 +74,7 @@ def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
     models = manifest.get("models", {})
     for name, model in (models if len(models) > 1 else {"": manifest["model"]}).items():
         described = {x: model.get(x) for x in ("revision", "device", "dtype")}
+        described["routing headers and query"] = model.get("routing", "")[:12] or None
         described["chat template"] = digest(model.get("chat_template"))[:12]
         if "base_url" not in model:
             described["model files"] = (model.get("weights_hash") or model["fingerprint"])[:12]

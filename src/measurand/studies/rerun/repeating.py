@@ -10,6 +10,7 @@ from typing import Any
 from measurand.backends.served.address import api_of
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Result, Run
+from measurand.core.secrets import MASK, masked_url, secret_parameters
 from measurand.core.settings import InMemory, Settings, panel
 from measurand.files.sources import path_of
 from measurand.runs import folder
@@ -19,9 +20,9 @@ from measurand.session.session import Session
 from measurand.studies import commands_of
 from measurand.studies.rerun.analysis import analyse
 
-# A manifest cannot consent to running code, choose the key that is sent to its URL, or name a
-# cluster to trust.
-WITHHELD = {"allow_code", "api_key_env", *panel("Cluster")}
+# A manifest cannot consent to running code, choose the key or the headers that are sent to its
+# URL, or name a cluster to trust.
+WITHHELD = {"allow_code", "api_key_env", "http_header", *panel("Cluster")}
 
 
 def repeat(
@@ -163,8 +164,28 @@ def _settings(
             )
         elif settings.get(name):
             settings[name] = _where(settings[name], manifest, is_there)
-    settings |= given.model_dump(exclude_defaults=True, exclude={"corrections", "extractor"})
+    _require_secrets(settings.get("base_url") or "", stored.get("http_header") or {}, given)
+    changed = given.model_dump(exclude_defaults=True, exclude={"corrections", "extractor"})
+    settings |= {name: getattr(given, name) for name in changed}
     return {name: value for name, value in settings.items() if name in command.settings}
+
+
+def _require_secrets(url: str, headers: Mapping[str, str], given: Settings) -> None:
+    """Without a routing header, another model may answer. Another server has its own needs."""
+    if given.base_url and _server(given.base_url) != _server(url):
+        return
+    needed = [f"--http-header '{x}: ...'" for x in headers if x not in (given.http_header or {})]
+    given_names = {name for name, _ in secret_parameters(given.base_url or "")}
+    if any(name not in given_names for name, _ in secret_parameters(url)):
+        needed.append(f"--base-url '{masked_url(url)}' with the value of each {MASK}")
+    if needed:
+        raise UsageError(
+            f"The values of headers and of a query are not stored. Give {' and '.join(needed)}."
+        )
+
+
+def _server(url: str) -> str:
+    return url.partition("?")[0].rstrip("/").removesuffix("/v1")
 
 
 def _where(name: str, manifest: Mapping[str, Any], is_there: Callable[[Path], bool]) -> str:

@@ -14,7 +14,7 @@ CENSUS = Flag(panel="Census tasks")
 
 @command(
     STUDY,
-    example='measurand risk users.csv -m openai:gpt-4o --question "Will they leave?" --label left',
+    example='measurand risk users.csv -m openai:MODEL --question "Will they leave?" --label left',
     settings=(*RESPONDENT_SETTINGS, "sample", "shots", *FILE_SETTINGS),
     asks=True,
     saves="always",
