@@ -27,9 +27,9 @@ def cut_at_stop(reply: Generated, stops: Sequence[str]) -> Generated:
 def stop_check(
     stops: Sequence[str],
     decode: Callable[[Sequence[int]], str],
-    confirm: Callable[[str, Sequence[str]], object],
+    confirm: Callable[[Sequence[int]], bool],
 ) -> Callable[[Sequence[int]], bool] | None:
-    """A test to run after each token. It decodes the whole text only when the end looks right."""
+    """A test to run after each token. It asks `confirm` only when the end looks right."""
     if not stops:
         return None
     # A token holds at least a byte. Two more keep a leading space that decoding would strip.
@@ -37,6 +37,6 @@ def stop_check(
 
     def check(tokens: Sequence[int]) -> bool:
         recent = decode(tokens[-reach:])
-        return any(stop in recent for stop in stops) and bool(confirm(decode(tokens), stops))
+        return any(stop in recent for stop in stops) and confirm(tokens)
 
     return check

@@ -218,7 +218,7 @@ class TreeLM(HFLM):  # type: ignore[misc]
             # A checkpoint's own budget beats the task's in transformers, and so in lm-eval.
             options.get("max_new_tokens") or options["max_gen_toks"],
             frozenset(end_tokens),
-            stop_check(options["until"], decode, lambda text, stops: True),
+            stop_check(options["until"], decode, lambda tokens: True),
             options.get("repetition_penalty") or 1.0,
         )
 

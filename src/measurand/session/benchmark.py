@@ -78,6 +78,7 @@ def _setup(plan: Plan, model: Model) -> dict[str, Any]:
     settings, tasks, described = plan.settings, plan.tasks, model.backend.describe()
     shots = {task.name: plan.shots(task) for task in tasks}
     systems = {task.name: plan.system(task) for task in tasks}
+    effort = None if settings.thinking in ("on", "off") else settings.thinking
     server = None
     if "base_url" in described:
         server = {
@@ -94,7 +95,7 @@ def _setup(plan: Plan, model: Model) -> dict[str, Any]:
         "shots_by_task": shots,
         **settings.model_dump(include=_STATED),
         "thinking": described.get("thinking"),
-        "effort": None if settings.thinking in ("on", "off") else settings.thinking,
+        "effort": described.get("effort", effort),
         "template_arg": settings.template_arg,
         "dtype": described.get("dtype"),
         "device": described.get("device"),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
+from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.local.backend import LocalBackend, chat_renderer
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.records import Context, Result, as_dicts
@@ -54,8 +55,8 @@ def _way(trial: Trial) -> Mapping[str, object]:
 
 
 def _renderer(backend: Backend) -> Callable[[Context], str] | None:
-    is_named = isinstance(backend, LocalBackend) and not backend.describe().get("in_memory")
-    return chat_renderer(backend.name) if is_named else None
+    local = backend.local if isinstance(backend, ClusterBackend) else backend
+    return chat_renderer(local.name, local.template) if isinstance(local, LocalBackend) else None
 
 
 def _prompts(

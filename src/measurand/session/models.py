@@ -218,4 +218,9 @@ def cautions(backend: Backend, **by: str) -> list[Finding]:
 def uses_chat(model: str, settings: Settings, *, has_template: bool) -> bool:
     if settings.chat and not has_template:
         raise UsageError(f"{model} has no chat template. Leave --chat out.")
-    return has_template and settings.chat is not False
+    chat = has_template and settings.chat is not False
+    if not chat and (settings.template_arg or settings.thinking not in (None, "off")):
+        given = "--template-arg" if settings.template_arg else f"--thinking {settings.thinking}"
+        cause = "--no-chat leaves it out" if has_template else f"{model} has none"
+        raise UsageError(f"{given} works through the chat template, and {cause}.")
+    return chat

@@ -72,6 +72,12 @@ class ClusterBackend(Backend):
     def describe(self) -> Mapping[str, Any]:
         return self.local.describe()
 
+    def thinks(self, request: Request) -> bool:
+        return self.local.thinks(request)
+
+    def cautions(self) -> Mapping[str, str]:
+        return self.local.cautions()
+
     def activity(self) -> Mapping[str, Any]:
         if self._pool is None:
             return {}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from measurand.backends.local.answering import REPLY_VERSION, activity_of, answer_all
 from measurand.backends.local.checkpoint import find_checkpoint
 from measurand.backends.local.devices import best_device, default_dtype
+from measurand.backends.local.template import ChatTemplate
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translator
 from measurand.backends.protocol import Backend, Batch, Request
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 def local_options(settings: Settings) -> dict[str, Any]:
     return {
         "tree": settings.engine == "tree",
-        **settings.model_dump(include={"device", "dtype", "window"}),
+        **settings.model_dump(include={"device", "dtype", "window", "thinking", "template_arg"}),
     }
 
 
@@ -43,6 +44,8 @@ class LocalBackend(Backend):
         window: int | None = None,
         split: bool = False,
         with_weights: bool = True,
+        thinking: str | None = None,
+        template_arg: Mapping[str, Any] | None = None,
     ) -> None:
         require_extra("local", "torch", "transformers")
         self.name, self.tree, self.window, self.split = model, tree, window, split
@@ -50,9 +53,16 @@ class LocalBackend(Backend):
         self.device = device or best_device()
         self.dtype = dtype or default_dtype(self.device, self.checkpoint.saved_dtype())
         self.has_chat_template = self.checkpoint.chat_template() is not None
+        self.template = ChatTemplate(self.checkpoint.chat_template(), thinking, template_arg)
         kind = self.device.partition(":")[0]
         self.fingerprint = digest(
-            REPLY_VERSION, self.checkpoint.hash, kind, self.dtype, tree, window
+            REPLY_VERSION,
+            self.checkpoint.hash,
+            kind,
+            self.dtype,
+            tree,
+            window,
+            *self.template.fingerprint_parts(),
         )
         self._seconds = {"loading": 0.0, "computing": 0.0}
 
@@ -66,7 +76,14 @@ class LocalBackend(Backend):
             "device": self.device,
             "dtype": self.dtype,
             "chat_template": checkpoint.chat_template(),
+            **self.template.describe(),
         }
+
+    def thinks(self, request: Request) -> bool:
+        return self.template.thinks(request.context)
+
+    def cautions(self) -> Mapping[str, str]:
+        return self.template.cautions()
 
     def activity(self) -> Mapping[str, Any]:
         if "_loaded" not in vars(self):
@@ -82,7 +99,7 @@ class LocalBackend(Backend):
         started = time.perf_counter()
         from measurand.backends.local.loading import load
 
-        loaded = load(
+        translator, engine = load(
             self.checkpoint,
             device=self.device,
             dtype=self.dtype,
@@ -91,7 +108,7 @@ class LocalBackend(Backend):
             split=self.split,
         )
         self._seconds["loading"] = time.perf_counter() - started
-        return loaded
+        return translator.with_template(self.template), engine
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         translator, engine = self._loaded
@@ -106,7 +123,9 @@ class LocalBackend(Backend):
             self._seconds["computing"] += time.perf_counter() - started
 
 
-def chat_renderer(model: str) -> Callable[[Context], str] | None:
+def chat_renderer(
+    model: str, template: ChatTemplate | None = None
+) -> Callable[[Context], str] | None:
     """What applies the model's chat template, if it has one. Fetches no weights."""
     require_extra("local", "transformers")
     checkpoint = find_checkpoint(model, with_weights=False)
@@ -114,4 +133,5 @@ def chat_renderer(model: str) -> Callable[[Context], str] | None:
         return None
     from transformers import AutoTokenizer
 
-    return Encoder(AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder), seq2seq=False).render
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder)
+    return Encoder(tokenizer, seq2seq=False, template=template).shown

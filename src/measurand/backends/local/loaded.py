@@ -14,6 +14,7 @@ from measurand.backends.local.answering import REPLY_VERSION, activity_of, answe
 from measurand.backends.local.borrowing import in_eval_mode, keeping_random_state
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.loading import translator_for
+from measurand.backends.local.template import ChatTemplate
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
@@ -42,7 +43,9 @@ class LoadedBackend(Backend):
         template = self.tokenizer.chat_template
         self.chat_template = template.get("default") if isinstance(template, dict) else template
         self.has_chat_template = bool(self.chat_template)
-        self.translator = translator_for(self.model, self.tokenizer, settings.window)
+        self.template = ChatTemplate(self.chat_template, settings.thinking, settings.template_arg)
+        translator = translator_for(self.model, self.tokenizer, settings.window)
+        self.translator = translator.with_template(self.template)
         self.cacheable = bool(self.version)
         self.fingerprint = self._fingerprint() if self.version else digest(uuid4().hex)
         self._engine: Engine | None = None
@@ -62,6 +65,7 @@ class LoadedBackend(Backend):
             [self.tree, translator.window, sorted(translator.end_tokens)],
             [self.chat_template, translator.encoder.start, translator.encoder.adds_bos],
             sorted(self.tokenizer.get_vocab().items()),
+            *self.template.fingerprint_parts(),
         )
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
@@ -81,7 +85,14 @@ class LoadedBackend(Backend):
             "device": str(self.model.device),
             "dtype": self.dtype,
             "chat_template": self.chat_template,
+            **self.template.describe(),
         }
+
+    def thinks(self, request: Request) -> bool:
+        return self.template.thinks(request.context)
+
+    def cautions(self) -> Mapping[str, str]:
+        return self.template.cautions()
 
     def activity(self) -> Mapping[str, Any]:
         if self._engine is None:

@@ -1,6 +1,7 @@
 """Text to token ids: chat templates, BOS, the join of context and continuation, and the window."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from measurand.backends.local.jobs import Tokens
+from measurand.backends.local.template import ChatTemplate, without_prefill
 from measurand.backends.local.tree import common_length
 from measurand.core.errors import UsageError
 from measurand.core.records import Context, Message, as_dicts
@@ -36,14 +38,25 @@ def window_of(config: Any, tokenizer: Any) -> int:
 
 
 class Encoder:
-    def __init__(self, tokenizer: Any, *, seq2seq: bool) -> None:
+    def __init__(
+        self, tokenizer: Any, *, seq2seq: bool, template: ChatTemplate | None = None
+    ) -> None:
         self.tokenizer, self.seq2seq = tokenizer, seq2seq
+        self.template = template or ChatTemplate(None)
+        self.added: dict[str, int] = tokenizer.get_added_vocab()
+        self._head: Tokens = ()
         bos = tokenizer.bos_token_id
         self.start: int | None = tokenizer.eos_token_id if bos is None else bos
         self.adds_bos = bos is not None and tokenizer.encode("a")[:1] == [bos]
         # Requests arrive grouped by context, so a short memory catches the repeats.
         self.encode: Callable[[str], Tokens] = lru_cache(maxsize=256)(self._encode)
         self.render: Callable[[Context], str] = lru_cache(maxsize=8)(self._render)
+
+    def after(self, head: Tokens) -> "Encoder":
+        """One whose contexts go on from these tokens."""
+        following = copy(self)
+        following._head = head
+        return following
 
     def _encode(self, text: str) -> Tokens:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
@@ -55,18 +68,18 @@ class Encoder:
         return text
 
     def _render(self, context: Context) -> str:
-        """The text up to where the reply starts: after the assistant header, with thinking off."""
+        """The text up to where the model goes on: after the assistant header, or a prefill."""
         if isinstance(context, str):
             return context
         if context[-1].role == "assistant":
-            # A prefill. Templates would trim it, or close the turn after it.
-            return self._render(context[:-1]) + context[-1].content
+            # Templates would trim a prefill, or close the turn after it.
+            return self.up_to_answer(context)
         try:
             text: str = self.tokenizer.apply_chat_template(
                 as_dicts(context),
                 tokenize=False,
                 add_generation_prompt=True,
-                enable_thinking=False,
+                **self.template.arguments,
             )
         except TemplateError as error:
             if context[0].role != "system":
@@ -76,6 +89,24 @@ class Encoder:
             return self._render((Message("user", f"{system.content}\n\n{first.content}"), *rest))
         return text
 
+    def up_to_answer(self, context: Context) -> str:
+        """The text up to where the answer starts, if no thought comes first. With any prefill."""
+        turns, prefill = without_prefill(context)
+        prompt = self.render(turns)
+        if isinstance(context, str):
+            return prompt
+        return prompt + self.template.to_answer(prompt) + prefill
+
+    def shown(self, context: Context) -> str:
+        """For a reader, who must see that a prefill comes after the thought."""
+        turns, prefill = without_prefill(context)
+        if not (prefill and (marks := self.template.marks) and self.template.thinks(context)):
+            return self.render(context)
+        prompt = self.render(turns)
+        opening = "" if self.template.opens_thought(prompt) else marks.opening
+        closing = marks.closing + self.template.after_thought(marks)
+        return f"{prompt}{opening}[the model's thought]{closing}{prefill}"
+
     def context(self, text: str) -> Tokens:
         """Tokens to condition on: never empty, and never with a second BOS."""
         if self.seq2seq:
@@ -83,6 +114,8 @@ class Encoder:
         return self._opened(self.encode(text))
 
     def _opened(self, tokens: Tokens) -> Tokens:
+        if self._head:
+            return self._head + tokens
         if tokens and (not self.adds_bos or tokens[0] == self.start):
             return tokens
         if self.start is None:

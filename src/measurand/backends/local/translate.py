@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
+from measurand.backends.local.template import ChatTemplate
+from measurand.backends.local.thoughts import Splitter
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.tree import common_length
 from measurand.backends.local.windows import rolling_jobs
@@ -22,11 +24,11 @@ from measurand.backends.protocol import (
     Request,
     Rolled,
     Rolling,
+    Sampling,
     Score,
     Scored,
     State,
 )
-from measurand.backends.stops import cut_at_stop, first_stop, stop_check
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 
@@ -37,6 +39,14 @@ class Translation:
     reply: Callable[[Sequence[Outcome]], AnyReply]
 
 
+def sampled(job: GenerateJob, drawn: Sampling | None, prompt: str) -> GenerateJob:
+    if drawn is None:
+        return job
+    # Seeded by the prompt too, or every item would get the same random draws.
+    seed = digest(drawn.seed, drawn.repeat, prompt)
+    return replace(job, temperature=drawn.temperature, top_p=drawn.top_p, seed=seed)
+
+
 @dataclass(frozen=True)
 class Translator:
     encoder: Encoder
@@ -44,7 +54,23 @@ class Translator:
     end_tokens: frozenset[int]
 
     def __call__(self, request: Request) -> Translation | AnyReply:
-        text = self.encoder.render(request.context)
+        """As if the model wrote no thought before what is read."""
+        if isinstance(request, Render):
+            return Generated(self.encoder.shown(request.context), "end")
+        reads_answer = isinstance(request, Score | NextToken) or (
+            isinstance(request, Generate) and request.allowed
+        )
+        render = self.encoder.up_to_answer if reads_answer else self.encoder.render
+        return self.after(render(request.context), request)
+
+    def with_template(self, template: ChatTemplate) -> "Translator":
+        tokenizer, seq2seq = self.encoder.tokenizer, self.encoder.seq2seq
+        return replace(self, encoder=Encoder(tokenizer, seq2seq=seq2seq, template=template))
+
+    def after(
+        self, text: str, request: Score | NextToken | Generate | Hidden | Rolling
+    ) -> Translation | AnyReply:
+        """With `text` in place of the request's context."""
         match request:
             case Score():
                 return self._score(text, request.continuation)
@@ -54,8 +80,6 @@ class Translator:
                 return self._generate(text, request)
             case Hidden():
                 return self._hidden(text, request.depth)
-            case Render():
-                return Generated(text, "end")
             case Rolling():
                 return self._rolling(text, request.stride or self.window)
 
@@ -149,19 +173,15 @@ class Translator:
 
         def reply(outcomes: Sequence[Outcome]) -> AnyReply:
             (generation,) = outcomes
-            assert isinstance(generation, Generation) and generation.finish != "invalid"
-            written = generation.tokens[:-1] if generation.finish == "end" else generation.tokens
-            response = self.encoder.decode(written)
-            return cut_at_stop(Generated(response, generation.finish, None, cut), request.stop)
+            assert isinstance(generation, Generation)
+            return splitter.reply(generation, request.stop, cut)
 
-        stops = stop_check(request.stop, self.encoder.decode, first_stop)
+        # A model may think though it was told not to.
+        splitter = Splitter(self.encoder, self.encoder.template.marks)
+        stops = splitter.stop_check(request.stop)
         allowed = tuple(self.encoder.reply_tokens(text, reply) for reply in request.allowed)
         job = GenerateJob(context, request.max_tokens, self.end_tokens, stops, allowed=allowed)
-        if drawn := request.sampling:
-            # Seeded by the prompt too, or every item would get the same random draws.
-            seed = digest(drawn.seed, drawn.repeat, text)
-            job = replace(job, temperature=drawn.temperature, top_p=drawn.top_p, seed=seed)
-        return Translation([job], reply)
+        return Translation([sampled(job, request.sampling, text)], reply)
 
     def _rolling(self, text: str, stride: int) -> Translation | Failure:
         if self.encoder.seq2seq:

@@ -52,7 +52,9 @@ def run_audit(
     other_thinking = None
     if "thinking" in factors and opened.chat:
         other = "off" if opened.thinks() else "on"
-        if model_for((("thinking", other),)).thinks() != opened.thinks():
+        switched = model_for((("thinking", other),))
+        has_held = "thinking-switch" not in switched.backend.cautions()
+        if has_held and switched.thinks() != opened.thinks():
             other_thinking = other
     baseline = Baseline(
         chosen,
