@@ -93,7 +93,11 @@ def test_a_command_gives_what_it_gave(name, asked, released_replies):
         ]
         assert sent[1] == sent[0]
     else:
-        assert not cached_replies() - released_replies, "the release's cache lacks these replies"
+        released_fields = {(key, kind): json.loads(x) for key, kind, x in released_replies}
+        for key, kind, reply in cached_replies():
+            assert (key, kind) in released_fields, f"the release's cache lacks {reply}"
+            # A reply may gain fields.
+            assert released_fields[key, kind].items() <= json.loads(reply).items()
 
 
 @pytest.mark.parametrize("name", CACHED)
