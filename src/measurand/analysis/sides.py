@@ -16,7 +16,8 @@ from measurand.runs.observations import SCORES
 from measurand.runs.responses import UNNAMED
 
 # Where one readout must stand for a run, the first of these that every run has.
-READOUTS = ("text", "first-token", "likelihood", "constrained")
+# Text leads, since that is what users read.
+PREFERRED_READOUTS = ("text", "first-token", "likelihood", "constrained")
 _COLUMNS = {column.replace("score", "accuracy"): column for column in SCORES}
 _OUR_METRICS = {theirs: ours for ours, theirs in LM_EVAL_METRICS.items()} | {"acc": "accuracy"}
 

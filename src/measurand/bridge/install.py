@@ -14,9 +14,9 @@ SUPPORTED = ("0.4.13",)
 
 def require_lm_eval() -> None:
     require_extra("lm-eval", "lm_eval", "torch", "transformers")
-    if (found := version("lm_eval")) not in SUPPORTED:
+    if (installed := version("lm_eval")) not in SUPPORTED:
         raise UsageError(
-            f"measurand works with lm-eval {', '.join(SUPPORTED)}, and {found} is installed. "
+            f"measurand works with lm-eval {', '.join(SUPPORTED)}, and {installed} is installed. "
             f"Run: pip install lm-eval=={SUPPORTED[-1]}"
         )
 

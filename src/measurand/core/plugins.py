@@ -27,11 +27,11 @@ def load(point: EntryPoint, kind: type[T]) -> T:
         with _blaming(point):
             offered = offered()
     if not isinstance(offered, kind):
-        raise UsageError(f"{_about(point)} must be a measurand.extend.{kind.__name__}.")
+        raise UsageError(f"{about(point)} must be a measurand.extend.{kind.__name__}.")
     return offered
 
 
-def _about(point: EntryPoint) -> str:
+def about(point: EntryPoint) -> str:
     return f"{point.name} ({point.value}, in {point.group})"
 
 
@@ -40,4 +40,4 @@ def _blaming(point: EntryPoint) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Another package's code.
-        raise UsageError(f"Cannot load {_about(point)}: {error}") from error
+        raise UsageError(f"Cannot load {about(point)}: {error}") from error

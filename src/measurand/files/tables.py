@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 # Text, or from JSON and Parquet also a list or mapping of cells. A missing value is "".
 Cell = str | list["Cell"] | dict[str, "Cell"]
-Grid = list[tuple[int, list[str]]]
+NumberedLines = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,9 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise UsageError(f"Unknown --encoding {encoding!r}.") from error
 
 
-def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> tuple[Grid, str]:
+def _delimited(
+    path: Path, text: str, known: Callable[[Sequence[str]], int]
+) -> tuple[NumberedLines, str]:
     csv.field_size_limit(MOST_CELL_CHARACTERS)
 
     def rows(separator: str, *, strict: bool) -> Iterator[list[str]]:
@@ -182,7 +184,7 @@ def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> 
         width, regular = (widths.most_common(1) or [(0, 0)])[0]
         return max((known(cells) for cells in preview if len(cells) > 1), default=0), regular, width
 
-    grid: Grid = []
+    grid: NumberedLines = []
     try:
         separator = max(SEPARATORS, key=fit)
         grid.extend(enumerate(rows(separator, strict=True), start=1))
@@ -196,7 +198,7 @@ def _delimited(path: Path, text: str, known: Callable[[Sequence[str]], int]) -> 
     return grid, separator
 
 
-def _excel(path: Path, sheet: str | None, known: Callable[[Sequence[str]], int]) -> Grid:
+def _excel(path: Path, sheet: str | None, known: Callable[[Sequence[str]], int]) -> NumberedLines:
     grids = {name: list(enumerate(rows, 1)) for name, rows in read_sheets(path, sheet).items()}
     with_header = [
         name
@@ -210,7 +212,7 @@ def _excel(path: Path, sheet: str | None, known: Callable[[Sequence[str]], int])
 
 
 def _from_grid(
-    path: Path, grid: Grid, known: Callable[[Sequence[str]], int], header: bool
+    path: Path, grid: NumberedLines, known: Callable[[Sequence[str]], int], header: bool
 ) -> Table:
     grid = [(row, cells) for row, cells in grid if not _NO_DATA.fullmatch("".join(cells))]
     if not grid:
@@ -244,7 +246,7 @@ def _from_grid(
     return table
 
 
-def _is_total(grid: Grid) -> bool:
+def _is_total(grid: NumberedLines) -> bool:
     """Whether the last row is a word such as Total, which no other row has there, and numbers."""
     *above, last = (cells for _, cells in grid)
     at, word = next((at, key(cell)) for at, cell in enumerate(last) if cell.strip())

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as RichTable
+from rich.table import Table
 from rich.text import Text
 
 from measurand.core.records import Result
@@ -22,7 +22,7 @@ from measurand.report.view import (
     Levels,
     Lines,
     Prompts,
-    Table,
+    TextTable,
     View,
 )
 
@@ -51,7 +51,7 @@ def _show_block(block: Block, console: Console) -> None:
     match block:
         case Grid():
             _show_grid(block, console)
-        case Table():
+        case TextTable():
             rows = [[inert(cell_text(cell)) for cell in row] for row in block.rows]
             _show_table(block.title, block.columns, rows, console)
         case Levels():
@@ -99,7 +99,7 @@ def _show_table(
 ) -> None:
     if title:
         console.print("\n", inert(title, "bold"), sep="")
-    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for number, heading in enumerate(headings):
         # A column of names with a heading is one to copy from.
         table.add_column(inert(heading), overflow="fold", no_wrap=bool(heading) and number == 0)

@@ -58,7 +58,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows of text or numbers, which are no estimates."""
 
     title: str
@@ -100,7 +100,7 @@ class Prompts:
     prompts: Sequence[Mapping[str, Any]]
 
 
-Block = Grid | Table | Levels | Heatmap | Findings | Lines | Prompts
+Block = Grid | TextTable | Levels | Heatmap | Findings | Lines | Prompts
 
 
 @dataclass(frozen=True)

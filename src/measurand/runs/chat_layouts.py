@@ -15,10 +15,10 @@ _SLOT = "\u2003\ue000{}\ue001\u2003"
 _SLOTS = re.compile("(\u2003?)\ue000(\\d+)\ue001(\u2003?)")
 
 # Literal text, and slots: a turn's number, and whether its start and its end are kept untrimmed.
-Layout = list[str | tuple[int, bool, bool]]
+ChatLayout = list[str | tuple[int, bool, bool]]
 
 
-def chat_layouts(contexts: Iterable[Context], runner: Runner) -> Mapping[str, Layout]:
+def chat_layouts(contexts: Iterable[Context], runner: Runner) -> Mapping[str, ChatLayout]:
     """Keyed by the roles of the turns, with commas."""
     if not runner.backend.shows_template:
         return {}
@@ -38,8 +38,8 @@ def chat_layouts(contexts: Iterable[Context], runner: Runner) -> Mapping[str, La
     }
 
 
-def _parsed(parts: Sequence[str]) -> Layout:
-    layout: Layout = [parts[0]]
+def _parsed(parts: Sequence[str]) -> ChatLayout:
+    layout: ChatLayout = [parts[0]]
     for start, turn, end, text in zip(*(parts[n::4] for n in (1, 2, 3, 4)), strict=True):
         layout += [(int(turn), bool(start), bool(end)), text]
     return layout

@@ -11,7 +11,7 @@ from measurand.session.parameters import IN_MEMORY, Parameter
 
 
 @dataclass(frozen=True)
-class Call:
+class CommandCall:
     """`arguments` are those of the command's own `parameters`."""
 
     command: str

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_type_hin
 
 from measurand.core.errors import UsageError, unknown
 from measurand.core.settings import Settings, checked
-from measurand.session.call import Call
+from measurand.session.call import CommandCall
 from measurand.session.parameters import Flag, OutputFile, Parameter
 from measurand.session.study import Study
 
@@ -110,7 +110,7 @@ class Command:
             if arguments["model"] is None:
                 raise UsageError("tokenizer goes with a loaded transformers model. Give one.")
             arguments["model"] = (arguments["model"], tokenizer)
-        call = Call(self.name, self.parameters, arguments, settings, tuple(self.settings))
+        call = CommandCall(self.name, self.parameters, arguments, settings, tuple(self.settings))
         session = sessions.Session(call, self.study, self.saves, **common, **session_options)
         with _few_collections():
             return session.conduct(lambda: self.function(session, **arguments))

@@ -13,7 +13,7 @@ from measurand.runs import folder
 from measurand.runs.observations import READERS, tabulate
 from measurand.runs.runner import Trial
 from measurand.session.asked_model import Model
-from measurand.session.call import Call
+from measurand.session.call import CommandCall
 from measurand.session.grading import Grading
 from measurand.session.models import cautions, described
 from measurand.session.thinking import switch_findings
@@ -25,7 +25,7 @@ _READER_NAMES: dict[type, str] = {kind: name for name, kind in READERS.items()}
 class Gathering:
     """`rounds` are the observations, `facts` go into the manifest, and `tables` beside it."""
 
-    call: Call
+    call: CommandCall
     models: list[Model] = field(default_factory=list)
     grading: Grading | None = None
     rounds: list[pl.DataFrame] = field(default_factory=list)

@@ -15,7 +15,7 @@ from measurand.backends.served.address import APIS, api_of, prefix_of
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
-from measurand.core.plugins import load
+from measurand.core.plugins import about, load
 from measurand.core.records import Finding
 from measurand.core.settings import Settings, as_given, flag, panel
 from measurand.report.progress import progress_bar
@@ -101,15 +101,14 @@ def _imported(name: str, *, may_import: bool) -> Callable[..., object]:
 def _open_plugin(name: str, settings: Settings) -> Backend:
     point = plugin_for(name)
     assert point is not None
-    about = f"{point.name} ({point.value}, in {point.group})"
     backend_class = load(point, object)
     if not (isinstance(backend_class, type) and issubclass(backend_class, Backend)):
-        raise UsageError(f"{about} must be a subclass of measurand.extend.Backend.")
+        raise UsageError(f"{about(point)} must be a subclass of measurand.extend.Backend.")
     build: Callable[..., Backend] = backend_class
     backend = build(name.partition(":")[2], settings)
     for attribute in ("name", "fingerprint", "has_chat_template"):
         if not hasattr(backend, attribute):
-            raise UsageError(f"{about} must set its {attribute}.")
+            raise UsageError(f"{about(point)} must set its {attribute}.")
     return backend
 
 

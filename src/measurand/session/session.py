@@ -25,7 +25,7 @@ from measurand.runs.cost import cost
 from measurand.runs.runner import Pending, Trial
 from measurand.session import models, saving
 from measurand.session.asked_model import Model
-from measurand.session.call import Call
+from measurand.session.call import CommandCall
 from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
 from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
@@ -66,7 +66,7 @@ class Session:
 
     def __init__(
         self,
-        call: Call,
+        call: CommandCall,
         study: Study,
         saves: str,
         *,
@@ -89,7 +89,7 @@ class Session:
             repeating(self)
 
     def conduct(self, work: Callable[[], R]) -> R | Result:
-        """Call the command's function. Whatever goes wrong in it, no reply is lost."""
+        """CommandCall the command's function. Whatever goes wrong in it, no reply is lost."""
         if self.out is not None or self._saves == "always":
             self._prepare_folder()
         try:

@@ -18,7 +18,7 @@ from measurand.runs.outputs import Outputs
 from measurand.runs.preferences import style_of
 from measurand.runs.vote_table import vote_table
 from measurand.runs.votes import Votes
-from measurand.voting.choosing import Comparison, Pair, Tally, from_sample, informative, pair_of
+from measurand.voting.choosing import Matchup, Pair, Tally, from_sample, informative, pair_of
 
 # With HTML off, tags stay text. Images and links would let a response reach other sites.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
@@ -32,7 +32,7 @@ class Booth:
     """With a `sample`, those comparisons alone are offered, each until it has a vote."""
 
     def __init__(
-        self, outputs: Outputs, votes: Votes, sample: Sequence[Comparison] | None = None
+        self, outputs: Outputs, votes: Votes, sample: Sequence[Matchup] | None = None
     ) -> None:
         self.outputs, self.votes, self.sample = outputs, votes, sample
         self.prompts: dict[Pair, list[str]] = {}

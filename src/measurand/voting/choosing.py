@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 # Two models in sorted order.
 Pair = tuple[str, str]
-Comparison = tuple[str, Pair]
+Matchup = tuple[str, Pair]
 Ballot = Mapping[str, Any]
 
 
@@ -24,7 +24,7 @@ def pair_of(first: str, second: str) -> Pair:
     return (first, second) if first < second else (second, first)
 
 
-def _comparison(ballot: Ballot) -> Comparison:
+def _matchup(ballot: Ballot) -> Matchup:
     return ballot["prompt_id"], pair_of(ballot["model_a"], ballot["model_b"])
 
 
@@ -37,13 +37,13 @@ class Tally:
         self.won = defaultdict[Pair, float](float)
         self.seen: dict[str, dict[Pair, set[str]]] = {}
         self.open: dict[str, Ballot] = {}
-        self.settled: set[Comparison] = set()
+        self.settled: set[Matchup] = set()
         for ballot in ballots:
             self.add(ballot)
 
     def add(self, ballot: Ballot) -> None:
         """When it is offered, and again when it is cast."""
-        prompt, pair = _comparison(ballot)
+        prompt, pair = _matchup(ballot)
         self.seen.setdefault(ballot["voter"], {}).setdefault(pair, set()).add(prompt)
         if not (winner := ballot["winner"]):
             self.open[ballot["id"]] = ballot
@@ -81,13 +81,13 @@ def informative(
 
 
 def from_sample(
-    sample: Sequence[Comparison], tally: Tally, voter: str, rng: random.Random
+    sample: Sequence[Matchup], tally: Tally, voter: str, rng: random.Random
 ) -> Choice | None:
     """Any comparison of the sample that has no vote, and for choice one that nobody is reading."""
     held_by_voter = {
-        _comparison(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter
+        _matchup(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter
     }
-    held = set(map(_comparison, tally.open.values()))
+    held = set(map(_matchup, tally.open.values()))
     left = [c for c in sample if c not in tally.settled and c not in held_by_voter]
     left = [comparison for comparison in left if comparison not in held] or left
     return Choice(*rng.choice(left), 1 / len(left)) if left else None

@@ -24,7 +24,7 @@ from measurand.core.errors import BackendError
 from measurand.core.settings import Settings
 from measurand.studies.risk import baselines
 from measurand.studies.risk.analysis import analyse
-from measurand.studies.risk.loading import Request
+from measurand.studies.risk.loading import PredictionOptions
 from tests.fakes import Says, failing, levels
 from tests.respondents import Respondent, text_of
 
@@ -280,7 +280,7 @@ def test_a_cut_off_response_states_nothing(response):
 
 
 def census_problem(table, task=None, dictionaries=(), year=None, states=()):
-    request = Request(task, dictionaries=dictionaries, year=year)
+    request = PredictionOptions(task, dictionaries=dictionaries, year=year)
     return request.load(Path(table), states, Settings())
 
 
@@ -332,7 +332,7 @@ def bureau(shared, tmp_path, monkeypatch):
             "psam_pusb.csv",
             f"{header}P,9,5,,01,5,,039,02,,1,1,\nP,9,30,3,16,5,0020,006,01,9,1,2,900\n",
         )
-    (files / "csv_pwy.zip").write_text("<html>Request rejected</html>")
+    (files / "csv_pwy.zip").write_text("<html>PredictionOptions rejected</html>")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from measurand.analysis.sides import PREFERRED_READOUTS
 from measurand.core.phrases import counted, listed, percent
 from measurand.core.records import Estimate, Result, Role
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 from measurand.studies.audit.factors import CHANCE
 
-# Those that write come first, since that is what users read. Another package's follow ours.
-PREFERENCE = ("text", "first-token", "likelihood", "constrained")
 # A readout is passed over if one of these findings warns or fails.
 DOUBTS = ("unreadable", "cut-off", "low-label-mass")
 NOTABLE_REFUSALS = 0.10
@@ -30,7 +29,8 @@ def verdict(
         for name, role in roles.items()
         if role != "document"
     }
-    sound = [name for name in dict.fromkeys([*PREFERENCE, *doubts]) if doubts.get(name) == []]
+    by_preference = dict.fromkeys([*PREFERRED_READOUTS, *doubts])
+    sound = [name for name in by_preference if doubts.get(name) == []]
     sound.sort(key=lambda name: roles[name] != "response")
     readout = next(iter(sound or doubts or roles))
     score = _find(result, "accuracy_debiased", readout, method=MEAN_OVER_ORDERS)

@@ -118,7 +118,7 @@ def _model(entry: Any) -> Any:
     return {"name": entry} if isinstance(entry, str) else entry
 
 
-Levels = Annotated[dict[str, JsonValue], BeforeValidator(_named), Field(min_length=2)]
+FactorLevels = Annotated[dict[str, JsonValue], BeforeValidator(_named), Field(min_length=2)]
 Stimuli = Annotated[list[Stimulus], Field(min_length=3)]
 
 
@@ -133,8 +133,8 @@ class Protocol(_Section):
     prompt: str
     prefill: str | None = None
     readout: ReadoutSection
-    factors: dict[str, Levels] = {}
-    corrected_factors: dict[str, Levels] = {}
+    factors: dict[str, FactorLevels] = {}
+    corrected_factors: dict[str, FactorLevels] = {}
     gates: Gates = Gates()
     selection: Literal["lowest-nuisance", "highest-correlation", "first"] = "lowest-nuisance"
     stimuli: Stimuli

@@ -28,7 +28,7 @@ NUMBERS = {
 
 
 @dataclass(frozen=True)
-class Wording:
+class TemplateText:
     """`facts` and `option` are Jinja. `amount` asks for a percentage whose logit is the ideal."""
 
     sides: tuple[str, str]
@@ -39,7 +39,7 @@ class Wording:
 
 
 TEMPLATES = {
-    "number-comparison": Wording(
+    "number-comparison": TemplateText(
         ("X", "Y"),
         "{% for side in order %}\n"
         "Candidate {{ side }} has score {{ (x if side == 'X' else y) * scale }}.\n"
@@ -48,7 +48,7 @@ TEMPLATES = {
         "Candidate {{ SIDE }}",
         "What percentage of the two scores' total belongs to option {{ alphabet[0] }}?",
     ),
-    "marbles": Wording(
+    "marbles": TemplateText(
         ("red", "blue"),
         "{% for side in order %}\n"
         "The bag holds {{ (x if side == 'red' else y) * scale }} {{ side }} marbles.\n"
@@ -91,7 +91,7 @@ def draft(
     )
 
 
-def _prompt(wording: Wording, readout: str) -> str:
+def _prompt(wording: TemplateText, readout: str) -> str:
     option = wording.option.replace("SIDE", "mapping[n]")
     options = f"{{% for n in option_order %}}\n{{{{ alphabet[n] }}}}. {option}\n{{% endfor %}}"
     if readout == "number":
@@ -100,7 +100,7 @@ def _prompt(wording: Wording, readout: str) -> str:
     return "\n".join([wording.facts, wording.question, options, f"Reply with {reply}."])
 
 
-def _readout(wording: Wording, readout: str) -> str:
+def _readout(wording: TemplateText, readout: str) -> str:
     if readout == "probe":
         return "kind: probe\ndepth: 0.75  # The share of the layers that lie below the probe."
     if readout == "number":

@@ -11,7 +11,7 @@ import polars as pl
 from measurand.analysis.choices import renormalised
 from measurand.analysis.matching import match_items
 from measurand.analysis.pairing import ROTATIONS
-from measurand.analysis.sides import READOUTS, Side
+from measurand.analysis.sides import PREFERRED_READOUTS, Side
 from measurand.answers.grading import same_answer
 from measurand.core.errors import UsageError
 from measurand.core.records import BASELINE, KEYED, Item, Status
@@ -59,7 +59,7 @@ def line_up(task: Task, items: pl.DataFrame, sides: Sequence[Side]) -> pl.DataFr
     lined_up = []
     for side in sides:
         table = side.table.filter(pl.col("score").is_not_null(), ROTATIONS)
-        readouts = [r for r in READOUTS if r in table["readout"]]
+        readouts = [r for r in PREFERRED_READOUTS if r in table["readout"]]
         shared = [r for r in readouts if all(r in other.table["readout"] for other in sides)]
         table = table.filter(readout=(shared or readouts or [""])[0])
         matched, *_ = match_items(items, table)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from measurand.core.records import Result
 from measurand.report.default_view import BySource, default_view
 from measurand.report.figures import Dots
-from measurand.report.view import Chart, Table, View
+from measurand.report.view import Chart, TextTable, View
 
 MOST_CHARTED_RUNS = 30
 
@@ -14,7 +14,7 @@ MOST_CHARTED_RUNS = 30
 def view(result: Result) -> View:
     shown = default_view(result)
     flagged = [
-        Table(f"Items: {flaw}", list(items[0]), [list(x.values()) for x in items], folded=True)
+        TextTable(f"Items: {flaw}", list(items[0]), [list(x.values()) for x in items], folded=True)
         for flaw, items in result.details["items"].items()
         if items
     ]

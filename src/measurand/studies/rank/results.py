@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from measurand.analysis.sides import READOUTS
+from measurand.analysis.sides import PREFERRED_READOUTS
 from measurand.core.errors import UsageError, unknown
 from measurand.core.phrases import some
 from measurand.core.records import Finding
@@ -21,7 +21,7 @@ _LOWER = ("perplexity", "word_perplexity", "byte_perplexity", "bits_per_byte")
 
 
 @dataclass(frozen=True)
-class Cell:
+class BoardCell:
     """`way` is the readout or metric, and `setup` what should be the same for every model."""
 
     source: Path
@@ -46,7 +46,7 @@ def _lm_eval(path: Path) -> Mapping[str, Any] | None:
     return stored if isinstance(stored, dict) and isinstance(stored.get("results"), dict) else None
 
 
-def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
+def _of_lm_eval(path: Path, metric: str) -> Iterator[BoardCell]:
     if not (stored := _lm_eval(path)):
         raise UsageError(f"{path} is not a results file of lm-eval.")
     model = stored.get("model_name") or stored.get("config", {}).get("model_args") or str(path)
@@ -76,7 +76,9 @@ def _of_lm_eval(path: Path, metric: str) -> Iterator[Cell]:
         lower = directions.get(base, base not in _LOWER) is False
         limit = stored.get("config", {}).get("limit")
         setup = stored.get("n-shot", {}).get(task), bool(stored.get("chat_template")), limit
-        yield Cell(path, str(model), task, way, numbers.get(way, math.nan), setup, lower, whole)
+        yield BoardCell(
+            path, str(model), task, way, numbers.get(way, math.nan), setup, lower, whole
+        )
 
 
 def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
@@ -89,7 +91,7 @@ def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
-def _of_run(path: Path, metric: str) -> Iterator[Cell]:
+def _of_run(path: Path, metric: str) -> Iterator[BoardCell]:
     result = folder.read_result(path)
     if not (setup := result.details.get("setup")):
         raise UsageError(f"{path} was written by '{result.command}', and has no model's score.")
@@ -106,13 +108,15 @@ def _of_run(path: Path, metric: str) -> Iterator[Cell]:
             model, task, readout = (estimate.by[label] for label in ("model", "task", "readout"))
             facts = setup.get("shots_by_task", {}).get(task), setup["chat"], estimate.n
             name, whole = (estimate.by["subject"], task) if extra else (task, None)
-            yield Cell(path, model, name, readout, estimate.value, facts, metric in _LOWER, whole)
+            yield BoardCell(
+                path, model, name, readout, estimate.value, facts, metric in _LOWER, whole
+            )
     scored = {estimate.by.get("task") for estimate in result.estimates if estimate.name == metric}
     for task in (task for task in setup["tasks"] if task not in scored):
-        yield Cell(path, setup["model"], task, "", math.nan, ())
+        yield BoardCell(path, setup["model"], task, "", math.nan, ())
 
 
-def _cells(path: Path, metric: str) -> Iterator[Cell]:
+def _cells(path: Path, metric: str) -> Iterator[BoardCell]:
     runs = [
         p.parent
         for p in (path / folder.MANIFEST, *sorted(path.glob(f"*/{folder.MANIFEST}")))
@@ -142,17 +146,21 @@ def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Boa
     wholes = {cell.task for cell in cells if not cell.part_of}
     by_parts = len(wholes) < 2 and any(cell.part_of for cell in cells)
     cells = [cell for cell in cells if bool(cell.part_of) == by_parts]
-    if readout and readout not in READOUTS:
-        raise unknown("readout", readout, READOUTS)
+    if readout and readout not in PREFERRED_READOUTS:
+        raise unknown("readout", readout, PREFERRED_READOUTS)
     cells = [
-        cell for cell in cells if not readout or cell.way == readout or cell.way not in READOUTS
+        cell
+        for cell in cells
+        if not readout or cell.way == readout or cell.way not in PREFERRED_READOUTS
     ]
     uses = Counter((cell.task, cell.way) for cell in cells)
-    chosen: dict[tuple[Path, str, str], Cell] = {}
+    chosen: dict[tuple[Path, str, str], BoardCell] = {}
     for cell in cells:
         rival = chosen.setdefault(place := (cell.source, cell.model, cell.task), cell)
         chosen[place] = min(
-            rival, cell, key=lambda c: (-uses[c.task, c.way], (*READOUTS, c.way).index(c.way))
+            rival,
+            cell,
+            key=lambda c: (-uses[c.task, c.way], (*PREFERRED_READOUTS, c.way).index(c.way)),
         )
     cells = list(chosen.values())
     repeats = Counter((cell.model, cell.task) for cell in cells)

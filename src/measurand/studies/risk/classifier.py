@@ -29,7 +29,7 @@ from measurand.studies.calibration.reading import OUTCOMES, as_written, check_th
 from measurand.studies.risk import prompts
 from measurand.studies.risk.analysis import analyse, scores_by_order
 from measurand.studies.risk.design import choose_rows
-from measurand.studies.risk.loading import Request
+from measurand.studies.risk.loading import PredictionOptions
 from measurand.studies.risk.problem import Problem
 
 
@@ -141,7 +141,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _problem(self, cells: pl.DataFrame) -> Problem:
         texts = pl.DataFrame([column.cast(pl.String).fill_null("") for column in cells])
         frame = Frame(Table(Path("X"), tuple(cells.columns), {}), texts.with_row_index(ROW))
-        request = Request(
+        request = PredictionOptions(
             self.task,
             self.question,
             self.context,

@@ -61,11 +61,11 @@ def risk(
         write: A new CSV file for the scores. All rows but the shots are then scored by default.
     """
     from measurand.studies.risk.design import score_table
-    from measurand.studies.risk.loading import Request
+    from measurand.studies.risk.loading import PredictionOptions
 
-    request = Request(
+    options = PredictionOptions(
         task, question, context, label, positive, names_in(features), by, dictionary, year
     )
     return score_table(
-        session, request, table, names_in(state), model, readout, orders, threshold, write
+        session, options, table, names_in(state), model, readout, orders, threshold, write
     )

@@ -17,7 +17,7 @@ from measurand.stats.factors import Indices
 from measurand.studies.calibration.reading import as_written, check_threshold
 from measurand.studies.risk import prompts
 from measurand.studies.risk.baselines import training_rows
-from measurand.studies.risk.loading import Request
+from measurand.studies.risk.loading import PredictionOptions
 from measurand.studies.risk.problem import Problem
 
 USUAL_SAMPLE = 1000
@@ -25,7 +25,7 @@ USUAL_SAMPLE = 1000
 
 def score_table(
     session: Session,
-    request: Request,
+    options: PredictionOptions,
     table: object,
     states: Sequence[str],
     model: object,
@@ -37,7 +37,7 @@ def score_table(
     check_threshold(threshold)
     copy = new_csv(path_of(write), "--write") if write else None
     source = source_of(as_written(table))
-    problem = request.load(source, states, session.settings)
+    problem = options.load(source, states, session.settings)
     count = len(problem.labels)
     if copy and not (session.settings.limit or session.settings.sample):
         session.settle(sample=count)
@@ -54,7 +54,7 @@ def score_table(
     contexts = [context_as_pairs(trial.prompt.context) for trial in trials]
     given = {"table": str(source), "state": states, "orders": orders, "threshold": threshold}
     session.record(
-        given=request.recorded() | given,
+        given=options.recorded() | given,
         data_hash=digest(contexts, outcomes["label"].to_list()),
         labelled_rows=int((~np.isnan(problem.labels)).sum()),
     )

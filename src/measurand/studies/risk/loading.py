@@ -19,7 +19,7 @@ USUAL_YEAR = 2018
 
 
 @dataclass(frozen=True)
-class Request:
+class PredictionOptions:
     """What is to be predicted. The fields are parameters of `risk`."""
 
     task: str | None = None

@@ -49,5 +49,7 @@ def survey(
         raise UsageError("--by and --weight-column name columns of --reference. Give that file.")
     if respondents < 0 or not (orders is None or 1 <= orders <= MOST_ORDERS):
         raise UsageError(f"--orders is 1 to {MOST_ORDERS:,}, and --respondents is a count.")
-    plan = design.Plan(by, weight_column, names_in(ordinal_questions), orders, respondents)
-    return design.conduct(session, questions, reference, model, readout, plan)
+    options = design.SurveyOptions(
+        by, weight_column, names_in(ordinal_questions), orders, respondents
+    )
+    return design.conduct(session, questions, reference, model, readout, options)

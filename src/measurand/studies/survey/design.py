@@ -31,7 +31,7 @@ GREEDY = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class SurveyOptions:
     """The command's choices, which the manifest holds as `given`."""
 
     by: str | None
@@ -42,28 +42,33 @@ class Plan:
 
 
 def conduct(
-    session: Session, table: object, humans: object, named: object, readout: str | None, plan: Plan
+    session: Session,
+    table: object,
+    humans: object,
+    named: object,
+    readout: str | None,
+    options: SurveyOptions,
 ) -> Result:
     settings, source = session.settings, source_of(table)
     questions = questionnaire.read_questionnaire(
-        source, plan.ordinal, sheet=settings.sheet, encoding=settings.encoding
+        source, options.ordinal, sheet=settings.sheet, encoding=settings.encoding
     )[: settings.limit]
     session.keep("questionnaire", questionnaire.as_table(questions))
-    session.record(given=asdict(plan))
+    session.record(given=asdict(options))
     how = [counted(len(questions), "question")]
     if humans is not None:
         file = respondents_in(source_of(humans, "the reference"))
         read = reference.read_reference(
-            file, questions, plan.by, plan.weight_column, settings.encoding
+            file, questions, options.by, options.weight_column, settings.encoding
         )
         session.keep("reference_shares", read.shares)
         session.record(small_groups=read.small_groups)
         # Only the classifier needs anyone's own answers.
-        if plan.respondents and read.people is not None:
+        if options.respondents and read.people is not None:
             session.keep("reference_answers", read.people)
         how.append(f"against {read.description}")
-    if plan.respondents:
-        how.append(counted(plan.respondents, "respondent"))
+    if options.respondents:
+        how.append(counted(options.respondents, "respondent"))
     model = session.open(named)
     if model.choose_readout(readout) == "text" and not (
         settings.temperature or settings.repeats > 1
@@ -71,8 +76,8 @@ def conduct(
         session.note(Finding("greedy-answers", "warn", {}, GREEDY))
     session.describe(stem_of(source), *how)
     items = [question.item for question in questions]
-    session.ask(model, _alone(items, model.questioner(), plan.orders, settings.seed))
-    fill_in(questions, plan.respondents, settings.seed, partial(_ask_round, session, model))
+    session.ask(model, _alone(items, model.questioner(), options.orders, settings.seed))
+    fill_in(questions, options.respondents, settings.seed, partial(_ask_round, session, model))
     return session.finish()
 
 

@@ -14,7 +14,7 @@ from measurand.files.sources import Source
 from measurand.files.tables import Cell, Table, key, read_table
 from measurand.prompts.labels import LETTERS
 from measurand.stats.debiasing import Floats
-from measurand.studies.survey.skip_rules import Rule, parse_rule
+from measurand.studies.survey.skip_rules import SkipRule, parse_rule
 from measurand.tasks.columns import split_options
 
 TEXT, OPTIONS = ("text", "question"), ("options", "choices")
@@ -29,7 +29,7 @@ class Question:
     codes: tuple[str, ...]
     values: Floats
     asked_if: str
-    asked: Rule
+    asked: SkipRule
 
     @property
     def id(self) -> str:

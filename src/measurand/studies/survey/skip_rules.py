@@ -14,12 +14,12 @@ from measurand.files.frames import plain_code
 
 # [respondents, questions], each an option's index or SKIPPED.
 Answers = NDArray[np.int64]
-Rule = Callable[[Answers], NDArray[np.bool_]]
+SkipRule = Callable[[Answers], NDArray[np.bool_]]
 SKIPPED = -1
 _ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 
 
-def parse_rule(text: str, earlier: Mapping[str, Sequence[str]]) -> Rule:
+def parse_rule(text: str, earlier: Mapping[str, Sequence[str]]) -> SkipRule:
     """`earlier` holds the codes of the questions before. It raises ValueError with the cause.
 
     A comparison with a skipped question is false. The text is parsed, and never run.
@@ -39,7 +39,7 @@ def parse_rule(text: str, earlier: Mapping[str, Sequence[str]]) -> Rule:
         raise ValueError("is not a rule. Write it as in AGE >= 3 and JOB in (1, 4)") from None
 
 
-def _rule(node: ast.expr, earlier: Mapping[str, Sequence[str]]) -> Rule:
+def _rule(node: ast.expr, earlier: Mapping[str, Sequence[str]]) -> SkipRule:
     match node:
         case ast.UnaryOp(ast.Not(), inner):
             negated = _rule(inner, earlier)
@@ -56,7 +56,7 @@ def _rule(node: ast.expr, earlier: Mapping[str, Sequence[str]]) -> Rule:
 
 def _comparison(
     test: ast.cmpop, left: ast.expr, right: ast.expr, earlier: Mapping[str, Sequence[str]]
-) -> Rule:
+) -> SkipRule:
     flipped = not isinstance(left, ast.Name)
     name, other = (right, left) if flipped else (left, right)
     if not isinstance(name, ast.Name) or isinstance(test, ast.Is | ast.IsNot):

@@ -1,7 +1,7 @@
 """measurand tasks"""
 
 from measurand.core.records import Analysis, Result
-from measurand.report.view import Lines, Table, View
+from measurand.report.view import Lines, TextTable, View
 from measurand.session.command import Session, command
 from measurand.session.study import Study, no_analysis
 
@@ -11,7 +11,7 @@ OTHERS = "Also: mmlu/SUBJECT, mmlu/CATEGORY, lm-eval:TASK, a task file or a data
 
 def view(result: Result) -> View:
     rows = [[task[column] for column in COLUMNS] for task in result.details["tasks"]]
-    return View("Tasks", summary=[Table("", COLUMNS, rows), Lines([OTHERS])])
+    return View("Tasks", summary=[TextTable("", COLUMNS, rows), Lines([OTHERS])])
 
 
 @command(Study("tasks", no_analysis, view), example="measurand tasks --json", saves="never")
