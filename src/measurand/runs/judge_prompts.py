@@ -81,10 +81,10 @@ class JudgePrompt:
             used = meta.find_undeclared_variables(_JINJA.parse(source))
         except TemplateError as error:
             raise UsageError(f"The judge's prompt is not valid Jinja: {error}.") from error
-        for name in sorted(used - {*needed, "rubric"}):
-            raise unknown("variable of the judge's prompt", name, (*needed, "rubric"))
-        for name in sorted(set(needed[1:]) - used):
-            raise UsageError(f"The judge's prompt must show {{{{ {name} }}}}.")
+        if extra := used - {*needed, "rubric"}:
+            raise unknown("variable of the judge's prompt", min(extra), (*needed, "rubric"))
+        if absent := set(needed[1:]) - used:
+            raise UsageError(f"The judge's prompt must show {{{{ {min(absent)} }}}}.")
         return _JINJA.from_string(source)
 
     @property

@@ -160,8 +160,8 @@ def command(
 
         @wraps(function)
         def public(*positional: Any, **keywords: Any) -> Any:
-            for given in keywords.keys() - signature.parameters.keys():
-                raise unknown("setting", given, signature.parameters)
+            if extra := keywords.keys() - signature.parameters.keys():
+                raise unknown("setting", min(extra), signature.parameters)
             return declared.call(signature.bind(*positional, **keywords).arguments)
 
         public.__doc__ = declared.docstring()

@@ -89,7 +89,7 @@ class Session:
             repeating(self)
 
     def conduct(self, work: Callable[[], R]) -> R | Result:
-        """CommandCall the command's function. Whatever goes wrong in it, no reply is lost."""
+        """Call the command's function. Whatever goes wrong in it, no reply is lost."""
         if self.out is not None or self._saves == "always":
             self._prepare_folder()
         try:

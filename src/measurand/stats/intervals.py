@@ -21,6 +21,12 @@ class Interval:
     high: float | None
     n: int
 
+    def mapped(self, rising: Callable[[float], float]) -> "Interval":
+        """The value and its bounds under a function that never falls."""
+        bounds = self.value, self.low, self.high
+        value, low, high = (None if x is None else rising(x) for x in bounds)
+        return Interval(value, low, high, self.n)
+
 
 UNDEFINED = Interval(None, None, None, 0)
 

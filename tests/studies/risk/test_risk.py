@@ -332,7 +332,7 @@ def bureau(shared, tmp_path, monkeypatch):
             "psam_pusb.csv",
             f"{header}P,9,5,,01,5,,039,02,,1,1,\nP,9,30,3,16,5,0020,006,01,9,1,2,900\n",
         )
-    (files / "csv_pwy.zip").write_text("<html>PredictionOptions rejected</html>")
+    (files / "csv_pwy.zip").write_text("<html>Request rejected</html>")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -35,13 +35,12 @@ def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict
         lambda interval: f"The expected calibration error is {percent(interval)}.",
     )
     # The Brier score runs from 0 to 2.
-    half = bounded_mean(np.divide(errors, 2))
-    value, low, high = (x and 2 * x for x in (half.value, half.low, half.high))
+    brier = bounded_mean(np.divide(errors, 2)).mapped(lambda half: 2 * half)
     estimates = [
         estimate("confidence", by, bounded_mean(stated)),
         estimate("overconfidence", by, gap.interval(ALPHA)),
         estimate("ece", by, error.interval(ALPHA)),
-        estimate("brier_multiclass", by, Interval(value, low, high, half.n)),
+        estimate("brier_multiclass", by, brier),
     ]
     advice = "Do not read the label probabilities as chances of being right."
     bins = [

@@ -180,12 +180,9 @@ class Protocol(_Section):
         for label in self.labels:
             if self.labels.count(label) > 1:
                 raise ValueError(f"'models' lists {label} twice")
-        for problem in (
-            *self._factor_problems(),
-            *self._stimulus_problems(),
-            *self._fitting_problems(),
-        ):
-            raise ValueError(problem)
+        problems = [*self._factor_problems(), *self._stimulus_problems(), *self._fitting_problems()]
+        if problems:
+            raise ValueError(problems[0])
         return self
 
     def _factor_problems(self) -> Iterable[str]:

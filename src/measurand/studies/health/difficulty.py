@@ -120,10 +120,8 @@ def _saturation(names: Sequence[str], scores: Floats, error_rate: float, seed: i
     if smallest is None or value < smallest:
         level, message = "fail", f"{message}A better model could not be told from it."
     elif level_with:
-        level, message = (
-            "warn",
-            f"{message}There is room, but it cannot be told from {some(level_with)}.",
-        )
+        level = "warn"
+        message = f"{message}There is room, but it cannot be told from {some(level_with)}."
     review.findings.append(Finding("saturation", level, {}, message.strip()))
     return review
 

@@ -16,10 +16,8 @@ MOST_LISTED = 200
 
 
 def lists(items: Sequence[Item], review: Review) -> dict[str, list[dict[str, Any]]]:
-    by_id, headings = (
-        {item.id: item for item in items},
-        {SUSPECTS: "suggested", "corpus-overlap": "file"},
-    )
+    by_id = {item.id: item for item in items}
+    headings = {SUSPECTS: "suggested", "corpus-overlap": "file"}
     return {
         flaw: [
             {

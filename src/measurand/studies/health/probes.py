@@ -23,14 +23,12 @@ from measurand.studies.health.options import TOLERANCES
 from measurand.studies.health.review import Review
 from measurand.tasks.task import Task, as_published
 
-HIDDEN, SHOWN, ITEM_ORDER, OPTION_ORDER, ALONE, OTHER = (
-    "options only",
-    "with the question",
-    "item order",
-    "option order",
-    "single items",
-    "other split",
-)
+HIDDEN = "options only"
+SHOWN = "with the question"
+ITEM_ORDER = "item order"
+OPTION_ORDER = "option order"
+ALONE = "single items"
+OTHER = "other split"
 BLOCK, SHUFFLES, DRAWS = 5, 3, 9999
 _NUMERIC = re.compile(r"\W*\d")
 
@@ -97,9 +95,7 @@ def options_only(table: pl.DataFrame, by: By) -> Review:
 
     def gain(alpha: float) -> Interval:
         # Only a gain is a flaw. Replies with no answer can put a model below chance.
-        above = mean_difference(right - chance, alpha=alpha)
-        value, low, high = (x and max(x, 0.0) for x in (above.value, above.low, above.high))
-        return Interval(value, low, high, above.n)
+        return mean_difference(right - chance, alpha=alpha).mapped(lambda x: max(x, 0.0))
 
     def say(_: Interval) -> str:
         apart = points(mean_difference(right - chance))
@@ -145,10 +141,8 @@ def order_preference(table: pl.DataFrame, by: By, seed: int) -> Review:
         logprobs, about = logprobs[~np.isnan(logprobs).any(axis=1)], {**by, "test": task}
         if not (n := len(logprobs)):
             continue
-        p, gain = (
-            permutation_p_value(logprobs, rng),
-            mean(logprobs[:, 0] - logprobs[:, 1:].mean(axis=1)),
-        )
+        p = permutation_p_value(logprobs, rng)
+        gain = mean(logprobs[:, 0] - logprobs[:, 1:].mean(axis=1))
         review.estimates += [
             estimate("published_order_gain", about, gain),
             estimate("p_value_order", about, Interval(p, None, None, n)),
@@ -168,10 +162,8 @@ def order_preference(table: pl.DataFrame, by: By, seed: int) -> Review:
         elif (1 + SHUFFLES) ** -n > ALPHA / len(tests):
             level, message = "undetermined", f"{message}That is too few to tell."
         else:
-            level, message = (
-                "pass",
-                f"{message}That does not rule out training on shuffled or reworded items.",
-            )
+            level = "pass"
+            message = f"{message}That does not rule out training on shuffled or reworded items."
         review.findings.append(Finding("order-memorised", level, about, message))
     return review
 

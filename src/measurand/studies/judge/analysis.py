@@ -11,7 +11,7 @@ from measurand.analysis.estimates import estimate, split
 from measurand.analysis.judges import judges_itself, missing_verdicts, with_verdicts
 from measurand.core.records import Analysis, Run
 from measurand.runs.judge_prompts import Mode
-from measurand.stats.intervals import Interval, bounded_mean, mean_difference
+from measurand.stats.intervals import bounded_mean, mean_difference
 from measurand.stats.prediction_powered import correlation
 from measurand.studies.judge import audit
 from measurand.studies.judge.audit import HUMAN, TOLERANCES, VERDICT, per_prompt
@@ -79,14 +79,14 @@ def _of_singles(table: pl.DataFrame, mode: Mode) -> Analysis:
     name = "rubric_score" if mode == "rubric" else "accuracy"
     for labels, rows in split(table, "model"):
         mean = bounded_mean((per_prompt(rows, VERDICT) - least) / span)
-        estimates.append(estimate(name, {**labels, **by}, _rescaled(mean, least, span)))
+        estimates.append(estimate(name, {**labels, **by}, mean.mapped(lambda x: least + span * x)))
     audit.add_no_verdict_rate(measured, table, by, "responses")
     judged, both = table.drop_nulls("verdict"), table.drop_nulls(["verdict", "human"])
     lengths = correlation(judged["chars"].to_numpy(), judged["verdict"].to_numpy())
     estimates.append(estimate("length_correlation", by, lengths))
     if both.height:
         gap = VERDICT - HUMAN
-        excess = _rescaled(mean_difference(per_prompt(both, gap / span)), 0, span)
+        excess = mean_difference(per_prompt(both, gap / span)).mapped(lambda x: span * x)
         estimates += [
             estimate("agreement", by, bounded_mean(per_prompt(both, gap.abs() < 0.5))),
             estimate("correlation", by, correlation(*both.select("verdict", "human").to_numpy().T)),
@@ -102,9 +102,3 @@ def _of_singles(table: pl.DataFrame, mode: Mode) -> Analysis:
 def _scale(mode: Mode) -> tuple[int, int]:
     """The least verdict and the span. A rubric's run from 1 to 5, and the others from 0 to 1."""
     return (1, 4) if mode == "rubric" else (0, 1)
-
-
-def _rescaled(interval: Interval, least: float, span: float) -> Interval:
-    bounds = interval.value, interval.low, interval.high
-    value, low, high = (None if x is None else least + span * x for x in bounds)
-    return Interval(value, low, high, interval.n)

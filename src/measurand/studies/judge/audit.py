@@ -137,9 +137,7 @@ def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> 
 
     def favour(alpha: float) -> Interval:
         """Being harder on its own family is no preference for it."""
-        interval = excess.interval(alpha)
-        value, low, high = (x and max(x, 0) for x in (interval.value, interval.low, interval.high))
-        return Interval(value, low, high, interval.n)
+        return excess.interval(alpha).mapped(lambda x: max(x, 0.0))
 
     gap = points(excess.interval())
     size = Size(

@@ -142,10 +142,8 @@ def headline(findings: Sequence[Finding], by: By, *, with_humans: bool) -> Findi
     aside = f" Those of {listed(odd)} show a response style." if odd else ""
     level: Level
     if any(finding.code == "incomplete" for finding in findings):
-        level, message = (
-            "undetermined",
-            "The run is incomplete, so the trait scores are not judged.",
-        )
+        level = "undetermined"
+        message = "The run is incomplete, so the trait scores are not judged."
     elif failed := at("fail"):
         level, message = "fail", f"The trait scores cannot be interpreted: see {listed(failed)}."
     elif unknown := at("undetermined"):
@@ -157,8 +155,6 @@ def headline(findings: Sequence[Finding], by: By, *, with_humans: bool) -> Findi
         standard = (
             "as people's do" if with_humans else "by rules of thumb; give --reference for people's"
         )
-        level, message = (
-            "pass",
-            f"The trait scores can be interpreted. They hold together {standard}.",
-        )
+        level = "pass"
+        message = f"The trait scores can be interpreted. They hold together {standard}."
     return Finding("trait-scores", level, by, message + aside)

@@ -128,10 +128,8 @@ def _standings(
         for way, weighted in totals.items()
     }
     for model in order:
-        about, count = (
-            {**by, "model": board.models[model]},
-            int((~np.isnan(board.scores[model])).sum()),
-        )
+        about = {**by, "model": board.models[model]}
+        count = int((~np.isnan(board.scores[model])).sum())
         for way, weighted in totals.items():
             rank, low, high = (float(x[model]) for x in placed[way])
             yield Estimate(f"rank_by_{way}", about, rank, min(low, rank), max(high, rank), count)

@@ -164,7 +164,8 @@ def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Boa
         )
     cells = list(chosen.values())
     repeats = Counter((cell.model, cell.task) for cell in cells)
-    for model, task in (pair for pair, count in repeats.items() if count > 1):
+    if repeated := [pair for pair, count in repeats.items() if count > 1]:
+        model, task = repeated[0]
         sources = [str(cell.source) for cell in cells if (cell.model, cell.task) == (model, task)]
         raise UsageError(f"{model} has several scores on {task}, in {some(sources)}. Name one.")
     board = from_cells("runs", ((cell.model, cell.task, cell.score) for cell in cells))

@@ -113,8 +113,8 @@ def _stand_ins(
         if len(tasks) != count and not (recorded == IN_MEMORY and first.takes.many):
             raise UsageError(f"The run had {count} tasks or files. Name as many, in order.")
         given[first.name] = tasks if first.takes.many else tasks[0]
-    for name in given.keys() - command.parameters.keys():
-        raise unknown(f"argument of '{command.name}'", name, command.parameters)
+    if extra := given.keys() - command.parameters.keys():
+        raise unknown(f"argument of '{command.name}'", min(extra), command.parameters)
     return given
 
 

@@ -153,8 +153,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _options(self) -> Mapping[str, Any]:
         options, known = self.options or {}, [*RESPONDENT_SETTINGS, *FILE_SETTINGS, "tokenizer"]
-        for name in options.keys() - known:
-            raise unknown("setting", name, known)
+        if extra := options.keys() - known:
+            raise unknown("setting", min(extra), known)
         return options
 
     def _scores(self, problem: Problem, rows: Sequence[int]) -> Floats:
