@@ -27,7 +27,7 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
     baseline = observations.filter(variant=BASELINE)
     fewer = pl.col("shots") < pl.col("task").replace_strict(setup["shots_by_task"], default=0)
     with_fewer = baseline.filter(fewer, pl.col("role") != "document")
-    observed = {
+    observed: dict[str, Any] = {
         "chat": baseline["chat"].any(),
         "items_with_fewer_shots": with_fewer.select("task", "item").n_unique(),
     }
