@@ -257,3 +257,9 @@ def test_the_cost_promises_no_budget_that_a_function_cannot_be_held_to(capsys):
     assert "tokens to read." in capsys.readouterr().err
     budgeted = measurand.run(ROWS, Says(lambda _: "4"), max_tokens=5)
     assert budgeted.details["cost"]["most_tokens_to_write"] == 30
+
+
+def test_a_dry_run_counts_an_item_once_however_many_probes_ask_it():
+    probed = measurand.health(questions(count=20), Fair(), dry_run=True).details
+    assert (probed["items_shown"], probed["items"]) == (3, 20)
+    assert measurand.preview([ROWS, ROWS[:2]]).details["items"] == 8

@@ -12,7 +12,7 @@ def cost_text(cost: Mapping[str, Any]) -> str:
     if cost["cached"] < cost["requests"]:
         most = cost["most_tokens_to_write"]
         text += f" About {round(cost['tokens_to_read'] + 50, -2):,} tokens to read"
-        text += "." if most is None else f", and at most {most:,} to write."
+        text += f", and at most {most:,} to write." if most else "."
     if budget := cost.get("thought_budget"):
         text += (
             f" The model thinks, so each thought may take up to {budget:,} tokens. --max-tokens "

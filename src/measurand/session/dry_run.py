@@ -34,17 +34,27 @@ def planned(
     backend: Backend,
     details: Mapping[str, Any],
     most_items: int | None,
+    *,
+    same_items: bool,
 ) -> Result:
-    """The prompts of each task's first `most_items`, each in the first way that it is asked."""
+    """The prompts of each task's first `most_items`, each in the first way that it is asked.
+
+    With `same_items`, the tasks are ways of asking about one set of items, which count once.
+    """
     first_ways: dict[str, dict[str, Mapping[str, object]]] = {}
     for trial in trials:
         first_ways.setdefault(trial.task, {}).setdefault(trial.prompt.item.id, _way(trial))
     shown = {task: dict(list(ways.items())[:most_items]) for task, ways in first_ways.items()}
     chosen = [t for t in trials if shown[t.task].get(t.prompt.item.id) == _way(t)]
+
+    def count(by_task: Mapping[str, Mapping[str, object]]) -> int:
+        ids = [item for items in by_task.values() for item in items]
+        return len(set(ids) if same_items else ids)
+
     listing = {
         "prompts": _prompts(chosen, _renderer(backend)),
-        "items": sum(map(len, first_ways.values())),
-        "items_shown": sum(map(len, shown.values())),
+        "items": count(first_ways),
+        "items_shown": count(shown),
     }
     return Result(command, (), (), {**listing, **details}, study=PLAN)
 

@@ -79,6 +79,7 @@ class Session:
         self.out = None if out is None else path_of(out)
         self.dry_run, self.is_repeat, self._quiet = dry_run, repeating is not None, quiet
         self.preview_items: int | None = PREVIEW_ITEMS
+        self.tasks_share_items = False
         self.details: dict[str, Any] = {}
         # In a repeat, the models that the user named. A name from a manifest causes no import.
         self.trusted_names: set[str] | None = None
@@ -270,7 +271,8 @@ class Session:
         if self.dry_run:
             details = {} if isinstance(first, NoModel) else {"plan": list(plan), "cost": priced}
             trials = pending[0][1].trials
-            raise _Planned(planned(self._command, trials, first, details, self.preview_items))
+            name, most, same = self._command, self.preview_items, self.tasks_share_items
+            raise _Planned(planned(name, trials, first, details, most, same_items=same))
         self.details["cost"] = priced
         if not self._quiet:
             announce("\n".join([*plan, cost_text(priced)]))

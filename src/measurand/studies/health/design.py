@@ -69,6 +69,7 @@ def examine(
         contamination.scan(session, task.items, files, skipped)
     session.describe(task.name, *how, title="" if batches else f"The health of {task.name}")
     if batches:
+        session.tasks_share_items = True
         session.ask_each(batches)
     result = session.finish(None if batches else items)
     if review_file:
