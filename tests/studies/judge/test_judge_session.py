@@ -95,3 +95,10 @@ def test_a_run_that_is_interrupted_can_be_scored():
     result = measurand.score("stopped")
     assert result.estimate("win_rate").n == 3
     assert result.details["pairs"][0]["without_verdict"] == 2
+
+
+@pytest.mark.parametrize("asking", [{"dry_run": True}, {"model": fair}])
+def test_a_folder_of_verdicts_has_nothing_to_ask(asking):
+    saved = measurand.judge(pairs(3), fair)
+    with pytest.raises(UsageError, match="holds a judge's verdicts"):
+        measurand.judge(saved, **asking)

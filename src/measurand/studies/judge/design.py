@@ -42,6 +42,12 @@ def ask_judge(
     session: Session, given: object, model: object, options: JudgeOptions, audit: AuditOptions
 ) -> Result:
     sources, settings = sources_of(given, "run or file"), session.settings
+    for source in sources:
+        if is_folder(source) and (source / VERDICTS_FILE).is_file():
+            raise UsageError(
+                f"{source} holds a judge's verdicts, so no model would be asked. To audit them, "
+                "leave out -m and --dry-run. To judge again, name the runs that were judged."
+            )
     outputs = read_outputs(sources, sheet=settings.sheet, encoding=settings.encoding)
     baseline = cases.model_named(audit.baseline, outputs.models)
     prompt = JudgePrompt(
