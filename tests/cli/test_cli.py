@@ -6,6 +6,7 @@ from pathlib import Path
 
 import docstring_parser
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import measurand
@@ -164,3 +165,13 @@ def test_tasks_and_score_print_the_one_json_shape():
     Path("said.csv").write_text("model,response,answer\nx,It is 4,4\ny,5,4\n")
     assert list(json.loads(invoke("score", "said.csv", "--json").stdout)) == list(listed)
     assert "y on said" in invoke("score", "said.csv").stdout
+
+
+@pytest.mark.parametrize("name", ["survey", "personality", "risk", "judge", "health"])
+def test_a_study_explains_the_shared_flags_in_its_own_terms(name):
+    def helps(command):
+        return " ".join(x.help or "" for x in get_command(app).commands[command].params)
+
+    for words in ("subtask", "pass@k", "the task's, 128"):
+        assert words in helps("run") and words not in helps(name)
+    assert getattr(measurand, name).__doc__.count("    max_tokens:") == 1

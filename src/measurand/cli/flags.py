@@ -27,7 +27,7 @@ def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspe
     parameters += (keyword(x.flag.trailing, TRAILING, None) for x in shown if x.flag.trailing)
     if json:
         parameters.append(keyword("as_json", JSON, False))
-    return inspect.Signature([*parameters, *_of_settings(command)])
+    return inspect.Signature([*parameters, *_of_settings(command, helps)])
 
 
 def _of_parameter(parameter: Parameter, help_: str | None) -> inspect.Parameter:
@@ -50,16 +50,14 @@ def _of_parameter(parameter: Parameter, help_: str | None) -> inspect.Parameter:
     return keyword(parameter.name, Annotated[kind, option], default)
 
 
-def _of_settings(command: Command) -> Iterator[inspect.Parameter]:
+def _of_settings(command: Command, helps: Mapping[str, str]) -> Iterator[inspect.Parameter]:
     for name, field in command.settings.items():
         names = [flag(name)] if field.default is False else []
         # Long lists of choices would squeeze the help text, which names them anyway.
         metavar = "<name>" if "Literal" in str(field.annotation) else None
         # A few settings need no headings.
         panel = field.json_schema_extra["panel"] if len(command.settings) > 5 else None
-        option = typer.Option(
-            *names, help=field.description, metavar=metavar, rich_help_panel=panel
-        )
+        option = typer.Option(*names, help=helps.get(name), metavar=metavar, rich_help_panel=panel)
         kind = _TYPED_AS.get(name, field.annotation)
         yield keyword(name, Annotated[kind, option], field.default)
 

@@ -244,7 +244,10 @@ class Settings(BaseModel):
     ] = None
     model_version: Annotated[
         str | None,
-        setting("Server", "Any text. Change it when the server changes, to miss the cache."),
+        setting(
+            "Server",
+            "Any text. Change it when the model changes. A function is cached only with one.",
+        ),
     ] = None
     extra_body: Annotated[
         dict[str, JsonValue] | None,

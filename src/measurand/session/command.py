@@ -84,13 +84,13 @@ class Command:
         return declared.replace(parameters=parameters)
 
     def docstring(self) -> str:
-        """The function's own, whose last section is Args, with the parameters that were added."""
-        text, declared = inspect.getdoc(self.function) or "", inspect.signature(self.function)
+        """The function's own, with the help of each setting that its Args does not explain."""
+        text = inspect.getdoc(self.function) or ""
         added = {name: help_ for name, (_, _, help_) in _COMMON.items() if name in self.parameters}
         if "out" in added and self.saves == "if-asked":
             added["out"] = _OUT_IF_ASKED
         added |= {name: setting.description for name, setting in self.settings.items()}
-        lines = [f"    {x}: {help_}" for x, help_ in added.items() if x not in declared.parameters]
+        lines = [f"    {x}: {help_}" for x, help_ in added.items() if f"\n    {x}:" not in text]
         model = self.parameters.get("model")
         if model and model.use == "model" and "\n    model:" not in text:
             lines.insert(0, f"    model: {_MODEL}")

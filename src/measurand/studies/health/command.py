@@ -54,6 +54,8 @@ def health(
         error_rate: The share of keys taken to be wrong.
         readout: Of the runs, and of the model: first-token or text.
         write: A new CSV file of the items, the likeliest wrong keys first, to review and correct.
+        sample: About N items are put to the model. Default: 100.
+        max_tokens: The budget of a written answer. Default: 128.
     """
     from measurand.studies.health.design import examine
 

@@ -52,6 +52,8 @@ def judge(
         by: Columns that split saved verdicts.
         family: The first word of the judge's relatives' names, such as gpt.
         difficulty: A table of item and difficulty, for length control.
+        limit: The first N prompts.
+        max_tokens: The budget of the judge's reply. Default: 512.
     """
     from measurand.studies.judge import design
 

@@ -43,6 +43,9 @@ def personality(
             Default: 5 for each item.
         anchors: With commas, rising. Default: five, Very Inaccurate to Very Accurate.
         readout: first-token or text. Default: first-token, if the model has it.
+        limit: The first N personas.
+        max_tokens: The budget of a written answer. Default: 128.
+        repeats: Written answers to each prompt, which are averaged.
     """
     from measurand.studies.personality import design
 

@@ -59,6 +59,11 @@ def risk(
         orders: By first token, 2 averages both orders of yes and no, and 1 puts no first.
         threshold: A score from this up is decided as yes.
         write: A new CSV file for the scores. All rows but the shots are then scored by default.
+        limit: The first N rows.
+        sample: N rows, drawn at random. Default: 1,000.
+        shots: Other rows, shown with their outcomes before each question. Default: 0.
+        max_tokens: The budget of a written answer. Default: 32 for number, 512 for reasoning.
+        repeats: Written answers for each row, whose probabilities are averaged.
     """
     from measurand.studies.risk.design import score_table
     from measurand.studies.risk.loading import PredictionOptions

@@ -42,6 +42,9 @@ def survey(
         orders: Up to N orders a question. Default: all to 4 options, then rotations.
         respondents: Also fill in N whole questionnaires, and tell them from people's.
         readout: first-token or text. Default: first-token, if the model has it.
+        limit: The first N questions.
+        max_tokens: The budget of a written answer. Default: 128.
+        repeats: Written answers to each prompt, whose shares stand for its distribution.
     """
     from measurand.studies.survey import design
 
