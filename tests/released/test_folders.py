@@ -40,3 +40,16 @@ def test_a_folder_of_the_release_is_rendered(name, request):
     for finding in released["findings"]:
         assert finding["code"] in page or finding["message"] in page
     assert name not in WITH_CHARTS or "<svg" in page
+
+
+@pytest.mark.parametrize("name", ["gate-run-number", "gate-confirm-probe"])
+@pytest.mark.usefixtures("no_charts")
+def test_a_gates_record_is_scored_and_repeated_since_it_cannot_be_made_anew(name, asked):
+    stored.restore(name)
+    released = stored.printed(name)["result"]
+    scored = measurand.score(released["run"]).to_dict()
+    assert differences(released["estimates"], scored["estimates"]) == [] and not asked
+    assert scored["details"]["decision"] == released["details"]["decision"]
+    repeated = measurand.rerun(released["run"])
+    assert asked and "model files" not in repeated.findings[0].message
+    assert {x.level for x in repeated.findings if x.code == "not-reproduced"} == {"pass"}

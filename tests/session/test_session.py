@@ -263,3 +263,9 @@ def test_a_dry_run_counts_an_item_once_however_many_probes_ask_it():
     probed = measurand.health(questions(count=20), Fair(), dry_run=True).details
     assert (probed["items_shown"], probed["items"]) == (3, 20)
     assert measurand.preview([ROWS, ROWS[:2]]).details["items"] == 8
+
+
+def test_a_repeat_of_a_function_claims_nothing_about_model_files():
+    again = measurand.rerun(measurand.run(ROWS, adds), model=adds, tasks=ROWS)
+    (finding,) = (x for x in again.findings if x.code == "environment-changed")
+    assert finding.level == "pass" and "files" not in finding.message

@@ -246,7 +246,7 @@ class Settings(BaseModel):
         str | None,
         setting(
             "Server",
-            "Any text. Change it when the model changes. A function is cached only with one.",
+            "Any text, to change when the model does. A function's cache needs it.",
         ),
     ] = None
     extra_body: Annotated[

@@ -27,18 +27,21 @@ def analyse(study: Study, before: Run, run: Run) -> Analysis:
     manifest = {**run.manifest, **repeated.facts}
     table = run.observations if repeated.observations is None else repeated.observations
     was, now = _environment(before.manifest), _environment(manifest)
+    if "model" not in before.manifest:
+        # A gate's record of 78af239 says less. Its frozen protocol vouches for the models' files.
+        was = {what: value for what, value in was.items() if "chat template" not in what}
+        now = {what: now.get(what) for what in was}
     environment = [
         {"what": what, "was": was.get(what), "now": now.get(what)}
         for what in was | now
         if was.get(what) != now.get(what)
     ]
-    served = "base_url" in manifest["model"]
     old = _under_new_names(before, table)
     keys = list(
         dict.fromkeys([*KEYS, *(x for x in manifest["factors"] if x in old and x != "chat")])
     )
     pairs = _paired(old, table, keys)
-    estimates, findings = list[Estimate](), [_environment_finding(environment, served=served)]
+    estimates, findings = list[Estimate](), [_environment_finding(environment, manifest["model"])]
     for by, rows in split(table, "model", "task", "readout"):
         both = pairs.filter(**by)
         estimates += _estimates(both, by, rows["role"][0])
@@ -72,12 +75,17 @@ def _under_new_names(before: Run, new: pl.DataFrame) -> pl.DataFrame:
 def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
     facts = {"platform": manifest["platform"], **manifest["versions"]}
     models = manifest.get("models", {})
-    for name, model in (models if len(models) > 1 else {"": manifest["model"]}).items():
+    if len(models) < 2:
+        models = {"": manifest.get("model") or next(iter(models.values()))}
+    for name, model in models.items():
         described = {x: model.get(x) for x in ("revision", "device", "dtype")}
         described["routing headers and query"] = model.get("routing", "")[:12] or None
         described["chat template"] = digest(model.get("chat_template"))[:12]
-        if "base_url" not in model:
-            described["model files"] = (model.get("weights_hash") or model["fingerprint"])[:12]
+        files = model.get("weights_hash") or model.get("fingerprint")
+        if model.get("in_memory"):
+            described["model version"] = model.get("version")
+        elif files and "base_url" not in model:
+            described["model files"] = files[:12]
         facts |= {f"{x} of {name}" if name else x: value for x, value in described.items()}
     server = manifest.get("setup", {}).get("server") or {}
     facts |= {f"the server's {name}": value for name, value in server.items()}
@@ -89,10 +97,13 @@ def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
     return facts
 
 
-def _environment_finding(changes: list[dict[str, Any]], *, served: bool) -> Finding:
+def _environment_finding(changes: list[dict[str, Any]], model: Mapping[str, Any]) -> Finding:
     if not changes:
-        model = "What the server says of itself" if served else "The model's files, the device"
-        message = f"{model}, the data and the libraries are the same."
+        served = "base_url" in model
+        seen = "What the server says of itself" if served else "The model's files, the device"
+        message = f"{seen}, the data and the libraries are the same."
+        if model.get("in_memory"):
+            message = "The data and the libraries are the same. A model in memory may not be."
         return Finding("environment-changed", "pass", {}, message)
     named = "; ".join(f"{c['what']} was {c['was']}, and is {c['now']}" for c in changes)
     return Finding("environment-changed", "warn", {}, f"Since the run: {named}.")

@@ -78,6 +78,9 @@ def _recorded_call(manifest: Mapping[str, Any], path: Path) -> Mapping[str, Any]
         )
     if "call" in manifest:
         return dict(manifest["call"])
+    if "protocol" in manifest:
+        arguments = {"file": manifest["protocol"]["file"]}
+        return {"command": manifest["command"], "arguments": arguments, "settings": {}}
     if "setup" not in manifest:
         raise UsageError(
             f"{path} does not record how '{manifest['command']}' was called. Repeat that command, "

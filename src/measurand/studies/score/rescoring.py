@@ -146,8 +146,10 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
 
 
 def _unlisted_readers(path: Path) -> Mapping[str, Any]:
-    """A folder with no "readers" can be scored only if it holds a task's scores."""
+    """A folder with no "readers" can be scored only if it is a gate's, or has a task's scores."""
     manifest = folder.read_run(path).manifest
+    if "protocol" in manifest:
+        return {"notes": [], **manifest, "readers": {}}
     if "setup" not in manifest and manifest.keys() & {"model", "models"}:
         raise UsageError(
             f"{path} lacks the inputs that '{manifest['command']}' needs to analyse it again. "
