@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import AfmoeConfig, AutoModelForCausalLM
 
 from measurand.backends.local import tree as tree_module
 from measurand.backends.local.engine import Engine
@@ -178,3 +179,11 @@ def test_a_sequence_that_overflows_does_not_spoil_its_neighbours():
     assert results[1].finish == "invalid"
     for index in (0, 2, 3, 4):
         check(model, jobs[index], results[index])
+
+
+def test_a_model_that_takes_a_view_of_attentions_output_can_write():
+    shape = {**tiny.SHAPE, "num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 8}
+    model = AutoModelForCausalLM.from_config(AfmoeConfig(**shape)).eval()
+    jobs = [GenerateJob((2, 3), 3), GenerateJob((4, 5), 3)]
+    for job, outcome in zip(jobs, outcomes(Engine(model), jobs), strict=True):
+        check(model, job, outcome)

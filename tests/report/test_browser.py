@@ -8,6 +8,7 @@ import pytest
 
 import measurand
 from measurand.backends.local.backend import chat_renderer
+from measurand.backends.local.checkpoint import find_checkpoint
 from measurand.backends.protocol import Generated
 from measurand.core.records import Message
 from tests.fakes import AlwaysA, Fair, Writes, questions, see
@@ -95,7 +96,7 @@ def test_the_prompt_is_the_text_that_the_template_makes(opened, tiny_llama):
         pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
     )
     context = tuple(Message(**turn) for turn in turns[0])
-    assert page.text_content(".row pre") == chat_renderer(str(tiny_llama))(context)
+    assert page.text_content(".row pre") == chat_renderer(find_checkpoint(str(tiny_llama)))(context)
 
 
 def test_it_works_by_keyboard(page):

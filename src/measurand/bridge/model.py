@@ -20,6 +20,7 @@ from tqdm import tqdm
 from measurand.backends.local.borrowing import in_eval_mode
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
+from measurand.backends.local.load_errors import is_about_trust, needs_trust
 from measurand.backends.stops import stop_check
 from measurand.core.errors import BackendError, UsageError
 
@@ -68,8 +69,16 @@ class TreeLM(HFLM):  # type: ignore[misc]
         if not isinstance(options.get("tokenizer"), str | None):
             # HFLM gives it a padding token.
             options["tokenizer"] = deepcopy(options["tokenizer"])
-        with _borrowed(pretrained):
-            super().__init__(pretrained, *arguments, **options)
+        if options.get("trust_remote_code", False) is None:
+            # transformers would ask on standard input.
+            options["trust_remote_code"] = False
+        try:
+            with _borrowed(pretrained):
+                super().__init__(pretrained, *arguments, **options)
+        except ValueError as error:
+            if is_about_trust(error):
+                raise needs_trust(pretrained, "trust_remote_code=True") from error
+            raise
 
     @cached_property
     def _engine(self) -> Engine | None:
@@ -89,9 +98,8 @@ class TreeLM(HFLM):  # type: ignore[misc]
             return "mixed_precision_dtype is set"
         if self.softmax_dtype not in (None, torch.float32):
             return "softmax_dtype is not float32"
-        devices = set(getattr(self.model, "hf_device_map", {}).values())
-        if len(devices) > 1 or (getattr(self.model, "_tp_size", None) or 1) > 1:
-            return "it is split over several devices"
+        if (getattr(self.model, "_tp_size", None) or 1) > 1:
+            return "its layers are split over several processes"
         return ""
 
     def _outcomes(

@@ -197,8 +197,12 @@ class Settings(BaseModel):
         bool, setting("Model", "Stop if the first replies nearly all end while still thinking.")
     ] = True
     device: Annotated[
-        str | None, setting("Model", "cpu, cuda, cuda:N or mps. Default: a GPU if there is one.")
+        str | None,
+        setting("Model", "cpu, cuda, cuda:N, mps, or auto for all GPUs. Default: a GPU, if any."),
     ] = None
+    trust_remote_code: Annotated[
+        bool, setting("Model", "Download and run the Python code that comes with a checkpoint.")
+    ] = False
     dtype: Annotated[
         Dtype | None,
         setting(

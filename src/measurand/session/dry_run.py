@@ -66,7 +66,9 @@ def _way(trial: Trial) -> Mapping[str, object]:
 
 def _renderer(backend: Backend) -> Callable[[Context], str] | None:
     local = backend.local if isinstance(backend, ClusterBackend) else backend
-    return chat_renderer(local.name, local.template) if isinstance(local, LocalBackend) else None
+    if not isinstance(local, LocalBackend):
+        return None
+    return chat_renderer(local.checkpoint, local.template)
 
 
 def _prompts(

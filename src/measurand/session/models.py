@@ -121,7 +121,7 @@ def open_helper(
     may_import: bool = False,
 ) -> Backend:
     """An extractor or a judge. The server's flags are its own, unless they describe `model`."""
-    names = {"device", "dtype", "cache", *panel("Server")}
+    names = {"device", "dtype", "trust_remote_code", "cache", *panel("Server")}
     if api_of(model):
         names -= {"extra_body"} if api_of(model) is api_of(name) else set(_IDENTITY)
     elif model is not None and _kind(model) in _ALSO_FOLLOWED:
@@ -153,7 +153,7 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
     if kind in _IN_WORDS:
         local = ["ray"] if kind == ModelKind.LOADED else ["window", "engine", "ray"]
         if helpers <= _IN_WORDS.keys():
-            local += ["device", "dtype"]
+            local += ["device", "dtype", "trust_remote_code"]
         if unused := [name for name in local if name in given]:
             subject = model if isinstance(model, str) else "this one"
             raise UsageError(

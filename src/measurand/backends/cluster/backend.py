@@ -40,7 +40,8 @@ class ClusterBackend(Backend):
         device, gpus = settings.device, settings.gpus_per_replica
         if device not in (None, "cpu", "cuda"):
             raise UsageError(
-                "With --ray, --device is cpu or cuda: Ray chooses each replica's GPUs."
+                "With --ray, --device is cpu or cuda: Ray chooses each replica's GPUs. "
+                "--gpus-per-replica spreads a replica over several."
             )
         if device and gpus is not None and bool(gpus) != (device == "cuda"):
             raise UsageError(f"--device {device} contradicts --gpus-per-replica {gpus:g}.")

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
+from measurand.backends.local.placement import input_device
+
 NAME = "measurand_tree"
 # Arguments that change what attention computes, in ways that ours does not follow.
 UNSUPPORTED = ("s_aux", "position_bias", "alibi")
@@ -39,6 +41,16 @@ class Layer:
 
     def cap(self, scores: Tensor) -> Tensor:
         return scores if self.softcap is None else (scores / self.softcap).tanh_() * self.softcap
+
+
+class PerDevice(dict[torch.device, Tensor]):
+    """A tensor, copied once to each device that asks for it. Layers may be on several."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def __missing__(self, device: torch.device) -> Tensor:
+        return self.setdefault(device, self.tensor.to(device))
 
 
 def additive_mask(visible: Tensor, like: Tensor) -> Tensor:
@@ -73,7 +85,8 @@ def _attention(
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
     layer = Layer(current.layers, grouped, key[0], value[0], scale, sliding_window, softcap)
     current.layers += 1
-    return current.attend(layer).transpose(0, 1).flatten(1, 2)[None], None
+    # Contiguous, as transformers' own attention is: some models take a view of it.
+    return current.attend(layer).transpose(0, 1).flatten(1, 2)[None].contiguous(), None
 
 
 AttentionInterface.register(NAME, _attention)
@@ -84,14 +97,16 @@ def forward(
 ) -> Tensor:
     """Logits [wanted, vocabulary] for a row of tokens. `attend` answers in the query's layout."""
     config = model.config.get_text_config()
+    device = input_device(model)
     original = config._attn_implementation
     config._attn_implementation = NAME
     reset = _current.set(_Pass(attend))
     try:
         logits: Tensor = model(
-            input_ids=tokens[None].to(model.device),
-            position_ids=positions[None].to(model.device),
-            logits_to_keep=wanted.to(model.device),
+            input_ids=tokens[None].to(device),
+            position_ids=positions[None].to(device),
+            # An index tensor would be moved to the first GPU, and is used on the last.
+            logits_to_keep=wanted.numpy(),
             use_cache=False,
         ).logits[0]
     finally:

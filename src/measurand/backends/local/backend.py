@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from measurand.backends.local.answering import REPLY_VERSION, activity_of, answer_all
-from measurand.backends.local.checkpoint import find_checkpoint
+from measurand.backends.local.checkpoint import Checkpoint, find_checkpoint
 from measurand.backends.local.devices import best_device, default_dtype
 from measurand.backends.local.template import ChatTemplate
 from measurand.backends.local.tokens import Encoder
@@ -26,11 +26,12 @@ def local_options(settings: Settings) -> dict[str, Any]:
     return {
         "tree": settings.engine == "tree",
         **settings.model_dump(include={"device", "dtype", "window", "thinking", "template_arg"}),
+        "trust_remote_code": settings.trust_remote_code,
     }
 
 
 class LocalBackend(Backend):
-    """With `split`, the layers are spread over every GPU that the process sees."""
+    """With `split` or the device "auto", the layers are spread over every visible GPU."""
 
     shows_template = True
 
@@ -46,17 +47,23 @@ class LocalBackend(Backend):
         with_weights: bool = True,
         thinking: str | None = None,
         template_arg: Mapping[str, Any] | None = None,
+        trust_remote_code: bool = False,
     ) -> None:
         require_extra("local", "torch", "transformers")
         self.name, self.tree, self.window, self.split = model, tree, window, split
-        self.checkpoint = find_checkpoint(model, with_weights=with_weights)
+        self.checkpoint = find_checkpoint(
+            model, with_weights=with_weights, trusted=trust_remote_code
+        )
+        if device == "auto":
+            device = best_device()
+            self.split = device == "cuda"
         self.device = device or best_device()
         self.dtype = dtype or default_dtype(self.device, self.checkpoint.saved_dtype())
         self.has_chat_template = self.checkpoint.chat_template() is not None
         self.template = ChatTemplate(self.checkpoint.chat_template(), thinking, template_arg)
         kind = self.device.partition(":")[0]
         self.fingerprint = digest(
-            REPLY_VERSION,
+            [REPLY_VERSION, 2] if self.checkpoint.needs_new_replies() else REPLY_VERSION,
             self.checkpoint.hash,
             kind,
             self.dtype,
@@ -124,14 +131,11 @@ class LocalBackend(Backend):
 
 
 def chat_renderer(
-    model: str, template: ChatTemplate | None = None
+    checkpoint: Checkpoint, template: ChatTemplate | None = None
 ) -> Callable[[Context], str] | None:
-    """What applies the model's chat template, if it has one. Fetches no weights."""
-    require_extra("local", "transformers")
-    checkpoint = find_checkpoint(model, with_weights=False)
+    """What applies the model's chat template, if it has one. Loads no weights."""
     if checkpoint.chat_template() is None:
         return None
-    from transformers import AutoTokenizer
+    from measurand.backends.local.tokenizer import load_tokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder)
-    return Encoder(tokenizer, seq2seq=False, template=template).shown
+    return Encoder(load_tokenizer(checkpoint), seq2seq=False, template=template).shown

@@ -39,7 +39,11 @@ def pack_weights(model: Any) -> None:
     The default product repacks a weight on every call, which dominates a step of decoding.
     """
     x86 = platform.machine().lower() in ("x86_64", "amd64")
-    if not x86 or model.device.type != "cpu" or model.dtype != torch.float32:
+    if (
+        not x86
+        or not all(weight.is_cpu for weight in model.parameters())
+        or model.dtype != torch.float32
+    ):
         return
     uses = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
     layers = [module for module in model.modules() if type(module) is nn.Linear]

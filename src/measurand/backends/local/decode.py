@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from measurand.backends.local.attention import Layer, additive_mask
+from measurand.backends.local.attention import Layer, PerDevice, additive_mask
 from measurand.backends.local.choosing import Draft
 from measurand.backends.local.jobs import Done
 from measurand.backends.local.prefill import Block, PathCache
@@ -40,20 +40,17 @@ class DecodeBatch:
             )
         return self.layers[layer.index]
 
-    def admit(
-        self, block: Block, drafts: dict[int, Draft], device: torch.device
-    ) -> Callable[[Layer], None]:
+    def admit(self, block: Block, drafts: dict[int, Draft]) -> Callable[[Layer], None]:
         """Give slots to drafts, keyed by their row in `block`. Call the result in every layer."""
         sources = [np.flatnonzero(block.visible[row])[self.shared :] for row in drafts]
         lengths = [len(source) for source in sources]
         slots = np.repeat(np.arange(len(drafts)) + len(self.drafts), lengths)
         columns = np.concatenate([np.arange(length) for length in lengths])
-        slot, column, source = torch.tensor(
-            np.stack([slots, columns, np.concatenate(sources)]), device=device
-        )
+        indices = PerDevice(torch.from_numpy(np.stack([slots, columns, np.concatenate(sources)])))
         self.drafts.extend(drafts.values())
 
         def copy(layer: Layer) -> None:
+            slot, column, source = indices[layer.key.device]
             for in_slots, path in zip(self.stores(layer), self.path.stores(layer), strict=True):
                 in_slots[slot, :, column] = path.index_select(1, source).transpose(0, 1)
 
@@ -76,19 +73,21 @@ class DecodeBatch:
                         store[slot, :, :used] = store[len(self.drafts), :, :used]
         return done
 
-    def plan_step(self, device: torch.device) -> tuple[Tensor, Tensor, Callable[[Layer], Tensor]]:
+    def plan_step(self) -> tuple[Tensor, Tensor, Callable[[Layer], Tensor]]:
         """The tokens, positions and attention that take every draft one token further."""
         tokens = torch.tensor([draft.tokens[-1] for draft in self.drafts])
         positions = torch.tensor([_position(draft) for draft in self.drafts])
         count, shared, length = len(tokens), self.shared, int(positions.max()) + 1
-        slot, column = torch.arange(count, device=device), (positions - shared).to(device)
+        indices = PerDevice(torch.stack([torch.arange(count), positions - shared]))
         distance = positions[:, None, None, None] - torch.arange(length)
-        masks: dict[int | None, Tensor] = {}
+        masks: dict[tuple[int | None, torch.device], Tensor] = {}
 
         def attend(layer: Layer) -> Tensor:
-            if layer.window not in masks:
+            device = layer.query.device
+            slot, column = indices[device]
+            if (layer.window, device) not in masks:
                 visible = (distance >= 0) & (distance < (layer.window or length))
-                masks[layer.window] = additive_mask(visible, layer.query)
+                masks[layer.window, device] = additive_mask(visible, layer.query)
             stores = self.stores(layer)
             for store, new in zip(stores, (layer.key, layer.value), strict=True):
                 store[slot, :, column] = new.transpose(0, 1)
@@ -97,7 +96,7 @@ class DecodeBatch:
             query = layer.query * layer.scale
             on_path = (query.flatten(1, 2) @ path_keys.mT).unflatten(1, query.shape[1:3])
             scores = torch.cat([on_path.transpose(0, 1), query.transpose(0, 1) @ keys.mT], dim=-1)
-            scores = layer.cap(scores).add_(masks[layer.window])
+            scores = layer.cap(scores).add_(masks[layer.window, device])
             weights = scores.softmax(-1, dtype=torch.float32).to(values.dtype)
             output = weights[..., :shared].transpose(0, 1).flatten(1, 2) @ path_values
             from_slots = (weights[..., shared:] @ values).transpose(0, 1)

@@ -8,12 +8,13 @@ from typing import Any
 import torch
 
 from measurand.backends.local.cpu import keep_freed_memory, pack_weights
-from measurand.backends.local.jobs import Done, GenerateJob, Job
+from measurand.backends.local.jobs import Done, GenerateJob, Job, ScoreJob
+from measurand.backends.local.placement import devices_of, input_device
 from measurand.backends.local.plain import Plain
 from measurand.backends.local.sizes import Sizes, sizes_for
 from measurand.backends.local.support import examine
 from measurand.backends.local.walk import Walk
-from measurand.core.errors import BackendError
+from measurand.core.errors import BackendError, UsageError
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +29,14 @@ class Engine:
         self, model: Any, *, tree: bool = True, owned: bool = False, sizes: Sizes | None = None
     ) -> None:
         self.model = model
-        self.sizes = sizes or sizes_for(model.device, model.config.get_text_config().vocab_size)
         self.support = examine(model)
+        sizes = sizes or sizes_for(devices_of(model), model.config.get_text_config().vocab_size)
+        if widest := self.support.widest:
+            sizes = replace(sizes, chunk=min(sizes.chunk, widest), slots=min(sizes.slots, widest))
+        self.sizes = sizes
         if not tree:
             self.support = replace(self.support, longest=0, reason="it was asked for")
-        if model.device.type == "cpu":
+        if input_device(model).type == "cpu":
             keep_freed_memory()
         if owned and self.support.longest:
             pack_weights(model)
@@ -41,6 +45,12 @@ class Engine:
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Done]:
         """Yield every job's outcome once, as soon as it is ready."""
+        scored = (len(job.continuation) for job in jobs if isinstance(job, ScoreJob))
+        if self.support.looks_ahead and max(scored, default=0) > 1:
+            raise UsageError(
+                "This model's tokens attend to later ones, so it would see the text that it "
+                "scores. Use --readout text."
+            )
         waiting = dict(enumerate(jobs))
         while waiting:
             try:

@@ -14,7 +14,9 @@ from measurand.backends.local.answering import REPLY_VERSION, activity_of, answe
 from measurand.backends.local.borrowing import in_eval_mode, keeping_random_state
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.loading import translator_for
+from measurand.backends.local.placement import input_device
 from measurand.backends.local.template import ChatTemplate
+from measurand.backends.local.tokenizer import accept_plain_text
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
@@ -40,6 +42,7 @@ class LoadedBackend(Backend):
         self.dtype = str(self.model.dtype).removeprefix("torch.")
         # A copy, since encoding resets a fast tokenizer's truncation and padding.
         self.tokenizer = deepcopy(tokenizer)
+        accept_plain_text(self.tokenizer)
         template = self.tokenizer.chat_template
         self.chat_template = template.get("default") if isinstance(template, dict) else template
         self.has_chat_template = bool(self.chat_template)
@@ -121,6 +124,6 @@ def _unwrapped(wrapper: Any) -> Any:
             f"{name} is not a transformers model that writes text. Load it with "
             "AutoModelForCausalLM, or give a function that takes messages and returns text."
         )
-    if wrapper.device.type == "meta":
+    if input_device(wrapper).type == "meta":
         raise UsageError(f"{name} has no weights in memory: they are on the meta device.")
     return wrapper

@@ -13,6 +13,7 @@ from transformers import GenerationConfig
 
 from measurand.backends.local.choosing import Draft, extend
 from measurand.backends.local.jobs import Done, GenerateJob, Job, ScoreJob, Scores, Tokens
+from measurand.backends.local.placement import input_device
 from measurand.backends.local.states import recording_states
 
 
@@ -22,6 +23,7 @@ class Plain:
     def __init__(self, model: Any, jobs: Mapping[int, Job], *, rows: int, tokens: int) -> None:
         self.model, self.jobs, self.rows, self.tokens = model, jobs, rows, tokens
         self.seq2seq: bool = model.config.is_encoder_decoder
+        self.device = input_device(model)
         self.tokens_computed = 0
 
     def __iter__(self) -> Iterator[Done]:
@@ -44,7 +46,7 @@ class Plain:
         return max(1, min(self.rows, self.tokens // len(longest.fed)))
 
     def _pad(self, rows: Sequence[Tokens], side: str = "right") -> tuple[Tensor, Tensor]:
-        tensors = [torch.tensor(row, device=self.model.device) for row in rows]
+        tensors = [torch.tensor(row, device=self.device) for row in rows]
         ones = [torch.ones_like(tensor) for tensor in tensors]
         tokens = pad_sequence(tensors, batch_first=True, padding_side=side)
         self.tokens_computed += tokens.numel()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from measurand.backends.local.attention import Layer, additive_mask
+from measurand.backends.local.attention import Layer, PerDevice, additive_mask
 from measurand.backends.local.tree import Tree
 
 Nodes = NDArray[np.int64]
@@ -49,25 +49,24 @@ class Block:
     visible: NDArray[np.bool_]
     key_depths: Nodes
     # Where the last node's path lies in the store, from the first entry that is out of place.
-    gather: Tensor | None
+    gather: PerDevice | None
     gather_to: slice
-    masks: dict[tuple[int | None, int], Tensor] = field(default_factory=dict)
+    masks: dict[tuple[int | None, int, torch.device], Tensor] = field(default_factory=dict)
 
     def mask(self, layer: Layer) -> Tensor:
         group = layer.query.shape[2]
-        if (layer.window, group) not in self.masks:
+        key = layer.window, group, layer.query.device
+        if key not in self.masks:
             visible = self.visible
             if layer.window is not None:
                 distance = self.key_depths[self.stored, None] - self.key_depths
                 visible = visible & (distance < layer.window)
             mask = additive_mask(torch.from_numpy(visible), layer.query)
-            self.masks[layer.window, group] = mask.repeat_interleave(group, dim=0)
-        return self.masks[layer.window, group]
+            self.masks[key] = mask.repeat_interleave(group, dim=0)
+        return self.masks[key]
 
 
-def plan_block(
-    tree: Tree, path: PathCache, nodes: range, first_row: int, device: torch.device
-) -> Block:
+def plan_block(tree: Tree, path: PathCache, nodes: range, first_row: int) -> Block:
     """Plan attention for `nodes`, and move `path` on to the last of them."""
     base = int(tree.depths[nodes.start])
     queries = np.arange(nodes.start, nodes.stop)
@@ -81,7 +80,7 @@ def plan_block(
         stored=slice(base, len(keys)),
         visible=visible,
         key_depths=tree.depths[keys],
-        gather=torch.from_numpy(kept[in_place:]).to(device) if in_place < len(kept) else None,
+        gather=PerDevice(torch.from_numpy(kept[in_place:])) if in_place < len(kept) else None,
         gather_to=slice(in_place, len(kept)),
     )
 
@@ -104,4 +103,4 @@ def keep_path(block: Block, stores: tuple[Tensor, ...]) -> None:
     """Drop the block's finished branches from the store."""
     if block.gather is not None:
         for store in stores:
-            store[:, block.gather_to] = store.index_select(1, block.gather)
+            store[:, block.gather_to] = store.index_select(1, block.gather[store.device])

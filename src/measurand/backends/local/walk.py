@@ -25,7 +25,6 @@ class Walk:
 
     def __init__(self, model: Any, jobs: Mapping[int, Job], sizes: Sizes, token_bytes: int) -> None:
         self.model, self.sizes, self.token_bytes = model, sizes, token_bytes
-        self.device: torch.device = model.device
         self.tree = Tree(jobs)
         self.path = PathCache(int(self.tree.depths.max()) + 1 + sizes.block)
         self.partial: dict[int, Scores] = {}
@@ -63,9 +62,9 @@ class Walk:
         blocks: list[tuple[Block, Callable[[Layer], None] | None]] = []
         for row in range(0, len(nodes), self.sizes.block):
             part = nodes[row : row + self.sizes.block]
-            block = plan_block(tree, self.path, part, row, self.device)
+            block = plan_block(tree, self.path, part, row)
             new = {node - part.start: drafts[node] for node in part if node in drafts}
-            blocks.append((block, batch.admit(block, new, self.device) if new else None))
+            blocks.append((block, batch.admit(block, new) if new else None))
 
         def attend(layer: Layer) -> Tensor:
             if layer.index == len(self.windows):
@@ -101,7 +100,7 @@ class Walk:
 
     @torch.inference_mode()
     def _decode(self, batch: DecodeBatch) -> Done:
-        tokens, positions, attend = batch.plan_step(self.device)
+        tokens, positions, attend = batch.plan_step()
         logits = forward(self.model, tokens, positions, torch.arange(len(tokens)), attend)
         self.tokens_computed += len(tokens)
         extend(batch.drafts, logits)

@@ -11,7 +11,7 @@ from measurand.session.study import Study
 
 STUDY = Study.in_package(__package__)
 # What a protocol leaves open.
-SETTINGS = (*REACH_SETTINGS, "cache")
+SETTINGS = (*REACH_SETTINGS, "trust_remote_code", "cache")
 ModelNames = Annotated[
     Any,
     Takes("a model's name or folder", is_path, "value", many=True, typed_as=str),
@@ -60,7 +60,7 @@ def gate_init(
     STUDY,
     name="gate freeze",
     example="measurand gate freeze numbers.yaml",
-    settings=("base_url", "http_header"),
+    settings=("base_url", "http_header", "trust_remote_code"),
     saves="never",
     interrupted="No model was asked.",
 )

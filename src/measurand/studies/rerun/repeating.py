@@ -22,7 +22,7 @@ from measurand.studies.rerun.analysis import analyse
 
 # A manifest cannot consent to running code, choose the key or the headers that are sent to its
 # URL, or name a cluster to trust.
-WITHHELD = {"allow_code", "api_key_env", "http_header", *panel("Cluster")}
+WITHHELD = {"allow_code", "trust_remote_code", "api_key_env", "http_header", *panel("Cluster")}
 
 
 def repeat(
