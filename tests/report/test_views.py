@@ -55,7 +55,7 @@ def test_a_notebook_gets_inert_html_and_a_data_frame():
         assert frame.height == len(result.estimates)
         row = frame.filter(name="accuracy", readout="text").row(0, named=True)
         assert (row["value"], row["n"], row["group"]) == (0, 2, None)
-    assert measurand.list_tasks()._repr_html_() is None
+    assert "<td>gsm8k</td>" in measurand.list_tasks()._repr_html_()
 
 
 def test_a_report_over_runs_keeps_each_runs_own():

@@ -46,8 +46,8 @@ def _json_object(value: object) -> object:
         fields = from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
     except ValueError as error:
         raise ValueError(f"Not JSON ({error}). Write it as in '{{\"top_k\": 40}}'") from None
-    if isinstance(fields, dict) and (own := sorted(_OWN_FIELDS & fields.keys())):
-        raise ValueError(f"The harness sets {' and '.join(own)} itself")
+    if isinstance(fields, dict) and (reserved := sorted(_OWN_FIELDS & fields.keys())):
+        raise ValueError(f"The harness sets {' and '.join(reserved)} itself")
     return fields
 
 
