@@ -105,7 +105,7 @@ def test_a_malformed_task_is_refused(items, message):
 
 
 def test_an_entry_point_is_listed_and_runs(monkeypatch):
-    point = EntryPoint("polite", "tests.api.test_own_tasks:polite", "measurand.tasks")
+    point = EntryPoint("polite", "tests.tasks.test_own_tasks:polite", "measurand.tasks")
     monkeypatch.setattr(
         plugins, "entry_points", lambda group: [point] if group == point.group else []
     )

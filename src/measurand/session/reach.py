@@ -22,9 +22,11 @@ def within_reach(plan: Plan, model: Model) -> Plan:
         lacks = {readout.name: lack for readout in usual if (lack := reach.lack(readout))}
         kept = [readout for readout in usual if readout.name not in lacks] or reach.working(USUAL)
         for name, lack in lacks.items():
-            if plan.settings.readout or reach.flag_behind(lack) or not kept:
+            if plan.settings.readout or reach.flag_behind(lack):
                 raise reach.error(name, lack)
         for name, lack in lacks.items():
+            if not kept:
+                raise reach.error(name, lack)
             model.fall_back(lack, name, _names(kept), task.name, reach.without_chat(name))
         readouts[task.name] = kept
     check_needs({readout.name for kept in readouts.values() for readout in kept}, plan.settings)
