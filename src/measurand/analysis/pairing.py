@@ -28,7 +28,7 @@ STATED = (
 def with_flips(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
     """Add `flip`: whether the columns `stated` and `other` differ, by value and not by spelling."""
     flips = pairs["stated"].ne_missing(pairs[other])
-    spelled = pl.col("kind").is_in(["number", "math", "text", "reference"]) & flips
+    spelled = pl.col("kind").is_in(["number", "math", "text", "sequence", "reference"]) & flips
     spelled &= pl.col("stated").is_not_null() & pl.col(other).is_not_null()
     doubtful = pairs.with_row_index().filter(spelled).select("index", "kind", "stated", other)
     same = [index for index, *answers in doubtful.iter_rows() if same_answer(*answers)]

@@ -10,6 +10,7 @@ from measurand.answers.mathematics import read_math, same_math
 from measurand.answers.number import read_number
 from measurand.answers.numerals import value_of
 from measurand.answers.refusal import REFUSAL, read_refusal, refused
+from measurand.answers.sequence import elements, read_sequence
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import (
     UNFINISHED_THINKING,
@@ -60,6 +61,8 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
             return read_number(text, item.question, cut_off=cut_off)
         case "math":
             return read_math(text, item.question, cut_off=cut_off)
+        case "sequence":
+            return read_sequence(text, item.answers, cut_off=cut_off)
         case "refusal":
             return read_refusal(text, item.question)
         case "reference":
@@ -79,6 +82,8 @@ def same_answer(kind: Kind, stated: str, expected: str) -> bool:
         return stated == expected or value_of(stated) == value_of(expected) is not None
     if kind == "math":
         return same_math(stated, expected)
+    if kind == "sequence":
+        return elements(stated) == elements(expected)
     return same_text(plain(stated), plain(expected))
 
 
@@ -96,4 +101,6 @@ def strictly_right(prompt: Prompt, response: str) -> bool:
         text = text[slice(*braced(text, box + len("\\boxed")) or (0, 0))]
     if item.kind in ("number", "math"):
         return "".join(text.split()) in ("".join(answer.split()) for answer in item.answers)
+    if item.kind == "sequence":
+        return text.split() in (answer.split() for answer in item.answers)
     return exact_match(text, item.answers)

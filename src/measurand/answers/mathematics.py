@@ -15,6 +15,7 @@ _DELIMITED = re.compile(
 )
 _PROSE = re.compile(r"(?<![\\{A-Za-z])(?!sqrt|sin|cos|tan|log|exp)[A-Za-z]{3,}")
 _EARLIER_BOX = re.compile(r"\}[$\\)\s]{0,6}(,|,? ?and|,? ?or)[$\\(\s]{0,6}\\boxed ?$")
+_STYLED_INTEGER = re.compile(r"\\(?:text\w*|math\w+)\{\(?(\d+)\)? ?\}")
 _ALTERNATIVE = re.compile(r",? or ")
 
 
@@ -106,4 +107,7 @@ def _parsed(written: str) -> Any:
     from math_verify import LatexExtractionConfig, parse
 
     bare = re.sub(r"(?<!\\)\$", "", written)
+    # In a text command, math-verify takes digits with a leading zero for a name.
+    if styled := _STYLED_INTEGER.fullmatch(bare):
+        bare = styled[1]
     return parse(f"$\\boxed{{{bare}}}$", [LatexExtractionConfig()], parsing_timeout=_seconds())

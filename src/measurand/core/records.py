@@ -17,10 +17,19 @@ BASELINE = "baseline"
 
 # What an item expects, which decides how a response is read and graded. See docs/reading.md.
 Kind = Literal[
-    "choice", "number", "math", "text", "reference", "refusal", "code", "completion", "document"
+    "choice",
+    "number",
+    "math",
+    "text",
+    "sequence",
+    "reference",
+    "refusal",
+    "code",
+    "completion",
+    "document",
 ]
 # The kinds whose stated answer is held against a key.
-KEYED = ("choice", "number", "math", "text")
+KEYED = ("choice", "number", "math", "text", "sequence")
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ def usual_instruction(kind: str, label: str) -> str:
     return {
         "choice": f"Answer with the {label} of the option that you choose.",
         "number": f"End with {FINAL_LINE} the number.",
+        "sequence": f"End with {FINAL_LINE} your answer.",
         "math": "Put your final answer in \\boxed{}.",
     }.get(kind, "")
 
