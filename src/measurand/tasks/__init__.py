@@ -31,7 +31,9 @@ def load_task(given: object, settings: Settings) -> Task:
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"{ACCEPTED} {_what_is_wrong(given)}")
     if isinstance(given, str) and given in NAMES:
-        task: Task = BUILT_IN[given.partition("/")[0]].load(given)
+        module = BUILT_IN[given.partition("/")[0]]
+        is_seeded = getattr(module, "SEEDED", False)
+        task: Task = module.load(given, settings.seed) if is_seeded else module.load(given)
         return task
     path = path_of(given)
     if path.suffix.lower() in task_file.SUFFIXES:

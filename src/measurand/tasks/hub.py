@@ -8,6 +8,13 @@ from typing import Any
 from measurand.core.errors import UsageError
 from measurand.core.records import Item
 
+GATED = (
+    "The data set {name} is gated, and you have no access to it yet. Sign in at "
+    "https://huggingface.co/datasets/{name} and accept its terms. Then run 'hf auth login' with a "
+    "token of that account, or put the token in HF_TOKEN. A fine-grained token needs read access "
+    "to public gated repositories."
+)
+
 
 def mirrored(name: str) -> str | None:
     """The mirror's copy of a data set, if there is one."""
@@ -37,6 +44,9 @@ def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[s
             for split in splits
         ]
     except Exception as error:  # The hub client raises its HTTP library's errors too.
+        # By its words: `datasets` gives this the class of a missing data set, and drops the cause.
+        if "gated" in str(error):
+            raise UsageError(GATED.format(name=name)) from error
         raise UsageError(
             f"Cannot load the data set {name} ({config or 'default'}): {error} "
             "With no network, set MEASURAND_MIRROR to an offline copy."

@@ -6,7 +6,7 @@ from measurand.session.command import Session, command
 from measurand.session.study import Study, no_analysis
 
 COLUMNS = ("name", "summary", "source", "version")
-OTHERS = "Also: mmlu/SUBJECT, mmlu/CATEGORY, lm-eval:TASK, a task file or a data file."
+OTHERS = "Also: mmlu/SUBJECT, mmlu/CATEGORY, bbh/SUBTASK, lm-eval:TASK, a task file or a data file."
 
 
 def view(result: Result) -> View:

@@ -1,6 +1,7 @@
 """The built-in tasks.
 
 Each module has `DATASET`, `VERSION` and `load(name)`, and may have `NAMES` and `SUMMARIES`.
+One that sets `SEEDED` has `load(name, seed)`.
 """
 
 from importlib import import_module
@@ -11,12 +12,16 @@ _MODULES = {
     "arc-challenge": "arc",
     "arc-easy": "arc",
     "truthfulqa": "truthfulqa",
+    "gpqa-diamond": "gpqa",
+    "bbh": "bbh",
     "hellaswag": "hellaswag",
     "winogrande": "winogrande",
     "piqa": "piqa",
     "boolq": "boolq",
     "gsm8k": "gsm8k",
     "math500": "math500",
+    "aime24": "aime24",
+    "aime25": "aime25",
     "humaneval": "humaneval",
     "lambada": "lambada",
     "wikitext": "wikitext",
