@@ -15,6 +15,7 @@ from measurand.prompts.render import Variant
 from measurand.tasks import load_task
 from measurand.tasks.builtin import aime24, bbh
 from tests.conftest import SHARED
+from tests.fakes import levels
 
 CARD = """---
 configs:
@@ -140,9 +141,7 @@ def test_bbh_goes_through_an_audit_and_health(loaded):
     assert "order-1" in audit.observations()["variant"]
     causal = [s for s in task.subtasks if s.items[0].id.startswith("causal")]
     health = measurand.health(replace(task, subtasks=causal))
-    assert any(
-        "duplicate" in x.code or "conflict" in x.code for x in health.findings if x.level != "pass"
-    )
+    assert levels(health, "conflicting-keys") == ["warn"]
 
 
 def test_gpqa_options_are_dealt_evenly_by_the_seed(gpqa):
