@@ -23,12 +23,20 @@ from tests.fakes import questions
 
 TEXT = {**tiny.SHAPE, **tiny.TOKENS}
 VISION = {
-    "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1,
-    "num_attention_heads": 2, "image_size": 16, "patch_size": 8,
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "image_size": 16,
+    "patch_size": 8,
 }
 QWEN_VISION = {
-    "hidden_size": 16, "intermediate_size": 16, "depth": 1, "num_heads": 2,
-    "out_hidden_size": 32, "num_position_embeddings": 4,
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "depth": 1,
+    "num_heads": 2,
+    "out_hidden_size": 32,
+    "num_position_embeddings": 4,
 }
 MROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}
 HYBRID = {"layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2}

@@ -35,7 +35,9 @@ def checked_engine(model, **options):
 def test_llama4_takes_the_tree_only_below_its_floor_scale(floor_scale, plain_jobs):
     config = hf.Llama4TextConfig(
         **SHAPE,
-        intermediate_size_mlp=32, num_local_experts=2, no_rope_layers=[1, 0],
+        intermediate_size_mlp=32,
+        num_local_experts=2,
+        no_rope_layers=[1, 0],
         floor_scale=floor_scale,
         attn_scale=1.0,
     )

@@ -269,3 +269,13 @@ def test_a_repeat_of_a_function_claims_nothing_about_model_files():
     again = measurand.rerun(measurand.run(ROWS, adds), model=adds, tasks=ROWS)
     (finding,) = (x for x in again.findings if x.code == "environment-changed")
     assert finding.level == "pass" and "files" not in finding.message
+
+
+def test_rows_are_a_corpus():
+    texts = [" ".join(f"word{n}x{k}" for k in range(20)) + "?" for n in range(4)]
+    items = [{"question": text, "answer": "1"} for text in texts]
+    corpus = pl.DataFrame({"text": ["Something else.", f"{texts[2]} 1"]})
+    corpus.write_ndjson("corpus.jsonl")
+    in_memory, on_disk = (measurand.health(items, corpus=x) for x in (corpus, "corpus.jsonl"))
+    assert in_memory.record.tables["overlap"]["file"].to_list() == [None, None, "rows", None]
+    assert in_memory.estimates == on_disk.estimates

@@ -7,12 +7,12 @@ from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.settings import MODEL_SETTINGS, panel
 from measurand.session.command import Session, command
-from measurand.session.parameters import FILE, Flag, ModelLike, OutputFile, RunsLike, TaskLike
+from measurand.session.parameters import TABLE, Flag, ModelLike, OutputFile, RunsLike, TaskLike
 from measurand.session.study import Study
 
 STUDY = Study.in_package(__package__)
 # A corpus may be far too large to read a second time for its hash.
-Corpus = Annotated[Any, replace(FILE, many=True, hashed=False), Flag(spreads=True)]
+Corpus = Annotated[Any, replace(TABLE, many=True, hashed=False), Flag(spreads=True)]
 
 
 @command(

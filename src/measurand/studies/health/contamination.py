@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from measurand.analysis.estimates import estimate
 from measurand.core.phrases import counted, percent, some
 from measurand.core.records import Finding, Item, Level
+from measurand.files.sources import Source
 from measurand.report.progress import announce
 from measurand.session.session import Session
 from measurand.stats.debiasing import Floats
@@ -24,12 +24,12 @@ OVERLAPPING = 0.7
 
 
 def scan(
-    session: Session, items: Sequence[Item], files: Sequence[Path], skipped: Sequence[Path]
+    session: Session, items: Sequence[Item], files: Sequence[Source], skipped: Sequence[Source]
 ) -> None:
     """Keep how much of each item the files hold, and note what was not searched."""
-    index, encoding, undecoded = Index(items), session.settings.encoding, Counter[Path]()
+    index, encoding, undecoded = Index(items), session.settings.encoding, Counter[Source]()
 
-    def read(path: Path) -> Iterator[str]:
+    def read(path: Source) -> Iterator[str]:
         for piece in pieces(path, encoding):
             undecoded[path] += piece.count("\ufffd")
             yield piece

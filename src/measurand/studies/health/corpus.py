@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.core.errors import UsageError
+from measurand.files.sources import Rows, Source
 
 TEXT = (".txt", ".text", ".md", ".csv", ".tsv", ".html", ".xml")
 LINES = (".jsonl", ".ndjson", ".json")
@@ -21,10 +22,13 @@ def _format(path: Path) -> str:
     return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
 
 
-def corpus_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+def corpus_files(paths: Sequence[Source]) -> tuple[list[Source], list[Source]]:
     """The files to read, and those in the folders that have another format."""
-    is_readable, formats = dict[Path, bool](), (*TEXT, *LINES, ".parquet")
+    is_readable, formats = dict[Source, bool](), (*TEXT, *LINES, ".parquet")
     for path in paths:
+        if isinstance(path, Rows):
+            is_readable[path] = True
+            continue
         if not path.exists():
             raise UsageError(f"There is no file or folder {path}.")
         files = sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
@@ -39,11 +43,15 @@ def corpus_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     ]
 
 
-def pieces(path: Path, encoding: str) -> Iterator[str]:
+def pieces(path: Source, encoding: str) -> Iterator[str]:
     """In order, so that a text which spans two is whole when they are joined."""
     import pyarrow as pa
     from pyarrow import parquet
 
+    if isinstance(path, Rows):
+        for start in range(0, len(path.records), ROWS):
+            yield _strings(path.records[start : start + ROWS]) + " "
+        return
     try:
         if _format(path) == ".parquet":
             with parquet.ParquetFile(path, buffer_size=PIECE, pre_buffer=False) as file:

@@ -9,7 +9,7 @@ from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import Finding, Item, Result
 from measurand.core.settings import Settings
-from measurand.files.sources import path_of, paths_of
+from measurand.files.sources import path_of, paths_of, sources_of
 from measurand.report.spreadsheet import write_csv
 from measurand.runs.folder import new_csv
 from measurand.runs.runner import Trial
@@ -39,8 +39,10 @@ def examine(
     if settings.sample and not has_model:
         raise UsageError("--sample is for the checks that ask a model. The others take every item.")
     review_file = new_csv(path_of(write), "--write") if write else None
-    paths = {name: paths_of(x, name) for name, x in (("runs", runs), ("corpus", corpus)) if x}
-    files, skipped = corpus_files(paths.get("corpus", []))
+    folders = paths_of(runs, "run") if runs else []
+    corpora = sources_of(corpus, "corpus") if corpus else []
+    named = {name: list(map(str, x)) for name, x in (("runs", folders), ("corpus", corpora)) if x}
+    files, skipped = corpus_files(corpora)
     task = _one_task(given_task, settings)
     others = _shots(task) if other_split is None else _one_task(other_split, settings).items
     items, how = tables.of_items(task.items), [counted(len(task.items), "item")]
@@ -50,11 +52,11 @@ def examine(
     session.note(*task.notes)
     session.record(
         task={"name": task.name, **task.source, "data_hash": task.data_hash()},
-        given={**{name: list(map(str, x)) for name, x in paths.items()}, "error_rate": error_rate},
+        given={**named, "error_rate": error_rate},
         seed=settings.seed,
     )
     if runs:
-        sides = load_sides(paths["runs"], readout, "accuracy")
+        sides = load_sides(folders, readout, "accuracy")
         session.keep(tables.RUN_ANSWERS, line_up(task, items, sides))
         session.record(runs=[side.name for side in sides])
         how.append(counted(len(sides), "run"))
