@@ -134,6 +134,8 @@ def test_a_dry_run_needs_no_weights(tiny_llama):
         (lambda model: measurand.run(ROWS, model, limits=5), "Did you mean 'limit'"),
         (lambda model: measurand.run(ROWS, model, extractor=5), "a function that takes"),
         (lambda model: measurand.run(ROWS, model, corrections={"1": "A"}), "a list of dicts"),
+        (lambda model: measurand.run({"question": ["Q?"]}, model), "no dict. Give a path, or rows"),
+        (lambda model: measurand.compare([pl.DataFrame(ROWS)] * 2), r"It got DataFrame\.$"),
         (lambda model: measurand.rerun(ROWS, model=model), "path or a Result"),
         (lambda model: measurand.score({"response": ["a"]}), "a list of dicts"),
     ],

@@ -125,7 +125,7 @@ def command(
     settings_class: type[Settings] = Settings,
     asks: bool = False,
     saves: Saves = "if-asked",
-    interrupted: str = "Repeat the command to go on from the cached replies.",
+    interrupted: str = "Repeat the command to go on from any cached replies.",
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """Make a public function and a command of `function(session, ...)`.
 

@@ -87,7 +87,7 @@ def _imported(name: str, *, may_import: bool) -> Callable[..., object]:
     if not may_import:
         raise UsageError(
             f"{name} is a Python function, and a stored name never causes an import. If you trust "
-            f"it, give it again yourself, as in -m {name}, or as --extractor if it was that."
+            "it, give it again yourself, with the flag that named it: -m or --extractor."
         )
     function = import_function(name)
     if not callable(function) or kind_of(function) != ModelKind.FUNCTION:

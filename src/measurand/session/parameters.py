@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import NoneType, UnionType
@@ -116,6 +116,9 @@ class Parameter:
             return given if self.flag.python_only else self._checked_value(given)
         values = as_list(given) if self.takes.many else [given]
         for value in values:
+            if isinstance(value, Mapping) and self.takes.use == "input":
+                # In a list of tasks or tables, it would pass for a table of one row.
+                raise self._wrong(value, f"no dict. Give a path, or rows: {ROWS_ACCEPTED}")
             if not self.takes.holds(value):
                 several = ", or a list of those" if self.takes.many else ""
                 raise self._wrong(value, f"{self.takes.accepted}{several}")
@@ -131,8 +134,10 @@ class Parameter:
             ) from None
 
     def _wrong(self, given: object, accepted: str) -> UsageError:
-        shown = shortened(repr(given), 40)
-        return UsageError(f"{self.name} takes {accepted}. It got {type(given).__name__} {shown}.")
+        shown = type(given).__name__
+        if isinstance(given, str | int | float | list | tuple):
+            shown += " " + shortened(repr(given), 40)
+        return UsageError(f"{self.name} takes {accepted}. It got {shown}.")
 
     def recorded(self, given: Any) -> Any:
         """As JSON, or `IN_MEMORY` for what has no name to find it by."""
