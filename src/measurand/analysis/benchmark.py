@@ -18,6 +18,7 @@ from measurand.analysis.repeats import analyse_repeats
 from measurand.analysis.served import CENSORED, censoring, of_server
 from measurand.analysis.setups import with_observed
 from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run, Status
+from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
 from measurand.runs.observations import SCORES
 from measurand.stats.intervals import mean_difference
 
@@ -102,12 +103,15 @@ def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[E
         gains = per_item(rows, pl.col("score") - pl.col("score_strict")).to_numpy()
         yield estimate("extraction_gain", by, mean_difference(gains))
     yield from analyse_repeats(rows, by)
+    is_read = ~pl.col("rule").is_in(ALREADY_GRADED).fill_null(False)
     if (rows["role"] == "response").any():
-        yield from analyse_overlap(replied, by)
+        yield from analyse_overlap(replied.filter(is_read), by)
     if (completions := replied.filter(kind="completion")).height:
         yield perplexity.of_completions(completions, by)
     for name, status in NON_ANSWERS.items():
-        yield rate(name, by, replied, pl.col("status") == status)
+        # A file's grades do not say how its wrong samples failed.
+        if FILE_GRADE not in replied["rule"] or status in replied["status"]:
+            yield rate(name, by, replied, pl.col("status") == status)
     if rows["label_mass"].count():
         yield rate("label_mass", by, replied, pl.col("label_mass"))
 

@@ -1,4 +1,4 @@
-"""Several samples of each item: the majority's accuracy, and pass@k."""
+"""Several samples of each item: the majority's accuracy, pass@k and pass^k."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,10 +10,24 @@ from measurand.answers.grading import same_answer
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import answer_text
 from measurand.core.records import Estimate, Status
+from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
 from measurand.stats.intervals import bounded_mean
-from measurand.stats.sampling import pass_at_k
+from measurand.stats.sampling import pass_at_k, pass_hat_k
 
 USUAL_K = (1, 5, 10, 100)
+EVERY_K_UP_TO = 5
+_VOTING = (
+    "item",
+    "order",
+    "repeat",
+    "status",
+    "kind",
+    "rule",
+    "response",
+    "parsed",
+    "answer",
+    "score",
+)
 Row = Mapping[str, Any]
 
 
@@ -25,12 +39,16 @@ def analyse_repeats(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
         samples=pl.len(), right=(pl.col("score") == 1).sum()
     )
     most = max(prompts["samples"])
-    for k in sorted({most, *(k for k in USUAL_K if k < most)}):
-        enough = prompts.filter(pl.col("samples") >= k)
-        chances = [pass_at_k(n, c, k) for n, c in enough.select("samples", "right").iter_rows()]
-        yield _over_items("pass_at_k", {**by, "k": str(k)}, enough["item"], chances)
-    # Programs that do the same are seldom the same text, so they cannot vote.
-    if votes := rows.filter(~is_code).partition_by("item", "order"):
+    ks = range(1, most + 1) if most <= EVERY_K_UP_TO else [*(k for k in USUAL_K if k < most), most]
+    for chance in (pass_at_k, pass_hat_k) if most > 1 else (pass_at_k,):
+        for k in ks:
+            enough = prompts.filter(pl.col("samples") >= k)
+            chances = [chance(n, c, k) for n, c in enough.select("samples", "right").iter_rows()]
+            yield _over_items(chance.__name__, {**by, "k": str(k)}, enough["item"], chances)
+    # Programs that do the same are seldom the same text, so they cannot vote. Nor can mere grades.
+    if FILE_GRADE in rows["rule"] and not rows["parsed"].count():
+        return
+    if votes := rows.filter(~is_code).select(_VOTING).partition_by("item", "order"):
         scores = [_majority(vote.sort("repeat").to_dicts()) for vote in votes]
         yield _over_items("majority_accuracy", by, [vote["item"][0] for vote in votes], scores)
 
@@ -45,11 +63,16 @@ def _over_items(
 def _majority(samples: Sequence[Row]) -> float:
     """The score of the commonest answer, the earliest on a tie. Non-answers have no vote."""
     camps: dict[str, list[float]] = {}
+    camp_of: dict[str, str] = {}
     for row in samples:
-        if row["status"] == Status.ANSWERED or row["kind"] == "refusal":
+        is_blank = row["rule"] == FILE_GRADE and row["parsed"] is None
+        if (row["status"] == Status.ANSWERED and not is_blank) or row["kind"] == "refusal":
             vote, kind = _vote(row), row["kind"]
-            same = (camp for camp in camps if kind != "choice" and same_answer(kind, vote, camp))
-            camps.setdefault(next(same, vote), []).append(row["score"])
+            if vote not in camp_of:
+                by_value = kind != "choice" and row["rule"] not in ALREADY_GRADED
+                same = (camp for camp in camps if by_value and same_answer(kind, vote, camp))
+                camp_of[vote] = next(same, vote)
+            camps.setdefault(camp_of[vote], []).append(row["score"])
     winner = max(camps.values(), key=len, default=[0.0])
     return sum(winner) / len(winner)
 

@@ -18,6 +18,7 @@ _STATED = (
     *("temperature", "top_p", "repeats"),
 )
 _SETTINGS = ("seed", "window", "engine", "extractor")
+_OF_A_FILE = ("grading", "tokens_column")
 _THINKING = ("thinking", "effort", "template_arg")
 
 
@@ -48,7 +49,7 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
 def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
     facts: dict[str, Any] = {"grading": "measurand's rules"}
     if "settings" not in manifest:
-        return facts
+        return facts | {name: x for name, x in manifest["setup"].items() if name in _OF_A_FILE}
     setup = manifest["setup"]
     facts |= {name: setup[name] for name in _STATED} | manifest["versions"]
     facts |= {name: manifest["settings"][name] for name in _SETTINGS}

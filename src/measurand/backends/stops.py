@@ -3,22 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from measurand.answers.thinking import answer_start
+from measurand.answers.thinking import USUAL, Marks, answer_start
 from measurand.backends.protocol import DECLINED, Generated
 
 
-def first_stop(text: str, stops: Sequence[str]) -> tuple[int, str] | None:
+def first_stop(text: str, stops: Sequence[str], marks: Marks = USUAL) -> tuple[int, str] | None:
     """The earliest stop string and its place. None fires in thinking or before the first word."""
-    start = answer_start(text)
+    start = answer_start(text, marks)
     if start is None:
         return None
     places = [(text.find(stop, start), stop) for stop in stops]
     return min(((place, stop) for place, stop in places if place >= 0), default=None)
 
 
-def cut_at_stop(reply: Generated, stops: Sequence[str]) -> Generated:
+def cut_at_stop(reply: Generated, stops: Sequence[str], marks: Marks = USUAL) -> Generated:
     """A refusal is left whole."""
-    if reply.finish_reason in DECLINED or not (earliest := first_stop(reply.text, stops)):
+    if reply.finish_reason in DECLINED or not (earliest := first_stop(reply.text, stops, marks)):
         return reply
     place, stop = earliest
     return replace(reply, text=reply.text[:place], finish_reason="stop", stop_string=stop)

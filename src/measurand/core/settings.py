@@ -74,6 +74,18 @@ def _key_value_pairs(given: object) -> object:
     return values or None
 
 
+def _pair_of_tags(given: object) -> object:
+    parts = given.split(",") if isinstance(given, str) else given
+    if not isinstance(parts, list | tuple):
+        return given
+    if len(parts) != 2 or not str(parts[1]).strip():
+        raise ValueError("Write it as OPEN,CLOSE, such as '<plan>,</plan>'")
+    opening, closing = (str(part).strip() for part in parts)
+    if closing.casefold() in opening.casefold():
+        raise ValueError("The closing tag must differ from the opening one, and be no part of it")
+    return opening, closing
+
+
 def names_in(given: str | Sequence[str]) -> list[str]:
     """From a text with commas, or from a list of names."""
     parts = given.split(",") if isinstance(given, str) else given
@@ -192,6 +204,15 @@ class Settings(BaseModel):
         dict[str, JsonValue] | None,
         BeforeValidator(_key_value_pairs),
         setting("Model", "KEY=VALUE for the chat template, as in mode=brief. Repeat it for more."),
+    ] = None
+    think_tags: Annotated[
+        tuple[str, str] | None,
+        BeforeValidator(_pair_of_tags),
+        setting(
+            "Model",
+            "OPEN,CLOSE: the tags around a thought in a reply's text, if they are unusual. Leave "
+            "OPEN empty if the prompt opens the thought.",
+        ),
     ] = None
     stop_early: Annotated[
         bool, setting("Model", "Stop if the first replies nearly all end while still thinking.")

@@ -170,6 +170,23 @@ def _curves(spec: figures.Curves) -> Figure:
 
 
 @_draw.register
+def _budget_curves(spec: figures.BudgetCurves) -> Figure:
+    figure = Figure((WIDTH, 2.9))
+    ax, lines = figure.add_axes((0.17, 0.16, 0.8, 0.8 - 0.07 * len(spec.least))), []
+    for name, colour, style in zip(spec.least, COLOURS, ("-", "--", "-.", ":"), strict=False):
+        least, most = spec.least[name], spec.most[name]
+        ax.fill_between(spec.budgets, least, most, color=colour, alpha=0.25, linewidth=0)
+        lines += ax.plot(spec.budgets, least, style, color=colour, linewidth=1.5)
+    ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x / 1024:g}k" if x >= 1024 else f"{x:g}")
+    ax.set(xlabel="budget in tokens", ylabel="accuracy", ylim=(0, 1))
+    ax.xaxis.grid(True)
+    _percent(ax.yaxis)
+    _legend(ax, lines, spec.least, columns=1)
+    return figure
+
+
+@_draw.register
 def _named_points(spec: figures.NamedPoints) -> Figure:
     series = spec.series
     figure = Figure((WIDTH, 4))
@@ -186,13 +203,15 @@ def _named_points(spec: figures.NamedPoints) -> Figure:
     return figure
 
 
-def _legend(ax: Any, marks: Sequence[Any], names: Iterable[str], right: bool = False) -> None:
+def _legend(
+    ax: Any, marks: Sequence[Any], names: Iterable[str], right: bool = False, columns: int = 4
+) -> None:
     ax.legend(
         marks,
         list(map(_label, names)),
         loc="lower right" if right else "lower left",
         bbox_to_anchor=(int(right), 1),
-        ncols=4,
+        ncols=columns,
         borderaxespad=0,
         columnspacing=1,
         handletextpad=0.3,

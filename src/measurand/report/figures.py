@@ -65,6 +65,15 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class BudgetCurves:
+    """By series, a share at each budget, shaded from `least` up to `most`."""
+
+    budgets: Sequence[float]
+    least: Mapping[str, Sequence[float]]
+    most: Mapping[str, Sequence[float]]
+
+
+@dataclass(frozen=True)
 class NamedPoints:
     series: Mapping[str, Mapping[str, tuple[float, float]]]
     x: str
@@ -97,5 +106,5 @@ class Heatmap:
     corner: str = ""
 
 
-Drawn = Intervals | Bars | Dots | Reliability | Curves | NamedPoints | Histograms
+Drawn = Intervals | Bars | Dots | Reliability | Curves | BudgetCurves | NamedPoints | Histograms
 Figure = Drawn | Heatmap

@@ -19,6 +19,16 @@ MOST_CHARTED_TASKS = 12
 # A readout that ranks always has an answer, so these would be rows of zeros.
 _NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
 _RANKING = ("first-token", "likelihood")
+DECIMALS = {"tokens_per_right_answer": 0}
+NOISE = ("sampling_sd", "one_sample_sd", "item_sd", "sampling_share")
+NOISE_TITLE, BY_K, BY_BUDGET = "sources of noise", "passes by k", "accuracy by token budget"
+# Estimates that share a grid: its title, and their columns.
+_SIDE_BY_SIDE = {
+    "pass_at_k": (BY_K, "pass@k (any right)"),
+    "pass_hat_k": (BY_K, "pass^k (all right)"),
+    "accuracy_within_budget": (BY_BUDGET, "right within it"),
+    "accuracy_within_budget_at_most": (BY_BUDGET, "at most"),
+}
 
 
 def title_text(setup: Mapping[str, Any]) -> str:
@@ -79,6 +89,7 @@ def score_grids(result: Result) -> list[Grid]:
             grids[title] = Grid(
                 f"{subject}: {title}" if title else subject,
                 breakdown=bool(by.keys() - HEADLINE),
+                decimals=DECIMALS,
                 notes=[] if title else list(count_lines(result.details["counts"], model, task)),
             )
         grids[title].put(row, column, estimate)
@@ -93,6 +104,11 @@ def _place(estimate: Estimate) -> tuple[str, str, str]:
     """The title of an estimate's grid, and its row and column there."""
     by = estimate.by
     further, readout = [label for label in by if label not in HEADLINE], by.get("readout", "value")
+    if estimate.name in NOISE:
+        return NOISE_TITLE, estimate.name, readout
+    if further and (paired_in := _SIDE_BY_SIDE.get(estimate.name)):
+        title, column = paired_in
+        return title if readout == "text" else f"{title} of {readout}", by[further[-1]], column
     if not further:
         return "" if "readout" in by else "across readouts", estimate.name, readout
     if estimate.name == "choice_share":

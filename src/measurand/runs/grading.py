@@ -17,6 +17,8 @@ from measurand.runs.runner import Trial
 from measurand.tasks.task import Grader
 
 OWN_GRADER = "grader"
+# The rules of readings that come with their score: a file's own, or by equal strings.
+FILE_GRADE, EXACT = ALREADY_GRADED = ("file", "exact")
 
 
 def grade(
@@ -31,6 +33,8 @@ def grade(
     for index, (trial, reading) in enumerate(zip(trials, readings, strict=True)):
         item = trial.prompt.item
         if trial.readout.role != "response" or reading.status == Status.FAILED:
+            continue
+        if reading.rule in ALREADY_GRADED:
             continue
         if trial.task in graders:
             graded[index] = _by_grader(graders[trial.task], item, reading)

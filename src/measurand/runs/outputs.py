@@ -18,7 +18,7 @@ from measurand.core.records import BASELINE
 from measurand.files.frames import Frame, read_frame
 from measurand.files.sources import Source, is_folder, stem_of
 from measurand.runs import folder
-from measurand.runs.responses import RESPONSE
+from measurand.runs.sample_columns import RESPONSE
 from measurand.tasks.columns import QUESTION
 
 REFERENCE = ("reference", "reference answer", "expected answer", "answer", "ground truth")

@@ -6,18 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast, get_args
 
-from measurand.backends.protocol import FINISH_REASONS, Generated
+from measurand.backends.protocol import DECLINED, FINISH_REASONS, Finish, Generated
 from measurand.core.errors import UsageError, unknown
-from measurand.core.records import Item, Kind, Prompt, Reading, Status
+from measurand.core.records import Finding, Item, Kind, Prompt, Reading, Status
 from measurand.core.settings import FileKind, Settings
-from measurand.files.sources import stem_of
 from measurand.files.tables import Table, key
 from measurand.prompts.labels import LETTERS
 from measurand.readouts.first_token import FirstToken
 from measurand.readouts.text import Text
-from measurand.runs.runner import Trial, factors_of
+from measurand.runs.grading import EXACT, FILE_GRADE
+from measurand.runs.inline_thoughts import Written, split_replies
+from measurand.runs.runner import Trial, factors_of, reading_of
+from measurand.runs.sample_columns import EXPECTED, FINISH, THOUGHT, SampleColumns, grade_at
 from measurand.tasks.answer_keys import Keyed, targets
-from measurand.tasks.columns import Columns, find_columns, groups_of, listed, row_options
+from measurand.tasks.columns import (
+    GROUP,
+    ID,
+    QUESTION,
+    Columns,
+    find_columns,
+    groups_of,
+    listed,
+    row_options,
+)
 from measurand.tasks.open_answers import (
     accepted_answers,
     suggested_kind,
@@ -25,8 +36,7 @@ from measurand.tasks.open_answers import (
     written_answers,
 )
 
-RESPONSE = ("response", "model response", "output", "model output", "completion", "generation")
-OWN_COLUMNS = (*RESPONSE, "labels", "first token", "model", "kind", "finish reason")
+OWN_COLUMNS = (*EXPECTED, "labels", "first token", "model", "kind")
 KINDS = tuple(kind for kind in get_args(FileKind) if kind != "document")
 FACTORS = factors_of()
 UNNAMED = "unnamed"
@@ -35,12 +45,17 @@ LETTER = re.compile(r"\(?([A-Ja-j])[.)]?")
 
 @dataclass
 class Responses:
-    """`records` maps the index of a trial to the row that it came from."""
+    """`records` maps the index of a trial to the row that it came from.
+
+    `rows` has that row's number for each trial, and `findings` are about the thoughts.
+    """
 
     models: list[str] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
     records: dict[int, Mapping[str, Any]] = field(default_factory=dict)
+    rows: list[int] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
     def add(
         self, model: str, trial: Trial, reading: Reading, record: Mapping[str, Any] | None = None
@@ -53,46 +68,151 @@ class Responses:
 
 
 def read_responses(
-    table: Table, settings: Settings, response_column: str | None, *, task: str = ""
+    table: Table,
+    settings: Settings,
+    own: SampleColumns,
+    tasks: Mapping[str, Sequence[int]],
+    *,
+    copies: Mapping[int, int] | None = None,
+    exact: bool = False,
 ) -> Responses:
-    response = table.column(response_column) if response_column else table.find(RESPONSE)
-    if response is None:
-        headings = ", ".join(repr(name[:40]) for name in table.columns)
-        raise UsageError(
-            f"{table.path} has no response column among {headings}. Name it with --response-column."
-        )
-    columns = find_columns(table, settings, taken=response)
-    model, first_token, finish = (
-        _texts(table, name) for name in ("model", "first token", "finish reason")
-    )
+    """`tasks` has the rows to read, and `copies` the number of samples that each stands for."""
+    table = replace(table, rows={row: table.rows[row] for rows in tasks.values() for row in rows})
+    model, first_token = _texts(table, "model"), _texts(table, "first token")
+    prompts: dict[int, Prompt] = {}
+    columns = None if own.grade else find_columns(table, settings, taken=own.response)
+    for rows in tasks.values():
+        part = replace(table, rows={row: table.rows[row] for row in rows})
+        if columns is None or exact:
+            prompts |= _unread_prompts(part, settings, columns)
+        else:
+            prompts |= _prompts(part, columns, settings, {row: first_token[row] for row in rows})
     # "GPT-4" and "gpt-4" in one column are one model.
     spellings = {name.casefold(): name for name in reversed(model.values())}
-    responses, task = Responses(), task or stem_of(table.path)
-    samples: Counter[tuple[str, str]] = Counter()
-    for row, prompt in _prompts(table, columns, settings, first_token).items():
+    finish, thought = _texts(table, *FINISH), table.find(THOUGHT)
+    written = {}
+    for row, prompt in prompts.items():
+        reason = FINISH_REASONS.get(finish[row].casefold())
+        reply = _reply(table, row, own.response, thought, reason or "end")
         name = spellings[model[row].casefold()] or UNNAMED
-        repeat = samples[name, prompt.item.id]
-        samples[name, prompt.item.id] += 1
-        record, text = table.originals.get(row, table.rows[row]), table.text(row, response)
-        if table.originals and not text and _is_missing(record, response):
+        written[row] = Written(name, prompt, reply, bool(reason), copies[row] if copies else 1)
+    replies, findings = split_replies(list(written.values()), settings.think_tags)
+    responses, task_of = Responses(findings=findings), {r: t for t in tasks for r in tasks[t]}
+    samples: Counter[tuple[str, str, str]] = Counter()
+    for (row, entry), reply in zip(written.items(), replies, strict=True):
+        name, prompt, task = entry.model, entry.prompt, task_of[row]
+        repeat = samples[name, task, prompt.item.id]
+        samples[name, task, prompt.item.id] += 1
+        trial = Trial(task, FACTORS, prompt, Text(repeat=repeat))
+        record = table.originals.get(row, table.rows[row])
+        if own.grade:
+            reading = _as_graded(reply, grade_at(table, row, own.grade), own)
+        elif table.originals and _has_no_reply(entry.reply, record, own):
             reading = Reading(Status.FAILED, error="the file has no response for them")
         else:
-            reason = FINISH_REASONS.get(finish[row].casefold(), "end")
-            reading = Text().read(prompt, [Generated(text, reason)])
-        responses.add(name, Trial(task, FACTORS, prompt, Text(repeat=repeat)), reading, record)
+            reading = _exactly(trial, reply) if exact else reading_of(trial, [reply])
+        responses.add(name, trial, reading, record)
+        responses.rows.append(row)
         if first_token[row] and prompt.labels:
             trial = Trial(task, FACTORS, prompt, FirstToken(repeat))
             responses.add(name, trial, _ranked_first(first_token[row], prompt.labels))
+            responses.rows.append(row)
     return responses
 
 
-def _texts(table: Table, name: str) -> dict[int, str]:
-    column = table.find([name])
+def _reply(
+    table: Table, row: int, response: str | None, thought: str | None, finish: Finish
+) -> Generated:
+    text = table.text(row, response) if response else ""
+    cell = table.rows[row].get(thought) if thought and thought != response else None
+    reasoning = cell if isinstance(cell, str) and cell.strip() else None
+    is_unfinished = bool(response and reasoning) and not text.strip() and finish not in DECLINED
+    return Generated(text, finish, reasoning=reasoning, unfinished_thought=is_unfinished)
+
+
+def _as_graded(reply: Generated, grade: float | None, own: SampleColumns) -> Reading:
+    if grade is None:
+        return Reading(Status.FAILED, error="the file has no grade for them")
+    is_cut_off = not grade and (reply.finish_reason == "length" or reply.unfinished_thought)
+    return Reading(
+        Status.CUT_OFF if is_cut_off else Status.ANSWERED,
+        parsed=(reply.text.strip() or None) if own.is_extracted else None,
+        scores={"score": grade},
+        response=reply.text if own.response else None,
+        reasoning=reply.reasoning,
+        finish_reason=reply.finish_reason,
+        rule=FILE_GRADE,
+    )
+
+
+def _exactly(trial: Trial, reply: Generated) -> Reading:
+    """The whole response is the answer, and right only if it is the key's very text."""
+    text, answers = reply.text.strip(), trial.prompt.item.answers
+    if text and reply.finish_reason not in DECLINED:
+        reading = Reading(Status.ANSWERED, parsed=text, response=reply.text)
+        reading = replace(reading, reasoning=reply.reasoning, finish_reason=reply.finish_reason)
+    else:
+        reading = reading_of(trial, [reply])
+    scores = {"score": float(reading.parsed in answers)} if answers else {}
+    return replace(reading, rule=EXACT, scores=scores)
+
+
+def _unread_prompts(table: Table, settings: Settings, keyed: Columns | None) -> dict[int, Prompt]:
+    """For rows that our rules do not read, and so need no kind or options."""
+
+    def column(chosen: str | None, usual: Sequence[str]) -> str | None:
+        return table.column(chosen) if chosen else table.find(usual)
+
+    if keyed and not keyed.answer:
+        raise UsageError(f"{table.path} has no right answers for --exact. Use --answer-column.")
+    columns = keyed or Columns(
+        column(settings.question_column, QUESTION),
+        [],
+        None,
+        column(settings.id_column, ID),
+        column(settings.by, GROUP),
+    )
+    groups, ids, prompts = groups_of(table, columns), _Ids(table, columns), {}
+    for number, (row, cells) in enumerate(table.rows.items(), start=1):
+        question = str(cells.get(columns.question or "", "")).strip()
+        answers = written_answers(table, row, columns.answer)
+        item = Item(ids.of(row, number, question, answers), question, groups=groups[row])
+        prompts[row] = Prompt(question, replace(item, answers=answers), (), ())
+    return prompts
+
+
+@dataclass
+class _Ids:
+    """Rows are samples of one item only if they ask the same thing under the same id."""
+
+    table: Table
+    columns: Columns
+    known: dict[tuple[object, ...], str] = field(default_factory=dict)
+
+    def of(self, row: int, number: int, *asked: object) -> str:
+        # With no ids, rows are numbered as in `run` and `health`, whose corrections then apply.
+        id_ = str(number)
+        if self.columns.id:
+            id_ = self.table.text(row, self.columns.id).strip() or f"row {number}"
+        unused = f"{id_} ({row})" if (id_,) in self.known else id_
+        id_ = self.known.setdefault((id_, *asked), unused)
+        self.known[id_,] = id_
+        return id_
+
+
+def _texts(table: Table, *names: str) -> dict[int, str]:
+    column = table.find(names)
     return {row: table.text(row, column).strip() if column else "" for row in table.rows}
 
 
-def _is_missing(record: Mapping[str, Any], column: str) -> bool:
-    """A null response is a failure of whatever asked; an empty one is the model's own."""
+def _has_no_reply(reply: Generated, record: Mapping[str, Any], own: SampleColumns) -> bool:
+    """A null response is a failure of whatever asked; an empty one is the model's own.
+
+    So is a null beside a thought or a finish reason, and where no answer could be extracted.
+    """
+    if reply.text or reply.reasoning or reply.finish_reason != "end" or own.is_extracted:
+        return False
+    column = own.response or ""
     return "." not in column and all(v is None for k, v in record.items() if key(k) == key(column))
 
 
@@ -127,19 +247,11 @@ def _prompts(
         if kind == "choice" or (kind == "text" and options[row])
     }
     right = targets(table, {r: k for r, k in keyed.items() if k.answer}, settings.answer_format)
-    prompts, ids, mixed = {}, dict[tuple[object, ...], str](), len(set(kinds.values())) > 1
+    prompts, ids, mixed = {}, _Ids(table, columns), len(set(kinds.values())) > 1
     for number, (row, kind) in enumerate(kinds.items(), start=1):
         question = table.text(row, columns.question).strip() if columns.question else ""
         groups = grouped[row] | ({"kind": kind} if mixed else {})
-        # With no ids, rows are numbered as in `run` and `health`, whose corrections then apply.
-        id_ = (
-            (table.text(row, columns.id).strip() or f"row {number}") if columns.id else str(number)
-        )
-        # Rows are samples of one item only if they ask the same thing under the same id.
-        id_ = ids.setdefault(
-            (id_, question, options[row], written[row]), f"{id_} ({row})" if (id_,) in ids else id_
-        )
-        ids[id_,] = id_
+        id_ = ids.of(row, number, question, options[row], written[row])
         item, labels = Item(id_, question, groups=groups), ()
         if row in keyed:
             item = replace(item, kind="choice", options=keyed[row].options, target=right.get(row))

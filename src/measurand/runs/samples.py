@@ -13,6 +13,7 @@ from measurand.files.tables import Cell, Table
 from measurand.readouts.likelihood import Likelihood
 from measurand.runs.responses import FACTORS, UNNAMED, Responses, read_responses
 from measurand.runs.runner import Trial
+from measurand.runs.sample_columns import SampleColumns
 from measurand.tasks.columns import QUESTION, listed
 
 
@@ -109,7 +110,7 @@ def read_samples(table: Table, settings: Settings) -> Responses:
     if not cells:
         return ranked
     written = Table(table.path, tuple(next(iter(cells.values()))), cells, originals)
-    return read_responses(written, settings, None, task=task)
+    return read_responses(written, settings, SampleColumns("response"), {task: list(cells)})
 
 
 def _cells(sample: Sample, row: Mapping[str, Cell], response: str) -> dict[str, Cell]:

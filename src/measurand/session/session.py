@@ -30,7 +30,7 @@ from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
 from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
 from measurand.session.study import Study
-from measurand.session.thinking import hopeless_findings
+from measurand.session.thinking import hopeless_findings, split_inline_thoughts
 
 R = TypeVar("R")
 UNFINISHED = Finding(
@@ -280,7 +280,9 @@ class Session:
     def _ask(self, model: Model, pending: Pending) -> pl.DataFrame:
         trials, readings = pending.trials, None
         try:
-            readings = pending.readings(model.runner.fill(pending))
+            unanswered = model.runner.fill(pending)
+            model.notes += split_inline_thoughts(pending, model)
+            readings = pending.readings(unanswered)
             model.work = model.runner.work()
             if model.settings.stop_early:
                 model.notes += hopeless_findings(pending)

@@ -5,10 +5,31 @@ from collections.abc import Iterator
 import polars as pl
 
 from measurand.analysis.thoughts import THOUGHT
+from measurand.backends.function.backend import FunctionBackend
+from measurand.backends.protocol import Generated
 from measurand.core.phrases import counted
 from measurand.core.records import Finding
+from measurand.runs.inline_thoughts import Written, split_replies
 from measurand.runs.runner import Pending
 from measurand.runs.thoughts import CutOffWatch
+from measurand.session.asked_model import Model
+
+
+def split_inline_thoughts(pending: Pending, model: Model) -> list[Finding]:
+    """In place, for the responses whose back end left a thought in the text."""
+    # A function need not say why its text ended.
+    is_finish_known = not isinstance(model.backend, FunctionBackend)
+    written = {
+        index: Written(model.name, trial.prompt, reply, is_finish_known)
+        for trial, need in zip(pending.trials, pending.needs, strict=True)
+        for index in need
+        if trial.readout.role == "response"
+        and isinstance(reply := pending.replies[index], Generated)
+    }
+    replies, findings = split_replies(list(written.values()), model.settings.think_tags)
+    for index, reply in zip(written, replies, strict=True):
+        pending.replies[index] = reply
+    return findings
 
 
 def hopeless_findings(pending: Pending) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from measurand.answers.thinking import USUAL, marks_with
 from measurand.backends.function.calls import BoundCall, Raised, call_all
 from measurand.backends.function.names import identity_of, name_of
 from measurand.backends.function.reply import as_generated, storable
@@ -56,6 +57,9 @@ class FunctionBackend(Backend):
         self.cacheable = bool(settings.model_version)
         version = settings.model_version or uuid4().hex
         self.fingerprint = digest(REPLY_VERSION, self.name, identity_of(function), version)
+        if settings.think_tags:
+            self.fingerprint = digest(self.fingerprint, settings.think_tags)
+        self._marks = marks_with(settings.think_tags) if settings.think_tags else USUAL
         self._calls, self._usage, self._seconds = 0, Usage(), 0.0
         self._has_warned = False
 
@@ -110,7 +114,7 @@ class FunctionBackend(Backend):
         except Exception as error:  # Reading the user's object runs the user's code too.
             return Failure(storable(f"{self.name} returned {error}"))
         self._usage += reply.usage or Usage()
-        return cut_at_stop(reply, request.stop)
+        return cut_at_stop(reply, request.stop, self._marks)
 
     def _failure(self, error: BaseException) -> Failure:
         message = storable("".join(traceback.format_exception_only(error)).strip())

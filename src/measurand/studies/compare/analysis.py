@@ -18,6 +18,7 @@ from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
+from measurand.studies.compare.samples import analyse_samples, paired_samples
 from measurand.studies.compare.setups import differences
 from measurand.studies.compare.survival import GAP, survival
 
@@ -42,7 +43,7 @@ def analyse(run: Run) -> Analysis:
     """A difference is the earlier run's score less the later one's."""
     sides, scores = [], {}
     for entry in run.manifest["runs"]:
-        facts = dict(entry)
+        facts = {name: fact for name, fact in entry.items() if name != "tokens_column"}
         name, source = facts.pop("run"), facts.pop("source")
         sides.append(Side(name, source, run.observations.filter(run=name).sort("trial"), facts))
         scores[name] = item_scores(sides[-1].table)
@@ -69,6 +70,8 @@ def analyse(run: Run) -> Analysis:
     gaps = [comparison.baseline.select(GAP).to_series().to_numpy() for comparison in comparisons]
     p_values = [paired_p_value(gap, rng=np.random.default_rng(0)) or 0.0 for gap in gaps]
     estimates: list[Estimate] = []
+    entries = {entry["run"]: entry for entry in run.manifest["runs"]}
+    tables = {side.name: side.table for side in sides}
     for comparison, gap, p, adjusted in zip(
         comparisons, gaps, p_values, holm(p_values), strict=True
     ):
@@ -80,14 +83,20 @@ def analyse(run: Run) -> Analysis:
         smallest = detectable_difference(gap, alpha=ALPHA / len(comparisons))
         numbers = {"p_value": p, "p_value_adjusted": adjusted, "detectable_difference": smallest}
         by_variant, survived = survival(comparison.scores, by, len(comparisons))
+        pair = by["run"], by["against"]
+        samples = paired_samples([tables[name] for name in pair], comparison.baseline, by)
+        setups_of_pair = [entries[name] for name in pair]
+        of_samples, about_samples = analyse_samples(samples, setups_of_pair, by, len(comparisons))
         estimates += [
             rate("accuracy", by, baseline, pl.col("score")),
             rate("accuracy", turned, baseline, pl.col("score_b")),
             estimate("difference", by, mean_difference(gap)),
             *(Estimate(name, by, value, None, None, len(gap)) for name, value in numbers.items()),
             *by_variant,
+            *of_samples,
         ]
         findings += [_finding(comparison, gap, numbers, len(comparisons)), *survived]
+        findings += about_samples
     details = {
         "metric": run.manifest["metric"],
         "runs": run.manifest["runs"],
@@ -103,6 +112,13 @@ def item_scores(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
     keys = *within, "task", "item", "readout", "factor", "variant"
     scored = rows.filter(~CROSSED).drop_nulls("score")
     return scored.group_by(keys, maintain_order=True).agg(pl.mean("score"), pl.min("trial"))
+
+
+def compared_items(ours: pl.DataFrame, theirs: pl.DataFrame, by: By) -> pl.DataFrame:
+    """Those of the comparison that is labelled `by`, from two runs' observations."""
+    pair, items = {"run": by["run"], "against": by["against"]}, match_items(ours, theirs)[0]
+    comparisons = _comparisons(item_scores(ours), item_scores(theirs), items, pair)
+    return next(comparison.baseline for comparison in comparisons if comparison.by == by)
 
 
 def _comparisons(

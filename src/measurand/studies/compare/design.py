@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from measurand.analysis.sides import load_sides
-from measurand.core.errors import UsageError
+from measurand.core.errors import UsageError, unknown
 from measurand.core.records import BASELINE
 from measurand.files.sources import path_of
 from measurand.session.session import Session
@@ -13,7 +13,7 @@ from measurand.studies.compare.analysis import VARIANT_SCORES, item_scores
 
 
 def gather(
-    session: Session, runs: Sequence[object], readout: str | None, metric: str
+    session: Session, runs: Sequence[object], readout: str | None, metric: str, only: Sequence[str]
 ) -> pl.DataFrame:
     """Every run's baseline rows, with the run's name in `run`."""
     paths = list(map(path_of, runs))
@@ -25,6 +25,11 @@ def gather(
             f"--out is one of the runs to compare, {session.out}. Name another folder."
         )
     sides = load_sides(paths, readout, metric)
+    names = [side.name for side in sides]
+    for name in only:
+        if name not in names:
+            raise unknown("model", name, names)
+    sides = [sides[names.index(name)] for name in dict.fromkeys(only)] or sides
     if len(sides) < 2:
         raise UsageError("Name two or more runs to compare.")
     rows = pl.concat(

@@ -1,13 +1,19 @@
 """Each task's scores by readout, and what stands against them."""
 
 from collections.abc import Iterator
+from itertools import islice
 
+import polars as pl
+
+from measurand.analysis.budget import Lengths
+from measurand.analysis.noise import scored_responses
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Result
 from measurand.report import scores
 from measurand.report.default_view import short_grids
 from measurand.report.findings import labelled, obvious_labels, tally_text, worst_level
-from measurand.report.view import Answer, Findings, View
+from measurand.report.sampling import MOST_CURVES, MOST_IN_FULL, brief_findings, budget_chart
+from measurand.report.view import Answer, Chart, View
 
 ONE_SETUP = "This is one set-up: an audit says how far the result moves with others."
 
@@ -15,18 +21,35 @@ ONE_SETUP = "This is one set-up: an audit says how far the result moves with oth
 def view(result: Result) -> View:
     setup, grids = result.details["setup"], scores.score_grids(result)
     caveat = f"{tally_text(result.findings)} {ONE_SETUP}"
+    # A finding gives the sources of noise in words.
+    left_to_report: tuple[str, ...] = (scores.NOISE_TITLE,)
+    if len(scores.named(result, "accuracy")) > MOST_IN_FULL:
+        left_to_report += (scores.BY_K, scores.BY_BUDGET)
     return View(
         scores.title_text(setup),
         scores.setup_text(setup),
         answer=Answer(worst_level(result.findings), list(_score_lines(result)), {"": [caveat]}),
-        summary=short_grids(grids),
-        checks=[Findings(labelled(result.findings, obvious_labels(result.estimates)))],
+        summary=short_grids(grid for grid in grids if not grid.title.endswith(left_to_report)),
+        checks=brief_findings(labelled(result.findings, obvious_labels(result.estimates))),
         tables=grids,
         charts=lambda observations: [
             *scores.accuracy_charts({"": result}),
+            *_budget_charts(result, observations),
             *scores.mismatch_charts(observations),
         ],
     )
+
+
+def _budget_charts(result: Result, observations: pl.DataFrame) -> Iterator[Chart]:
+    charted = [e.by for e in scores.named(result, "tokens_per_right_answer")]
+    tasks: dict[str, dict[str, Lengths]] = {}
+    for by, rows in scored_responses(observations) if charted else ():
+        if by in charted:
+            task = by["task"] if by["readout"] == "text" else f"{by['task']}, by {by['readout']}"
+            tasks.setdefault(task, {})[by["model"]] = Lengths.of(rows)
+    for task, models in islice(tasks.items(), scores.MOST_CHARTED_TASKS):
+        for start in range(0, len(models), MOST_CURVES):
+            yield budget_chart(dict(islice(models.items(), start, start + MOST_CURVES)), task)
 
 
 def _score_lines(result: Result) -> Iterator[str]:

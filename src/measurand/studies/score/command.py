@@ -11,8 +11,10 @@ from measurand.session.study import Study, no_analysis
 # Those that still matter once the responses exist. A model's are the extractor's.
 SETTINGS = (
     *(name for name in panel("Your file", "Server") if name != "header"),
-    *("extractor", "corrections", "allow_code", "device", "dtype", "trust_remote_code", "cache"),
+    *("extractor", "corrections", "allow_code", "think_tags"),
+    *("device", "dtype", "trust_remote_code", "cache"),
 )
+Column = Annotated[str | None, Flag(panel="Your file")]
 
 
 @command(
@@ -26,18 +28,28 @@ def score(
     source: TableLike,
     *,
     write: OutputFile | None = None,
-    response_column: Annotated[str | None, Flag(panel="Your file")] = None,
+    response_column: Column = None,
+    grade_column: Column = None,
+    tokens_column: Column = None,
+    task_column: Column = None,
+    exact: Annotated[bool, Flag(panel="Your file")] = False,
 ) -> Result:
     """Say what saved responses state, and whether they are right. Needs no model.
 
     The source is left as it is. A run folder is analysed again by the study that wrote it.
 
     Args:
-        source: The folder of any command that asked a model, a file of responses, or lm-eval's
+        source: The folder of any command that asked a model, a table of samples, or lm-eval's
             samples file.
         write: A .jsonl file for the rows, with status, parsed and correct added.
         response_column: The response's column.
+        grade_column: A column of grades from 0 to 1, to take in place of ours.
+        tokens_column: The column with each sample's output tokens, its thought included.
+        task_column: The column that names the benchmark, if the file has several.
+        exact: A response is right only if it is the right answer, character for character.
     """
+    from measurand.runs.sample_columns import SampleColumns
     from measurand.studies.score.rescoring import rescore
 
-    return rescore(session, source, write, response_column)
+    named = SampleColumns(response_column, grade_column, tokens_column, task_column)
+    return rescore(session, source, write, named, exact=exact)

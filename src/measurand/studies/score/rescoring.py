@@ -17,10 +17,10 @@ from measurand.files.sources import Source, hash_of, is_folder, path_of, source_
 from measurand.files.tables import read_table
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR
-from measurand.runs.grading import OWN_GRADER
-from measurand.runs.observations import READERS, SCORES, tabulate, written_trial
-from measurand.runs.responses import OWN_COLUMNS, Responses, read_responses
-from measurand.runs.runner import reading_of
+from measurand.runs.grading import ALREADY_GRADED, OWN_GRADER
+from measurand.runs.observations import SCORES, tabulate
+from measurand.runs.responses import OWN_COLUMNS, Responses
+from measurand.runs.sample_columns import SampleColumns
 from measurand.runs.samples import is_samples_file, read_samples
 from measurand.session.benchmark import keep_corrections
 from measurand.session.grading import open_grading
@@ -28,16 +28,23 @@ from measurand.session.models import check_flags
 from measurand.session.session import Session
 from measurand.session.study import Study
 from measurand.studies import find_study
+from measurand.studies.score.stored import read_again
+from measurand.studies.score.tables import observations_of
 from measurand.studies.score.writing import Records, as_records, check_destination, write_rows
 from measurand.tasks.columns import expected_names
 
 # The columns that reading and grading decide.
-READ = ("status", "answer", "label", "parsed", "rule", "span", "outcome", *SCORES)
+READ = (
+    *("status", "answer", "label", "parsed", "rule", "span", "outcome", "response", "reasoning"),
+    *SCORES,
+)
 # Findings about an earlier grading, which this one makes anew if they still hold.
 REDONE = ("uncontained-code", "not-rescored")
 
 
-def rescore(session: Session, given: object, write: object, response_column: str | None) -> Result:
+def rescore(
+    session: Session, given: object, write: object, named: SampleColumns, *, exact: bool
+) -> Result:
     source, settings = source_of(given), session.settings
     copy = path_of(write) if write else None
     if copy:
@@ -46,11 +53,12 @@ def rescore(session: Session, given: object, write: object, response_column: str
         raise UsageError(f"There is no run folder or file {source}.")
     check_flags(None, settings)
     if is_folder(source):
+        _refuse_table_flags(named, source, exact=exact)
         study, table = _of_run(session, source)
         records = as_records(table) if copy else {}
     else:
         study = find_study("run")
-        table, records = _of_responses(session, source, response_column)
+        table, records = _of_responses(session, source, named, exact=exact)
     if settings.corrections:
         keep_corrections(session, items_of(table), strict=False)
     session.study = replace(study, analyse=partial(_without_retry, study))
@@ -83,26 +91,52 @@ def _graded(session: Session, responses: Responses) -> pl.DataFrame:
     return tabulate(responses.models, responses.trials, readings)
 
 
+def _refuse_table_flags(named: SampleColumns, source: Source, *, exact: bool) -> None:
+    given = {"grade_column": named.grade, "tokens_column": named.tokens, "task_column": named.task}
+    for name, value in (given | {"exact": exact}).items():
+        if value:
+            raise UsageError(f"{flag(name)} is for a table of samples, and {source} is none.")
+
+
 def _of_responses(
-    session: Session, source: Source, response_column: str | None
+    session: Session, source: Source, named: SampleColumns, *, exact: bool
 ) -> tuple[pl.DataFrame, Records]:
     settings = session.settings
-    expected = [*expected_names(settings), *OWN_COLUMNS, response_column or "response"]
+    names = filter(None, (named.response, named.grade, named.tokens, named.task))
+    expected = [*expected_names(settings), *OWN_COLUMNS, *names]
     rows = read_table(
         source, expected=expected, sheet=settings.sheet, encoding=settings.encoding, originals=True
     )
-    if is_samples_file(rows) and response_column is None:
+
+    def graded(responses: Responses) -> pl.DataFrame:
+        session.note(*responses.findings)
+        return _graded(session, responses)
+
+    records: Records
+    if is_samples_file(rows) and named.response is None:
+        _refuse_table_flags(named, source, exact=exact)
         responses = read_samples(rows, settings)
+        table, records, of_table = graded(responses), responses.records, dict[str, str]()
     else:
-        responses = read_responses(rows, settings, response_column)
-    task, models = responses.trials[0].task, ", ".join(dict.fromkeys(responses.models))
-    session.record(
-        tasks=[{"name": task, "file": str(source), "data_hash": hash_of(source)}],
-        setup={"model": models, "tasks": [task], "file": str(source), "chat": None},
-        readers={"text": "text"},
-        response_column=response_column,
+        table, records, of_table = observations_of(rows, named, settings, graded, exact=exact)
+    if column := of_table.get("grade_column"):
+        message = (
+            f"The grades are the file's, from its column {column!r}. No response was read or "
+            "checked here, and only a grade of 1 counts as a pass."
+        )
+        session.note(Finding("given-grades", "undetermined", {}, message))
+    tasks, models = (
+        table[name].unique(maintain_order=True).to_list() for name in ("task", "model")
     )
-    return _graded(session, responses), responses.records
+    file = {"file": str(source), "data_hash": hash_of(source)}
+    setup = {"model": ", ".join(models), "tasks": tasks, "file": str(source), "chat": None}
+    session.record(
+        tasks=[{"name": task, **file} for task in tasks],
+        setup=setup | of_table,
+        readers={"text": "text"},
+        response_column=named.response,
+    )
+    return table, records
 
 
 def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
@@ -117,23 +151,22 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     # Only our rules can be applied again: other readouts, graders and extractors are not at hand.
     by_rules = written.filter(
         pl.col("readout").is_in(list(manifest["readers"])),
-        ~pl.col("rule").is_in([EXTRACTOR, OWN_GRADER]).fill_null(False),
+        ~pl.col("rule").is_in([EXTRACTOR, OWN_GRADER, *ALREADY_GRADED]).fill_null(False),
     )
-    responses = Responses()
-    for row in by_rules.iter_rows(named=True):
-        trial, reply = written_trial(row, READERS[manifest["readers"][row["readout"]]])
-        responses.add(row["model"], trial, reading_of(trial, [reply]))
+    responses = read_again(by_rules, stored, manifest, session.settings.think_tags)
+    session.note(*responses.findings)
     if is_benchmark:
         fresh = _graded(session, responses)
     else:
         fresh = tabulate(responses.models, responses.trials, responses.readings)
     if kept := written.height - by_rules.height:
         message = (
-            f"{kept:,} readings by an extractor, a task's own grader or another package's readout "
-            "are kept as stored."
+            f"{kept:,} readings by an extractor, a task's own grader, another package's readout, "
+            "--exact or a file's grades are kept as stored."
         )
         session.note(Finding("not-rescored", "undetermined", {}, message))
-    notes = [Finding(**note) for note in manifest["notes"] if note["code"] not in REDONE]
+    redone = {*REDONE, *(finding.code for finding in responses.findings)}
+    notes = [Finding(**note) for note in manifest["notes"] if note["code"] not in redone]
     session.record(**{name: x for name, x in manifest.items() if name not in folder.STAMPS})
     session.record(
         command="score", scored_from=manifest["id"], notes=[asdict(_as_missing(x)) for x in notes]

@@ -14,6 +14,7 @@ from measurand.runs import folder
 # By the index of its observation, each row to write.
 Records = Mapping[int, Mapping[str, Any]]
 RECORDED = ("model", "task", "readout", "variant", "order", "repeat", "kind")
+OF_THOUGHTS = ("reasoning", "response_tokens")
 
 
 def check_destination(write: Path, source: Source) -> None:
@@ -50,6 +51,7 @@ def as_records(table: pl.DataFrame) -> Records:
             else (row["labels"] or row["options"])[row["shown"].index(row["target"])],
             "response": row["response"],
             "finish_reason": row["finish_reason"],
+            **({name: row[name] for name in OF_THOUGHTS} if row["reasoning"] else {}),
         }
         for row in rows.iter_rows(named=True)
     }

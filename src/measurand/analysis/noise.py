@@ -1,0 +1,57 @@
+"""How much of a score's uncertainty comes from sampling, and whether more samples would help."""
+
+from collections.abc import Iterator
+from math import sqrt
+
+import numpy as np
+import polars as pl
+
+from measurand.analysis.estimates import By, each, split
+from measurand.core.phrases import percent
+from measurand.core.records import BASELINE, Estimate, Finding
+from measurand.stats.sampling import Sampled, split_variance
+
+# Sampling's share of the variance, from which more samples help, and below which they hardly do.
+MUCH, LITTLE = 0.5, 0.2
+
+
+def scored_responses(observations: pl.DataFrame) -> Iterator[tuple[By, pl.DataFrame]]:
+    """The baseline's scored rows by model, task and readout, with their items' `number`, from 0."""
+    scored = observations.filter(pl.col("score").is_not_null(), variant=BASELINE)
+    for by, rows in split(scored, "model", "task", "readout"):
+        yield by, rows.with_columns(number=pl.col("item").rank("dense") - 1)
+
+
+def analyse_noise(by: By, *runs: pl.DataFrame) -> tuple[list[Estimate], list[Finding]]:
+    """Of one run's score, or of the difference of two runs whose items have the same `number`."""
+    sides = [Sampled.of(rows["number"].to_numpy(), rows["score"].to_numpy()) for rows in runs]
+    if not all(side.has_repeats for side in sides):
+        return [], []
+    measured = split_variance(*sides, rng=np.random.default_rng(0))
+    subject = "score" if len(runs) == 1 else "difference"
+    again, once = (100 * (measured[x].value or 0) for x in ("sampling_sd", "one_sample_sd"))
+    if share := measured["sampling_share"].value:
+        message = (
+            f"Running the same items again would move the {subject} by about {again:.2g} points "
+            f"(one standard deviation), or {once:.2g} with one sample an item. Sampling is "
+            f"{percent(measured['sampling_share'])} of its variance, and the choice of items the "
+            f"rest. {_advice(share)}"
+        )
+    else:
+        message = (
+            "The samples of each item all scored alike, so more samples would not help. "
+            "Only more items would narrow the interval."
+        )
+    return list(each(measured, by)), [Finding("sampling-noise", "pass", by, message)]
+
+
+def _advice(share: float) -> str:
+    verdict = "More items would help most"
+    if share >= MUCH:
+        verdict = "More samples would help"
+    elif share < LITTLE:
+        verdict = "More samples would hardly help"
+    return (
+        f"{verdict}: twice the samples would narrow the interval by {1 - sqrt(1 - share / 2):.0%}, "
+        f"and twice the items by {1 - sqrt(1 / 2):.0%}."
+    )

@@ -1,0 +1,42 @@
+"""What the single samples behind a comparison say: their noise, and their lengths."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from measurand.analysis.budget import Lengths, is_about_length
+from measurand.analysis.estimates import By
+from measurand.analysis.noise import analyse_noise
+from measurand.core.records import Estimate, Finding
+from measurand.studies.compare.budgets import across_budgets
+
+_NEEDED = ("score", "status", "finish_reason", "response_tokens")
+_OF_THOUGHTS = ("response", "reasoning", "reasoning_tokens")
+
+
+def paired_samples(
+    tables: Sequence[pl.DataFrame], items: pl.DataFrame, by: By
+) -> list[pl.DataFrame]:
+    """Both runs' scored rows of the `items`, whose `number` is the same in each."""
+    readouts, items = by["readout"].split(" against "), items.with_row_index("number")
+    return [
+        table.filter(pl.col("score").is_not_null(), readout=readout)
+        .select("task", "item", *_NEEDED, *_OF_THOUGHTS)
+        .join(items.select("number", task=f"task{side}", item=f"item{side}"), on=["task", "item"])
+        .sort("number", "score", "response_tokens")
+        for table, readout, side in zip(
+            tables, (readouts[0], readouts[-1]), ("", "_b"), strict=True
+        )
+    ]
+
+
+def analyse_samples(
+    runs: Sequence[pl.DataFrame], setups: Sequence[Mapping[str, Any]], by: By, comparisons: int
+) -> tuple[list[Estimate], list[Finding]]:
+    estimates, findings = analyse_noise(by, *runs)
+    if any(map(is_about_length, runs, setups)):
+        first, second = map(Lengths.of, runs)
+        by_budget, about_budget = across_budgets(first, second, by, comparisons)
+        return estimates + by_budget, findings + about_budget
+    return estimates, findings

@@ -1,0 +1,68 @@
+"""A run folder's responses, read again with their thoughts split off."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from measurand.answers.thinking import is_opened_by_prompt
+from measurand.core.records import Context, Finding
+from measurand.runs.inline_thoughts import Tags, Written, leaves_thought_open, split_replies
+from measurand.runs.observations import READERS, written_trial
+from measurand.runs.responses import Responses
+from measurand.runs.runner import reading_of
+
+
+def read_again(
+    rows: pl.DataFrame, observations: pl.DataFrame, manifest: Mapping[str, Any], tags: Tags
+) -> Responses:
+    """`rows` are those of the `observations` that our rules read."""
+    # Of a file or a function, "end" is also stored where nothing was said.
+    is_file = "file" in manifest.get("setup", ())
+    may_be_silent = is_file or manifest.get("model", {}).get("in_memory")
+    with_reasons = set(rows.filter(finish_reason="length")["model"])
+    trials, written = [], []
+    for row in rows.iter_rows(named=True):
+        trial, reply = written_trial(row, READERS[manifest["readers"][row["readout"]]])
+        is_finish_known = not may_be_silent or row["model"] in with_reasons
+        end = _template_end(manifest, row["model"], trial.prompt.context)
+        trials.append(trial)
+        written.append(
+            Written(row["model"], trial.prompt, reply, is_finish_known, template_end=end)
+        )
+    replies, findings = split_replies(written, tags)
+    if not is_file:
+        findings += _read_inside_thought(written, observations)
+    responses = Responses(findings=findings)
+    for trial, entry, reply in zip(trials, written, replies, strict=True):
+        responses.add(entry.model, trial, reading_of(trial, [reply]))
+    return responses
+
+
+def _template_end(manifest: Mapping[str, Any], model: str, context: Context) -> str:
+    # A back end that says whether it thinks has split its replies by the template already.
+    if isinstance(context, str) or "thinking" in manifest.get("model", ()):
+        return ""
+    layouts = manifest.get("frames") or {}
+    if "models" in manifest:
+        layouts = layouts.get(model, {})
+    return str(layouts.get(",".join(turn.role for turn in context), [""])[-1])
+
+
+def _read_inside_thought(
+    written: Sequence[Written], observations: pl.DataFrame
+) -> Iterator[Finding]:
+    """Stored probabilities cannot be read again after a thought, as a text can."""
+    ranked = observations.filter(pl.col("reasoning").is_null(), pl.col("logprobs").is_not_null())
+    for (model,), rows in ranked.group_by("model", maintain_order=True):
+        opened = [
+            leaves_thought_open(entry.template_end) or is_opened_by_prompt(entry.reply.text)
+            for entry in written
+            if entry.model == model
+        ]
+        if 2 * sum(opened) > len(opened):
+            message = (
+                f"The template opens a thought, so the {rows.height:,} readings by probability "
+                "were taken inside it, and measure no answer. Run the model again for those."
+            )
+            yield Finding("read-inside-thought", "warn", {"model": model}, message)
