@@ -192,7 +192,7 @@ class Settings(BaseModel):
         float, setting("Writing", "Sample from this much of the probability.", gt=0, le=1)
     ] = 1.0
     repeats: Annotated[
-        int, setting("Writing", "Samples an item, for a majority vote and pass@k.", ge=1)
+        int, setting("Writing", "Samples an item, for a majority vote, pass@k and pass^k.", ge=1)
     ] = 1
 
     thinking: Annotated[

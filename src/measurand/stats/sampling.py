@@ -58,7 +58,7 @@ def split_variance(
     columns = [values, values**2]
     for side in sides:
         repeated, variances = side.counts > 1, np.nan_to_num(side.variances)
-        columns += [repeated * 1.0, variances, variances / side.counts]
+        columns += [repeated.astype(float), variances, variances / side.counts]
     table = np.stack(columns, axis=1)
     draws = [np.bincount(rng.integers(n, size=n), minlength=n) @ table for _ in range(RESAMPLES)]
     mean, square, *of_sides = (np.stack([table.sum(axis=0), *draws]) / n).T
