@@ -125,7 +125,7 @@ def _after_thought(
         if isinstance(read, Generated):
             read = replace(read, n_tokens=count + (read.n_tokens or 0))
         assert isinstance(read, Generated | Distribution | Scored)
-        return replace(read, reasoning=splitter.thought(thought), truncated=cut)
+        return replace(read, reasoning=splitter.thought(thought) or None, truncated=cut)
 
     return Translation([each for each in jobs if each], reply)
 
