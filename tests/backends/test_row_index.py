@@ -4,9 +4,11 @@ import pytest
 import torch
 import transformers as hf
 
+from measurand.backends.local.checkpoint import find_checkpoint
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, ScoreJob
 from tests import tiny
+from tests.backends.test_checkpoint_code import edit
 from tests.backends.test_engine import ROOMY, check, outcomes
 
 SHAPE = {**tiny.SHAPE, **tiny.TOKENS}
@@ -63,6 +65,12 @@ def test_a_model_that_takes_no_positions_is_not_padded():
     config = hf.BartConfig(vocab_size=tiny.VOCABULARY, decoder_ffn_dim=32, init_std=0.2, **sizes)
     assert checked_engine(built(config)).support.alone
     assert not Engine(tiny.model("bloom")).support.alone
+
+
+def test_llama4_misses_a_cache_from_before_its_floor_scale_was_followed(tiny_llama):
+    edit(f"{tiny.save('model')}/config.json", model_type="llama4_text")
+    assert find_checkpoint("model").needs_new_replies()
+    assert not find_checkpoint(tiny_llama).needs_new_replies()
 
 
 def test_scaling_by_position_ids_stays_on_the_tree():

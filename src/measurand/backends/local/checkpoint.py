@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from measurand.backends.local.parts import AS_PARTS, taking_plain_text
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest, file_hash
 from measurand.core.storage import cache_database
@@ -54,13 +55,13 @@ class Checkpoint:
     def chat_template(self) -> str | None:
         folder = self.tokenizer_folder
         if (file := folder / "chat_template.jinja").is_file():
-            return file.read_text(encoding="utf-8")
+            return taking_plain_text(file.read_text(encoding="utf-8"))
         template = read_json(folder / "tokenizer_config.json").get("chat_template")
         if isinstance(template, list):
             template = {entry["name"]: entry["template"] for entry in template}.get("default")
         for name in PROCESSOR_FILES:
             template = template or read_json(folder / name).get("chat_template")
-        return template or None
+        return taking_plain_text(template) if template else None
 
     def config(self) -> dict[str, Any]:
         return self.base.config() if self.base else read_json(self.folder / "config.json")
@@ -87,11 +88,14 @@ class Checkpoint:
     def needs_new_replies(self) -> bool:
         """Whether a cache from version 0.1 may hold wrong replies of this kind of model.
 
-        It gave Llama 4 a wrong attention temperature, and left some adapters unapplied.
+        It gave Llama 4 a wrong attention temperature, left some adapters unapplied, and let some
+        chat templates drop the question.
         """
         kind = str(self.config().get("model_type"))
-        return kind.startswith("llama4") or (
-            kind.startswith(TEXT_PART_LOADS_ALONE) and self.adapts_whole_model()
+        return (
+            kind.startswith("llama4")
+            or (kind.startswith(TEXT_PART_LOADS_ALONE) and self.adapts_whole_model())
+            or (self.chat_template() or "").startswith(AS_PARTS)
         )
 
     def saved_dtype(self) -> str | None:

@@ -14,9 +14,9 @@ from measurand.backends.local.answering import REPLY_VERSION, activity_of, answe
 from measurand.backends.local.borrowing import in_eval_mode, keeping_random_state
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.loading import translator_for
+from measurand.backends.local.parts import taking_plain_text
 from measurand.backends.local.placement import input_device
 from measurand.backends.local.template import ChatTemplate
-from measurand.backends.local.tokenizer import accept_plain_text
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
@@ -42,7 +42,8 @@ class LoadedBackend(Backend):
         self.dtype = str(self.model.dtype).removeprefix("torch.")
         # A copy, since encoding resets a fast tokenizer's truncation and padding.
         self.tokenizer = deepcopy(tokenizer)
-        accept_plain_text(self.tokenizer)
+        if isinstance(self.tokenizer.chat_template, str):
+            self.tokenizer.chat_template = taking_plain_text(self.tokenizer.chat_template)
         template = self.tokenizer.chat_template
         self.chat_template = template.get("default") if isinstance(template, dict) else template
         self.has_chat_template = bool(self.chat_template)
