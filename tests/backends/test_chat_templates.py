@@ -75,17 +75,15 @@ FAMILIES = [
 ]
 NEVER_THINK = (
     r"cohere2?|deepseekv3_v[34]|gemma3?|lfm2(_v2)?|llama3.*|mistral(_v\d)?|olmo3_instruct.*|phi.*"
-    r"|qwen2.*|qwen3_(coder.*|instruct_2507|vl)|smollm2|smolvlm_v2"
+    r"|qwen2.*|qwen3_(coder.*|instruct_2507|vl)|smollm2|smolvlm.*|idefics.|llava_next"
 )
-NEED_PARTS = "idefics.|llava_next|smolvlm"
 NAMES = sorted(file.stem for file in thinkers.TRL.glob("*.jinja"))
 CHAT = (Message("user", "Which?"),)
 
 
-def prompt_tokens(arguments, *, in_parts=False):
-    content = [{"type": "text", "text": "Which?"}] if in_parts else "Which?"
+def prompt_tokens(arguments):
     text = thinkers.tokenizer().apply_chat_template(
-        [{"role": "user", "content": content}],
+        [{"role": "user", "content": "Which?"}],
         tokenize=False,
         add_generation_prompt=True,
         **arguments,
@@ -104,14 +102,13 @@ def test_where_the_thought_opens_and_the_first_token_is_read(name):
     source, original = trl_template(name), name.removesuffix("_training")
     family = next((each for each in FAMILIES if re.fullmatch(each.names, original)), None)
     if family is None:
-        assert re.fullmatch(f"{NEVER_THINK}|{NEED_PARTS}", original), "say what to expect of it"
+        assert re.fullmatch(NEVER_THINK, original), "say what to expect of it"
         model = Scripted(source, "A", None)
         assert model.template.describe()["thinking"] is None
         assert "no switch" in ChatTemplate(source, "on").cautions()["thinking-switch"]
-        in_parts = bool(re.fullmatch(NEED_PARTS, original))
-        assert bool(model.template.fingerprint_parts()) == in_parts
+        assert not model.template.fingerprint_parts()
         model.ask(first_token(model))
-        assert [list(job.context) for job in model.jobs] == [prompt_tokens({}, in_parts=in_parts)]
+        assert [list(job.context) for job in model.jobs] == [prompt_tokens({})]
         return
 
     off, on = family.switch

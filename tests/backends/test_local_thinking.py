@@ -225,6 +225,17 @@ def test_a_run_records_what_the_template_did():
     assert plan.details["cost"]["thought_budget"] == 32_768
 
 
+def test_first_tokens_alone_show_whether_a_model_thought():
+    may_think = tiny.TEMPLATE + "{# Earlier turns lose what stands before </think>. #}"
+    for source, expected in [(OPENS, "on"), (may_think, "off")]:
+        model = loaded(thinker(), source)
+        result = measurand.run(questions(count=2), model, readout="first-token", max_tokens=40)
+        assert (model.describe()["thinking"], result.details["setup"]["thinking"]) == (
+            "on",
+            expected,
+        )
+
+
 def test_the_fingerprint_changes_with_thinking_alone():
     folder = tiny.save("model", template=SWITCHED)
     default, off, on = (LocalBackend(folder, thinking=x).fingerprint for x in (None, "off", "on"))

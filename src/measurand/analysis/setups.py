@@ -33,10 +33,13 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
         "items_with_fewer_shots": with_fewer.select("task", "item").n_unique(),
     }
     # The replies say more than a template or a probe.
-    written = baseline.filter(pl.col("response").is_not_null(), role="response")
-    if written.select(THOUGHT.any()).item():
+    telling = baseline.filter(pl.col("response").is_not_null(), role="response")
+    if not setup.get("server"):
+        # A local model's thought comes with every readout.
+        telling = baseline.filter(pl.col("status") != "failed")
+    if telling.select(THOUGHT.any()).item():
         observed["thinking"] = "on"
-    elif written.height and setup.get("thinking") == "on":
+    elif telling.height and setup.get("thinking") == "on":
         observed["thinking"] = "off"
     if server := setup.get("server"):
         observed["server"] = server | {

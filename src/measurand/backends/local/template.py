@@ -1,7 +1,7 @@
 """Turn --thinking into a chat template's own switch, and see by its prompts what that did."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -57,9 +57,6 @@ class ChatTemplate:
         self.problems: list[str] = []
         self.effort: str | None = None
         self.marks = next((each for each in FORMATS if each.is_used_by(self.source)), None)
-        self._in_parts = False
-        # Some templates of image-text models drop a turn's text, unless it is in a list of parts.
-        self._in_parts = "image" in self.source and "Why?" not in (self._prompt({}) or "Why?")
         self._off, self._on = self._switch()
         self.arguments = {**self._switched(), **self.given}
         self._check_given()
@@ -70,15 +67,9 @@ class ChatTemplate:
 
     def fingerprint_parts(self) -> list[Any]:
         """Nothing for a model that does not think, and is rendered as usual."""
-        if self.arguments == USUAL_ARGUMENTS and not (self.is_on or self._in_parts):
+        if self.arguments == USUAL_ARGUMENTS and not self.is_on:
             return []
         return [THOUGHT_VERSION, sorted(self.arguments.items()), self.is_on]
-
-    def messages(self, turns: Sequence[Message]) -> list[dict[str, Any]]:
-        return [
-            {"role": role, "content": [{"type": "text", "text": text}] if self._in_parts else text}
-            for role, text in ((turn.role, turn.content) for turn in turns)
-        ]
 
     def describe(self) -> dict[str, Any]:
         can_think = self.marks is not None or bool(self._on)
@@ -136,7 +127,7 @@ class ChatTemplate:
         if self.marks is None:
             # Some models think under a template that shows no sign of it.
             return self.wants_thought or (bool(self._on) and not self._is_switched_off)
-        turns = context[:-1] if context[-1].role == "assistant" else context
+        turns, _ = without_prefill(context)
         # A template with no system role gets that text in the first question.
         prompt = self._prompt(self.arguments, turns) or self._prompt(self.arguments) or ""
         if self.opens_thought(prompt) or self.closes_thought(prompt):
@@ -153,10 +144,10 @@ class ChatTemplate:
     def _off_closes_thought(self) -> bool:
         return self.closes_thought(self._prompt(self._off) or "")
 
-    def _prompt(self, arguments: Arguments, turns: Sequence[Message] = _QUESTION) -> str | None:
+    def _prompt(self, arguments: Arguments, turns: Any = _QUESTION) -> str | None:
         """None if the template refuses."""
         try:
-            return rendered(self.source, self.messages(turns), arguments)
+            return rendered(self.source, as_dicts(turns), arguments)
         except TemplateError:
             return None
 
@@ -202,7 +193,7 @@ class ChatTemplate:
             without = {key: x for key, x in self.arguments.items() if key != name}
             if self._prompt(without) is not None:
                 try:
-                    rendered(self.source, self.messages(_QUESTION), self.arguments)
+                    rendered(self.source, as_dicts(_QUESTION), self.arguments)
                 except TemplateError as error:
                     raise UsageError(
                         f"The chat template refuses --template-arg {name}={value}: {error}"

@@ -12,7 +12,7 @@ from measurand.backends.local.jobs import Tokens
 from measurand.backends.local.template import ChatTemplate, without_prefill
 from measurand.backends.local.tree import common_length
 from measurand.core.errors import UsageError
-from measurand.core.records import Context, Message
+from measurand.core.records import Context, Message, as_dicts
 
 DEFAULT_WINDOW = 2048
 # A continuation is tokenised after this many characters of its context, not after all of it.
@@ -76,7 +76,7 @@ class Encoder:
             return self.up_to_answer(context)
         try:
             text: str = self.tokenizer.apply_chat_template(
-                self.template.messages(context),
+                as_dicts(context),
                 tokenize=False,
                 add_generation_prompt=True,
                 **self.template.arguments,
