@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from measurand.backends.local.rendering import rendered
-from measurand.backends.local.thoughts import FORMATS, ThoughtFormat
+from measurand.backends.local.thought_formats import FORMATS, ThoughtFormat
 from measurand.core.errors import UsageError
 from measurand.core.records import Context, Message, as_dicts
 

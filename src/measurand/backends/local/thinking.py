@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome
+from measurand.backends.local.splitting import Splitter
 from measurand.backends.local.template import without_prefill
-from measurand.backends.local.thoughts import Splitter, ThoughtFormat
+from measurand.backends.local.thought_formats import ThoughtFormat
 from measurand.backends.local.translate import Translation, Translator, sampled
 from measurand.backends.protocol import (
     AnyReply,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
+from measurand.backends.local.splitting import Splitter
 from measurand.backends.local.template import ChatTemplate
-from measurand.backends.local.thoughts import Splitter
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.tree import common_length
 from measurand.backends.local.windows import rolling_jobs

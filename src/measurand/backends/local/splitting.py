@@ -1,68 +1,17 @@
-"""How models mark a thought, and where one lies among the tokens of a reply."""
+"""Split a reply into its thought and its answer, on token ids."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from measurand.backends.local.jobs import Generation
+from measurand.backends.local.thought_formats import FORMATS, ThoughtFormat
+from measurand.backends.local.tokens import Encoder
 from measurand.backends.protocol import Generated
 from measurand.backends.stops import cut_at_stop, first_stop, stop_check
 
-if TYPE_CHECKING:
-    from measurand.backends.local.tokens import Encoder
-
 # A thought opens within so many tokens, whitespace included, and a mark has no more than these.
 MARK_TOKENS = 32
-
-
-@dataclass(frozen=True, slots=True)
-class ThoughtFormat:
-    """A pair of tags, or channels. With channels, an answer has a `header`, thought or no thought.
-
-    `turn` stands between the thought and that header, whose parts a model may write apart.
-    `gap` is the whitespace after the closing tag, for a template that does not show its own.
-    """
-
-    opening: str
-    closing: str
-    turn: str = ""
-    header: tuple[str, ...] = ()
-    gap: str = ""
-
-    def is_used_by(self, template: str) -> bool:
-        # What closes a channel is an ordinary end of turn in other templates.
-        return self.opening in template or (not self.header and self.closing in template)
-
-
-FORMATS = (
-    # gpt-oss
-    *(
-        ThoughtFormat(
-            f"<|channel|>{channel}<|message|>",
-            "<|end|>",
-            "<|start|>assistant",
-            ("<|channel|>final", "<|message|>"),
-        )
-        for channel in ("analysis", "commentary")
-    ),
-    # Muse, Inkling and Command A
-    ThoughtFormat(
-        "to=self<|message|>", "<|eom|>", "<|start|>assistant", (" to=user", "<|message|>")
-    ),
-    ThoughtFormat(
-        "<|content_thinking|>", "<|end_message|>", "<|message_model|>", ("<|content_text|>",)
-    ),
-    ThoughtFormat("<|START_THINKING|>", "<|END_THINKING|>", "", ("<|START_RESPONSE|>",)),
-    # Gemma, Mistral, Seed, MiniMax and Kimi
-    ThoughtFormat("<|channel>thought", "<channel|>"),
-    ThoughtFormat("[THINK]", "[/THINK]"),
-    ThoughtFormat("<seed:think>", "</seed:think>"),
-    ThoughtFormat("<mm:think>", "</mm:think>"),
-    ThoughtFormat("\u25c1think\u25b7", "\u25c1/think\u25b7"),
-    ThoughtFormat("<think>", "</think>", gap="\n\n"),
-    ThoughtFormat("<thought>", "</thought>", gap="\n\n"),
-)
 
 
 @dataclass(frozen=True)
@@ -72,7 +21,7 @@ class Splitter:
     `usual` is the template's format, and `is_open` says that the prompt has opened a thought.
     """
 
-    encoder: "Encoder"
+    encoder: Encoder
     usual: ThoughtFormat | None
     is_open: bool = False
 
