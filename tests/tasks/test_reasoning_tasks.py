@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 
+import datasets
 import httpx2 as httpx
 import pytest
 
@@ -48,6 +49,8 @@ def gpqa(tmp_path, monkeypatch):
         writer.writeheader()
         writer.writerows(rows)
     monkeypatch.setenv("MEASURAND_MIRROR", str(tmp_path / "mirror"))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    return folder / "gpqa_diamond.csv"
 
 
 @pytest.fixture(scope="module")
@@ -172,10 +175,15 @@ def test_gpqa_is_asked_as_in_lm_eval_and_graded_by_domain(gpqa):
     assert "private-examples" in [finding.code for finding in result.findings]
 
 
+def test_a_mirror_whose_rows_change_is_read_again(gpqa):
+    assert load_task("gpqa-diamond", Settings()).items[0].right_answer == "right 0"
+    gpqa.write_text(gpqa.read_text().replace("right", "correct"))
+    assert load_task("gpqa-diamond", Settings()).items[0].right_answer == "correct 0"
+
+
 @pytest.mark.parametrize("status", [401, 403])
 @pytest.mark.parametrize("refuses", ["card", "rows"])
 def test_a_user_with_no_access_is_told_how_to_get_it(status, refuses, monkeypatch):
-    import datasets
     from huggingface_hub import HfApi
     from huggingface_hub.utils import hf_raise_for_status
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.records import Item
 
 GATED = (
@@ -23,6 +24,12 @@ def mirrored(name: str) -> str | None:
     return str(folder.resolve()) if mirror and folder.is_dir() else None
 
 
+def _stamp(folder: str) -> str:
+    """`datasets` caches a folder by its name and card, and would miss a change to its rows."""
+    files = {str(path): path.stat() for path in Path(folder).rglob("*") if path.is_file()}
+    return "mirror-" + digest(sorted((x, s.st_size, s.st_mtime_ns) for x, s in files.items()))[:16]
+
+
 def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[str, Any]]]:
     """A split whose name ends in "?" has no rows if the data set lacks it."""
     import datasets
@@ -33,10 +40,13 @@ def load_splits(name: str, config: str | None, *splits: str) -> list[list[dict[s
             f"MEASURAND_MIRROR is {mirror}, which has no folder {name}. "
             "Correct it, or unset it to use the hub."
         )
+    cache = None
+    if location != name:
+        cache = str(Path(datasets.config.HF_DATASETS_CACHE, _stamp(location)))
     bars = datasets.is_progress_bar_enabled()
     datasets.disable_progress_bars()
     try:
-        loaded = datasets.load_dataset(location, config)
+        loaded = datasets.load_dataset(location, config, cache_dir=cache)
         return [
             []
             if split.endswith("?") and split[:-1] not in loaded
