@@ -209,6 +209,8 @@ class Backend(ABC):
     name: str
     # Changes whenever a reply could. The cache trusts it.
     fingerprint: str
+    # Set when some of the replies cached without it are wrong: `carried_over` picks the others.
+    edition = ""
     has_chat_template: bool
     # Whether the fingerprint can be trusted to change with the model, as the cache needs.
     cacheable = True
@@ -241,6 +243,10 @@ class Backend(ABC):
     def thinks(self, request: Request) -> bool:
         """Whether it may think before it replies to this, and so needs a budget for the thought."""
         return False
+
+    def carried_over(self, request: Request, reply: AnyReply) -> AnyReply | None:
+        """What to make of a reply cached with no `edition` or thought budget. None asks again."""
+        return reply
 
     def bundles(self, requests: Sequence[Request]) -> list[list[int]]:
         """The indices of the requests that are answered by one call."""

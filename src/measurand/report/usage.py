@@ -19,7 +19,10 @@ def cost_text(cost: Mapping[str, Any]) -> str:
             "limits a thought and its answer together."
         )
     if cost["assumed"]:
-        text += " The server has not been probed, so every readout is taken to work."
+        text += (
+            " The server has not been probed, so every readout is taken to work, and the model to "
+            "think only if --thinking says so."
+        )
     return text
 
 

@@ -12,7 +12,7 @@ from measurand.core.records import BASELINE, Prompt, Reading, Status
 from measurand.readouts.base import Readout
 from measurand.runs.cache import ReplyCache
 from measurand.runs.cache_keys import request_key
-from measurand.runs.thoughts import CutOffWatch, with_thought_budget
+from measurand.runs.thoughts import CutOffWatch, with_thought_budget, without_thought_budget
 
 # Called with the requests answered so far and the number to ask.
 Progress = Callable[[int, int], None]
@@ -117,8 +117,16 @@ class Runner:
     def _looked_up(self, requests: Sequence[Request]) -> tuple[list[bytes], list[AnyReply | None]]:
         if self.cache is None:
             return [], [None] * len(requests)
-        keys = [request_key(self.backend.fingerprint_for(x), x) for x in requests]
-        return keys, self.cache.get(keys)
+        backend = self.backend
+        keys = [request_key(backend.fingerprint_for(x) + backend.edition, x) for x in requests]
+        replies = self.cache.get(keys)
+        if backend.edition:
+            missing = [index for index, reply in enumerate(replies) if reply is None]
+            bare = [without_thought_budget(requests[index]) for index in missing]
+            earlier = self.cache.get([request_key(backend.fingerprint_for(x), x) for x in bare])
+            for index, reply in zip(missing, earlier, strict=True):
+                replies[index] = reply and backend.carried_over(requests[index], reply)
+        return keys, replies
 
     def fill(self, pending: Pending) -> str:
         """Put each reply in `pending` as it comes. Returns the reason for any that stay missing."""

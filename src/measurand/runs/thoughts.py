@@ -31,6 +31,12 @@ def with_thought_budget(request: Request, max_tokens: int | None) -> Request:
     return replace(request, thought_budget=max_tokens or THOUGHT_BUDGET)
 
 
+def without_thought_budget(request: Request) -> Request:
+    if isinstance(request, Generate | NextToken | Score) and request.thought_budget:
+        return replace(request, thought_budget=0)
+    return request
+
+
 def thought_budget(request: Request) -> int:
     return getattr(request, "thought_budget", 0)
 

@@ -157,7 +157,7 @@ def test_settings_are_explicit_and_those_refused_are_reported(serve, ask):
     assert all(wanted.items() <= body.items() for body in server.questions)
     assert not levels(result, "not-greedy")
     result = ask(server := serve("reasoning"))
-    assert all(body["max_completion_tokens"] == 128 for body in server.questions)
+    assert all(body["max_completion_tokens"] == 128 + 32_768 for body in server.questions)
     assert levels(result, "not-greedy") == ["warn"]
 
 

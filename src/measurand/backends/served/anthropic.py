@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from measurand.backends.protocol import Sampling
 from measurand.backends.served.wire import (
     JSON_SCHEMA,
+    TEMPLATE_ARGS,
     Api,
     Call,
     Completion,
@@ -17,11 +18,20 @@ from measurand.backends.served.wire import (
 )
 from measurand.core.records import Usage, as_dicts
 
+# For models that take a number of tokens to think in, and no effort. The least is 1,024.
+THINKING_TOKENS = {"low": 1024, "medium": 8192, "high": 32_768, None: 32_768}
+
 
 class Anthropic(Api):
     package, client_class = "anthropic", "AsyncAnthropic"
     vendor_url = "https://api.anthropic.com"
-    thinking_off = ({"thinking": {"type": "disabled"}},)
+    thinking_off = (
+        {"thinking": {"type": "disabled"}},
+        {"thinking": {"type": "between_tools"}},
+        # For llama-server's copy of the interface.
+        {TEMPLATE_ARGS: {"enable_thinking": False, "thinking": False}},
+    )
+    thinks_at_will = True
     constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {
         JSON_SCHEMA: lambda texts: {
             "output_config": {"format": {"type": "json_schema", "schema": answer_schema(texts)}}
@@ -37,6 +47,17 @@ class Anthropic(Api):
             **({"stop_sequences": stops} if stops else {}),
         }
 
+    def thinking_on(self, effort: str | None) -> Sequence[Fields]:
+        level = {"output_config": {"effort": effort}} if effort else {}
+        return (
+            # Newer models return no text of their thought unless they are asked.
+            {"thinking": {"type": "adaptive", "display": "summarized"}, **level},
+            {"thinking": {"type": "enabled", "budget_tokens": THINKING_TOKENS[effort]}},
+        )
+
+    def least_budget(self, switch: Fields) -> int:
+        return THINKING_TOKENS["low"] + 1 if "budget_tokens" in switch.get("thinking", ()) else 1
+
     def request(self, call: Call) -> tuple[str, Fields]:
         assert not isinstance(call.context, str)
         turns: list[dict[str, Any]] = as_dicts(call.context)
@@ -47,13 +68,19 @@ class Anthropic(Api):
             marked = {"text": before["content"], "cache_control": {"type": "ephemeral"}}
             before["content"] = [{"type": "text", **marked}]
         system = {"system": turns.pop(0)["content"]} if turns[0]["role"] == "system" else {}
-        return "v1/messages", {**system, "messages": turns, **call.fields}
+        body = {**system, "messages": turns, **call.fields}
+        if wanted := body.get("thinking", {}).get("budget_tokens"):
+            # The thought's tokens are among `max_tokens`, and must leave some for the answer.
+            room = max(THINKING_TOKENS["low"], body["max_tokens"] * 3 // 4)
+            body["thinking"] = {**body["thinking"], "budget_tokens": min(wanted, room)}
+        return "v1/messages", body
 
     def parse(self, body: bytes) -> Completion:
         reply = _ResponseBody.model_validate_json(body)
         usage, cached = reply.usage, reply.usage.cache_read_input_tokens
         read, stored = usage.input_tokens, usage.cache_creation_input_tokens or 0
         text = "".join(block.text for block in reply.content)
+        thoughts = [block.thinking for block in reply.content if block.type.endswith("thinking")]
         return Completion(
             text,
             "stop" if reply.stop_sequence else finish_of(reply.stop_reason, text),
@@ -66,11 +93,12 @@ class Anthropic(Api):
                 reply.model,
             ),
             reply.stop_sequence,
-            "\n\n".join(block.thinking for block in reply.content if block.thinking) or None,
+            "\n\n".join(filter(None, thoughts)) if thoughts else None,
         )
 
 
 class _Block(BaseModel):
+    type: str = "text"
     text: str = ""
     thinking: str = ""
 

@@ -1,5 +1,6 @@
 """A model behind a server as a back end. Opening one sends no request."""
 
+import json
 import logging
 import time
 from collections import Counter
@@ -20,11 +21,13 @@ from measurand.backends.protocol import (
     Request,
 )
 from measurand.backends.served.address import find_address
+from measurand.backends.served.dialects import UNTRIED, Dialect
+from measurand.backends.served.earlier import still_right
 from measurand.backends.served.extra_body import joins_constraint, removes_nested_field
 from measurand.backends.served.lacks import lack_of
 from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
 from measurand.backends.served.probes import Probes
-from measurand.backends.served.translate import CallTranslator, prefill_of
+from measurand.backends.served.translate import CallTranslator, is_brief, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
 from measurand.core.errors import BackendError, UsageError, require_extra
 from measurand.core.hashes import digest
@@ -41,6 +44,7 @@ class ServedBackend(Backend):
     """With an `allowance` of no requests, what has not been probed is taken to work."""
 
     metered = True
+    edition = "2"
 
     def __init__(self, model: str, settings: Settings, allowance: Allowance) -> None:
         address = find_address(model, settings.base_url, settings.api_key_env, settings.http_header)
@@ -52,6 +56,8 @@ class ServedBackend(Backend):
         self.name, self.version = f"{address.api.package}:{address.model}", settings.model_version
         extra_body = dict(sorted((settings.extra_body or {}).items()))
         self.fingerprint = digest(REPLY_VERSION, address.url, self.name, self.version, extra_body)
+        if switch := settings.model_dump(include={"thinking", "template_arg"}, exclude_none=True):
+            self.fingerprint = digest(self.fingerprint, json.dumps(switch, sort_keys=True))
         self._routing = address.routing()
         if self._routing or removes_nested_field(extra_body):
             self.fingerprint = digest(self.fingerprint, self._routing)
@@ -63,7 +69,7 @@ class ServedBackend(Backend):
             address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
         )
         self.probes = Probes(
-            self.line, self._when_constrained if settings.cache else None, settings.max_tokens
+            self.line, self._when_constrained if settings.cache else None, settings
         )
         self._seconds = 0.0
 
@@ -82,6 +88,8 @@ class ServedBackend(Backend):
                 f"{address.url} refused a first request for {address.model!r}: "
                 f"{error.rstrip('.')}. {advice}"
             )
+        if error and self.probes.settings.template_arg:
+            raise UsageError(f"--template-arg needs a chat, and {self.name} refused one: {error}")
         if error:
             log.warning(
                 "%s takes no chat, so prompts go as plain text. It said %s", self.name, error
@@ -98,6 +106,24 @@ class ServedBackend(Backend):
         except CapReachedError:
             self._assume()
             return None
+
+    def thinks(self, request: Request) -> bool:
+        chat = not isinstance(request.context, str)
+        if not (isinstance(request, Generate) and (chat or self.probes.api.takes_plain_text)):
+            return False
+        try:
+            return self.probes.dialect(chat=chat)["thinks"]
+        except CapReachedError:
+            self._assume()
+            return chat and self.probes.settings.thinking not in (None, "off")
+
+    def carried_over(self, request: Request, reply: AnyReply) -> AnyReply | None:
+        try:
+            dialect = self.probes.dialect(chat=not isinstance(request.context, str))
+        except CapReachedError:
+            self._assume()
+            dialect = UNTRIED
+        return still_right(request, reply, dialect)
 
     def _assume(self) -> bool:
         if self.line.allowance.most:
@@ -127,6 +153,8 @@ class ServedBackend(Backend):
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         self.refuse_what_it_lacks(requests)
         bundles = self.bundles(requests)
+        for leader in filter(is_brief, (requests[bundle[0]] for bundle in bundles)):
+            self.probes.least_budget(chat=not isinstance(leader.context, str))
         openings = Counter(_opening(requests[bundle[0]].context) for bundle in bundles)
 
         async def ask(bundle: list[int], post: Post) -> Batch:
@@ -161,7 +189,36 @@ class ServedBackend(Backend):
                 f"{self.name} constrains only JSON, so the constrained readout wrote its label "
                 "inside an object. That is another prompt than a local model's."
             )
+        if chat := self.probes.outcomes.get("chat_dialect"):
+            cautions |= self._switch_cautions(chat)
         return cautions
+
+    def _switch_cautions(self, dialect: Dialect) -> dict[str, str]:
+        wanted, cautions = self.probes.settings.thinking, {}
+        if said := None if dialect["error"] else self._switch_failure(wanted, dialect):
+            cautions["thinking-switch"] = said
+        if dialect["template_args"] and not dialect["template_args_show"]:
+            cautions["template-arg"] = (
+                "--template-arg changed neither the length of a probe's prompt nor its thinking, "
+                f"so {self.name} may ignore it. Check that before you report it."
+            )
+        return cautions
+
+    def _switch_failure(self, wanted: str | None, dialect: Dialect) -> str | None:
+        if dialect["rambles"] and not dialect["thinks"]:
+            return (
+                f"{self.name} never finished its reply to a simple probe. If that was a thought "
+                "that its template opened, thoughts were read as answers: pass --thinking on."
+            )
+        if wanted == "off" and dialect["thinks"]:
+            return f"No switch stops {self.name} from thinking, so --thinking off did not hold."
+        if wanted in (None, "off"):
+            return None
+        if not dialect["thinks"]:
+            return f"No switch made {self.name} think on a probe, so its thoughts got no budget."
+        if wanted != "on" and dialect["thinking_on"] not in self.probes.api.thinking_on(wanted):
+            return f"{self.name} takes no effort, so --thinking {wanted} only turned thinking on."
+        return None
 
     def describe(self) -> Mapping[str, Any]:
         dialects = self.probes.dialects()
@@ -170,11 +227,14 @@ class ServedBackend(Backend):
             thinking = "on"
         elif any(dialect["thinking_off"] for dialect in dialects):
             thinking = "off"
+        elif self.assumed and (wanted := self.probes.settings.thinking):
+            thinking = "off" if wanted == "off" else "on"
         return {
             "thinking": thinking,
             "base_url": self.line.address.stored_url,
             **({"routing": self._routing} if self._routing else {}),
             "version": self.version,
+            "limits": asdict(self.probes.limits),
             "probes": dict(sorted(self.probes.outcomes.items())),
         }
 

@@ -15,7 +15,6 @@ import httpx2
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from measurand.backends.protocol import Finish
 from measurand.backends.served.address import Address
 from measurand.backends.served.extra_body import with_extra_body
 from measurand.backends.served.redaction import Redactor
@@ -28,11 +27,8 @@ MOST_CHARACTERS = 300
 _PER_REQUEST = ("content-length", "idempotency-key", "traceparent", "x-stainless-")
 # These come as 429 or 400, and waiting does not clear them.
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_(?:error|hard_limit)|credit balance")
-# Outcomes that come as 400: Azure's filter on the prompt, and OpenAI's thinking past the budget.
-_OUTCOMES: dict[Finish, re.Pattern[str]] = {
-    "filtered": re.compile(r'"code": ?"content_filter"'),
-    "length": re.compile("model output limit was reached"),
-}
+# Azure's verdict on a prompt comes as 400, and is a refusal like any other.
+_FILTERED = re.compile(r'"code": ?"content_filter"')
 
 
 class Client:
@@ -99,9 +95,8 @@ class Client:
         except (self._sdk.APIConnectionError, httpx2.RequestError, aiohttp.ClientError) as error:
             cause = self._quoted(str(error.__cause__ or "") or error)
             raise CallError(f"the connection failed: {cause}") from None
-        for finish, sign in _OUTCOMES.items():
-            if response.status_code == 400 and sign.search(response.text):
-                return Completion("", finish, Usage())
+        if response.status_code == 400 and _FILTERED.search(response.text):
+            return Completion("", "filtered", Usage())
         if not response.is_success:
             raise self._meaning(response)
         try:

@@ -1,7 +1,8 @@
 """Whether a server can answer a request, judged by what the probes have shown."""
 
 from measurand.backends.protocol import Generate, Hidden, Lack, NextToken, Request, Rolling, Score
-from measurand.backends.served.probes import Probes
+from measurand.backends.served.dialects import switch_of
+from measurand.backends.served.probes import SMALL_BUDGET, Probes
 from measurand.backends.served.translate import prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA
 
@@ -25,11 +26,13 @@ def lack_of(request: Request, probes: Probes) -> Lack | None:
     if not chat and (dialect["error"] or probes.is_templated()):
         return NO_PLAIN_TEXT
     if isinstance(request, Score | Rolling):
+        if chat and dialect["thinks"] and probes.settings.thinking not in (None, "off"):
+            return Lack("log probabilities after a thought")
         return _for_scores(request, probes, chat)
     if prefill_of(request.context) and not probes.prefill():
         return Lack("continuation of a prefill", "--prefill")
     if isinstance(request, Generate) and not request.allowed:
-        return _for_sampling(request, dialect["refused"])
+        return _for_budget(request, probes, chat) or _for_sampling(request, dialect["refused"])
     if dialect["thinks"]:
         return Lack("reply without thinking")
     if isinstance(request, Generate):
@@ -51,6 +54,16 @@ def _for_scores(request: Score | Rolling, probes: Probes, chat: bool) -> Lack | 
         flag = "" if isinstance(request, Rolling) else "--unconditional"
         return Lack("probability for a text's first token", flag)
     return None
+
+
+def _for_budget(request: Generate, probes: Probes, chat: bool) -> Lack | None:
+    """A budget that is too small is raised, unless it is the user's."""
+    if (budget := request.max_tokens) != probes.settings.max_tokens:
+        return None
+    least = probes.api.least_budget(switch_of(probes.dialect(chat=chat)))
+    if budget < SMALL_BUDGET:
+        least = probes.least_budget(chat=chat)
+    return Lack(f"budget under {least:,} tokens", "--max-tokens") if budget < least else None
 
 
 def _for_sampling(request: Generate, refused: list[str]) -> Lack | None:

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from measurand.backends.protocol import Sampling
 from measurand.backends.served.wire import (
     JSON_SCHEMA,
+    TEMPLATE_ARGS,
     Api,
     Call,
     Completion,
@@ -35,9 +36,12 @@ class OpenAI(Api):
         "repetition_penalty": 1,
         "repeat_penalty": 1,
     }
+    # Those of vLLM, SGLang and llama-server; of OpenAI and Ollama; of OpenRouter; of DeepSeek.
     thinking_off = (
-        {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}},
+        {TEMPLATE_ARGS: {"enable_thinking": False, "thinking": False}},
         {"reasoning_effort": "none"},
+        {"reasoning": {"enabled": False}},
+        {"thinking": {"type": "disabled"}},
     )
     prefills = ({"continue_final_message": True, "add_generation_prompt": False}, {})
     # Those of vLLM, SGLang, llama-server and OpenAI.
@@ -63,6 +67,19 @@ class OpenAI(Api):
             **({"stop": list(stop[:MOST_STOPS])} if stop else {}),
         }
 
+    def thinking_on(self, effort: str | None) -> Sequence[Fields]:
+        on = {"enable_thinking": True, "thinking": True}
+        if effort is None:
+            return (
+                {"reasoning_effort": "medium"},
+                {TEMPLATE_ARGS: on},
+                {"reasoning": {"enabled": True}},
+                {"thinking": {"type": "enabled"}},
+            )
+        # Both at once, since a model that thinks anyway does not show which the server ignores.
+        level = {"reasoning_effort": effort}
+        return {**level, TEMPLATE_ARGS: {**on, **level}}, level, {"reasoning": {"effort": effort}}
+
     def top_tokens(self, *, chat: bool) -> Sequence[Fields]:
         return [{"logprobs": True, "top_logprobs": k} if chat else {"logprobs": k} for k in (20, 5)]
 
@@ -83,7 +100,7 @@ class OpenAI(Api):
         message, scores = choice.message or _NO_MESSAGE, choice.logprobs or _NO_LOGPROBS
         if choice.error or reply.error:
             raise ValueError(f"it holds an error: {choice.error or reply.error}")
-        text = message.refusal or message.content or choice.text or ""
+        text = message.refusal or _text_of(message.content) or choice.text or ""
         finish = "refusal" if message.refusal else finish_of(choice.finish_reason, text)
         if choice.message is None and choice.text is None and finish == "end":
             raise ValueError("it has neither a message nor a text")
@@ -102,7 +119,7 @@ class OpenAI(Api):
                 reply.system_fingerprint,
             ),
             stop,
-            message.reasoning or message.reasoning_content or None,
+            message.thought(),
             first,
             top,
             reply.prompt_tokens() or scores.echoed(usage.completion_tokens),
@@ -140,7 +157,11 @@ class _Logprobs(BaseModel):
             top = ((a["token"], a["logprob"]) for a in self.content[0].top_logprobs or ())
             return self.content[0].token, [(token, x) for token, x in top if x is not None]
         if self.tokens and self.top_logprobs:
-            return self.tokens[0], list((self.top_logprobs[0] or {}).items())
+            rivals, written = dict(self.top_logprobs[0] or {}), (self.token_logprobs or [None])[0]
+            if rivals and written is not None:
+                # Where a server drops leading spaces, a rarer token spelled alike overwrites it.
+                rivals[self.tokens[0]] = max(written, rivals.get(self.tokens[0], written))
+            return self.tokens[0], list(rivals.items())
         return None, []
 
     def echoed(self, written: int | None) -> list[Token]:
@@ -154,18 +175,35 @@ class _Logprobs(BaseModel):
         return tokens[: len(tokens) - (1 if written is None else written)]
 
 
-def _joined(content: Any) -> Any:
-    """Some servers give the content in parts."""
-    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
-        return "".join(str(part.get("text") or "") for part in content)
-    return content
+class _Part(BaseModel):
+    """Of the content, as Mistral gives it, or of OpenRouter's `reasoning_details`."""
+
+    text: str | None = None
+    summary: str | None = None
+    thinking: "str | list[_Part] | None" = None
+
+
+def _text_of(content: str | list[_Part] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part.text or part.summary or "" for part in content)
+    return content or ""
 
 
 class _Message(BaseModel):
-    content: Annotated[str | None, BeforeValidator(_joined)] = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_details: list[_Part] | None = None
+
+    def thought(self) -> str | None:
+        if whole := self.reasoning or self.reasoning_content:
+            return whole
+        if self.reasoning_details:
+            return _text_of(self.reasoning_details)
+        parts = self.content if isinstance(self.content, list) else []
+        thoughts = [_text_of(part.thinking) for part in parts if part.thinking]
+        return "\n\n".join(thoughts) if thoughts else None
 
 
 class _Choice(BaseModel):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,24 @@ PLACEHOLDER = -9999.0
 LEAST_REMAINDER = 1e-6
 # Closer than this, another token than the likeliest may be a tie.
 NEAR_TIE = 0.05
+# How SentencePiece and byte-level vocabularies write a leading space.
+SPACE_MARKS = ("\u2581", "\u0120")
+
+
+def respelled(reply: Completion, leads: Sequence[str]) -> Completion:
+    """With each top token's leading space as a space, where a server marks it or drops it."""
+    # In mid-line, some of the likeliest tokens begin with a space, unless the server drops it.
+    dropped = "" not in leads and not any(x.startswith((" ", *SPACE_MARKS)) for x, _ in reply.top)
+
+    def spelling(token: str) -> str:
+        if token.startswith(SPACE_MARKS):
+            return f" {token[1:]}"
+        # The vocabularies that this befalls spell " 1" in two tokens.
+        return f" {token}" if dropped and (not token or token[0].isalpha()) else token
+
+    first = reply.first_token
+    top = [(spelling(token), score) for token, score in reply.top]
+    return replace(reply, first_token=None if first is None else spelling(first), top=top)
 
 
 def distribution(request: NextToken, reply: Completion) -> Distribution | None:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import (
     DECLINED,
     AnyReply,
@@ -20,9 +19,10 @@ from measurand.backends.protocol import (
     Scored,
 )
 from measurand.backends.served.line import Post
-from measurand.backends.served.probes import BUDGET, Probes, has_thinking
-from measurand.backends.served.scores import distribution, start_of
-from measurand.backends.served.wire import JSON_SCHEMA, Completion, Fields, unwrapped
+from measurand.backends.served.probes import BUDGET, SMALL_BUDGET, Probes
+from measurand.backends.served.scores import distribution, respelled, start_of
+from measurand.backends.served.thoughts import separated
+from measurand.backends.served.wire import JSON_SCHEMA, CallError, Completion, Fields, unwrapped
 from measurand.backends.stops import cut_at_stop
 from measurand.core.hashes import context_as_pairs, digest
 from measurand.core.records import Context, Message
@@ -32,6 +32,13 @@ def prefill_of(context: Context) -> str:
     if isinstance(context, str) or context[-1].role != "assistant":
         return ""
     return context[-1].content
+
+
+def is_brief(request: Request) -> bool:
+    """Whether it needs so few tokens that a server may refuse to write no more."""
+    if isinstance(request, Generate):
+        return not request.allowed and request.max_tokens + request.thought_budget < SMALL_BUDGET
+    return isinstance(request, NextToken)
 
 
 @dataclass(frozen=True)
@@ -56,8 +63,11 @@ class CallTranslator:
                 return [await self._constrained(request)]
         riders = [r for r in requests if isinstance(r, NextToken)]
         writing = request if isinstance(request, Generate) else Generate(request.context, 1)
+        if is_brief(request):
+            least = self.probes.least_budget(chat=not isinstance(request.context, str))
+            writing = replace(writing, max_tokens=max(writing.max_tokens, least))
         reply = await self._write(writing, self._top_tokens(request.context) if riders else {})
-        written = [_generated(reply, writing.stop)] if request is writing else []
+        written = [_generated(reply, writing.stop)] if isinstance(request, Generate) else []
         return [*written, *[await self._next_token(rider, reply) for rider in riders]]
 
     def _top_tokens(self, context: Context) -> Fields:
@@ -73,22 +83,42 @@ class CallTranslator:
         prefill = prefill_of(context)
         continuing = probes.prefill() if prefill else None
         more = {**more, **(continuing["fields"] if continuing else {})}
+        dialect = probes.dialect(chat=not isinstance(context, str))
         # A server's stop strings also fire in thinking and before the first word, and ours do not.
-        stop = () if probes.dialect(chat=not isinstance(context, str))["thinks"] else request.stop
-        call = probes.call(context, request.max_tokens, more, sampling=sampling, stop=stop)
-        reply = await self.post(replace(call, shared=self.shared))
+        stop = () if dialect["thinks"] else request.stop
+        reply = await self._post_fitted(replace(request, stop=stop, sampling=sampling), more)
         if continuing and continuing["echoed"]:
             reply = replace(reply, text=reply.text.removeprefix(prefill))
-        if stop and reply.finish in ("end", "stop") and not without_thinking(reply.text):
+        reply = separated(reply, thinks=dialect["thinks"], opened=dialect["opened"] and not prefill)
+        if stop and reply.finish in ("end", "stop") and not reply.text.strip():
             again = await self._write(replace(request, stop=()), more)
             return replace(again, usage=again.usage + reply.usage)
         return reply
 
+    async def _post_fitted(self, request: Generate, more: Fields) -> Completion:
+        """A budget that the user did not give is lowered until the server takes it."""
+        context, limits = request.context, self.probes.limits
+        budget = request.max_tokens + request.thought_budget
+        is_users = budget == self.probes.settings.max_tokens
+        if not is_users:
+            budget = limits.fitted(budget, context)
+        while True:
+            call = self.probes.call(
+                context, budget, more, sampling=request.sampling, stop=request.stop
+            )
+            try:
+                return await self.post(replace(call, shared=self.shared))
+            except CallError as error:
+                if is_users or (lower := limits.lowered(budget, context, error)) is None:
+                    raise
+                budget = lower
+
     async def _next_token(self, request: NextToken, reply: Completion) -> AnyReply:
-        if reply.finish in DECLINED or has_thinking(reply):
-            # Thinking that is inline or only counted is marked as kept apart.
-            thought = reply.reasoning or ("" if has_thinking(reply) else None)
-            return replace(_generated(reply, ()), reasoning=thought)
+        if reply.finish in DECLINED or reply.reasoning is not None:
+            # Whether or not the thought was finished, the first token is not the answer's.
+            written = _generated(reply, ())
+            return replace(written, reasoning=reply.reasoning, unfinished_thought=False)
+        reply = respelled(reply, request.leads)
         first = distribution(request, reply)
         if first is None:
             missing = Failure("the server sent no log probabilities for the first token")
@@ -109,7 +139,8 @@ class CallTranslator:
             else (*context[:-1], Message("assistant", f"{prefill_of(context)} "))
         )
         spaced = NextToken(longer, request.labels, ("",))
-        second = await self._write(Generate(spaced.context, 1), self._top_tokens(context))
+        writing = Generate(spaced.context, SMALL_BUDGET)
+        second = await self._write(writing, self._top_tokens(context))
         if (digits := distribution(spaced, second)) is None:
             return first
         logprobs, usage = tuple(space + x for x in digits.logprobs), reply.usage + second.usage
@@ -162,6 +193,11 @@ class CallTranslator:
 def _generated(reply: Completion, stops: Sequence[str]) -> Generated:
     """A server takes only so many stop strings, or none, so they are all applied here."""
     whole = Generated(
-        reply.text, reply.finish, reply.stop_string, reasoning=reply.reasoning, usage=reply.usage
+        reply.text,
+        reply.finish,
+        reply.stop_string,
+        reasoning=reply.reasoning or None,
+        usage=reply.usage,
+        unfinished_thought=reply.unfinished_thought,
     )
     return cut_at_stop(whole, stops)

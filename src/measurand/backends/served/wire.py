@@ -14,6 +14,7 @@ from measurand.core.records import Context, Usage
 # Fields of a request's body.
 Fields = Mapping[str, Any]
 JSON_SCHEMA = "json_schema"
+TEMPLATE_ARGS = "chat_template_kwargs"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,10 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Completion:
-    """`top` holds the alternatives to `first_token`, with their log probabilities."""
+    """`top` holds the alternatives to `first_token`, with their log probabilities.
+
+    `reasoning` is empty for a thought that the server keeps to itself.
+    """
 
     text: str
     finish: Finish
@@ -45,6 +49,7 @@ class Completion:
     first_token: str | None = None
     top: Sequence[tuple[str, float]] = ()
     prompt: Sequence[Token] = ()
+    unfinished_thought: bool = False
 
 
 class CallError(Exception):
@@ -62,6 +67,11 @@ class CallError(Exception):
     def names(self, field: str) -> bool:
         """Whether the server spoke of this field, in snake case or camel case."""
         return bool(re.search(rf"\b{field.replace('_', '_?')}\b", self._body, re.IGNORECASE))
+
+    @property
+    def ran_out(self) -> bool:
+        """OpenAI's error when the budget ends before there is anything to show."""
+        return self.status == 400 and "model output limit was reached" in self._body
 
     @property
     def transient(self) -> bool:
@@ -82,6 +92,8 @@ class Api(ABC):
     # Neutral values for samplers that some servers switch on by default, and others refuse.
     neutral: ClassVar[Fields] = {}
     thinking_off: ClassVar[Sequence[Fields]] = ()
+    # Whether its models may think on a question though they did not on a probe.
+    thinks_at_will: ClassVar[bool] = False
     prefills: ClassVar[Sequence[Fields]] = ({},)
     constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {}
 
@@ -95,6 +107,13 @@ class Api(ABC):
     @abstractmethod
     def parse(self, body: bytes) -> Completion:
         """Raises ValueError if the body is not a finished reply."""
+
+    def thinking_on(self, effort: str | None) -> Sequence[Fields]:
+        """The first is the vendor's own, which only a model that can think takes."""
+        return ()
+
+    def least_budget(self, switch: Fields) -> int:
+        return 1
 
     def top_tokens(self, *, chat: bool) -> Sequence[Fields]:
         return ()

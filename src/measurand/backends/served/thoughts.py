@@ -1,0 +1,34 @@
+"""Keep a completion's thought apart from its answer, however the server passed it on."""
+
+from dataclasses import replace
+
+from measurand.answers.thinking import split_thought
+from measurand.backends.protocol import DECLINED
+from measurand.backends.served.wire import Completion
+
+
+def separated(reply: Completion, *, thinks: bool = False, opened: bool = False) -> Completion:
+    """With the answer alone in `text`. `reasoning` is None only if there was no thought.
+
+    `thinks` says that the model is known to, and `opened` that its template opens the thought, so
+    that nothing marks one that is cut off.
+    """
+    if reply.finish in DECLINED:
+        return reply
+    ran_out = reply.finish == "length"
+    inline, answer = split_thought(reply.text, opened=opened and ran_out and not reply.reasoning)
+    thoughts = [thought for thought in (reply.reasoning, inline) if thought is not None]
+    is_silent = ran_out and not (answer or "").strip()
+    if not (thoughts or reply.usage.reasoning_tokens or (thinks and is_silent)):
+        return reply
+    unfinished = answer is None or is_silent
+    return replace(
+        reply,
+        text="" if unfinished else answer or "",
+        reasoning="\n\n".join(filter(None, thoughts)),
+        unfinished_thought=unfinished,
+    )
+
+
+def has_thought(reply: Completion) -> bool:
+    return separated(reply).reasoning is not None
