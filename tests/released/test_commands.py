@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 import yaml
 
+from measurand.backends.served.dialects import QUESTION
 from tests.released import hashes, stored
 from tests.released.cases import CASES
 from tests.released.comparing import comparable, differences, hashes_in, table_differences
@@ -55,6 +56,14 @@ def number_or_text(cell):
         return cell
 
 
+def leave_out_added_probes(now, released):
+    """Probes may be added. The run's own requests may not."""
+    added = [x for x in now["sent"] if x not in released["sent"] and QUESTION in json.dumps(x)]
+    if added:
+        now["sent"] = [body for body in now["sent"] if body not in added]
+        now["result"]["details"]["work"]["requests_sent"] -= len(added)
+
+
 def cached_replies():
     if not Path(os.environ["MEASURAND_CACHE"], "replies-v1.sqlite").exists():
         return set()
@@ -76,6 +85,8 @@ def test_a_command_gives_what_it_gave(name, asked, released_replies):
     stored.restore(*case.after)
     now = stored.run_case(name)
     assert now["status"] == released["status"], now["stderr"]
+    if case.server:
+        leave_out_added_probes(now, released)
     found = differences(comparable(released["result"]), comparable(now["result"]))
     assert not found, "\n".join(found[:20])
 

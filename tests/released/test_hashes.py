@@ -40,7 +40,7 @@ def test_each_kind_of_stored_reply_is_read():
     assert found == list(hashes.REPLIES.values())
 
 
-def test_a_server_that_the_release_probed_is_not_probed_again(no_charts):
+def test_only_the_probes_that_a_thought_may_have_misled_are_sent_again(no_charts):
     with Server("vllm", Hosted()) as server:
         key = internals.fingerprint(server.name, base_url=server.url)
         rows = [(key, name, json.dumps(outcome)) for name, outcome in RELEASED["probes"].items()]
@@ -51,4 +51,6 @@ def test_a_server_that_the_release_probed_is_not_probed_again(no_charts):
             )
             probes.executemany("INSERT INTO probes VALUES (?, ?, ?)", rows)
         hashes.run_on_mock(server)
-    assert server.log and [body for body in server.log if "Question 1?" not in str(body)] == []
+        probed, sent = [x for x in server.log if "Question 1?" not in str(x)], len(server.log)
+        hashes.run_on_mock(server)
+    assert probed and all("messages" in body for body in probed) and len(server.log) == sent

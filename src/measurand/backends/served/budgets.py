@@ -12,7 +12,7 @@ LEAST_ROOM = 256
 # Fewer than most texts have, so that a prompt's length is seldom underestimated.
 BYTES_A_TOKEN, TEMPLATE_TOKENS = 3, 64
 
-_TOO_LARGE = re.compile(r"max_?(?:\w+_)?tokens|context (?:length|limit)|too large", re.IGNORECASE)
+_TOO_LARGE = re.compile(r"max\w*tokens|context (?:length|limit)|too large", re.IGNORECASE)
 # In the words of vLLM, SGLang, OpenRouter and Anthropic.
 _WINDOW = re.compile(r"(?:context length (?:is|of) |max_model_len=\D{0,20}|\+ \d+ > )(\d+)")
 # Those of OpenAI, Anthropic, Groq and DeepSeek.
