@@ -11,8 +11,8 @@ import transformers as hf
 from measurand.backends.local.answering import answer_all
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob
+from measurand.backends.local.parts import taking_plain_text
 from measurand.backends.local.template import ChatTemplate
-from measurand.backends.local.tokenizer import accept_plain_text
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translator
 from tests import tiny
@@ -79,8 +79,7 @@ class Scripted:
 
     def __init__(self, source, script, thinking="on", *, window=65_536, words=None, ends=()):
         self.words, self.jobs = words or tokenizer(), []
-        self.words.chat_template = source
-        accept_plain_text(self.words)
+        self.words.chat_template = source = taking_plain_text(source)
         self.template = ChatTemplate(source, thinking)
         self.script = tuple(encode(script, self.words) if isinstance(script, str) else script)
         encoder = Encoder(self.words, seq2seq=False, template=self.template)
