@@ -1,6 +1,7 @@
 """A judge's verdicts and what stands against them, wherever a judge is used."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -77,7 +78,7 @@ def _cause(status: str, truncated: int) -> str:
 def judges_itself(by: By, models: list[str]) -> Iterator[Finding]:
     def bare(name: str) -> str:
         last = name.partition(" (")[0].partition("@")[0].rstrip("/").rpartition("/")[2]
-        return last.casefold().removeprefix("openai:").removeprefix("anthropic:")
+        return re.sub(r"^(?:openai|openai-responses|anthropic):", "", last.casefold())
 
     if same := [model for model in models if bare(model) == bare(by["judge"])]:
         message = (

@@ -122,8 +122,9 @@ def open_helper(
 ) -> Backend:
     """An extractor or a judge. The server's flags are its own, unless they describe `model`."""
     names = {"device", "dtype", "trust_remote_code", "cache", *panel("Server")}
-    if api_of(model):
-        names -= {"extra_body"} if api_of(model) is api_of(name) else set(_IDENTITY)
+    if api := api_of(model):
+        same_vendor = (helper_api := api_of(name)) and helper_api.package == api.package
+        names -= {"extra_body"} if same_vendor else set(_IDENTITY)
     elif model is not None and _kind(model) in _ALSO_FOLLOWED:
         names.remove("model_version")
     shared = Settings(**{name: getattr(settings, name) for name in names})

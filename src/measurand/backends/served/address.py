@@ -8,12 +8,13 @@ from urllib.parse import urlsplit
 
 from measurand.backends.served.anthropic import Anthropic
 from measurand.backends.served.openai import OpenAI
+from measurand.backends.served.responses import Responses
 from measurand.backends.served.wire import Api
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.secrets import MASK, is_header_value, masked_url, secret_parameters
 
-APIS: dict[str, Api] = {api.package: api for api in (OpenAI(), Anthropic())}
+APIS: dict[str, Api] = {api.prefix: api for api in (OpenAI(), Responses(), Anthropic())}
 # Names of headers and query parameters that say who asks, and not which model answers. A bare
 # "-key" is not enough: a gateway's virtual key or routing key chooses the provider.
 _CREDENTIAL = re.compile(
@@ -152,7 +153,7 @@ def find_address(
     api, name = api_of(model), model.partition(":")[2].strip()
     assert api is not None
     if not name:
-        raise UsageError(f"Name the model after the colon, as in -m {api.package}:NAME.")
+        raise UsageError(f"Name the model after the colon, as in -m {api.prefix}:NAME.")
     variable = f"{api.package.upper()}_BASE_URL"
     url = (base_url or os.environ.get(variable) or api.vendor_url).strip()
     _check_url(url, "--base-url" if base_url else variable)

@@ -27,6 +27,8 @@ from measurand.backends.served.extra_body import joins_constraint, removes_neste
 from measurand.backends.served.lacks import lack_of
 from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
 from measurand.backends.served.probes import Probes
+from measurand.backends.served.responses import Responses
+from measurand.backends.served.route import on_working_route, refuse_own_fields
 from measurand.backends.served.translate import CallTranslator, is_brief, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
 from measurand.core.errors import BackendError, UsageError, require_extra
@@ -53,7 +55,7 @@ class ServedBackend(Backend):
             # Now, or a key given in place of a name could reach a manifest.
             address.key()
         require_extra("api", address.api.package, "aiohttp")
-        self.name, self.version = f"{address.api.package}:{address.model}", settings.model_version
+        self.name, self.version = f"{address.api.prefix}:{address.model}", settings.model_version
         extra_body = dict(sorted((settings.extra_body or {}).items()))
         self.fingerprint = digest(REPLY_VERSION, address.url, self.name, self.version, extra_body)
         if switch := settings.model_dump(include={"thinking", "template_arg"}, exclude_none=True):
@@ -68,6 +70,7 @@ class ServedBackend(Backend):
         self.line = Line(
             address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
         )
+        refuse_own_fields(self.line)
         self.probes = Probes(
             self.line, self._when_constrained if settings.cache else None, settings
         )
@@ -76,6 +79,7 @@ class ServedBackend(Backend):
     @cached_property
     def has_chat_template(self) -> bool:  # type: ignore[override]
         try:
+            self.probes = on_working_route(self.probes)
             error = self.probes.dialect(chat=True)["error"]
         except CapReachedError:
             return self._assume()
@@ -234,6 +238,7 @@ class ServedBackend(Backend):
             "base_url": self.line.address.stored_url,
             **({"routing": self._routing} if self._routing else {}),
             "version": self.version,
+            **({"route": "responses"} if isinstance(self.probes.api, Responses) else {}),
             "limits": asdict(self.probes.limits),
             "probes": dict(sorted(self.probes.outcomes.items())),
         }

@@ -51,12 +51,13 @@ class Client:
             self._logs = [logging.getLogger(name) for name in names]
         for log in self._logs:
             log.addFilter(self._redactor)
+        url, self._model = address.api.target(address.url, address.model)
         private = [name for name in address.private_headers() if name.lower() != "authorization"]
         # With no key, the client would look for the vendor's.
         key = self._key or "none"
         self._client = getattr(self._sdk, address.api.client_class)(
             api_key=key,
-            base_url=address.url,
+            base_url=url,
             # Its retries would hide requests from --max-requests, and it retries a spent quota.
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
@@ -85,7 +86,7 @@ class Client:
 
     async def attempt(self, call: Call, timeout: float) -> Completion:
         path, fields = self._address.api.request(call)
-        content = to_json(with_extra_body({"model": self._address.model, **fields}, self._extra))
+        content = to_json(with_extra_body({"model": self._model, **fields}, self._extra))
         try:
             # The client's timeout is per read, which a server that trickles would never meet.
             async with asyncio.timeout(timeout):

@@ -19,7 +19,14 @@ PUZZLE = "How many primes lie between 1000 and 1100? Reply with the number alone
 # Room to finish a thought about either question.
 LONG_BUDGET = 2048
 # Fields that a run can do without, to drop when an error names none.
-DISPENSABLE = ("seed", "stop", "stop_sequences", "frequency_penalty", "presence_penalty")
+DISPENSABLE = (
+    "seed",
+    "stop",
+    "stop_sequences",
+    "frequency_penalty",
+    "presence_penalty",
+    "reasoning.summary",
+)
 # Arguments of a template by which the user has decided on thinking.
 _THINKING_ARGS = {"enable_thinking", "thinking", "reasoning_effort"}
 

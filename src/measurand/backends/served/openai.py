@@ -144,7 +144,7 @@ def _first_only(positions: Any) -> Any:
     return positions[:1] if isinstance(positions, list) else positions
 
 
-class _Logprobs(BaseModel):
+class Logprobs(BaseModel):
     """Both layouts, since llama-server gives completions that of chat."""
 
     content: Annotated[list[_Position] | None, BeforeValidator(_first_only)] = None
@@ -209,7 +209,7 @@ class _Message(BaseModel):
 class _Choice(BaseModel):
     message: _Message | None = None
     text: str | None = None
-    logprobs: _Logprobs | None = None
+    logprobs: Logprobs | None = None
     finish_reason: str | None = None
     # vLLM's and SGLang's: the stop string, or the id of a stop token.
     stop_reason: str | int | None = None
@@ -255,4 +255,4 @@ class _ResponseBody(BaseModel):
         ]
 
 
-_NO_USAGE, _NO_DETAILS, _NO_MESSAGE, _NO_LOGPROBS = _Usage(), _Details(), _Message(), _Logprobs()
+_NO_USAGE, _NO_DETAILS, _NO_MESSAGE, _NO_LOGPROBS = _Usage(), _Details(), _Message(), Logprobs()

@@ -84,6 +84,9 @@ class Probes:
         call = call_in(dialect, self.api, context, max_tokens, self.api.settings(sampling, stop))
         return Call(context, {**call.fields, **more}) if more else call
 
+    def has_stored_outcomes(self) -> bool:
+        return bool(self._stored)
+
     def simplest(self, *, chat: bool) -> Call:
         return self.call(asking(QUESTION, chat), self._budget)
 

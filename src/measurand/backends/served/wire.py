@@ -82,12 +82,14 @@ class CallError(Exception):
 class Api(ABC):
     """A vendor's interface. Each sequence lists the ways to ask for something, to try in turn."""
 
-    # The official client's package, which is also the prefix of a model's name.
+    # The official client's package.
     package: ClassVar[str]
     client_class: ClassVar[str]
     vendor_url: ClassVar[str]
     # What the client would take from the environment, and only the vendor should see.
     account_headers: ClassVar[Sequence[str]] = ()
+    # Fields that --extra-body may not replace, beside those that no interface allows.
+    own_fields: ClassVar[Sequence[str]] = ()
     takes_plain_text: ClassVar[bool] = False
     # Neutral values for samplers that some servers switch on by default, and others refuse.
     neutral: ClassVar[Fields] = {}
@@ -96,6 +98,15 @@ class Api(ABC):
     thinks_at_will: ClassVar[bool] = False
     prefills: ClassVar[Sequence[Fields]] = ({},)
     constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {}
+
+    @property
+    def prefix(self) -> str:
+        """Of a model's name."""
+        return self.package
+
+    def target(self, url: str, model: str) -> tuple[str, str]:
+        """The URL that paths are added to, and the model's name there."""
+        return url, model
 
     @abstractmethod
     def settings(self, sampling: Sampling | None, stop: Sequence[str]) -> Fields: ...
