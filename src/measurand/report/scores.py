@@ -37,9 +37,10 @@ def title_text(setup: Mapping[str, Any]) -> str:
 
 def setup_text(setup: Mapping[str, Any]) -> str:
     if "file" in setup:
-        return (
-            f"responses from {setup['file']}; their chat mode, system prompt and shots are unknown"
-        )
+        source = f"{'grades' if 'grade_column' in setup else 'responses'} from {setup['file']}"
+        if column := setup.get("tokens_column"):
+            source += f", with lengths from its column {column!r}"
+        return f"{source}; their chat mode, system prompt and shots are unknown"
     shots = f"{setup['shots']}-shot"
     if setup["shots"] is None:
         shots = ", ".join(f"{n}-shot on {task}" for task, n in setup["shots_by_task"].items())

@@ -1,6 +1,7 @@
 """A file of responses made anywhere, as trials with their readings."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -88,13 +89,13 @@ def read_responses(
         else:
             prompts |= _prompts(part, columns, settings, {row: first_token[row] for row in rows})
     # "GPT-4" and "gpt-4" in one column are one model.
-    spellings = {name.casefold(): name for name in reversed(model.values())}
+    spellings = {_folded(name): name for name in reversed(model.values())}
     finish, thought = _texts(table, *FINISH), table.find(THOUGHT)
     written = {}
     for row, prompt in prompts.items():
         reason = FINISH_REASONS.get(finish[row].casefold())
         reply = _reply(table, row, own.response, thought, reason or "end")
-        name = spellings[model[row].casefold()] or UNNAMED
+        name = spellings[_folded(model[row])] or UNNAMED
         written[row] = Written(name, prompt, reply, bool(reason), copies[row] if copies else 1)
     replies, findings = split_replies(list(written.values()), settings.think_tags)
     responses, task_of = Responses(findings=findings), {r: t for t in tasks for r in tasks[t]}
@@ -198,6 +199,10 @@ class _Ids:
         id_ = self.known.setdefault((id_, *asked), unused)
         self.known[id_,] = id_
         return id_
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _texts(table: Table, *names: str) -> dict[int, str]:

@@ -114,7 +114,10 @@ def grade_at(table: Table, row: int, column: str) -> float | None:
     text = table.text(row, column).strip().casefold()
     if text in _MISSING or text in _GRADES:
         return _GRADES.get(text)
-    if re.fullmatch(r"\d*[.,]?\d+(e-\d+)?", text) and (value := float(text.replace(",", "."))) <= 1:
+    if (
+        re.fullmatch(r"\d*[.,]?\d+(e[-+]?\d+)?", text)
+        and (value := float(text.replace(",", "."))) <= 1
+    ):
         return value
     raise table.error(
         row,

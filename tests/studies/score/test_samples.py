@@ -97,7 +97,7 @@ def test_the_advice_follows_the_source_of_the_noise(grades, advice):
         ("problem_id,gold,answer,n_tokens\n7,4,4.0,1200.0\n7,4,,3000.0", {}),
         ("id;correct;Output Tokens\n7;TRUE;1.200\n7;FALSE;3.000", {}),
         ('id,ok,len\n7,yes,"1,200"\n7,no,"3,000"', {"grade_column": "ok", "tokens_column": "len"}),
-        ("id,task_id,epoch,score,tokens\na,7,1,1,1200\nb,7,2,0,3000", {}),
+        ("id,task_id,epoch,score,tokens\na,7,1,1.0e+00,1200\nb,7,2,0e0,3000", {}),
     ],
 )
 def test_tables_as_people_save_them(text, options):
