@@ -1,5 +1,6 @@
 """Several samples of each item: the majority's accuracy, pass@k and pass^k."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -17,16 +18,8 @@ from measurand.stats.sampling import pass_at_k, pass_hat_k
 USUAL_K = (1, 5, 10, 100)
 EVERY_K_UP_TO = 5
 _VOTING = (
-    "item",
-    "order",
-    "repeat",
-    "status",
-    "kind",
-    "rule",
-    "response",
-    "parsed",
-    "answer",
-    "score",
+    *("item", "order", "repeat", "status", "kind", "rule"),
+    *("response", "parsed", "answer", "score"),
 )
 Row = Mapping[str, Any]
 
@@ -62,19 +55,25 @@ def _over_items(
 
 def _majority(samples: Sequence[Row]) -> float:
     """The score of the commonest answer, the earliest on a tie. Non-answers have no vote."""
+    voters = [(_vote(row), row) for row in samples if _has_vote(row)]
+    # Comparing by value is slow, and an outright majority needs comparing with nothing but itself.
+    tally = Counter(vote for vote, _ in voters)
+    outright = [vote for vote, count in tally.items() if 2 * count > len(voters)]
     camps: dict[str, list[float]] = {}
-    camp_of: dict[str, str] = {}
-    for row in samples:
-        is_blank = row["rule"] == FILE_GRADE and row["parsed"] is None
-        if (row["status"] == Status.ANSWERED and not is_blank) or row["kind"] == "refusal":
-            vote, kind = _vote(row), row["kind"]
-            if vote not in camp_of:
-                by_value = kind != "choice" and row["rule"] not in ALREADY_GRADED
-                same = (camp for camp in camps if by_value and same_answer(kind, vote, camp))
-                camp_of[vote] = next(same, vote)
-            camps.setdefault(camp_of[vote], []).append(row["score"])
+    camp_of = {vote: vote for vote in outright}
+    for vote, row in voters:
+        if vote not in camp_of:
+            kind = row["kind"]
+            rivals = () if kind == "choice" or row["rule"] in ALREADY_GRADED else outright or camps
+            camp_of[vote] = next((camp for camp in rivals if same_answer(kind, vote, camp)), vote)
+        camps.setdefault(camp_of[vote], []).append(row["score"])
     winner = max(camps.values(), key=len, default=[0.0])
     return sum(winner) / len(winner)
+
+
+def _has_vote(row: Row) -> bool:
+    is_blank = row["rule"] == FILE_GRADE and row["parsed"] is None
+    return (row["status"] == Status.ANSWERED and not is_blank) or row["kind"] == "refusal"
 
 
 def _vote(row: Row) -> str:
