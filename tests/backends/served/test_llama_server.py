@@ -57,3 +57,12 @@ def test_the_anthropic_interface_gives_the_same_text(url, mirror):
         for api in ("openai", "anthropic")
     )
     assert one.equals(other) and not one.str.contains("It is").any()
+
+
+def test_the_responses_route_gives_the_same_text_and_the_same_ends(url, mirror):
+    options = {"base_url": url, "limit": 3, "max_tokens": 16, "readout": "text", "shots": 1}
+    one, other = (
+        rows(measurand.run("gsm8k", f"{api}:smol", **options), "text")["response", "finish_reason"]
+        for api in ("openai", "openai-responses")
+    )
+    assert one.equals(other) and "length" in one["finish_reason"]

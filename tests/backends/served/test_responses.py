@@ -84,7 +84,7 @@ class Responses(Server):
         return None
 
     def reply(self, body, thinks):
-        prompt = self.model.render([Message(**turn) for turn in body["input"]], False)
+        prompt = self.model.render([Message(x["role"], x["content"]) for x in body["input"]], False)
         budget, output = body["max_output_tokens"], []
         thought = min(THOUGHT_TOKENS, budget) if thinks else 0
         if thinks:
@@ -104,8 +104,14 @@ class Responses(Server):
             output.append(message(text_part("".join(written), logprobs=logprobs)))
         read = len(self.model.tokens(prompt))
         return {
-            "id": "r", "object": "response", "created_at": 0, "model": "mock-1",
-            "parallel_tool_calls": False, "tool_choice": "auto", "tools": [], "output": output,
+            "id": "r",
+            "object": "response",
+            "created_at": 0,
+            "model": "mock-1",
+            "parallel_tool_calls": False,
+            "tool_choice": "auto",
+            "tools": [],
+            "output": output,
             **({"status": "completed"} if written == tokens else incomplete("max_output_tokens")),
             "usage": {
                 "input_tokens": read,
@@ -213,6 +219,13 @@ def test_an_account_that_may_not_have_summaries_goes_without(responses):
 def test_a_guess_in_a_summary_that_was_cut_off_is_no_answer(responses):
     rows = run(responses(efforts=("high",)), max_tokens=100, readout="text").observations()
     assert set(rows["status"]) == {"cut_off"} and set(rows["reasoning"]) == {SUMMARY}
+
+
+def test_a_reply_that_fills_its_budget_is_cut_off_whatever_its_status(responses):
+    server = responses(
+        efforts=("high",), change={"status": "completed", "incomplete_details": None}
+    )
+    assert set(run(server, max_tokens=100, readout="text").observations()["status"]) == {"cut_off"}
 
 
 GUESS = [message(text_part("The answer is A."))]

@@ -101,7 +101,7 @@ class Client:
         if not response.is_success:
             raise self._meaning(response)
         try:
-            return self._address.api.parse(self._redactor.reply(response.content))
+            return self._address.api.completion(self._redactor.reply(response.content), fields)
         except ValidationError:
             raise CallError(f"the reply was malformed: {self._quoted(response.text)}") from None
         except ValueError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
@@ -65,12 +66,20 @@ class Responses(Api):
 
     def request(self, call: Call) -> tuple[str, Fields]:
         assert not isinstance(call.context, str)
-        body = {"input": as_dicts(call.context), "store": False, **call.fields}
+        # OpenAI can do without the type, and llama-server cannot.
+        turns = [{"type": "message", **turn} for turn in as_dicts(call.context)]
+        body = {"input": turns, "store": False, **call.fields}
         for name in body.keys() & {"max_tokens", "max_completion_tokens"}:
             body["max_output_tokens"] = body.pop(name)
         if summary := body.pop("reasoning.summary", None):
             body["reasoning"] = {**body.get("reasoning", {}), "summary": summary}
         return "responses", body
+
+    def completion(self, body: bytes, sent: Fields) -> Completion:
+        """llama-server calls a reply completed though the budget cut it off."""
+        reply = self.parse(body)
+        is_full = (reply.usage.completion_tokens or 0) >= sent["max_output_tokens"]
+        return replace(reply, finish="length") if is_full and reply.finish == "end" else reply
 
     def parse(self, body: bytes) -> Completion:
         reply = _ResponseBody.model_validate_json(body)

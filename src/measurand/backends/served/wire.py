@@ -119,6 +119,10 @@ class Api(ABC):
     def parse(self, body: bytes) -> Completion:
         """Raises ValueError if the body is not a finished reply."""
 
+    def completion(self, body: bytes, sent: Fields) -> Completion:
+        """The parsed reply, corrected by what was asked for."""
+        return self.parse(body)
+
     def thinking_on(self, effort: str | None) -> Sequence[Fields]:
         """The first is the vendor's own, which only a model that can think takes."""
         return ()
