@@ -1,6 +1,7 @@
 """Mock model servers on loopback, each with the habits of a real one.
 
-The habits of llama-server and Ollama were seen live. The others follow their published schemas.
+The habits of llama-server, Ollama and `transformers serve` were seen live. The others follow their
+published schemas.
 """
 
 import asyncio
@@ -54,6 +55,11 @@ HABITS = {
     "sglang": Habits(echo=True, prefill="flag", constraint="regex", thinking="switch"),
     "llama": Habits(prefill="echoed", constraint="grammar"),
     "ollama": Habits(plain="templated"),
+    "transformers": Habits(
+        frozenset({*STANDARD, "generation_config", "chat_template_kwargs"}),
+        logprobs=False,
+        constraint="none",
+    ),
     "anthropic": Habits(frozenset({*ANTHROPIC, "temperature"}), False, None, prefill="always"),
     "anthropic-new": Habits(frozenset(ANTHROPIC), False, None, prefill="refused"),
 }

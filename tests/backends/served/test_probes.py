@@ -20,6 +20,7 @@ WORKING = {
     "sglang": {TEXT, FIRST, CONSTRAINED},
     "llama": {TEXT, FIRST, CONSTRAINED},
     "ollama": {TEXT, FIRST, CONSTRAINED},
+    "transformers": {TEXT},
     "anthropic": {TEXT, CONSTRAINED},
     "anthropic-new": {TEXT, CONSTRAINED},
 }
@@ -168,6 +169,15 @@ def test_each_sample_has_a_seed_of_its_own_that_a_repeat_sends_again(serve, ask)
         assert {(body["temperature"], body["top_p"]) for body in server.questions} == {(0.7, 0.9)}
         seeds.append({body["seed"] for body in server.questions})
     assert seeds[0] == seeds[1] and len(seeds[0]) == 6
+
+
+def test_a_server_that_samples_only_when_told_to_is_told(serve, ask):
+    def sample(body, reply):
+        if json.loads(body.get("generation_config", "{}")).get("do_sample"):
+            reply["choices"][0]["message"]["content"] += f" {body['seed']}"
+
+    result = ask(serve("transformers", edit=sample), 2, temperature=0.7, repeats=2)
+    assert rows(result, readout=TEXT)["response"].n_unique() == 4
 
 
 def test_a_repeat_sends_nothing_until_the_version_changes(serve, ask):

@@ -150,6 +150,12 @@ def test_thinking_that_the_user_set_in_the_body_gets_a_budget(start):
     assert not backend_of(server, extra_body={"thinking": {"type": "disabled"}}).thinks(TEXT)
 
 
+def test_a_model_that_thinks_and_so_refuses_a_temperature_can_be_sampled_at_1(start):
+    backend = backend_of(server := start(Claude()), thinking="on")
+    assert backend.lacks(replace(TEXT, sampling=Sampling(0.6, 1.0, 0, 0))).flag == "--temperature"
+    assert reply_of(backend, SAMPLED).text == "B" and "temperature" not in server.questions[0]
+
+
 def test_a_template_argument_joins_the_switch_and_is_refused_where_there_is_no_template(start):
     server = start(Thinker(switchable=True))
     reply_of(backend := backend_of(server, template_arg="persona=pirate"))

@@ -122,8 +122,12 @@ class ServedBackend(Backend):
             return chat and self.probes.settings.thinking not in (None, "off")
 
     def carried_over(self, request: Request, reply: AnyReply) -> AnyReply | None:
+        chat, is_sample = not isinstance(request.context, str), getattr(request, "sampling", None)
         try:
-            dialect = self.probes.dialect(chat=not isinstance(request.context, str))
+            dialect = self.probes.dialect(chat=chat)
+            if is_sample and self.probes.sampling_on(chat=chat):
+                # It was greedy.
+                return None
         except CapReachedError:
             self._assume()
             dialect = UNTRIED

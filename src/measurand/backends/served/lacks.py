@@ -32,7 +32,7 @@ def lack_of(request: Request, probes: Probes) -> Lack | None:
     if prefill_of(request.context) and not probes.prefill():
         return Lack("continuation of a prefill", "--prefill")
     if isinstance(request, Generate) and not request.allowed:
-        return _for_budget(request, probes, chat) or _for_sampling(request, dialect["refused"])
+        return _for_budget(request, probes, chat) or _for_sampling(request, probes, chat)
     if dialect["thinks"]:
         return Lack("reply without thinking")
     if isinstance(request, Generate):
@@ -41,7 +41,7 @@ def lack_of(request: Request, probes: Probes) -> Lack | None:
             return Lack("constrained output")
         if way == JSON_SCHEMA and prefill_of(request.context):
             return Lack("constrained output after a prefill")
-        return _for_sampling(request, dialect["refused"])
+        return _for_sampling(request, probes, chat)
     return None if probes.top_tokens(chat=chat) else NO_TOP_TOKENS
 
 
@@ -66,9 +66,15 @@ def _for_budget(request: Generate, probes: Probes, chat: bool) -> Lack | None:
     return Lack(f"budget under {least:,} tokens", "--max-tokens") if budget < least else None
 
 
-def _for_sampling(request: Generate, refused: list[str]) -> Lack | None:
-    if request.sampling and "temperature" in refused:
-        return Lack("choice of temperature", "--temperature")
-    if request.sampling and request.sampling.top_p < 1 and "top_p" in refused:
+def _for_sampling(request: Generate, probes: Probes, chat: bool) -> Lack | None:
+    if not request.sampling:
+        return None
+    refused = probes.dialect(chat=chat)["refused"]
+    # Models that refuse a temperature sample at 1.
+    if "temperature" in refused and request.sampling.temperature != 1:
+        return Lack("temperature but 1", "--temperature")
+    if request.sampling.top_p < 1 and "top_p" in refused:
         return Lack("choice of top-p", "--top-p")
+    # Now, since no probe can run once the calls have begun.
+    probes.sampling_on(chat=chat)
     return None

@@ -43,6 +43,8 @@ class OpenAI(Api):
         {"reasoning": {"enabled": False}},
         {"thinking": {"type": "disabled"}},
     )
+    # For `transformers serve`, which otherwise samples only if the checkpoint says so.
+    sampling_on: ClassVar[Fields] = {"generation_config": '{"do_sample": true, "top_k": 0}'}
     prefills = ({"continue_final_message": True, "add_generation_prompt": False}, {})
     # Those of vLLM, SGLang, llama-server and OpenAI.
     constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {

@@ -133,6 +133,20 @@ class Probes:
 
         return self._known("top_tokens", chat, find)
 
+    def sampling_on(self, *, chat: bool) -> Fields:
+        def written(seed: int, fields: Fields) -> str | None:
+            hot = Sampling(2.0, 1.0, seed, 0)
+            reply = self._try(self.call(asking(QUESTION, chat), SMALL_BUDGET, fields, sampling=hot))
+            return reply and reply.text
+
+        def find() -> Fields:
+            fields = self.api.sampling_on
+            return fields if written(1, fields) and written(1, {}) == written(2, {}) else {}
+
+        # The one server that needs it refuses the fields that it does not know.
+        is_strict = self.api.neutral.keys() & self.dialect(chat=chat)["refused"]
+        return self._known("sampling_on", chat, find) if is_strict else {}
+
     def prompt_scores(self, *, chat: bool) -> PromptScores | None:
         def find() -> PromptScores | None:
             context = _prefilled() if chat else PREFILL

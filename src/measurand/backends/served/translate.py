@@ -80,6 +80,7 @@ class CallTranslator:
             mixed = digest(sampling.seed, sampling.repeat, context_as_pairs(context))
             seed = int(mixed, 16) % 2**31
             sampling = replace(sampling, seed=seed)
+            more = {**more, **probes.sampling_on(chat=not isinstance(context, str))}
         prefill = prefill_of(context)
         continuing = probes.prefill() if prefill else None
         more = {**more, **(continuing["fields"] if continuing else {})}

@@ -96,6 +96,8 @@ class Api(ABC):
     thinking_off: ClassVar[Sequence[Fields]] = ()
     # Whether its models may think on a question though they did not on a probe.
     thinks_at_will: ClassVar[bool] = False
+    # What a server may need beside a temperature before it samples.
+    sampling_on: ClassVar[Fields] = {}
     prefills: ClassVar[Sequence[Fields]] = ({},)
     constraints: ClassVar[Mapping[str, Callable[[Sequence[str]], Fields]]] = {}
 
