@@ -1,5 +1,8 @@
 """A local model that thinks: how its reply is split, and what is read after its thought."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -234,6 +237,16 @@ def test_first_tokens_alone_show_whether_a_model_thought():
             "on",
             expected,
         )
+
+
+def test_knowing_whether_a_model_thinks_imports_nothing_heavy():
+    program = (
+        "import sys; from measurand.backends.local.backend import LocalBackend;"
+        "print(LocalBackend(sys.argv[1], device='cpu', thinking='on').describe()['thinking'],"
+        "{'torch', 'transformers'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", program, tiny.save("model", template=SWITCHED)]
+    assert subprocess.check_output(command, text=True) == "on set()\n"
 
 
 def test_the_fingerprint_changes_with_thinking_alone():
