@@ -84,8 +84,8 @@ def _budget_charts(result: Result, observations: pl.DataFrame) -> Iterator[Chart
     verdicts.sort(key=lambda finding: finding.level != "warn")
     for by in (finding.by for finding in verdicts[:MOST_CHARTED_TASKS]):
         names = by["run"], by["against"]
-        tables = [observations.filter(run=name).sort("trial") for name in names]
-        samples = paired_samples(tables, compared_items(*tables, by), by)
+        ours, theirs = (observations.filter(run=name).sort("trial") for name in names)
+        samples = paired_samples([ours, theirs], compared_items(ours, theirs, by), by)
         yield budget_chart(dict(zip(names, map(Lengths.of, samples), strict=True)), by["task"])
 
 
