@@ -90,6 +90,22 @@ def test_the_first_token_is_read_once_an_unmarked_thought_is_switched_off(start)
     assert reply_of(backend, FIRST).top_token == "B" and backend.describe()["thinking"] == "off"
 
 
+@pytest.mark.parametrize("is_echo", [True, False])
+def test_an_empty_thought_is_none_if_the_server_only_repeats_the_templates_tags(is_echo, start):
+    def tag(body, reply):
+        message = reply["choices"][0]["message"]
+        tagged = f"<think>\n\n</think>\n{message['content']}"
+        message["content"] = tagged if is_echo or body["max_tokens"] > 1 else "<think>"
+
+    backend = backend_of(start(Server("llama", edit=tag)))
+    assert reply_of(backend).text == "B" and backend.thinks(TEXT) != is_echo
+    if is_echo:
+        assert reply_of(backend, FIRST).top_token == "B"
+        assert reply_of(backend, Generate(ASKED, 8, allowed=("A", "B"))).text == "B"
+        prefilled = Generate((*ASKED, Message("assistant", "I pick")), 128)
+        assert reply_of(backend, prefilled).text == " B"
+
+
 @pytest.mark.parametrize(("words", "rambles"), [(50, False), (3000, True)])
 def test_a_wordy_model_is_not_taken_to_think(words, rambles, start):
     server = start(Thinker(default=False, window=1000))

@@ -7,7 +7,7 @@ from typing import TypedDict
 from measurand.answers.thinking import is_opened_by_prompt
 from measurand.backends.served.budgets import Limits
 from measurand.backends.served.line import Line
-from measurand.backends.served.thoughts import has_thought
+from measurand.backends.served.thoughts import has_thought, without_empty_thought
 from measurand.backends.served.wire import TEMPLATE_ARGS, Api, Call, CallError, Completion, Fields
 from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Context, Message
@@ -36,7 +36,7 @@ class Dialect(TypedDict):
 
     `opened` says that the template opens the thought and nothing marks it until it closes, and
     `opened_by_default` that this is so with no switch. `rambles` says that the probe never ended,
-    which may be such a thought.
+    which may be such a thought. `echoes_tags` says that replies begin with the template's own tags.
     """
 
     error: str | None
@@ -49,6 +49,7 @@ class Dialect(TypedDict):
     opened: bool
     opened_by_default: bool
     rambles: bool
+    echoes_tags: bool
     prompt_tokens: int | None
     begins_with_space: bool
 
@@ -64,6 +65,7 @@ UNTRIED = Dialect(
     opened=False,
     opened_by_default=False,
     rambles=False,
+    echoes_tags=False,
     prompt_tokens=None,
     begins_with_space=False,
 )
@@ -75,6 +77,12 @@ def switch_of(dialect: Dialect) -> Fields:
     if dialect["template_args"]:
         switch[TEMPLATE_ARGS] = {**switch.get(TEMPLATE_ARGS, {}), **dialect["template_args"]}
     return switch
+
+
+def without_echoed_tags(reply: Completion, context: Context, dialect: Dialect) -> Completion:
+    """They come before a prefill too, whether or not the model thinks."""
+    is_prefilled = not isinstance(context, str) and context[-1].role == "assistant"
+    return without_empty_thought(reply) if dialect["echoes_tags"] or is_prefilled else reply
 
 
 def call_in(dialect: Dialect, api: Api, context: Context, budget: int, settings: Fields) -> Call:
@@ -173,7 +181,7 @@ class Negotiation:
         return self.api.thinks_at_will or "temperature" in dialect["refused"]
 
     def _ponders(self, dialect: Dialect) -> bool:
-        return _shows_thinking(self.ask(self._call(dialect, PUZZLE, self.budget)))
+        return _shows_thinking(self.ask(self._call(dialect, PUZZLE, self.budget)), dialect)
 
     def _after(self, usual: Dialect) -> Dialect:
         """Where the next try starts. Which settings a model takes depends on whether it thinks."""
@@ -209,9 +217,11 @@ class Negotiation:
                 return {**dialect, "error": str(reply)}
 
     def _judged(self, dialect: Dialect, reply: Completion) -> Dialect:
+        if (bare := without_empty_thought(reply)) != reply and self._echoes_tags(dialect):
+            dialect, reply = {**dialect, "echoes_tags": True}, bare
         dialect = {
             **dialect,
-            "thinks": _shows_thinking(reply),
+            "thinks": _shows_thinking(reply, dialect),
             "opened": self.chat and is_opened_by_prompt(reply.text),
             "prompt_tokens": reply.usage.prompt_tokens,
             "begins_with_space": reply.text.startswith(" "),
@@ -220,9 +230,15 @@ class Negotiation:
             return dialect
         # Only its end tells a wordy answer from a thought that the template opened.
         whole = self._at_length(dialect)
-        if _shows_thinking(whole):
+        if _shows_thinking(whole, dialect):
             return {**dialect, "thinks": True, "opened": True}
         return {**dialect, "rambles": isinstance(whole, CallError) or whole.finish == "length"}
+
+    def _echoes_tags(self, dialect: Dialect) -> bool:
+        """A model that wrote an empty thought itself may think on a harder question."""
+        # No model opens and closes a thought in one token.
+        reply = self.ask(self._call(dialect, QUESTION, 1))
+        return isinstance(reply, Completion) and without_empty_thought(reply) != reply
 
     def _at_length(self, dialect: Dialect) -> Completion | CallError:
         context = asking(QUESTION, self.chat)
@@ -252,10 +268,11 @@ class Negotiation:
         return [name for name in call.fields if name in DISPENSABLE]
 
 
-def _shows_thinking(reply: Completion | CallError) -> bool:
+def _shows_thinking(reply: Completion | CallError, dialect: Dialect) -> bool:
     """A budget that ends with nothing written went on thinking."""
     if isinstance(reply, CallError):
         return reply.ran_out
+    reply = without_empty_thought(reply) if dialect["echoes_tags"] else reply
     return has_thought(reply) or (reply.finish == "length" and not reply.text)
 
 

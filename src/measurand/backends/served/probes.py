@@ -18,6 +18,7 @@ from measurand.backends.served.dialects import (
     call_in,
     switch_of,
     unreachable,
+    without_echoed_tags,
 )
 from measurand.backends.served.line import Line
 from measurand.backends.served.wire import (
@@ -137,7 +138,7 @@ class Probes:
         def written(seed: int, fields: Fields) -> str | None:
             hot = Sampling(2.0, 1.0, seed, 0)
             reply = self._try(self.call(asking(QUESTION, chat), SMALL_BUDGET, fields, sampling=hot))
-            return reply and reply.text
+            return reply.text if reply else None
 
         def find() -> Fields:
             fields = self.api.sampling_on
@@ -206,7 +207,7 @@ class Probes:
             )
             stored = {name: json.loads(outcome) for name, outcome in rows}
             # A probe that did not look for an unmarked thought may have misled those after it.
-            if "opened" not in stored.get("chat_dialect", UNTRIED):
+            if UNTRIED.keys() - stored.get("chat_dialect", UNTRIED).keys():
                 database.execute(
                     "DELETE FROM probes WHERE server = ? AND name LIKE 'chat%'", [self.server]
                 )
@@ -232,11 +233,11 @@ class Probes:
 
     def _try(self, call: Call) -> Completion | None:
         """None if the server refuses the call."""
-        reply = self._ask(call)
+        reply, chat = self._ask(call), not isinstance(call.context, str)
         if isinstance(reply, Completion):
-            return reply
+            return without_echoed_tags(reply, call.context, self.dialect(chat=chat))
         # Some servers answer 500 to a field that they lack, but so does one that is down.
-        simplest = self.simplest(chat=not isinstance(call.context, str))
+        simplest = self.simplest(chat=chat)
         if reply.transient and isinstance(self._ask(simplest), CallError):
             raise unreachable(self.line, reply)
         return None

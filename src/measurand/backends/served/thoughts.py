@@ -30,5 +30,11 @@ def separated(reply: Completion, *, thinks: bool = False, opened: bool = False) 
     )
 
 
+def without_empty_thought(reply: Completion) -> Completion:
+    """With no reasoning parser, llama-server repeats the one by which a template stops thinking."""
+    thought, answer = split_thought(reply.text)
+    return replace(reply, text=answer) if thought == "" and answer is not None else reply
+
+
 def has_thought(reply: Completion) -> bool:
     return separated(reply).reasoning is not None

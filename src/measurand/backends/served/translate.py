@@ -18,6 +18,7 @@ from measurand.backends.protocol import (
     Score,
     Scored,
 )
+from measurand.backends.served.dialects import without_echoed_tags
 from measurand.backends.served.line import Post
 from measurand.backends.served.probes import BUDGET, SMALL_BUDGET, Probes
 from measurand.backends.served.scores import distribution, respelled, start_of
@@ -88,6 +89,7 @@ class CallTranslator:
         # A server's stop strings also fire in thinking and before the first word, and ours do not.
         stop = () if dialect["thinks"] else request.stop
         reply = await self._post_fitted(replace(request, stop=stop, sampling=sampling), more)
+        reply = without_echoed_tags(reply, context, dialect)
         if continuing and continuing["echoed"]:
             reply = replace(reply, text=reply.text.removeprefix(prefill))
         reply = separated(reply, thinks=dialect["thinks"], opened=dialect["opened"] and not prefill)
