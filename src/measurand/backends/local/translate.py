@@ -164,8 +164,8 @@ class Translator:
     def _generate(self, text: str, request: Generate) -> Translation:
         if request.max_tokens >= self.window:
             raise UsageError(
-                f"--max-tokens {request.max_tokens} leaves no room for a prompt in this model's "
-                f"window of {self.window} tokens. Lower it."
+                f"A budget of {request.max_tokens} tokens leaves no room for a prompt in this "
+                f"model's window of {self.window}. Give a lower --max-tokens."
             )
         context, cut = self.encoder.fit(
             self.encoder.context(text), window=self.window, reserved=request.max_tokens
