@@ -145,6 +145,15 @@ def test_a_run_resumes_with_another_number_of_workers(address, tiny_llama, monke
     assert without["cache_hits"] == without["requests"]
 
 
+def test_a_worker_thinks_as_it_is_told(address, tmp_path):
+    template = tiny.TEMPLATE + "{{ '<think>' if enable_thinking else '<think></think>' }}"
+    asked = questions(count=2), tiny.save(tmp_path / "model", template=template)
+    options = {"thinking": "on", "max_tokens": 6, "cache": False, "stop_early": False}
+    spread = observed(measurand.run(*asked, ray=address, replicas=1, **options))
+    assert spread["reasoning"].count() == spread.height
+    assert spread.equals(observed(measurand.run(*asked, **options)))
+
+
 def test_a_worker_with_other_weights_is_refused(address, tiny_llama, tmp_path):
     folder = shutil.copytree(tiny_llama, tmp_path / "model")
     backend = open_backend(folder, Settings(ray=address))

@@ -211,6 +211,10 @@ def test_a_system_prompt_can_undo_the_switch():
     )
     contexts = [CHAT, (Message("system", "/think"), *CHAT), (Message("system", "Hi"), *CHAT), "Q"]
     assert [template.thinks(context) for context in contexts] == [False, True, False, False]
+    # With --max-tokens nothing else tells the request from one that was answered with no thought.
+    backend = loaded(thinkers.model(), template.source)
+    keys = [backend.fingerprint_for(Generate(context, 9)) for context in contexts]
+    assert [key == backend.fingerprint for key in keys] == [True, False, True, True]
 
 
 def test_a_run_records_what_the_template_did():

@@ -77,3 +77,11 @@ def test_scaling_by_position_ids_stays_on_the_tree():
     rope = {"rope_type": "default", "rope_theta": 1e4, "llama_4_scaling_beta": 1.0}
     rope["original_max_position_embeddings"] = 4
     assert not checked_engine(built(hf.Ministral3Config(**SHAPE, rope_parameters=rope))).plain_jobs
+
+
+@pytest.mark.parametrize(
+    ("name", "is_stale"), [("CausalLM", True), ("ConditionalGeneration", False)]
+)
+def test_a_bart_decoder_misses_a_cache_from_when_it_was_padded(name, is_stale):
+    edit(f"{tiny.save('model')}/config.json", architectures=[f"BartFor{name}"], decoder_layers=2)
+    assert find_checkpoint("model").needs_new_replies() == is_stale

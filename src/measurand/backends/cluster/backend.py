@@ -73,6 +73,9 @@ class ClusterBackend(Backend):
     def describe(self) -> Mapping[str, Any]:
         return self.local.describe()
 
+    def fingerprint_for(self, request: Request) -> str:
+        return self.local.fingerprint_for(request)
+
     def thinks(self, request: Request) -> bool:
         return self.local.thinks(request)
 

@@ -86,6 +86,9 @@ class LocalBackend(Backend):
             **self.template.describe(),
         }
 
+    def fingerprint_for(self, request: Request) -> str:
+        return self.template.fingerprint_for(request, self.fingerprint)
+
     def thinks(self, request: Request) -> bool:
         return self.template.thinks(request.context)
 

@@ -88,12 +88,14 @@ class Checkpoint:
     def needs_new_replies(self) -> bool:
         """Whether a cache from version 0.1 may hold wrong replies of this kind of model.
 
-        It gave Llama 4 a wrong attention temperature, left some adapters unapplied, and let some
-        chat templates drop the question.
+        It gave Llama 4 a wrong attention temperature, left some adapters unapplied, let some chat
+        templates drop the question, and padded BART-style decoders, which take no positions.
         """
-        kind = str(self.config().get("model_type"))
+        config = self.config()
+        kind, classes = str(config.get("model_type")), config.get("architectures") or ()
         return (
             kind.startswith("llama4")
+            or ("decoder_layers" in config and any(x.endswith("ForCausalLM") for x in classes))
             or (kind.startswith(TEXT_PART_LOADS_ALONE) and self.adapts_whole_model())
             or (self.chat_template() or "").startswith(AS_PARTS)
         )

@@ -92,6 +92,9 @@ class LoadedBackend(Backend):
             **self.template.describe(),
         }
 
+    def fingerprint_for(self, request: Request) -> str:
+        return self.template.fingerprint_for(request, self.fingerprint)
+
     def thinks(self, request: Request) -> bool:
         return self.template.thinks(request.context)
 

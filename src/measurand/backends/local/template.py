@@ -9,7 +9,9 @@ from jinja2 import TemplateError
 
 from measurand.backends.local.rendering import rendered
 from measurand.backends.local.thought_formats import FORMATS, ThoughtFormat
+from measurand.backends.protocol import Generate, Request
 from measurand.core.errors import UsageError
+from measurand.core.hashes import digest
 from measurand.core.records import Context, Message, as_dicts
 
 Arguments = Mapping[str, Any]
@@ -70,6 +72,16 @@ class ChatTemplate:
         if self.arguments == USUAL_ARGUMENTS and not self.is_on:
             return []
         return [THOUGHT_VERSION, sorted(self.arguments.items()), self.is_on]
+
+    def fingerprint_for(self, request: Request, fingerprint: str) -> str:
+        """A system prompt can make a model think, which its fingerprint does not show.
+
+        Then the budget for the thought sets the request apart, unless --max-tokens stands for it.
+        """
+        is_unmarked = isinstance(request, Generate) and not request.thought_budget
+        if is_unmarked and not self.fingerprint_parts() and self.thinks(request.context):
+            return digest(fingerprint, THOUGHT_VERSION)
+        return fingerprint
 
     def describe(self) -> dict[str, Any]:
         can_think = self.marks is not None or bool(self._on)
