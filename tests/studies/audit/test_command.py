@@ -91,6 +91,9 @@ def test_a_function_that_samples_is_not_blamed_for_it():
     result = measurand.audit(items(100), lambda messages: rng.choice("AB"), **options)
     assert result.estimate("flip_rate", variant="resampled").value == pytest.approx(0.5, abs=0.15)
     assert levels(result, "format-sensitivity") == ["undetermined"]
+    # A coin's variance is 0.25, and there are 100 items of two samples.
+    assert result.estimate("sampling_sd").value == pytest.approx((0.25 / 200) ** 0.5, rel=0.2)
+    assert levels(result, "sampling-noise") == ["pass"]
 
 
 def test_groups_that_are_named_like_the_audits_labels_stay_apart():

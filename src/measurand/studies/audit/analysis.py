@@ -9,12 +9,14 @@ from measurand.analysis import perplexity
 from measurand.analysis.benchmark import Measured, measure, with_setup
 from measurand.analysis.checks import Check, conclude
 from measurand.analysis.estimates import By, split
+from measurand.analysis.noise import analyse_noise, scored_responses
 from measurand.analysis.pairing import PROBE
 from measurand.core.phrases import counted
 from measurand.core.records import BASELINE, Analysis, Finding, Result, Run, Status
 from measurand.prompts.labels import refer_to_each_other
 from measurand.studies.audit import balance
 from measurand.studies.audit.confidence import calibration
+from measurand.studies.audit.confounds import confounds
 from measurand.studies.audit.debias import debiased
 from measurand.studies.audit.effects import Effect, churn, effects_of, estimates_of, leans
 from measurand.studies.audit.factor import Factor, is_defensible
@@ -56,6 +58,10 @@ def _analyse(
         else:
             effects = by_readout[by["readout"]] = effects_of(rows, items, factors)
             _add_readout(measured, rows, probes.filter(**by), effects, factors, by)
+    for by, rows in scored_responses(table):
+        noise, notes = analyse_noise(by, rows)
+        measured.estimates += noise
+        measured.notes += notes
     if len(by_readout) > 1:
         extremes, extent = score_range(by_readout, task)
         measured.estimates += [*extremes, *against_first_readout(table, task)]
@@ -114,7 +120,8 @@ def _add_readout(
         checks += both
     for factor in factors.values():
         if factor.code and (varied := of(factor.name)):
-            checks.append(Check(factor.code, by, leans(varied), factor.advice, churn=churn(varied)))
+            advice = " ".join([*confounds(rows, factor.name), factor.advice])
+            checks.append(Check(factor.code, by, leans(varied), advice, churn=churn(varied)))
     if by["readout"] == "first-token" and rows["target"].count():
         estimates, check, curve = calibration(rows, by)
         measured.estimates += estimates
