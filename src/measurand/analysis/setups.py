@@ -7,7 +7,8 @@ import polars as pl
 
 from measurand.analysis.thoughts import THOUGHT
 from measurand.core.hashes import digest
-from measurand.core.records import BASELINE
+from measurand.core.records import BASELINE, Run
+from measurand.runs.thoughts import THOUGHT_BUDGET
 
 # What a manifest says of each task that can move its score.
 TASK_FACTS = ("kinds", "max_tokens", "stop", "own_grader")
@@ -19,7 +20,6 @@ _STATED = (
 )
 _SETTINGS = ("seed", "window", "engine", "extractor")
 _OF_A_FILE = ("grading", "tokens_column")
-_THINKING = ("thinking", "effort", "template_arg")
 
 
 def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[str, Any]:
@@ -49,7 +49,8 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
     return {**setup, **observed}
 
 
-def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
+def facts_of(run: Run) -> dict[str, Any]:
+    manifest = run.manifest
     facts: dict[str, Any] = {"grading": "measurand's rules"}
     if "settings" not in manifest:
         return facts | {name: x for name, x in manifest["setup"].items() if name in _OF_A_FILE}
@@ -67,12 +68,17 @@ def facts_of(manifest: Mapping[str, Any]) -> dict[str, Any]:
             facts[name] = setup[f"{name}_by_task"]
     if extractor := manifest.get("scored_with", {}).get("extractor"):
         facts["extractor"] = extractor
-    facts |= {name: setup[name] for name in _THINKING if name in setup}
+    # A folder of the first release does not say, but its replies do.
+    observed = setup if "thinking" in setup else with_observed(setup, run.observations)
+    thinking = observed.get("thinking")
+    facts |= {"thinking": thinking, **{x: setup.get(x) for x in ("effort", "template_arg")}}
+    if setup.get("thinking") == "on":
+        facts["the budget for a thought"] = manifest["settings"]["max_tokens"] or THOUGHT_BUDGET
     if server := setup.get("server"):
         # A server shows neither these nor its template.
         del facts["dtype"], facts["device"]
         facts |= {
-            "thinking": setup.get("thinking", server["thinking"]),
+            "thinking": thinking or server["thinking"],
             "extra_body": server["extra_body"],
         }
     elif setup["chat"]:

@@ -69,4 +69,4 @@ def _load(path: Path, readout: str | None, metric: str) -> Iterator[Side]:
     table, layouts = table.with_columns(score=_COLUMNS[metric]), run.manifest.get("frames", {})
     for (model,), rows in table.group_by("model", maintain_order=True):
         name = "" if model == UNNAMED else model
-        yield Side(name, str(path), rows, facts_of(run.manifest), layouts)
+        yield Side(name, str(path), rows, facts_of(run), layouts)

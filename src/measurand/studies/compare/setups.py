@@ -20,8 +20,12 @@ def differences(
     named = [
         f"{name} is {_short(a.facts[name])} against {_short(b.facts[name])}"
         for name in a.facts
-        if name in b.facts and a.facts[name] != b.facts[name]
+        if name in b.facts and name != "thinking" and a.facts[name] != b.facts[name]
     ]
+    # A model whose thinking is off is set up like one that has none.
+    thinkers = [side.name for side in (a, b) if side.facts.get("thinking") == "on"]
+    if len(thinkers) == 1 and "thinking" in a.facts and "thinking" in b.facts:
+        named.append(f"thinking is on only in {thinkers[0]}")
     named += [f"the readout is {label}" for label in readouts if " against " in label]
     named += _of_items(a, b, items)
     if any(left_over):
