@@ -1,5 +1,10 @@
 """What the session does for any back end that thinks."""
 
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 import measurand
@@ -8,7 +13,7 @@ from measurand.answers.thinking import marks_with, split_thought
 from measurand.backends.protocol import Generate, Generated
 from measurand.runs.thoughts import THOUGHT_BUDGET
 from measurand.session import models
-from tests.fakes import Fair, levels, questions
+from tests.fakes import Fair, Says, levels, questions, see
 
 
 class Thinker(Fair):
@@ -31,7 +36,7 @@ class Thinker(Fair):
         is_text = isinstance(request, Generate)
         if request.thought_budget + (request.max_tokens if is_text else 0) < 300:
             return Generated("", "length", reasoning="The answer is A", unfinished_thought=True)
-        return Generated(usual.text, "end", reasoning="Hm.", n_tokens=301) if is_text else usual
+        return replace(usual, reasoning="Hm.", **({"n_tokens": 301} if is_text else {}))
 
 
 @pytest.fixture
@@ -113,6 +118,33 @@ def test_compare_names_thinking_as_a_difference(switchable):
     assert "thinking" in differs[0]
 
 
+def as_first_release(result):
+    path = result.run / "manifest.json"
+    manifest = json.loads(path.read_text())
+    for name in ("thinking", "effort", "template_arg"):
+        del manifest["setup"][name]
+    path.write_text(json.dumps(manifest))
+    return result.run
+
+
+def differences(*runs):
+    return next(x.message for x in measurand.compare(runs).findings if x.code == "setup-differs")
+
+
+def test_compare_tells_thinking_by_the_replies_of_a_folder_that_does_not_say():
+    file = questions(count=8)
+    earlier = as_first_release(measurand.run(file, Fair(), out="earlier"))
+    on, off = (measurand.run(file, Thinker(x == "on"), out=x) for x in ("on", "off"))
+    assert "thinking is on only in on" in differences(earlier, on)
+    assert "thinking" not in differences(earlier, off)
+
+
+def test_compare_names_the_budget_that_a_first_token_was_read_after():
+    file, options = questions(count=8), {"readout": "first-token"}
+    runs = [measurand.run(file, Thinker(), max_tokens=x, **options) for x in (None, 400)]
+    assert "the budget for a thought is 32768 against 400" in differences(*runs)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -136,3 +168,62 @@ def test_the_spellings_of_a_thought(text):
 def test_prose_is_no_thought():
     for text in ("Analysis shows B.", "analysis of B", "I think B"):
         assert split_thought(text) == (None, text)
+
+
+class Ponders(Thinker):
+    """Never finishes its thought about every other question."""
+
+    def reply(self, request):
+        if self.thinking and int(re.search(r"\d+", see(request).text)[0]) % 2:
+            return Generated("", "length", reasoning="Hm", unfinished_thought=True)
+        return super().reply(request)
+
+
+def test_thoughts_cut_off_before_a_first_token_are_a_finding():
+    result = measurand.run(questions(count=40), Ponders(), readout="first-token")
+    assert result.estimate("cut_off_rate").value == 0.5
+    assert levels(result, "cut-off") == ["fail"]
+
+
+def advice_on(result, code):
+    return next(x.message for x in result.findings if x.code == code and x.level == "fail")
+
+
+def test_an_audit_says_when_a_variant_measures_the_budget(monkeypatch):
+    def opened(name, settings, _):
+        return Ponders() if settings.thinking == "on" else Fair(knows=1)
+
+    monkeypatch.setitem(models.PREFIXES, "fake", opened)
+    result = measurand.audit(questions(count=40), "fake:x", factors="thinking", readout="text")
+    assert "50% of the replies ran out of tokens" in advice_on(result, "thinking-sensitivity")
+
+
+def test_an_audit_says_when_a_variant_ends_the_thinking():
+    class ThinksInChat(Thinker):
+        def reply(self, request):
+            is_plain = isinstance(request.context, str)
+            return Fair(knows=0).reply(request) if is_plain else super().reply(request)
+
+    result = measurand.audit(questions(count=40), ThinksInChat(), factors="format", readout="text")
+    advice = advice_on(result, "format-sensitivity")
+    assert "With no-chat, the model did not think" in advice and advice.count("not think") == 1
+
+
+def test_the_budget_of_the_model_under_test_does_not_bound_a_helpers_thought():
+    class Extractor(Thinker):
+        def reply(self, request):
+            return Generated("A", "end")
+
+    extractor, vague = Extractor(), Says(lambda request: "Who can tell?")
+    measurand.run(questions(count=2), vague, readout="text", max_tokens=32, extractor=extractor)
+    assert {request.thought_budget for request in extractor.asked} == {THOUGHT_BUDGET}
+
+
+@pytest.mark.parametrize(
+    ("model", "ending"),
+    [(Thinker(), "0-shot, thinking on"), (Thinker(False), "thinking off"), (Fair(), "0-shot")],
+)
+def test_any_study_says_whether_the_model_thought(model, ending):
+    Path("survey.csv").write_text("id,question,options\nq1,Which?,right|wrong\n")
+    result = measurand.survey("survey.csv", model, readout="text")
+    assert result.study.shown(result).subtitle.endswith(ending)

@@ -55,7 +55,8 @@ def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
         yield of_status(
             "unreadable", Status.UNREADABLE, "state no one answer", "Read them in the report."
         )
-    if role == "response":
+    # Any readout of a local model may be taken after a thought, which may not end.
+    if role == "response" or (replied["status"] == Status.CUT_OFF).any():
         thought = replied["reasoning"].count() or replied["reasoning_tokens"].sum()
         advice = f"Raise --max-tokens{', which includes the thinking' if thought else ''}."
         yield of_status("cut-off", Status.CUT_OFF, "ran out of tokens before answering", advice)

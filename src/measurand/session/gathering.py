@@ -16,7 +16,7 @@ from measurand.session.asked_model import Model
 from measurand.session.call import CommandCall
 from measurand.session.grading import Grading
 from measurand.session.models import cautions, described
-from measurand.session.thinking import switch_findings
+from measurand.session.thinking import switch_findings, thinking_shown
 
 _READER_NAMES: dict[type, str] = {kind: name for name, kind in READERS.items()}
 
@@ -67,6 +67,8 @@ class Gathering:
         if observations is None:
             observations = pl.concat(self.rounds, how="diagonal_relaxed")
         design = {"command": self.call.command, "study": study, **self._model_facts(), **self.facts}
+        if "about" in design and self.rounds and not self.is_panel():
+            design["about"] = self._with_thinking(design["about"])
         design.setdefault("call", self.call.recorded())
         design.setdefault("files", self.call.file_hashes())
         manifest = folder.new_manifest(design, outcome=self._outcome(observations))
@@ -74,6 +76,13 @@ class Gathering:
         notes = [*map(asdict, self._all_notes()), *self.facts.get("notes", ())]
         manifest |= {"notes": notes, "tables": list(self.tables)}
         return Run(manifest, observations, dict(self.tables))
+
+    def _with_thinking(self, about: dict[str, str]) -> dict[str, str]:
+        """A study describes itself before it asks, when that is not yet known."""
+        thinking = thinking_shown(self.models[0], pl.concat(self.rounds, how="diagonal_relaxed"))
+        if thinking is None:
+            return about
+        return about | {"subtitle": f"{about['subtitle']}, thinking {thinking}".removeprefix(", ")}
 
     def _by_name(self) -> dict[str, Model]:
         by_name: dict[str, Model] = {}

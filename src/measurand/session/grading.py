@@ -19,7 +19,7 @@ from measurand.runs.extractor import extract
 from measurand.runs.grading import OWN_GRADER, grade
 from measurand.runs.runner import Trial
 from measurand.session.judge_grader import JudgeGrader
-from measurand.session.models import open_helper, running
+from measurand.session.models import open_helper, running_helper
 from measurand.tasks.task import Grader, Task
 
 UNCONTAINED = (
@@ -85,7 +85,7 @@ class Grading:
     def _extract(
         self, model: Backend, trials: Sequence[Trial], readings: Sequence[Reading]
     ) -> list[Reading]:
-        with running(model, self.settings) as runner:
+        with running_helper(model, self.settings) as runner:
             done = extract(trials, readings, runner)
         earlier = self.details.get("extractor", {})
         counts = {"asked": done.asked, "read": done.read, "failed": done.failed}

@@ -15,7 +15,7 @@ from measurand.runs.judge_prompts import JudgePrompt
 from measurand.runs.observations import tabulate
 from measurand.runs.runner import Trial
 from measurand.session.asked_model import lack_for
-from measurand.session.models import running
+from measurand.session.models import running_helper
 from measurand.tasks.task import Judge
 
 
@@ -52,7 +52,7 @@ class JudgeGrader:
                     texts["reference"] = " or ".join(item.answers)
                 asked[index] = self.prompt.trial(self.task, item.id, texts)
         questions = list(asked.values())
-        with running(self.backend, self.settings) as runner:
+        with running_helper(self.backend, self.settings) as runner:
             verdicts = runner.read(questions)
         replies = tabulate(repeat(self.backend.name), questions, verdicts)
         replies = with_verdicts(replies, self.prompt.mode)

@@ -1,7 +1,7 @@
 """Open whatever a user gave as a model, and refuse the settings that do not apply to it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
@@ -204,6 +204,11 @@ def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
         progress_bar() as progress,
     ):
         yield Runner(backend, cache, progress, settings.max_tokens, settings.stop_early)
+
+
+def running_helper(backend: Backend, settings: Settings) -> AbstractContextManager[Runner]:
+    """--max-tokens is for the model under test, and must not cut a judge's thought short."""
+    return running(backend, settings.model_copy(update={"max_tokens": None}))
 
 
 def described(backend: Backend) -> dict[str, Any]:

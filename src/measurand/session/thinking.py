@@ -8,7 +8,7 @@ from measurand.analysis.thoughts import THOUGHT
 from measurand.backends.function.backend import FunctionBackend
 from measurand.backends.protocol import Generated
 from measurand.core.phrases import counted
-from measurand.core.records import Finding
+from measurand.core.records import Finding, Status
 from measurand.runs.inline_thoughts import Written, split_replies
 from measurand.runs.runner import Pending
 from measurand.runs.thoughts import CutOffWatch
@@ -38,6 +38,14 @@ def hopeless_findings(pending: Pending) -> Iterator[Finding]:
     watch.see(zip(pending.requests, pending.replies, strict=True))
     if not pending.missing and (advice := watch.advice()):
         yield Finding("incomplete", "fail", {}, f"{advice}.")
+
+
+def thinking_shown(model: Model, observations: pl.DataFrame) -> str | None:
+    """By its replies, "on" or "off". None if it has no such thing, or never replied."""
+    replied = observations.filter(pl.col("status") != Status.FAILED)
+    if replied.select(THOUGHT.any()).item():
+        return "on"
+    return "off" if replied.height and model.backend.describe().get("thinking") else None
 
 
 def switch_findings(wanted: str | None, observations: pl.DataFrame) -> Iterator[Finding]:
