@@ -13,7 +13,7 @@ from measurand.answers.thinking import marks_with, split_thought
 from measurand.backends.protocol import Generate, Generated
 from measurand.runs.thoughts import THOUGHT_BUDGET
 from measurand.session import models
-from tests.fakes import Fair, Says, levels, questions, see
+from tests.fakes import Fair, Says, Writes, levels, questions, see
 
 
 class Thinker(Fair):
@@ -118,11 +118,12 @@ def test_compare_names_thinking_as_a_difference(switchable):
     assert "thinking" in differs[0]
 
 
-def as_first_release(result):
+def as_first_release(result, **setup):
     path = result.run / "manifest.json"
     manifest = json.loads(path.read_text())
     for name in ("thinking", "effort", "template_arg"):
         del manifest["setup"][name]
+    manifest["setup"] |= setup
     path.write_text(json.dumps(manifest))
     return result.run
 
@@ -137,6 +138,19 @@ def test_compare_tells_thinking_by_the_replies_of_a_folder_that_does_not_say():
     on, off = (measurand.run(file, Thinker(x == "on"), out=x) for x in ("on", "off"))
     assert "thinking is on only in on" in differences(earlier, on)
     assert "thinking" not in differences(earlier, off)
+    cramped = as_first_release(measurand.run(file, Thinker(), out="cramped"))
+    assert "the budget for a thought is 0 against 32768" in differences(cramped, on)
+
+
+@pytest.mark.parametrize(("finish", "warned"), [("length", True), ("end", False)])
+def test_score_doubts_a_servers_old_responses_that_all_ran_out(finish, warned):
+    model = Writes(("The answer is {}." + " Wait." * 50, finish))
+    server = {"url": "http://localhost/v1", "thinking": None, "extra_body": None}
+    folder = as_first_release(measurand.run(questions(count=8), model), server=server)
+    assert bool(levels(measurand.score(folder), "opened-thought")) == warned
+    told = measurand.score(folder, think_tags=",</think>")
+    assert told.estimate("accuracy", readout="text").value == 0
+    assert len(levels(told, "opened-thought")) == 1
 
 
 def test_compare_names_the_budget_that_a_first_token_was_read_after():

@@ -49,6 +49,11 @@ def with_observed(setup: Mapping[str, Any], observations: pl.DataFrame) -> dict[
     return {**setup, **observed}
 
 
+def is_before_thinking(setup: Mapping[str, Any]) -> bool:
+    """Whether it is the first release's, which gave no budget to a thought and missed some."""
+    return "template_arg" not in setup
+
+
 def facts_of(run: Run) -> dict[str, Any]:
     manifest = run.manifest
     facts: dict[str, Any] = {"grading": "measurand's rules"}
@@ -72,8 +77,9 @@ def facts_of(run: Run) -> dict[str, Any]:
     observed = setup if "thinking" in setup else with_observed(setup, run.observations)
     thinking = observed.get("thinking")
     facts |= {"thinking": thinking, **{x: setup.get(x) for x in ("effort", "template_arg")}}
-    if setup.get("thinking") == "on":
-        facts["the budget for a thought"] = manifest["settings"]["max_tokens"] or THOUGHT_BUDGET
+    if thinking == "on":
+        default = 0 if is_before_thinking(setup) else THOUGHT_BUDGET
+        facts["the budget for a thought"] = manifest["settings"]["max_tokens"] or default
     if server := setup.get("server"):
         # A server shows neither these nor its template.
         del facts["dtype"], facts["device"]

@@ -5,12 +5,19 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.setups import is_before_thinking
 from measurand.answers.thinking import is_opened_by_prompt
+from measurand.backends.protocol import Generated
+from measurand.core.phrases import counted
 from measurand.core.records import Context, Finding
 from measurand.runs.inline_thoughts import Tags, Written, leaves_thought_open, split_replies
 from measurand.runs.observations import READERS, written_trial
 from measurand.runs.responses import Responses
 from measurand.runs.runner import reading_of
+from measurand.runs.thoughts import NEARLY_ALL
+
+# A shorter response was cut off by a small budget, and not for its wordiness.
+LONG_CHARACTERS = 200
 
 
 def read_again(
@@ -33,6 +40,9 @@ def read_again(
     replies, findings = split_replies(written, tags)
     if not is_file:
         findings += _read_inside_thought(written, observations)
+    setup = manifest.get("setup", {})
+    if setup.get("server") and is_before_thinking(setup):
+        findings += _maybe_unfinished(written, replies)
     responses = Responses(findings=findings)
     for trial, entry, reply in zip(trials, written, replies, strict=True):
         responses.add(entry.model, trial, reading_of(trial, [reply]))
@@ -47,6 +57,25 @@ def _template_end(manifest: Mapping[str, Any], model: str, context: Context) -> 
     if "models" in manifest:
         layouts = layouts.get(model, {})
     return str(layouts.get(",".join(turn.role for turn in context), [""])[-1])
+
+
+def _maybe_unfinished(
+    written: Sequence[Written], replies: Sequence[Generated]
+) -> Iterator[Finding]:
+    """A server's template is not recorded, so a thought that it opened shows only by its end."""
+    chats = [
+        reply
+        for entry, reply in zip(written, replies, strict=True)
+        if not isinstance(entry.prompt.context, str)
+    ]
+    ran_out = sum(x.finish_reason == "length" and len(x.text) > LONG_CHARACTERS for x in chats)
+    if chats and ran_out >= NEARLY_ALL * len(chats):
+        message = (
+            f"{ran_out:,} of {counted(len(chats), 'response')} ran out of tokens. If the server's "
+            "template opens a thought, they are unfinished thoughts, and guesses in them earn "
+            "credit here. Run the model again, or pass --think-tags ',</think>'."
+        )
+        yield Finding("opened-thought", "warn", {"model": written[0].model}, message)
 
 
 def _read_inside_thought(
