@@ -28,7 +28,7 @@ from measurand.runs.cache_keys import request_key
 from measurand.runs.runner import Runner
 from measurand.runs.thoughts import with_thought_budget
 from measurand.session.models import open_backend
-from tests.fakes import Fair, levels
+from tests.fakes import Fair, levels, questions
 from tests.servers import Quiz, Server, error, is_question
 from tests.thinking_servers import THOUGHT, Claude, Gpt, Thinker
 
@@ -306,3 +306,12 @@ def test_the_written_token_keeps_its_probability_when_a_rarer_one_is_spelled_ali
     scores = {"tokens": ["B"], "token_logprobs": [-0.1], "top_logprobs": [{"B": -9.0, "A": -3.0}]}
     body = {"choices": [{"text": " B", "finish_reason": "length", "logprobs": scores}]}
     assert dict(OpenAI().parse(json.dumps(body).encode()).top) == {"B": -0.1, "A": -3.0}
+
+
+def test_an_audit_of_thinking_keeps_the_headers_and_warns_that_the_variant_samples(start):
+    server = start(Gpt())
+    options = {"base_url": server.url, "http_header": {"x-route": "west"}, "readout": "text"}
+    result = measurand.audit(questions(count=2), server.name, factors="thinking", **options)
+    assert {headers["x-route"] for headers in server.headers} == {"west"}
+    (warning,) = [x.message for x in result.findings if x.code == "not-greedy"]
+    assert warning.startswith("With --thinking on")

@@ -1,11 +1,13 @@
 """The steps of an audit: check its settings, design it, ask, and finish."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from measurand.analysis.pairing import PROBE
 from measurand.core.errors import UsageError
-from measurand.core.records import Result
+from measurand.core.records import Finding, Result
+from measurand.core.settings import flag
 from measurand.session.asked_model import Model
 from measurand.session.benchmark import open_benchmark
 from measurand.session.parameters import is_path
@@ -85,7 +87,16 @@ def run_audit(
     for changes in filter(None, planned.by_model):
         name = "other_precision" if "dtype" in dict(changes) else "other_thinking"
         session.details.setdefault("work", dict(opened.work))[name] = models[changes].work
+        session.note(*_further_cautions(models[changes], opened, changes))
     return session.finish()
+
+
+def _further_cautions(reopened: Model, usual: Model, changes: Reopening) -> Iterator[Finding]:
+    """A server may refuse a temperature only while its model thinks, and then answers flip."""
+    how = ", ".join(f"{flag(name)} {value}" for name, value in changes)
+    for code, said in reopened.backend.cautions().items():
+        if code not in usual.backend.cautions():
+            yield Finding(code, "warn", {}, f"With {how}: {said}")
 
 
 def _cost_facts(plan: Plan, planned: Design) -> dict[str, Any]:
