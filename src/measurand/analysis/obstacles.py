@@ -14,6 +14,7 @@ from measurand.stats.intervals import Interval, mean
 GAIN_TOLERANCE = 0.05
 # About the share of the 5% that each check of a default audit gets.
 LABEL_MASS_ALPHA = 0.001
+ITEMS_FOR_A_VARIANCE = 5
 RETRY = " Repeat the command to retry them."
 
 
@@ -72,9 +73,11 @@ def label_mass_check(rows: pl.DataFrame, by: By, advice: str) -> Check:
         commonest = "" if top is None else f"; the commonest top token is {top!r}"
         return f"{percent(interval)} of the first token's probability is on no label{commonest}."
 
-    # A probability varies far less than a 0 or 1 would, so Student's interval serves.
     off_label = per_item(rows, 1 - pl.col("label_mass")).to_numpy()
-    size = Size(lambda alpha: mean(off_label, alpha=alpha, within=(0, 1)), say)
+    size = share(off_label, say)
+    # A probability varies far less than a 0 or 1 would, once there are items enough to show it.
+    if len(off_label) >= ITEMS_FOR_A_VARIANCE:
+        size = Size(lambda alpha: mean(off_label, alpha=alpha, within=(0, 1)), say)
     return Check("low-label-mass", by, [size], advice, alpha=LABEL_MASS_ALPHA)
 
 
