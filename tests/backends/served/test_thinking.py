@@ -106,6 +106,17 @@ def test_an_empty_thought_is_none_if_the_server_only_repeats_the_templates_tags(
         assert reply_of(backend, prefilled).text == " B"
 
 
+def test_the_tag_of_an_empty_thought_that_a_parser_removed_is_no_first_token(start):
+    def tag(body, reply):
+        if body.get("logprobs") and (always or is_question(body)):
+            reply["choices"][0]["logprobs"]["content"][0]["token"] = "<think>"
+
+    always = True
+    assert backend_of(start(Server("llama", edit=tag))).lacks(FIRST)
+    always = False
+    assert reply_of(backend_of(start(Server("llama", edit=tag))), FIRST).reasoning == ""
+
+
 @pytest.mark.parametrize(("words", "rambles"), [(50, False), (3000, True)])
 def test_a_wordy_model_is_not_taken_to_think(words, rambles, start):
     server = start(Thinker(default=False, window=1000))

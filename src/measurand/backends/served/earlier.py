@@ -12,7 +12,7 @@ from measurand.backends.protocol import (
 )
 from measurand.backends.served.dialects import Dialect
 from measurand.backends.served.scores import SPACE_MARKS
-from measurand.backends.served.thoughts import separated
+from measurand.backends.served.thoughts import opens_thought, separated
 from measurand.backends.served.wire import Completion
 from measurand.core.records import Usage
 
@@ -25,7 +25,8 @@ def still_right(request: Request, reply: AnyReply, dialect: Dialect) -> AnyReply
     if isinstance(request, NextToken) and isinstance(reply, Distribution):
         unseen = reply.censored and all(reply.censored) and "" not in request.leads
         lost_space = unseen and not reply.top_token.startswith(" ")
-        return None if lost_space or reply.top_token.startswith(SPACE_MARKS) else reply
+        is_misspelled = lost_space or reply.top_token.startswith(SPACE_MARKS)
+        return None if is_misspelled or opens_thought(reply.top_token) else reply
     if not isinstance(reply, Generated):
         return reply
     usage, ran_out = reply.usage or Usage(), reply.finish_reason == "length"

@@ -21,6 +21,7 @@ from measurand.backends.served.dialects import (
     without_echoed_tags,
 )
 from measurand.backends.served.line import Line
+from measurand.backends.served.thoughts import opens_thought
 from measurand.backends.served.wire import (
     JSON_SCHEMA,
     Call,
@@ -129,7 +130,7 @@ class Probes:
         def find() -> Fields | None:
             for fields in self.api.top_tokens(chat=chat):
                 if reply := self._try(self.call(asking(QUESTION, chat), SMALL_BUDGET, fields)):
-                    return fields if reply.top else None
+                    return fields if reply.top and not opens_thought(reply.first_token) else None
             return None
 
         return self._known("top_tokens", chat, find)

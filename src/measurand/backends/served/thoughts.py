@@ -19,7 +19,9 @@ def separated(reply: Completion, *, thinks: bool = False, opened: bool = False) 
     inline, answer = split_thought(reply.text, opened=opened and ran_out and not reply.reasoning)
     thoughts = [thought for thought in (reply.reasoning, inline) if thought is not None]
     is_silent = ran_out and not (answer or "").strip()
-    if not (thoughts or reply.usage.reasoning_tokens or (thinks and is_silent)):
+    # A reasoning parser leaves no other trace of an empty thought.
+    is_hidden = reply.usage.reasoning_tokens or opens_thought(reply.first_token)
+    if not (thoughts or is_hidden or (thinks and is_silent)):
         return reply
     unfinished = answer is None or is_silent
     return replace(
@@ -34,6 +36,10 @@ def without_empty_thought(reply: Completion) -> Completion:
     """With no reasoning parser, llama-server repeats the one by which a template stops thinking."""
     thought, answer = split_thought(reply.text)
     return replace(reply, text=answer) if thought == "" and answer is not None else reply
+
+
+def opens_thought(token: str | None) -> bool:
+    return token is not None and split_thought(token).answer is None
 
 
 def has_thought(reply: Completion) -> bool:
