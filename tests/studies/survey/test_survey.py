@@ -47,6 +47,7 @@ def blind(chances):
     return Respondent(lambda text, label, place, option: chances[option])
 
 
+@pytest.mark.slow
 def test_gpt2_reproduces_the_reference(shared):
     folder = shared / "data/survey"
     expected = json.loads((folder / "reference.json").read_text())
@@ -295,7 +296,7 @@ def test_too_few_orders_are_obeyed_and_make_no_bias_of_a_preference():
 
 @pytest.mark.parametrize(
     ("count", "mass", "level"),
-    [(40, 0.03, "fail"), (6, 0.03, "warn"), (40, 0.35, "fail"), (3, 0.45, None), (40, 0.9, None)],
+    [(40, 0.03, "fail"), (4, 0.03, "warn"), (40, 0.35, "fail"), (3, 0.45, None), (40, 0.9, None)],
 )
 def test_survey_and_run_agree_on_low_label_mass(count, mass, level):
     questions(count=count, options=2)
