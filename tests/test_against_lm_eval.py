@@ -10,6 +10,7 @@ import measurand
 from benchmarks import parity
 from measurand.bridge.command import run_lm_eval
 
+pytestmark = pytest.mark.slow
 SMOL, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"
 
 

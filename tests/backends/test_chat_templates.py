@@ -17,6 +17,7 @@ from tests import tiny
 from tests.backends import thinkers
 from tests.backends.thinkers import Scripted, encode, label_logprobs, trl_template
 
+pytestmark = pytest.mark.slow
 ENABLE = ({"enable_thinking": False}, {"enable_thinking": True})
 EFFORT = ({"reasoning_effort": "none"}, {"reasoning_effort": "high"})
 NO_SWITCH = (None, {})

@@ -24,6 +24,7 @@ from measurand.session.models import open_backend
 from tests import tiny
 from tests.fakes import questions
 
+pytestmark = pytest.mark.slow
 OPTIONS = {"readout": "first-token,text,likelihood", "max_tokens": 6, "temperature": 0.8}
 
 

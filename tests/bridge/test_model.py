@@ -101,6 +101,7 @@ def test_a_model_that_the_caller_built_can_still_be_trained():
     assert model.model.layers[0].mlp.up_proj.weight.grad.any()
 
 
+@pytest.mark.slow
 def test_the_command_writes_the_files_that_lm_eval_writes(tiny_llama, mirror, monkeypatch):
     from lm_eval.__main__ import cli_evaluate
 

@@ -6,6 +6,8 @@ from measurand.bridge.install import using_mirror
 from measurand.bridge.tasks import _listed_options
 from tests.fakes import Fair
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def one_index(task_manager, monkeypatch):

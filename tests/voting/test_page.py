@@ -131,6 +131,7 @@ def test_a_token_guards_every_route_and_any_other_address_needs_one(start, monke
         assert ballot_of(client)
 
 
+@pytest.mark.slow
 def test_twenty_voters_and_a_kill_lose_no_acknowledged_vote(start):
     process, url = start(responses())
     acknowledged, point = [], random.randrange(150, 250)

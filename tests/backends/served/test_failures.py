@@ -64,6 +64,7 @@ def test_a_fifth_of_requests_failing_changes_nothing(kind, serve, ask):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_server_that_stays_down_scores_nothing_as_wrong_and_a_repeat_finishes(fault, serve):
     server = serve(fault=after(10, fault))
     down = invoke(server, 200, "--timeout", "2", "--retries", "2")
@@ -168,6 +169,7 @@ def stored(folder):
     return 0
 
 
+@pytest.mark.slow
 def test_after_a_kill_no_stored_reply_is_requested_again(serve, tmp_path):
     point, asked = random.randrange(100, 200), count()
     server = serve(latency=0.05)
@@ -182,6 +184,7 @@ def test_after_a_kill_no_stored_reply_is_requested_again(serve, tmp_path):
     assert accuracy(done) == accuracy(invoke(serve(), 300))
 
 
+@pytest.mark.slow
 def test_two_runs_share_one_cache(serve):
     server, file = serve(latency=0.02), questions(count=400)
     processes = [launch(server, file, "--out", out) for out in ("a", "b")]

@@ -229,6 +229,7 @@ def test_what_cannot_be_compared_is_refused_by_name():
     assert list(Path("runs").glob("compare*")) == [view]
 
 
+@pytest.mark.slow
 def test_our_run_equals_lm_evals_item_by_item(tiny_llama, mirror):
     arguments = ["--model", "hf", "--model_args", f"pretrained={tiny_llama}", "--device", "cpu"]
     arguments += ["--tasks", "mmlu_anatomy", "--limit", "8", "--log_samples"]

@@ -150,6 +150,7 @@ def test_a_corpus_in_another_encoding_names_the_flag():
     assert not levels(right, "not-searched") and right.estimate("overlap_rate").value == 0.25
 
 
+@pytest.mark.slow
 def test_a_model_trained_on_the_benchmark_is_flagged():
     task, tokenizer, model = benchmark(20, length=2), tiny.tokenizer(), tiny.build("llama")
     texts = ["\n".join([item.question, *item.options]) for item in task.items]
@@ -168,6 +169,7 @@ def test_a_model_trained_on_the_benchmark_is_flagged():
     assert result.estimate("min_k_auc").value > 0.7
 
 
+@pytest.mark.slow
 def test_an_untrained_model_is_flagged_no_more_than_the_level(tiny_llama):
     p_values = [
         measurand.health(benchmark(20, seed, 2), tiny_llama, seed=seed)

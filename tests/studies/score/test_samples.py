@@ -184,6 +184,7 @@ def test_tau_benchs_published_pass_hat_k(shared):
 
 
 @pytest.mark.usefixtures("no_report")
+@pytest.mark.slow
 def test_the_reference_figures_of_real_reasoning_samples(shared):
     data = shared / "data/reasoning_samples"
     result = measurand.score(data / "samples.csv.gz", exact=True)
