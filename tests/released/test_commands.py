@@ -15,7 +15,7 @@ from tests.released import hashes, stored
 from tests.released.cases import CASES
 from tests.released.comparing import comparable, differences, hashes_in, table_differences
 
-pytestmark = pytest.mark.usefixtures("no_charts")
+pytestmark = [pytest.mark.usefixtures("no_charts"), pytest.mark.slow]
 # A case of each command that asks a model and reads the cache, and of each kind of request.
 CACHED = (
     *("run-choice", "run-likelihood", "run-repeats", "run-perplexity", "run-extractor"),

@@ -28,6 +28,8 @@ from tests.studies.gate.scales import (
     shown,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_ideal_model_is_selected_and_confirmed_and_the_flawed_ones_are_not():
     panel = saturated(), order_biased(), ideal()
