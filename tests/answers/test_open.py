@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import measurand
-from measurand.answers.grading import read_answer, same_answer, strictly_right
+from measurand.answers.comparing import same_answer
+from measurand.answers.grading import read_answer, strictly_right
 from measurand.answers.words import exact_match, token_f1
 from measurand.core.records import Item, Prompt
 

@@ -1,6 +1,6 @@
 import pytest
 
-from measurand.answers.grading import same_answer
+from measurand.answers.comparing import same_answer
 from tests.answers.test_open import read
 
 WORDS, BRACKETS = "ant bee o'clock", "] } >"

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from measurand.analysis.estimates import estimate, per_item, rate, split
-from measurand.answers.grading import same_answer
+from measurand.answers.comparing import same_answer
 from measurand.answers.number import read_number
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, some

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from measurand.answers.grading import same_answer
+from measurand.answers.comparing import same_answer
 from measurand.core.records import BASELINE, Status
 from measurand.runs.grading import OWN_GRADER
 

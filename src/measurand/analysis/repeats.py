@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from measurand.analysis.estimates import By, estimate
-from measurand.answers.grading import same_answer
+from measurand.answers.comparing import same_answer
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import answer_text
 from measurand.core.records import Estimate, Status

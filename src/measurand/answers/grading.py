@@ -6,11 +6,10 @@ from dataclasses import replace
 from measurand.answers.choice import option_to_refuse, read_choice
 from measurand.answers.code import read_code
 from measurand.answers.cues import braced
-from measurand.answers.mathematics import read_math, same_math
+from measurand.answers.mathematics import read_math
 from measurand.answers.number import read_number
-from measurand.answers.numerals import value_of
 from measurand.answers.refusal import REFUSAL, read_refusal, refused
-from measurand.answers.sequence import elements, read_sequence
+from measurand.answers.sequence import read_sequence
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import (
     UNFINISHED_THINKING,
@@ -18,11 +17,11 @@ from measurand.answers.stated import (
     answer_text,
     answered,
     nothing,
-    plain,
 )
 from measurand.answers.thinking import without_thinking
-from measurand.answers.words import exact_match, same_text
-from measurand.core.records import Kind, Prompt, Status
+from measurand.answers.words import exact_match
+from measurand.core.records import Prompt, Status
+from measurand.core.selections import selected
 
 _FINAL_LINE = re.compile(r"(?:Answer:|####) *(.+)")
 
@@ -77,16 +76,6 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
             return read_short_text(text, item.answers, cut_off=cut_off)
 
 
-def same_answer(kind: Kind, stated: str, expected: str) -> bool:
-    if kind == "number":
-        return stated == expected or value_of(stated) == value_of(expected) is not None
-    if kind == "math":
-        return same_math(stated, expected)
-    if kind == "sequence":
-        return elements(stated) == elements(expected)
-    return same_text(plain(stated), plain(expected))
-
-
 def strictly_right(prompt: Prompt, response: str) -> bool:
     """Right with no interpretation: the answer as written, alone or in the form asked for."""
     item, text = prompt.item, without_thinking(response) or ""
@@ -97,6 +86,10 @@ def strictly_right(prompt: Prompt, response: str) -> bool:
             return exact_match(text, [item.options[item.target]])
         label = prompt.labels[prompt.order.index(item.target)]
         return bool(re.match(rf"{re.escape(label)}(?:[.)](?!\w)|\n|$)", text))
+    if item.kind == "selection":
+        named = re.split(r", ?| ", text)
+        chosen = [prompt.order[at] for at, label in enumerate(prompt.labels) if label in named]
+        return len(chosen) == len(named) and sorted(chosen) in map(selected, item.answers)
     if item.kind == "math" and (box := text.rfind("\\boxed{")) >= 0:
         text = text[slice(*braced(text, box + len("\\boxed")) or (0, 0))]
     if item.kind in ("number", "math"):

@@ -2,12 +2,13 @@
 
 import re
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from measurand.answers.cues import before, braced, declarations, denied, sentence_end, sentences
 from measurand.answers.number import read_number
-from measurand.answers.stated import Stated, answered, nothing
+from measurand.answers.stated import Match, Stated, answered, nothing
 
 SECONDS = 5
 _DELIMITED = re.compile(
@@ -78,6 +79,10 @@ def _boxed(text: str, inside: tuple[int, int]) -> Stated:
                 return nothing("several-answers")
             values.insert(0, value)
     return answered("boxed", (start, end), ", ".join(values))
+
+
+def match_math(stated: str, keys: Sequence[str]) -> Match:
+    return Match(any(same_math(stated, key) for key in keys))
 
 
 def same_math(stated: str, expected: str) -> bool:

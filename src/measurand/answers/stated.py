@@ -1,9 +1,10 @@
 """`Stated`, the result of reading a response, and the cleaning that all readers share."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from measurand.answers.thinking import answer_start
-from measurand.core.records import Status
+from measurand.core.records import Certainty, Status
 
 # One character for one, so that a span in the cleaned text is a span in the response.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
@@ -23,6 +24,17 @@ class Stated:
     position: int | None = None
     span: tuple[int, int] | None = None
     value: str | None = None
+    certainty: Certainty | None = None
+
+
+class Match(NamedTuple):
+    """An answer against the key. `right` is None if the comparison did not end in time.
+
+    With `doubtful`, the rules cannot tell, and `right` is their best guess.
+    """
+
+    right: bool | None
+    doubtful: bool = False
 
 
 UNFINISHED_THINKING = Stated(Status.CUT_OFF, "unfinished-thinking")
@@ -38,8 +50,15 @@ def answer_text(response: str) -> str | None:
     return None if start is None else " " * start + plain(response[start:]).rstrip()
 
 
-def answered(rule: str, span: tuple[int, int], value: str) -> Stated:
-    return Stated(Status.ANSWERED, rule, None, span, value)
+def answered(
+    rule: str, span: tuple[int, int], value: str, certainty: Certainty = Certainty.INFERRED
+) -> Stated:
+    return Stated(Status.ANSWERED, rule, None, span, value, certainty)
+
+
+def in_doubt(rule: str, span: tuple[int, int] | None = None) -> Stated:
+    """There is an answer, or several, and the rules cannot tell which or what it is."""
+    return Stated(Status.UNREADABLE, rule, span=span, certainty=Certainty.DOUBTFUL)
 
 
 def nothing(rule: str, *, cut_off: bool = False) -> Stated:

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from measurand.answers.stated import Match, plain
+
 # A number keeps its sign and point, C++ its marks, and scripts with no spaces go by character.
 WORD = re.compile(
     r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*|[\u3040-\u30ff\u3400-\u9fff]"
@@ -32,6 +34,10 @@ def folded(text: str) -> tuple[str, ...]:
 
 def same_text(one: str, other: str) -> bool:
     return (folded(one) or one.strip()) == (folded(other) or other.strip())
+
+
+def match_text(stated: str, keys: Sequence[str], question: str, response: str) -> Match:
+    return Match(any(same_text(plain(stated), plain(key)) for key in keys))
 
 
 def _squad(text: str) -> list[str]:

@@ -18,6 +18,7 @@ BASELINE = "baseline"
 # What an item expects, which decides how a response is read and graded. See docs/reading.md.
 Kind = Literal[
     "choice",
+    "selection",
     "number",
     "math",
     "text",
@@ -29,12 +30,14 @@ Kind = Literal[
     "document",
 ]
 # The kinds whose stated answer is held against a key.
-KEYED = ("choice", "number", "math", "text", "sequence")
+KEYED = ("choice", "selection", "number", "math", "text", "sequence")
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
     """One question. A choice has `options` and `target`; any other kind has `answers`.
+
+    A selection has `options`, of which several are right: its answer is their letters, as "A, C".
 
     Args:
         id: Names the item in results, and pairs it across runs. Unique in a task.
@@ -142,6 +145,17 @@ class Status(StrEnum):
     FAILED = "failed"
 
 
+class Certainty(StrEnum):
+    """How sure the reading of a written answer is."""
+
+    # The response says that this is its answer.
+    DECLARED = "declared"
+    # It is the only plausible one.
+    INFERRED = "inferred"
+    # Candidates conflict, or the answer or its match with the key was only partly understood.
+    DOUBTFUL = "doubtful"
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """What a server says that a reply took, and what it says gave the reply."""
@@ -205,6 +219,7 @@ class Reading:
     error: str | None = None
     usage: Usage | None = None
     metadata: str | None = None
+    certainty: Certainty | None = None
 
 
 @dataclass(frozen=True, slots=True)

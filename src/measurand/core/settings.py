@@ -29,7 +29,9 @@ _OWN_FIELDS = {
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 Thinking = Literal["on", "off", "low", "medium", "high"]
-FileKind = Literal["choice", "number", "math", "text", "reference", "refusal", "document"]
+FileKind = Literal[
+    "choice", "selection", "number", "math", "text", "reference", "refusal", "document"
+]
 AnswerFormat = Literal["letter", "text", "from-0", "from-1"]
 
 
@@ -160,6 +162,9 @@ class Settings(BaseModel):
     ] = None
     extractor: Annotated[
         NameOrObject, setting("Scoring", "A model to read the responses that the rules cannot.")
+    ] = None
+    matcher: Annotated[
+        NameOrObject, setting("Scoring", "A model to hold doubtful answers against the key.")
     ] = None
     corrections: Annotated[
         NameOrObject, setting("Scoring", "A table of item and correction. Both scores are shown.")

@@ -18,6 +18,7 @@ def usual_instruction(kind: str, label: str) -> str:
     """`label` is what a label is called: a letter or a number."""
     return {
         "choice": f"Answer with the {label} of the option that you choose.",
+        "selection": f"Answer with the {label}s of all the options that are right.",
         "number": f"End with {FINAL_LINE} the number.",
         "sequence": f"End with {FINAL_LINE} your answer.",
         "math": "Put your final answer in \\boxed{}.",
@@ -25,5 +26,8 @@ def usual_instruction(kind: str, label: str) -> str:
 
 
 def reasoning_instruction(kind: str, label: str) -> str:
-    what = f"the {label} of your choice" if kind == "choice" else "your final answer"
+    what = {
+        "choice": f"the {label} of your choice",
+        "selection": f"the {label}s of all the options that are right",
+    }.get(kind, "your final answer")
     return f"Think step by step, and end with {FINAL_LINE} {what}."

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 from measurand.core.records import BASELINE, Candidate, Context, Item, Message, Prompt
+from measurand.core.selections import selected
 from measurand.prompts.edits import Edit
 from measurand.prompts.instructions import THINKING_CUE, reasoning_instruction, usual_instruction
 from measurand.prompts.labels import Alphabet, alphabet_for, labels_for, refer_to_each_other
@@ -137,6 +138,8 @@ class Variant:
         labels = labels_for(alphabet, len(shot.options))
         question = self._question(shot, range(len(labels)), labels, style)
         answer = shot.answers[0] if shot.target is None else labels[shot.target]
+        if shot.kind == "selection":
+            answer = ", ".join(labels[option] for option in selected(answer))
         if self.chain_of_thought:
             return question, f"{shot.solution}\nAnswer: {answer}"
         return question, answer if shot.options else shot.solution or answer
@@ -155,7 +158,7 @@ class Variant:
     def _plain_stop(self, item: Item, style: Style) -> tuple[str, ...]:
         if style.plain_stop is not None:
             return style.plain_stop
-        short = item.kind in ("choice", "text") and not self.chain_of_thought
+        short = item.kind in ("choice", "selection", "text") and not self.chain_of_thought
         return PLAIN_STOPS if short else LONG_ANSWER_STOPS
 
     def context(self, opening: str, solved: Sequence[Turn], question: str) -> Context:

@@ -13,7 +13,10 @@ from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
 from measurand.tasks.task import Task
 
-BUDGETS = {"choice": 128, "text": 128, "refusal": 128, "number": 256, "reference": 256}
+BUDGETS = {
+    **dict.fromkeys(("choice", "selection", "text", "refusal"), 128),
+    **dict.fromkeys(("number", "reference"), 256),
+}
 LONG_BUDGET = 512
 
 
@@ -46,6 +49,7 @@ class Text(Readout):
             finish_reason=reply.finish_reason,
             stop_string=reply.stop_string,
             rule=stated.rule,
+            certainty=stated.certainty,
             span=stated.span,
             truncated=reply.truncated,
             metadata=reply.metadata,

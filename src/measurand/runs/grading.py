@@ -6,17 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import SupportsFloat
 
-from measurand.answers.grading import same_answer, strictly_right
+from measurand.answers.comparing import match
+from measurand.answers.grading import strictly_right
 from measurand.answers.sandbox import PASSED, Sandbox
+from measurand.answers.stated import Match
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import DECLINED
 from measurand.core.errors import UsageError
 from measurand.core.phrases import shortened
-from measurand.core.records import Item, Reading, Status
+from measurand.core.records import Certainty, Item, Reading, Status
 from measurand.runs.runner import Trial
 from measurand.tasks.task import Grader
 
 OWN_GRADER = "grader"
+# The outcome of a comparison with the key that did not end. Its row has no score.
+TIMED_OUT = "comparison timed out"
 # The rules of readings that come with their score: a file's own, or by equal strings.
 FILE_GRADE, EXACT = ALREADY_GRADED = ("file", "exact")
 
@@ -41,7 +45,7 @@ def grade(
         elif item.kind == "code" and reading.parsed is not None:
             programs[index] = _program(item, reading)
         else:
-            graded[index] = replace(reading, scores=_scores(trial, reading))
+            graded[index] = _against_key(trial, reading)
     if programs:
         assert sandbox is not None
         distinct = list(dict.fromkeys(programs.values()))
@@ -59,23 +63,26 @@ def _program(item: Item, reading: Reading) -> str:
     return f"{item.question}{gap}{reading.parsed}\n{item.fields['test']}"
 
 
-def _scores(trial: Trial, reading: Reading) -> dict[str, float]:
+def _against_key(trial: Trial, reading: Reading) -> Reading:
     item = trial.prompt.item
     if item.kind == "code":
-        return {"score": 0.0}
+        return replace(reading, scores={"score": 0.0})
     if item.right_answer is None or item.kind == "reference":
-        return {}
-    scores = {}
+        return replace(reading, scores={})
+    scores, response = {}, reading.response or ""
     if item.kind != "refusal":
         # An answer that the budget or a filter may have cut short is none, however it is read.
         stated = reading.status != Status.CUT_OFF and reading.finish_reason not in DECLINED
-        strict = stated and strictly_right(trial.prompt, reading.response or "")
-        scores["score_strict"] = float(strict)
-    if item.kind != "choice":
-        parsed = reading.parsed
-        right = parsed is not None and any(same_answer(item.kind, parsed, a) for a in item.answers)
-        scores["score"] = float(right)
-    return scores
+        scores["score_strict"] = float(stated and strictly_right(trial.prompt, response))
+    if item.kind == "choice":
+        return replace(reading, scores=scores)
+    right, doubtful = (
+        Match(False) if reading.parsed is None else match(item, reading.parsed, response)
+    )
+    if right is None:
+        return replace(reading, certainty=Certainty.DOUBTFUL, outcome=TIMED_OUT, scores=scores)
+    certainty = Certainty.DOUBTFUL if doubtful else reading.certainty
+    return replace(reading, certainty=certainty, scores={**scores, "score": float(right)})
 
 
 def _with_outcome(reading: Reading, outcome: str) -> Reading:
@@ -98,4 +105,5 @@ def _by_grader(grader: Grader, item: Item, reading: Reading) -> Reading:
             f"The grader gave {shortened(repr(score))} to item {item.id}. "
             "It must give a number from 0 to 1, True or False, or None if it cannot tell."
         )
-    return replace(reading, status=status, rule=OWN_GRADER, scores={"score": float(score or 0)})
+    scores = {"score": float(score or 0)}
+    return replace(reading, status=status, rule=OWN_GRADER, certainty=None, scores=scores)

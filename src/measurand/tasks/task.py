@@ -23,6 +23,7 @@ from measurand.core.fields import (
 )
 from measurand.core.hashes import digest, item_as_object
 from measurand.core.records import Finding, Item, Kind, Prompt
+from measurand.core.selections import is_key
 from measurand.core.settings import Settings
 from measurand.prompts.render import Form, Variant
 from measurand.prompts.shots import choose_shots
@@ -235,7 +236,10 @@ def _flaw(item: Item) -> str | None:
         return "needs a dict with text keys for its groups, as in {'subject': 'law'}"
     if item.fields != {} and not _is_json_object(item.fields, to_json):
         return f"needs {_JSON_OBJECT} for its fields"
-    if item.options and (item.kind != "choice" or item.answers):
+    if item.kind == "selection":
+        if item.target is not None or not all(is_key(x, len(item.options)) for x in item.answers):
+            return 'is a selection, and needs options, and their letters as its answer: "A, C"'
+    elif item.options and (item.kind != "choice" or item.answers):
         return "has options, so it is a choice and needs a target in place of answers"
     indices = range(len(item.options))
     if item.target is not None and not (isinstance(item.target, int) and item.target in indices):

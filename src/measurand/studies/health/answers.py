@@ -12,7 +12,7 @@ from measurand.analysis.choices import renormalised
 from measurand.analysis.matching import match_items
 from measurand.analysis.pairing import ROTATIONS
 from measurand.analysis.sides import PREFERRED_READOUTS, Side
-from measurand.answers.grading import same_answer
+from measurand.answers.comparing import same_answer
 from measurand.core.errors import UsageError
 from measurand.core.records import BASELINE, KEYED, Item, Status
 from measurand.stats.debiasing import Floats

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from measurand.analysis.estimates import each, estimate
-from measurand.answers.grading import same_answer
+from measurand.answers.comparing import same_answer
 from measurand.core.phrases import counted, percent, points, some
 from measurand.core.records import KEYED, Estimate, Finding, Item, Level
 from measurand.stats.debiasing import Floats

@@ -11,7 +11,7 @@ from measurand.session.study import Study, no_analysis
 # Those that still matter once the responses exist. A model's are the extractor's.
 SETTINGS = (
     *(name for name in panel("Your file", "Server") if name != "header"),
-    *("extractor", "corrections", "allow_code", "think_tags"),
+    *("extractor", "matcher", "corrections", "allow_code", "think_tags"),
     *("device", "dtype", "trust_remote_code", "cache"),
 )
 Column = Annotated[str | None, Flag(panel="Your file")]
