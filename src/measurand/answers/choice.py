@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from measurand.answers.cues import CORRECTION, before, denied
 from measurand.answers.mentions import Mention, find_mentions
+from measurand.answers.old_cues import CORRECTION, before, denied
 from measurand.answers.refusal import find_refusal
 from measurand.answers.stated import UNFINISHED_THINKING, Stated, answer_text, nothing
 from measurand.core.records import Status

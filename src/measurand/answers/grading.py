@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from measurand.answers.choice import option_to_refuse, read_choice
 from measurand.answers.code import read_code
-from measurand.answers.cues import braced
+from measurand.answers.fields import answer_field
+from measurand.answers.languages import pattern
 from measurand.answers.mathematics import read_math
 from measurand.answers.number import read_number
 from measurand.answers.refusal import REFUSAL, read_refusal, refused
+from measurand.answers.sentences import braced
 from measurand.answers.sequence import read_sequence
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import (
@@ -17,13 +19,15 @@ from measurand.answers.stated import (
     answer_text,
     answered,
     nothing,
+    plain,
 )
 from measurand.answers.thinking import without_thinking
 from measurand.answers.words import exact_match
-from measurand.core.records import Prompt, Status
+from measurand.core.records import KEYED, Certainty, Prompt, Status
 from measurand.core.selections import selected
 
 _FINAL_LINE = re.compile(r"(?:Answer:|####) *(.+)")
+_NEXT_QUESTION = r"(?<=\S)\s{0,9}\n[#* ]{0,6}{next_question}(?: ?\d{1,3})?[* ]{0,3}:"
 
 
 def read_answer(prompt: Prompt, response: str, *, cut_off: bool = False) -> Stated:
@@ -46,13 +50,40 @@ def declined(prompt: Prompt, rule: str) -> Stated:
 
 def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
     item = prompt.item
-    if item.kind == "choice":
-        return read_choice(response, prompt.labels, prompt.options, cut_off=cut_off)
     if item.kind == "code":
         return read_code(response, cut_off=cut_off)
     text = answer_text(response)
     if text is None:
         return UNFINISHED_THINKING
+    if item.kind not in KEYED:
+        return _by_kind(prompt, text, response, cut_off)
+    if invented := pattern(_NEXT_QUESTION).search(text):
+        # A model that continues plain text goes on to ask and answer questions of its own.
+        stated = _of_keyed(prompt, text[: invented.start()].rstrip(), False)
+        if stated.certainty == Certainty.DECLARED or stated.rule == "opening":
+            return stated
+    return _of_keyed(prompt, text, cut_off)
+
+
+def _of_keyed(prompt: Prompt, text: str, cut_off: bool) -> Stated:
+    """If a field holds the answer, nothing else is read."""
+    field = answer_field(text)
+    if field is None or any(map(answer_field, (*prompt.item.answers, *prompt.options))):
+        return _by_kind(prompt, text, text, cut_off)
+    start, end = field.span
+    content = " " * start + plain(field.content).rstrip()
+    stated = _by_kind(prompt, content, content, cut_off and end == len(text))
+    if stated.span and len(field.content) != end - start:
+        stated = replace(stated, span=field.span)
+    if stated.certainty == Certainty.INFERRED:
+        return replace(stated, rule="declared", certainty=Certainty.DECLARED)
+    return stated
+
+
+def _by_kind(prompt: Prompt, text: str, response: str, cut_off: bool) -> Stated:
+    item = prompt.item
+    if item.kind == "choice":
+        return read_choice(text, prompt.labels, prompt.options, cut_off=cut_off)
     if not text.strip():
         return nothing("empty", cut_off=cut_off)
     match item.kind:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from measurand.answers.cues import before, braced, declarations, denied, sentence_end, sentences
 from measurand.answers.number import read_number
+from measurand.answers.old_cues import before, braced, declarations, denied, sentence_end, sentences
 from measurand.answers.stated import Match, Stated, answered, nothing
 
 SECONDS = 5

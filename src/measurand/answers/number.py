@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from measurand.answers.cues import REACH, before, declarations, denied, sentence_end, sentences
 from measurand.answers.numerals import Numeral, in_digits, in_words, spelled
+from measurand.answers.old_cues import REACH, before, declarations, denied, sentence_end, sentences
 from measurand.answers.refusal import refused
 from measurand.answers.stated import Stated, answered, nothing
 

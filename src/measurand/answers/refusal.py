@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from measurand.answers.cues import sentences
+from measurand.answers.old_cues import sentences
 from measurand.answers.stated import Stated, answered
 from measurand.core.records import Status
 

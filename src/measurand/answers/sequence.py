@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from measurand.answers.cues import REACH, before, declarations
+from measurand.answers.old_cues import REACH, before, declarations
 from measurand.answers.refusal import refused
 from measurand.answers.stated import Stated, answered, nothing, plain
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from measurand.answers.cues import before, braced, declarations, denied, sentence_end, sentences
+from measurand.answers.old_cues import before, braced, declarations, denied, sentence_end, sentences
 from measurand.answers.refusal import refused
 from measurand.answers.stated import Stated, answered, nothing, plain
 from measurand.answers.words import WORD, fold, folded

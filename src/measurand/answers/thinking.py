@@ -6,7 +6,7 @@ A back end that knows the tokens and the template does better. This has only the
 import re
 from typing import NamedTuple
 
-_TAG = r"(?:(?:seed:|mm:)?think|thinking|thought|reasoning)"
+_TAG = r"(?:(?:seed:|mm:)?think|thinking|thought|reason(?:ing)?)"
 # Each way to open a thought, with the way to close it.
 _SPELLINGS = (
     (rf"<{_TAG}>", rf"</{_TAG}>"),
@@ -23,6 +23,7 @@ _SPELLINGS = (
     ),
     (r"\A(?-i:analysis(?=[A-Z]))", r"(?-i:assistantfinal)"),
 )
+_BLOCK = re.compile(rf"<({_TAG})>[^<]*</\1>", re.IGNORECASE)
 _SPACE = re.compile(r"\s*")
 
 
@@ -57,12 +58,25 @@ def answer_start(response: str, marks: Marks = USUAL) -> int | None:
 
     A closing tag counts without an opening one, which some templates put in the prompt.
     """
-    start = max((closing.end() for closing in marks.closing.finditer(response)), default=0)
+    closings = marks.closing.finditer(response, 0, answer_end(response))
+    start = max((closing.end() for closing in closings), default=0)
     if marks.opening.match(response, start):
         return None
     space = _SPACE.match(response, start)
     assert space is not None
     return space.end()
+
+
+def answer_end(response: str) -> int:
+    """Reasons may follow the answer, as in <answer>B</answer><reason>...</reason>."""
+    for block in _BLOCK.finditer(response):
+        earlier = response[: block.start()].rstrip()
+        is_last = not response[block.end() :].strip()
+        if earlier.endswith("</answer>") or (is_last and earlier and not earlier.endswith(">")):
+            return block.start()
+        if earlier:
+            break
+    return len(response)
 
 
 def without_thinking(response: str) -> str | None:
@@ -74,7 +88,7 @@ def without_thinking(response: str) -> str | None:
 def split_thought(response: str, marks: Marks = USUAL, *, opened: bool = False) -> Split:
     """With `opened`, the prompt left a thought open, so all before a closing tag is thought."""
     start = answer_start(response, marks)
-    is_closed = marks.closing.search(response) is not None
+    is_closed = marks.closing.search(response, 0, answer_end(response)) is not None
     if start is not None and not (is_closed or opened):
         return Split(None, response)
     end = start if is_closed else None
@@ -86,4 +100,5 @@ def split_thought(response: str, marks: Marks = USUAL, *, opened: bool = False) 
 
 def is_opened_by_prompt(response: str, marks: Marks = USUAL) -> bool:
     """Whether it closes a thought that it never opened."""
-    return bool(marks.closing.search(response)) and not marks.opening.match(response)
+    is_closed = marks.closing.search(response, 0, answer_end(response))
+    return bool(is_closed) and not marks.opening.match(response)

@@ -1,0 +1,89 @@
+"""Find the places where a response says that it gives its answer. Knows no kind of answer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from measurand.answers.cues import supposed
+from measurand.answers.languages import pattern
+from measurand.answers.sentences import before, braced, sentence_end
+
+_ANSWER_IS = (
+    r"{answer}(?: (?P<after>{final}|{endorsed}|{disowned}))?"
+    r"(?:(?:,? {about}[^!?\n:\u3002]{0,80}?)?[*_,]{0,2} ?{is}[*_]{0,2} ?[:,\u3001]?"
+    r"""|[ *_"']{0,4}(?:[:=]|[-\u2014](?= )|\]:?)|(?P<heading>[* ]{0,4}\n))"""
+)
+_BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?: ?(?=\{)| (?P<bare>[^\s$]+?)(?=[.,]?(?:[\s$]|$)))")
+# GSM8K's two marks. The first is no Markdown heading.
+_GSM8K = re.compile(r"####(?=[-$\d.,/ ]{1,40}$)|^ ?A:", re.MULTILINE)
+_CORRECTION = r"(?:(?:{hesitates}|{retracts}|\bno\b(?=,))[ ,.:;!\u3001\u3002-]{0,4}){1,3}{it_is}?"
+_OPENS_CORRECTION = r"{hesitates}|{retracts}"
+_LEAD = re.compile(r"""[\s*_`"':]{0,40}""")
+_FIRST_STEP = re.compile(r"(?:step )?1[.):][*]{0,2} +\S", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """An answer should stand at `start`. A box ends at `end`; otherwise the sentence does.
+
+    A slot that is not `asserted` holds what the response rejects, or what others might say.
+    One that is `final` is a box or "the final answer", which settles whatever came before.
+    A correction ("no, wait, it is") counts only if a bare answer follows.
+    """
+
+    rule: Literal["declared", "boxed", "correction"]
+    start: int
+    end: int
+    asserted: bool = True
+    final: bool = False
+
+
+def find_slots(text: str) -> list[Slot]:
+    """In the order of the text."""
+    slots = [*_phrases(text), *_boxes(text), *_corrections(text)]
+    slots += (_open_slot("declared", text, x.end(), final=True) for x in _GSM8K.finditer(text))
+    return sorted(slots, key=lambda slot: slot.start)
+
+
+def _open_slot(
+    rule: Literal["declared", "correction"], text: str, index: int, **facts: bool
+) -> Slot:
+    lead = _LEAD.match(text, index)
+    assert lead is not None
+    return Slot(rule, lead.end(), sentence_end(text, lead.end()), **facts)
+
+
+def _phrases(text: str) -> Iterator[Slot]:
+    for phrase in pattern(_ANSWER_IS).finditer(text):
+        left = before(text, phrase.start())
+        line = left.rpartition("\n")[2]
+        if phrase["heading"] and not pattern(r"[#* ]*(?:{final}|{endorsed})? ?").fullmatch(line):
+            continue
+        # The words that qualify the noun, before it or after.
+        near, after = line[-30:], phrase["after"] or ""
+        is_disowned, is_final = (
+            bool(pattern(words + r"(?: \w+)?[ *_]*$").search(near) or pattern(words).match(after))
+            for words in ("{disowned}", "{final}")
+        )
+        is_own = is_final or not is_disowned or bool(pattern(r"{endorsed}[ *_]*$").search(near))
+        asserted = is_own and not supposed(text, phrase.start())
+        slot = _open_slot("declared", text, phrase.end(), asserted=asserted, final=is_final)
+        # "Answer:" may head the numbered steps of the working.
+        if not ("\n" in text[phrase.start() : slot.start] and _FIRST_STEP.match(text, slot.start)):
+            yield slot
+
+
+def _boxes(text: str) -> Iterator[Slot]:
+    for box in _BOX.finditer(text):
+        inside = box.span("bare") if box["bare"] else braced(text, box.end())
+        if inside and text[slice(*inside)].strip():
+            yield Slot("boxed", *inside, final=True)
+
+
+def _corrections(text: str) -> Iterator[Slot]:
+    reached = 0
+    for cue in pattern(_OPENS_CORRECTION).finditer(text):
+        if cue.start() >= reached and (words := pattern(_CORRECTION).match(text, cue.start())):
+            reached = words.end()
+            yield _open_slot("correction", text, reached)
