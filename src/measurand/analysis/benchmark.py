@@ -8,8 +8,10 @@ from typing import Any
 import polars as pl
 
 from measurand.analysis import perplexity
+from measurand.analysis.attempts import analyse_attempts
 from measurand.analysis.checks import Check
 from measurand.analysis.corrections import with_corrections
+from measurand.analysis.doubt import certainty_counts, doubts, score_range
 from measurand.analysis.estimates import By, estimate, per_item, rate, split
 from measurand.analysis.mismatch import analyse_mismatch
 from measurand.analysis.obstacles import non_answers, obstacles
@@ -17,10 +19,12 @@ from measurand.analysis.overlap import analyse_overlap
 from measurand.analysis.repeats import analyse_repeats
 from measurand.analysis.served import CENSORED, censoring, of_server
 from measurand.analysis.setups import with_observed
+from measurand.analysis.translations import against_english, as_problems
 from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run, Status
 from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
 from measurand.runs.observations import SCORES
 from measurand.stats.intervals import mean_difference
+from measurand.tasks.builtin import simpleqa
 
 NON_ANSWERS = {
     "refusal_rate": Status.REFUSED,
@@ -68,7 +72,7 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
         measured.checks += checks
         measured.notes += of_server(task_rows, task)
         for by, asked in split(task_rows, "readout", by=task):
-            rows = asked.filter(variant=BASELINE)
+            rows = as_problems(asked.filter(variant=BASELINE))
             replied = rows.filter(pl.col("status") != Status.FAILED)
             if asked["role"][0] == "document":
                 estimates = list(perplexity.of_documents(replied, by))
@@ -78,17 +82,18 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
                     measured.notes.append(warning)
             else:
                 estimates = [*_of_answers(rows, replied, by), *_by_group(rows, by, reserved)]
+                estimates += against_english(rows, by)
                 measured.checks += non_answers(replied, by, asked["role"][0])
             measured.estimates += estimates
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
             tally["truncated"] = int((asked["truncated"] > 0).sum())
             tally["straddled"] = int(asked["straddled"].sum())
             tally["censored"] = int(asked.select(CENSORED.sum()).item())
+            tally |= certainty_counts(asked)
             measured.details["counts"].append({"by": by, "prompts": asked.height, **tally})
             measured.notes += censoring(asked, by)
-            measured.notes += obstacles(
-                asked, by, tally, {e.name: e for e in estimates if e.by == by}
-            )
+            headline = {e.name: e for e in estimates if e.by == by}
+            measured.notes += [*obstacles(asked, by, tally, headline), *doubts(rows, by, headline)]
         measured.estimates += mismatch
     return measured
 
@@ -96,6 +101,9 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
 def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
     if rows.select(GRADED.any()).item():
         yield rate("accuracy", by, rows, pl.col("score"))
+    yield from score_range(rows, by)
+    if by["task"] == simpleqa.NAME and "response" in rows["role"] and rows["score"].count():
+        yield from analyse_attempts(rows, by)
     for column in SCORES[1:]:
         if rows[column].count():
             yield rate(column.replace("score", "accuracy"), by, rows, pl.col(column))

@@ -9,6 +9,7 @@ import polars as pl
 
 from measurand.analysis.estimates import estimate, per_item, rate, split
 from measurand.answers.comparing import same_answer
+from measurand.answers.mathematics import match_math
 from measurand.answers.number import read_number
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, some
@@ -134,10 +135,13 @@ def with_corrections(analysis: Analysis, table: pl.DataFrame, stored: pl.DataFra
             scores.append(row["score"])
         elif not keys:
             scores.append(None)
-        elif row["status"] != Status.ANSWERED:
+        elif row["status"] != Status.ANSWERED or row["parsed"] is None:
             scores.append(0.0)
         elif row["options"]:
             scores.append(float(row["options"][row["answer"]] in keys))
+        elif row["kind"] == "math":
+            right = match_math(row["parsed"], keys).right
+            scores.append(None if right is None else float(right))
         else:
             scores.append(float(any(same_answer(row["kind"], row["parsed"], key) for key in keys)))
     rows, estimates = rows.with_columns(corrected=pl.Series(scores, dtype=pl.Float64)), []

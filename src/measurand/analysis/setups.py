@@ -19,6 +19,7 @@ _STATED = (
     *("temperature", "top_p", "repeats"),
 )
 _SETTINGS = ("seed", "window", "engine", "extractor")
+_HELPERS = ("extractor", "matcher")
 _OF_A_FILE = ("grading", "tokens_column")
 
 
@@ -57,8 +58,13 @@ def is_before_thinking(setup: Mapping[str, Any]) -> bool:
 def facts_of(run: Run) -> dict[str, Any]:
     manifest = run.manifest
     facts: dict[str, Any] = {"grading": "measurand's rules"}
+    helpers = {x: name for x in _HELPERS if (name := manifest.get("scored_with", {}).get(x))}
     if "settings" not in manifest:
-        return facts | {name: x for name, x in manifest["setup"].items() if name in _OF_A_FILE}
+        return (
+            facts
+            | helpers
+            | {name: x for name, x in manifest["setup"].items() if name in _OF_A_FILE}
+        )
     setup = manifest["setup"]
     facts |= {name: setup[name] for name in _STATED} | manifest["versions"]
     facts |= {name: manifest["settings"][name] for name in _SETTINGS}
@@ -71,8 +77,9 @@ def facts_of(run: Run) -> dict[str, Any]:
     for name in ("shots", "system"):
         if len(set(setup[f"{name}_by_task"].values())) > 1:
             facts[name] = setup[f"{name}_by_task"]
-    if extractor := manifest.get("scored_with", {}).get("extractor"):
-        facts["extractor"] = extractor
+    if matcher := manifest["settings"].get("matcher"):
+        facts["matcher"] = matcher
+    facts |= helpers
     # A folder of the first release does not say, but its replies do.
     observed = setup if "thinking" in setup else with_observed(setup, run.observations)
     thinking = observed.get("thinking")

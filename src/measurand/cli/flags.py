@@ -16,7 +16,7 @@ JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
 # Settings that take Python objects, and on the command line a text or several KEY=VALUE.
 _TYPED_AS: dict[str, Any] = {
-    **dict.fromkeys(("extra_body", "extractor", "corrections"), str | None),
+    **dict.fromkeys(("extra_body", "extractor", "matcher", "corrections"), str | None),
     **dict.fromkeys(("template_arg", "http_header"), list[str] | None),
 }
 

@@ -36,7 +36,7 @@ READOUTS = {
     "text": ReadoutOption(
         texts,
         _ANY - {"completion", "document"},
-        (*_PROMPT, "temperature", "chain_of_thought", "extractor"),
+        (*_PROMPT, "temperature", "chain_of_thought", "extractor", "matcher"),
     ),
     "likelihood": ReadoutOption(
         lambda task, settings: [Likelihood(settings.unconditional)],

@@ -8,14 +8,16 @@ from typing import Any
 import polars as pl
 from pydantic_core import to_json
 
+from measurand.analysis.doubt import IS_TIMED_OUT
 from measurand.analysis.mismatch import DIFFERS, paired
 from measurand.analysis.pairing import PROBE, against_baseline
 from measurand.analysis.served import CENSORED
-from measurand.core.records import Status
+from measurand.core.records import Certainty, Status
 from measurand.runs.extractor import EXTRACTOR
+from measurand.runs.matcher import MATCHER
 
 _PLAIN = (
-    *("run", "model", "task", "item", "readout", "variant", "status"),
+    *("run", "model", "task", "item", "readout", "variant", "status", "certainty"),
     *("question", "response", "reasoning", "parsed", "first_label", "was"),
 )
 # Columns that repeat together are stored together.
@@ -33,11 +35,14 @@ _FLAGS = {
     "changed": pl.col("changed"),
     "refused": pl.col("status") == Status.REFUSED,
     "unreadable": pl.col("status") == Status.UNREADABLE,
+    "doubtful": pl.col("certainty") == Certainty.DOUBTFUL,
+    "timed out": IS_TIMED_OUT,
     "cut off": pl.col("status") == Status.CUT_OFF,
     "failed": pl.col("status") == Status.FAILED,
     "censored": CENSORED,
     "wrong": pl.col("score") < 1,
     "read by the extractor": pl.col("rule") == EXTRACTOR,
+    "decided by the matcher": pl.col("rule") == MATCHER,
 }
 
 

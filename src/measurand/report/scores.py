@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.doubt import ENDS, IN_DOUBT
 from measurand.analysis.mismatch import paired
 from measurand.analysis.pairing import ROTATIONS
 from measurand.core.phrases import shortened
-from measurand.core.records import Estimate, Result
+from measurand.core.records import Certainty, Estimate, Result
 from measurand.report.figures import MOST_CHART_ROWS, Heatmap, Intervals, Shaded
 from measurand.report.view import Chart, Grid
 
@@ -19,6 +20,7 @@ MOST_CHARTED_TASKS = 12
 # A readout that ranks always has an answer, so these would be rows of zeros.
 _NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
 _RANKING = ("first-token", "likelihood")
+_OF_READINGS = (*(certainty.value for certainty in Certainty), "timed_out", "matched")
 DECIMALS = {"tokens_per_right_answer": 0}
 NOISE = ("sampling_sd", "one_sample_sd", "item_sd", "sampling_share")
 NOISE_TITLE, BY_K, BY_BUDGET = "sources of noise", "passes by k", "accuracy by token budget"
@@ -78,8 +80,13 @@ def score_grids(result: Result) -> list[Grid]:
     """Each task's headline, then its breakdowns."""
     tasks: dict[tuple[str, str], dict[str, Grid]] = {}
     several_models = len({estimate.by["model"] for estimate in result.estimates}) > 1
+    in_doubt = [least.by for least, _ in open_ranges(result)]
     for estimate in result.estimates:
         by = estimate.by
+        if estimate.name in ENDS and by not in in_doubt:
+            continue
+        if estimate.name == "doubtful_rate" and not estimate.value:
+            continue
         if estimate.name in _NON_ANSWERS and by["readout"] in _RANKING and not estimate.value:
             continue
         model, task = by["model"], by["task"]
@@ -121,9 +128,29 @@ def _place(estimate: Estimate) -> tuple[str, str, str]:
 def count_lines(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> Iterator[str]:
     for tally in counts:
         if (tally["by"]["model"], tally["by"]["task"]) == (model, task):
-            shown = {name: n for name, n in tally.items() if name not in ("by", "prompts") and n}
-            parts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in shown.items())
-            yield f"{tally['by']['readout']}: {parts}"
+            names = [x for x in tally if x not in ("by", "prompts", *_OF_READINGS)]
+            line = f"{tally['by']['readout']}: {_counts_text(tally, names)}"
+            if tally.get("doubtful") or tally.get("matched"):
+                line += f". Readings: {_counts_text(tally, _OF_READINGS)}"
+            yield line
+
+
+def _counts_text(tally: Mapping[str, Any], names: Sequence[str]) -> str:
+    return ", ".join(f"{tally[x]:,} {x.replace('_', ' ')}" for x in names if tally[x])
+
+
+def open_ranges(result: Result) -> list[tuple[Estimate, Estimate]]:
+    """The ends of each range that doubtful and unreadable readings leave, if they differ."""
+    ends = zip(*(named(result, name) for name in ENDS), strict=True)
+    return [(least, most) for least, most in ends if least.value != most.value]
+
+
+def doubt_text(result: Result, by: Mapping[str, str]) -> str:
+    """A sentence to follow an accuracy, where a finding says that its range matters."""
+    if not any(finding.code == IN_DOUBT and finding.by == by for finding in result.findings):
+        return ""
+    least, most = (result.estimate(name, **by).value for name in ENDS)
+    return f" Doubtful and unreadable readings leave it between {least:.1%} and {most:.1%}."
 
 
 def named(result: Result, name: str, *labels: str) -> list[Estimate]:

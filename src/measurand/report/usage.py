@@ -27,7 +27,8 @@ def cost_text(cost: Mapping[str, Any]) -> str:
 
 
 def usage_lines(result: Result) -> list[str]:
-    askers = {"": result.details, " to the extractor": result.details.get("extractor", {})}
+    helpers = {f" to the {x}": result.details.get(x, {}) for x in ("extractor", "matcher")}
+    askers = {"": result.details, **helpers}
     return [
         _usage_text(details["work"], whom)
         for whom, details in askers.items()

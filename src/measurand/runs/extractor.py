@@ -54,7 +54,9 @@ def extract(trials: Sequence[Trial], readings: Sequence[Reading], runner: Runner
         elif any(reply.status == Status.CUT_OFF for reply in answers):
             cut_off += 1
         elif accepted := _accepted(trials[index].prompt, readings[index], prompts, answers):
-            updated[index] = replace(accepted, status=Status.ANSWERED, rule=EXTRACTOR)
+            updated[index] = replace(
+                accepted, status=Status.ANSWERED, rule=EXTRACTOR, certainty=None
+            )
             read += 1
     return Extraction(updated, len(questions), read, failed, cut_off)
 

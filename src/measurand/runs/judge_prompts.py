@@ -105,9 +105,9 @@ class JudgePrompt:
         shown = dict(texts)
         if swapped:
             shown |= {"response_a": texts["response_b"], "response_b": texts["response_a"]}
-        fenced = {name: _fenced(name, text, tag) for name, text in shown.items()}
+        quoted = {name: fenced(name, text, tag) for name, text in shown.items()}
         try:
-            body = self._template.render(fenced, rubric=self.rubric)
+            body = self._template.render(quoted, rubric=self.rubric)
         except TemplateError as error:
             raise UsageError(f"The judge's prompt fails: {error}.") from error
         labels, options, _ = zip(*self.scale, strict=True)
@@ -135,6 +135,6 @@ class JudgePrompt:
         return f'Give your reasons briefly. End with a line of "{marker}:" and then {choices}.'
 
 
-def _fenced(name: str, text: str, tag: str) -> str:
+def fenced(name: str, text: str, tag: str) -> str:
     title = f"{name.replace('_', ' ').upper()} {tag}"
     return f"BEGIN {title}\n{_CONTROL.sub(lambda mark: mark[0] + ' ', text)}\nEND {title}"

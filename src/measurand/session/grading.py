@@ -1,6 +1,6 @@
-"""What follows the reading of responses: the model extractor, then grading, then any judge."""
+"""What follows the reading of responses: the extractor, grading, the matcher, then any judge."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,11 +12,12 @@ from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
-from measurand.core.records import BASELINE, Finding, Kind, Level, Reading, Status
+from measurand.core.records import BASELINE, KEYED, Finding, Kind, Level, Reading, Status
 from measurand.core.settings import Settings, as_given
 from measurand.readouts.first_token import THOUGHT_FIRST
 from measurand.runs.extractor import extract
 from measurand.runs.grading import OWN_GRADER, grade
+from measurand.runs.matcher import match_doubtful
 from measurand.runs.runner import Trial
 from measurand.session.judge_grader import JudgeGrader
 from measurand.session.models import open_helper, running_helper
@@ -25,6 +26,12 @@ from measurand.tasks.task import Grader, Task
 UNCONTAINED = (
     "bubblewrap is missing or cannot run here, so the model's code could reach your files and the "
     "network. Install it, or use a disposable machine."
+)
+
+# What the result counts of the matcher's work.
+MATCHER_COUNTS = (
+    *("asked", "correct", "incorrect", "not_attempted", "made_right", "made_wrong"),
+    *("unreadable", "cut_off", "failed"),
 )
 
 
@@ -37,6 +44,7 @@ class Grading:
     judges: Sequence[JudgeGrader]
     sandbox: Sandbox | None
     extractor: Backend | None
+    matcher: Backend | None
     findings: list[Finding] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -50,6 +58,8 @@ class Grading:
             if not self.sandbox.wrapper:
                 self.findings.append(Finding("uncontained-code", "warn", {}, UNCONTAINED))
         graded = grade(trials, readings, graders=self.graders, sandbox=self.sandbox)
+        if self.matcher is not None:
+            graded = self._match(self.matcher, trials, graded)
         for judge in self.judges:
             graded, findings = judge.grade(trials, graded, model)
             self.findings += findings
@@ -60,7 +70,7 @@ class Grading:
         tasks = {*self.graders, *(judge.task for judge in self.judges)}
         error = "the command stopped before the task's grader had scored them"
         return [
-            replace(reading, status=Status.FAILED, rule=OWN_GRADER, error=error)
+            replace(reading, status=Status.FAILED, rule=OWN_GRADER, certainty=None, error=error)
             if trial.task in tasks and reading.response is not None
             else reading
             for trial, reading in zip(trials, readings, strict=True)
@@ -108,6 +118,47 @@ class Grading:
             self.findings.append(Finding("incomplete", "fail", {}, message))
         return done.readings
 
+    def _match(
+        self, model: Backend, trials: Sequence[Trial], readings: Sequence[Reading]
+    ) -> list[Reading]:
+        judged = {judge.task for judge in self.judges}
+        ours = [index for index, trial in enumerate(trials) if trial.task not in judged]
+        with running_helper(model, self.settings) as runner:
+            decided, counts = match_doubtful(
+                [trials[index] for index in ours], [readings[index] for index in ours], runner
+            )
+        if counts["failed"]:
+            message = f"The matcher failed on {counts['failed']:,}.{RETRY}"
+            self.findings.append(Finding("incomplete", "fail", {}, message))
+        earlier = self.details.get("matcher", {})
+        totals = {name: counts[name] + earlier.get(name, 0) for name in MATCHER_COUNTS}
+        work = {"work": model.activity()} if model.metered else {}
+        self.details["matcher"] = {"model": model.name, **totals, **work}
+        self.findings[:] = [finding for finding in self.findings if finding.code != "matcher"]
+        self.findings.append(_matcher_finding(model.name, totals))
+        by_index = dict(zip(ours, decided, strict=True))
+        return [by_index.get(index, reading) for index, reading in enumerate(readings)]
+
+
+def _matcher_finding(model: str, counts: Mapping[str, int]) -> Finding:
+    if not counts["asked"]:
+        return Finding("matcher", "pass", {}, f"No reading was in doubt, so {model} was not asked.")
+    decided = counts["correct"] + counts["incorrect"] + counts["not_attempted"]
+    message = (
+        f"{model} decided {decided:,} of {counted(counts['asked'], 'response')} that the rules "
+        f"were unsure of: {counts['correct']:,} correct, {counts['incorrect']:,} incorrect and "
+        f"{counts['not_attempted']:,} not attempted. That made {counts['made_right']:,} right, and "
+        f"{counts['made_wrong']:,} no longer so."
+    )
+    if decided:
+        message += " A model can misjudge: check its verdicts in the report."
+    if decided < counts["asked"]:
+        message += (
+            f" The rules' reading stands where its reply was unreadable ({counts['unreadable']:,}),"
+            f" ran out of tokens ({counts['cut_off']:,}) or failed ({counts['failed']:,})."
+        )
+    return Finding("matcher", "warn", {}, message)
+
 
 def open_grading(
     settings: Settings,
@@ -116,13 +167,24 @@ def open_grading(
     model: object,
     allowance: Allowance,
     *,
-    may_import: bool = True,
+    may_import: bool | Callable[[object], bool] = True,
 ) -> Grading:
     """Check now what would otherwise fail only after the model has run.
 
-    `kinds` are those that our rules will grade, and `may_import` is about the extractor's name.
+    `kinds` are those that our rules will grade, and `may_import` says whether the extractor's or
+    the matcher's name may cause an import.
     """
-    sandbox = extractor = None
+    if settings.matcher and kinds and not set(kinds) & set(KEYED):
+        raise UsageError(
+            f"--matcher holds an answer against a key, and items of the kind {min(kinds)!r} are "
+            "graded otherwise. Leave it out."
+        )
+    if settings.matcher and tasks and all(task.grader or task.judge for task in tasks):
+        raise UsageError(
+            f"--matcher decides what our rules are unsure of, and {tasks[0].name} has its own "
+            "grader or judge. Leave it out."
+        )
+    sandbox = None
     if "code" in kinds:
         if not settings.allow_code:
             raise UsageError(
@@ -137,8 +199,17 @@ def open_grading(
         for task in tasks
         if (judge := task.judge)
     ]
-    if settings.extractor:
-        given = as_given(settings.extractor)
-        extractor = open_helper(given, model, settings, allowance, may_import=may_import)
+    extractor, matcher = (
+        open_helper(
+            as_given(name),
+            model,
+            settings,
+            allowance,
+            may_import=may_import(name) if callable(may_import) else may_import,
+        )
+        if name
+        else None
+        for name in (settings.extractor, settings.matcher)
+    )
     graders = {task.name: task.grader for task in tasks if task.grader}
-    return Grading(settings, graders, judges, sandbox, extractor)
+    return Grading(settings, graders, judges, sandbox, extractor, matcher)

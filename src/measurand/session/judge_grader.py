@@ -45,7 +45,9 @@ class JudgeGrader:
             if trial.task != self.task or reading.response is None:
                 continue
             item = trial.prompt.item
-            graded[index] = replace(reading, rule=OWN_GRADER, scores={"score": 0})
+            graded[index] = replace(
+                reading, rule=OWN_GRADER, certainty=None, outcome=None, scores={"score": 0}
+            )
             if text := without_thinking(reading.response):
                 texts = {"question": _question_shown(trial.prompt), "response": text}
                 if self.prompt.mode == "reference":

@@ -87,7 +87,7 @@ def _imported(name: str, *, may_import: bool) -> Callable[..., object]:
     if not may_import:
         raise UsageError(
             f"{name} is a Python function, and a stored name never causes an import. If you trust "
-            "it, give it again yourself, with the flag that named it: -m or --extractor."
+            "it, give it again yourself, with the flag that named it: -m, --extractor or --matcher."
         )
     function = import_function(name)
     if not callable(function) or kind_of(function) != ModelKind.FUNCTION:
@@ -120,7 +120,7 @@ def open_helper(
     *,
     may_import: bool = False,
 ) -> Backend:
-    """An extractor or a judge. The server's flags are its own, unless they describe `model`."""
+    """An extractor, matcher or judge. The server's flags are its own, unless about `model`."""
     names = {"device", "dtype", "trust_remote_code", "cache", *panel("Server")}
     if api := api_of(model):
         same_vendor = (helper_api := api_of(name)) and helper_api.package == api.package
@@ -138,18 +138,18 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
     """Refuse a setting that would silently do nothing. With no `model`, only helpers are asked."""
     given = settings.model_dump(exclude_defaults=True)
     kind = None if model is None else _kind(model)
-    extractor = as_given(settings.extractor)
-    helpers = {_kind(helper) for helper in (extractor, *judges) if helper is not None}
+    readers = as_given(settings.extractor), as_given(settings.matcher)
+    helpers = {_kind(helper) for helper in (*readers, *judges) if helper is not None}
     if kind == ModelKind.FUNCTION:
         _check_function_flags(given)
     elif settings.repeats > 1 and not settings.temperature:
         raise UsageError("--repeats needs sampling. Set --temperature above 0.")
     _check_server_flags(given, {kind, *helpers})
-    vendors = {api.package for x in (settings.extractor, *judges) if (api := api_of(x))}
+    vendors = {api.package for x in (*readers, *judges) if (api := api_of(x))}
     if settings.http_header and len(vendors) > 1 and not (settings.base_url or api_of(model)):
         raise UsageError(
-            "--http-header would go to two vendors' servers. Take the judges and the extractor "
-            "from one."
+            "--http-header would go to two vendors' servers. Take the judges, the extractor "
+            "and the matcher from one."
         )
     if kind in _IN_WORDS:
         local = ["ray"] if kind == ModelKind.LOADED else ["window", "engine", "ray"]

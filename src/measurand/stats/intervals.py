@@ -57,7 +57,26 @@ def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
         return UNDEFINED
     # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
     value, padded, variance = _moments(data, 0.0, 1.0)
-    size = n * padded * (1 - padded) / variance
+    return _wilson(value, n * padded * (1 - padded) / variance, n, alpha)
+
+
+def bounded_ratio(parts: ArrayLike, wholes: ArrayLike) -> Interval:
+    """The ratio of two totals over items, where each item's part lies between 0 and its whole.
+
+    As `bounded_mean`, with the delta method's variance. Items with no whole do not count.
+    """
+    top, bottom = np.asarray(parts, dtype=float), np.asarray(wholes, dtype=float)
+    top, bottom = top[bottom > 0], bottom[bottom > 0]
+    if not (n := len(top)):
+        return UNDEFINED
+    value, largest = float(top.sum() / bottom.sum()), bottom.max()
+    top, bottom = np.append(top, [0, largest]), np.append(bottom, [largest, largest])
+    padded = top.sum() / bottom.sum()
+    variance = np.mean((top - padded * bottom) ** 2) / bottom.mean() ** 2
+    return _wilson(value, float(n * padded * (1 - padded) / variance), n, ALPHA)
+
+
+def _wilson(value: float, size: float, n: int, alpha: float) -> Interval:
     pull = normal_quantile(alpha) ** 2 / size
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)

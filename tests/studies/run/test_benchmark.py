@@ -18,6 +18,8 @@ def test_each_kind_of_non_answer_is_counted_apart_and_is_not_correct():
     text = {e.name: e.value for e in result.estimates if e.by.get("readout") == "text"}
     assert text == {
         "accuracy": 0.4,
+        "accuracy_at_least": 0.4,
+        "accuracy_at_most": 0.6,
         "accuracy_strict": 0.4,
         "extraction_gain": 0.0,
         "refusal_rate": 0.2,

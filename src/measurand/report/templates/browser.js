@@ -155,6 +155,7 @@ function facts(row) {
     row.written_token !== null && `The server wrote ${JSON.stringify(row.written_token)}.`,
     row.logprobs && row.options.length === 0 && `Log probability: ${row.logprobs[0]}.`,
     row.rule && `Read by the rule ${row.rule}.`,
+    row.certainty && `The reading is ${row.certainty}.`,
     row.finish_reason && `Finish reason: ${row.finish_reason}.`,
     row.outcome && `Outcome: ${row.outcome}.`,
     row.truncated > 0 && `${row.truncated} tokens were cut from the front of the prompt.`,
@@ -200,7 +201,7 @@ function csvCell(value) {
 }
 
 function saveCsv(observations, indices) {
-  const names = [...CHOICES, "item", "order", "repeat", "question", "response", "parsed", "status", "score"];
+  const names = [...CHOICES, "item", "order", "repeat", "question", "response", "parsed", "status", "score", "certainty"];
   const lines = indices.map((index) => {
     const row = observations.row(index);
     return [...names.map((name) => row[name]), row.flags.join(", ")].map(csvCell).join(",");
@@ -215,7 +216,8 @@ function addControls({ columns, flags, flag_names }) {
   const varied = CHOICES.filter((name) => columns[name].values.length > 1);
   // A run that is named after its model needs one list, not two.
   const names = varied.filter((name) => name !== "model" || !varied.includes("run"));
-  for (const name of names) {
+  const filters = columns.certainty.values.length > 1 ? [...names, "certainty"] : names;
+  for (const name of filters) {
     const options = columns[name].values.map((value, code) => element("option", { value: code }, value));
     const list = element("select", { name }, element("option", { value: "" }, "all"), options);
     byId("choices").append(element("label", {}, name, list));

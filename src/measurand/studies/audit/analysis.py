@@ -11,6 +11,7 @@ from measurand.analysis.checks import Check, conclude
 from measurand.analysis.estimates import By, split
 from measurand.analysis.noise import analyse_noise, scored_responses
 from measurand.analysis.pairing import PROBE
+from measurand.analysis.translations import PROBLEM
 from measurand.core.phrases import counted
 from measurand.core.records import BASELINE, Analysis, Finding, Result, Run, Status
 from measurand.prompts.labels import refer_to_each_other
@@ -48,7 +49,7 @@ def _analyse(
     measured.details |= {"range": [], "calibration": []}
     task = {"model": table["model"][0], "task": table["task"][0]}
     probes, table = table.filter(factor=PROBE), table.filter(pl.col("factor") != PROBE)
-    items = table["item"].unique(maintain_order=True)
+    items = table.select(PROBLEM).to_series().unique(maintain_order=True)
     by_readout: dict[str, list[Effect]] = {}
     for by, rows in split(table, "readout", by=task):
         if rows["role"][0] == "document":

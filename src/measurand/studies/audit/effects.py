@@ -12,6 +12,7 @@ from measurand.analysis.checks import Size, change, share
 from measurand.analysis.estimates import By, estimate
 from measurand.analysis.overlap import reference_overlap
 from measurand.analysis.pairing import CROSSED, against_baseline
+from measurand.analysis.translations import PROBLEM
 from measurand.core.phrases import counted, percent, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
@@ -51,7 +52,7 @@ def effects_of(rows: pl.DataFrame, items: pl.Series, factors: Mapping[str, Facto
     measures = _measures(rows, [x.name for x in factors.values() if x.changes_items])
     means = (
         against_baseline(rows)
-        .select("factor", "variant", "item", **measures)
+        .select("factor", "variant", item=PROBLEM, **measures)
         .group_by("factor", "variant", "item", maintain_order=True)
         .mean()
     )

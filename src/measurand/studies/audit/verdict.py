@@ -6,6 +6,7 @@ from typing import Any
 from measurand.analysis.sides import PREFERRED_READOUTS
 from measurand.core.phrases import counted, listed, percent
 from measurand.core.records import Estimate, Result, Role
+from measurand.report.scores import doubt_text
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 from measurand.studies.audit.factors import CHANCE
 
@@ -59,6 +60,10 @@ def verdict(
 
 
 def _cautions(result: Result, readout: str) -> Iterator[str]:
+    if (accuracy := _find(result, "accuracy", readout)) and (
+        doubt := doubt_text(result, accuracy.by)
+    ):
+        yield f"The baseline's accuracy is {accuracy.value:.1%}.{doubt}"
     refusals = _find(result, "refusal_rate", readout)
     if refusals and (refusals.value or 0) > NOTABLE_REFUSALS:
         yield f"Say that {percent(refusals)} of the responses are refusals."

@@ -72,6 +72,10 @@ def _summary(result: Result) -> list[Grid]:
     extremes = Grid("Over the defensible set-ups")
     labels = Grid("Share of the answers that each label takes, over all orders")
     factors = Grid(f"Each factor against the baseline, by {chosen}: the mean over its variants")
+    readings = Grid("With every doubtful or unreadable reading wrong, and right")
+    for ends in scores.open_ranges(result):
+        for end in ends:
+            readings.put(end.by["readout"], end.name, end)
     for estimate in result.estimates:
         name, readout = estimate.name, estimate.by.get("readout", "")
         further = {x: value for x, value in estimate.by.items() if x not in scores.HEADLINE}
@@ -91,7 +95,7 @@ def _summary(result: Result) -> list[Grid]:
     for grid in (headline, factors):
         for row, cells in grid.cells.items():
             grid.cells[row] = dict(sorted(cells.items()))
-    return [grid for grid in (headline, extremes, labels, factors) if grid.cells]
+    return [grid for grid in (headline, readings, extremes, labels, factors) if grid.cells]
 
 
 def _checks(result: Result) -> Iterator[Block]:

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from measurand.analysis.doubt import AT_LEAST, AT_MOST, IS_UNSETTLED
 from measurand.analysis.estimates import By, estimate, rate, split
 from measurand.analysis.matching import match_items
 from measurand.analysis.pairing import CROSSED
 from measurand.analysis.sides import Side
+from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, points
 from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
+from measurand.studies.compare.doubt import order_in_doubt
 from measurand.studies.compare.samples import analyse_samples, paired_samples
 from measurand.studies.compare.setups import differences
 from measurand.studies.compare.survival import GAP, survival
@@ -51,6 +54,7 @@ def analyse(run: Run) -> Analysis:
             variants = run.tables[VARIANT_SCORES].filter(run=name).sort("trial").drop("run")
             scores[name] = pl.concat([scores[name], variants], how="vertical_relaxed")
     findings, setups, comparisons = [], [], list[Comparison]()
+    extremes: dict[tuple[str, ...], list[pl.DataFrame]] = {}
     for a, b in combinations(sides, 2):
         items, *left_over = match_items(a.table, b.table)
         if items.is_empty():
@@ -67,22 +71,24 @@ def analyse(run: Run) -> Analysis:
         findings.append(finding)
         setups.append({"by": by, "differences": named})
         comparisons += of_pair
-    gaps = [comparison.baseline.select(GAP).to_series().to_numpy() for comparison in comparisons]
+        if run.manifest["metric"] in ("accuracy", "acc"):
+            for extreme in _extremes(a.table, b.table, items, by):
+                extremes.setdefault(tuple(extreme.by.values()), []).append(extreme.baseline)
+    tables = {side.name: side.table for side in sides}
+    by_problem = [_by_problem(x.scores, tables[x.by["run"]]) for x in comparisons]
+    gaps = [x.filter(variant=BASELINE).select(GAP).to_series().to_numpy() for x in by_problem]
     p_values = [paired_p_value(gap, rng=np.random.default_rng(0)) or 0.0 for gap in gaps]
     estimates: list[Estimate] = []
     entries = {entry["run"]: entry for entry in run.manifest["runs"]}
-    tables = {side.name: side.table for side in sides}
-    for comparison, gap, p, adjusted in zip(
-        comparisons, gaps, p_values, holm(p_values), strict=True
+    for comparison, problems, gap, p, adjusted in zip(
+        comparisons, by_problem, gaps, p_values, holm(p_values), strict=True
     ):
-        by, baseline = (
-            dict(comparison.by),
-            comparison.baseline.with_columns(item=pl.int_range(pl.len())),
-        )
+        by = dict(comparison.by)
+        baseline = problems.filter(variant=BASELINE).with_columns(item=pl.int_range(pl.len()))
         turned = {**by, "run": by["against"], "against": by["run"]}
         smallest = detectable_difference(gap, alpha=ALPHA / len(comparisons))
         numbers = {"p_value": p, "p_value_adjusted": adjusted, "detectable_difference": smallest}
-        by_variant, survived = survival(comparison.scores, by, len(comparisons))
+        by_variant, survived = survival(problems, by, len(comparisons))
         pair = by["run"], by["against"]
         samples = paired_samples([tables[name] for name in pair], comparison.baseline, by)
         setups_of_pair = [entries[name] for name in pair]
@@ -95,8 +101,10 @@ def analyse(run: Run) -> Analysis:
             *by_variant,
             *of_samples,
         ]
-        findings += [_finding(comparison, gap, numbers, len(comparisons)), *survived]
-        findings += about_samples
+        findings.append(difference := _finding(comparison, gap, numbers, len(comparisons)))
+        if least_and_most := extremes.get(tuple(by.values())):
+            findings += order_in_doubt(difference, float(gap.mean()), *least_and_most)
+        findings += [*survived, *about_samples]
     details = {
         "metric": run.manifest["metric"],
         "runs": run.manifest["runs"],
@@ -119,6 +127,28 @@ def compared_items(ours: pl.DataFrame, theirs: pl.DataFrame, by: By) -> pl.DataF
     pair, items = {"run": by["run"], "against": by["against"]}, match_items(ours, theirs)[0]
     comparisons = _comparisons(item_scores(ours), item_scores(theirs), items, pair)
     return next(comparison.baseline for comparison in comparisons if comparison.by == by)
+
+
+def _extremes(
+    ours: pl.DataFrame, theirs: pl.DataFrame, items: pl.DataFrame, by: By
+) -> Iterator[Comparison]:
+    """The comparisons with every doubtful or unreadable reading wrong, and then right."""
+    if any(table.select(IS_UNSETTLED.any()).item() for table in (ours, theirs)):
+        for score in (AT_LEAST, AT_MOST):
+            first, second = (item_scores(x.with_columns(score=score)) for x in (ours, theirs))
+            yield from _comparisons(first, second, items, by)
+
+
+def _by_problem(scores: pl.DataFrame, ours: pl.DataFrame) -> pl.DataFrame:
+    """With the translations of one problem as one row. `ours` are the first run's observations."""
+    if not has_translations(ours):
+        return scores
+    problems = ours.select("task", "item", problem=PROBLEM).unique()
+    return (
+        scores.join(problems, on=["task", "item"], maintain_order="left")
+        .group_by("task", "problem", "factor", "variant", maintain_order=True)
+        .agg(pl.mean("score", "score_b"))
+    )
 
 
 def _comparisons(

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.doubt import IS_TIMED_OUT
 from measurand.analysis.estimates import By, estimate, per_item, rate, split
 from measurand.analysis.pairing import PROMPT, STATED, with_flips
 from measurand.analysis.setups import TASK_FACTS
@@ -111,9 +112,13 @@ def _environment_finding(changes: list[dict[str, Any]], model: Mapping[str, Any]
 
 def _paired(old: pl.DataFrame, new: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     # A study that asks one prompt several times has its rows paired in the order of asking.
-    added = STATED, pl.col("trial").rank("ordinal").over(keys).alias("occurrence")
+    added = (
+        STATED,
+        pl.col("trial").rank("ordinal").over(keys).alias("occurrence"),
+        IS_TIMED_OUT.alias("timed_out"),
+    )
     replied, on = pl.col("status") != Status.FAILED, [*keys, "occurrence"]
-    before = old.with_columns(added).filter(replied).select(*on, *_KEPT)
+    before = old.with_columns(added).filter(replied).select(*on, *_KEPT, "timed_out")
     after = new.with_row_index("row").with_columns(added).filter(replied)
     pairs = after.join(before, on=on, suffix="_was", nulls_equal=True, maintain_order="left")
 
@@ -129,7 +134,8 @@ def _paired(old: pl.DataFrame, new: pl.DataFrame, keys: list[str]) -> pl.DataFra
     return with_flips(pairs, "stated_was").with_columns(
         reworded=differs("response"),
         reprompted=differs("prompt") | differs("messages"),
-        regraded=differs("score"),
+        # A comparison that timed out in either run has no score to differ.
+        regraded=differs("score") & ~pl.col("timed_out") & ~pl.col("timed_out_was"),
         gap=pl.Series(gaps, dtype=pl.Float64).clip(upper_bound=1e300),
     )
 

@@ -14,7 +14,10 @@ from measurand.session.study import Study, no_analysis
     Study("rerun", no_analysis, Study.in_package(__package__).view),
     example="measurand rerun runs/old",
     # What a manifest may not decide, or may have moved.
-    settings=(*REACH_SETTINGS, "allow_code", "trust_remote_code", "extractor", "corrections"),
+    settings=(
+        *(*REACH_SETTINGS, "allow_code", "trust_remote_code"),
+        *("extractor", "matcher", "corrections"),
+    ),
     asks=True,
     saves="always",
 )

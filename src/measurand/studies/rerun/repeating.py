@@ -23,6 +23,8 @@ from measurand.studies.rerun.analysis import analyse
 # A manifest cannot consent to running code, choose the key or the headers that are sent to its
 # URL, or name a cluster to trust.
 WITHHELD = {"allow_code", "trust_remote_code", "api_key_env", "http_header", *panel("Cluster")}
+# The settings that may name a path, and how to tell that it is still there.
+MAY_MOVE = {"corrections": Path.is_file, "extractor": Path.is_dir, "matcher": Path.is_dir}
 
 
 def repeat(
@@ -63,7 +65,8 @@ def _as_repeat(inner: Session, *, outer: Session, before: Run, path: Path, typed
     inner.study = replace(
         outer.study, name=original.name, analyse=partial(analyse, original, before)
     )
-    inner.trusted_names = {x for x in (typed, outer.settings.extractor) if isinstance(x, str)}
+    given = typed, outer.settings.extractor, outer.settings.matcher
+    inner.trusted_names = {x for x in given if isinstance(x, str)}
     inner.details["rerun_of"] = str(path)
     inner.record(
         command="rerun", rerun_of=before.manifest["id"], repeated=datetime.now(UTC).isoformat()
@@ -155,7 +158,7 @@ def _settings(
     if "model" in command.parameters:
         settings["base_url"] = model.get("base_url") or stored.get("base_url")
         settings["dtype"] = stored.get("dtype") if model.get("in_memory") else model.get("dtype")
-    for name, is_there in (("corrections", Path.is_file), ("extractor", Path.is_dir)):
+    for name, is_there in MAY_MOVE.items():
         if again := getattr(given, name):
             if name not in command.settings:
                 raise UsageError(f"'{command.name}' takes no {name}. Leave --{name} out.")
@@ -168,7 +171,7 @@ def _settings(
         elif settings.get(name):
             settings[name] = _where(settings[name], manifest, is_there)
     _require_secrets(settings.get("base_url") or "", stored.get("http_header") or {}, given)
-    changed = given.model_dump(exclude_defaults=True, exclude={"corrections", "extractor"})
+    changed = given.model_dump(exclude_defaults=True, exclude=set(MAY_MOVE))
     settings |= {name: getattr(given, name) for name in changed}
     return {name: value for name, value in settings.items() if name in command.settings}
 

@@ -64,5 +64,5 @@ def _score_lines(result: Result) -> Iterator[str]:
         subject = f"{model} on {task}" if several_models else task
         yield (
             f"{subject}: accuracy {percent(estimate)} on {counted(estimate.n, 'item')}, by the "
-            f"{estimate.by['readout']} readout."
+            f"{estimate.by['readout']} readout.{scores.doubt_text(result, estimate.by)}"
         )

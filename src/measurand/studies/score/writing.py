@@ -58,7 +58,7 @@ def as_records(table: pl.DataFrame) -> Records:
 
 
 def write_rows(path: Path, table: pl.DataFrame, records: Records) -> None:
-    added = table.select("status", "parsed", correct=pl.col("score") == 1).to_dicts()
+    added = table.select("status", "parsed", "certainty", correct=pl.col("score") == 1).to_dicts()
     lines = []
     for index, record in records.items():
         # The file's own columns of these names are kept beside ours.
