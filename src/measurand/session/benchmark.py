@@ -8,7 +8,9 @@ from measurand.core.hashes import digest
 from measurand.core.records import Finding, Item
 from measurand.core.settings import as_given
 from measurand.files.sources import source_of
+from measurand.report.progress import announce
 from measurand.session.asked_model import Model
+from measurand.session.grader_check import GraderCheck, check_plan
 from measurand.session.grading import open_grading
 from measurand.session.models import check_flags
 from measurand.session.parameters import is_path
@@ -33,15 +35,22 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
     judges = [task.judge.model for task in written if task.judge]
     kinds = {kind for task in written if not task.grader for kind in task.kinds}
     check_flags(given, settings, judges)
+    sandbox = None
     if not session.dry_run:
-        may_import = session.may_import(settings.extractor)
-        session.grade_with(
-            open_grading(settings, kinds, written, given, session.allowance, may_import=may_import)
+        grading = open_grading(
+            settings, kinds, written, given, session.allowance, may_import=session.may_import
         )
+        session.grade_with(grading)
+        sandbox = grading.sandbox
     model = session.open(given, settings=settings)
     plan = within_reach(plan, model)
     session.name_folder(plan.tasks[0].name)
     session.note(*_notes(plan, model))
+    check = check_plan(plan, sandbox)
+    keep_grader_check(session, check)
+    for finding in check.findings:
+        if finding.level == "warn" and not session.dry_run:
+            announce(f"Warning for {finding.by['task']}: {finding.message}")
     session.record(
         given={
             "model": str(given) if is_path(given) else None,
@@ -52,6 +61,12 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
         setup=_setup(plan, model),
     )
     return model, plan
+
+
+def keep_grader_check(session: Session, check: GraderCheck) -> None:
+    session.note(*check.findings)
+    if check.scores:
+        session.details["grader_check"] = check.scores
 
 
 def keep_corrections(session: Session, items: Iterable[tuple[str, Item]], *, strict: bool) -> None:

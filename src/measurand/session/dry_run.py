@@ -1,14 +1,17 @@
 """What a command would ask, and what that would cost. No model is asked, and nothing is written."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.local.backend import LocalBackend, chat_renderer
 from measurand.backends.protocol import Backend, Batch, Request
 from measurand.core.records import Context, Result, as_dicts
+from measurand.report.findings import labelled, obvious_labels
 from measurand.report.usage import cost_text
-from measurand.report.view import Block, Lines, Prompts, View
+from measurand.report.view import Block, Findings, Lines, Prompts, View
+from measurand.runs.non_answers import KEY, NON_ANSWERS
 from measurand.runs.runner import Trial
 from measurand.session.study import Study, no_analysis
 
@@ -101,8 +104,21 @@ def _view(result: Result) -> View:
     lines = [f"{details['items_shown']:,} of {details['items']:,} items. No model was asked."]
     if "cost" in details:
         lines += [*details["plan"], cost_text(details["cost"])]
+    lines += _grader_lines(details.get("grader_check", ()))
     summary: list[Block] = [Prompts(details["prompts"]), Lines(lines)]
-    return View(f"What '{result.command}' would ask", summary=summary)
+    checks = [Findings(labelled(result.findings, obvious_labels(result.findings)))]
+    return View(
+        f"What '{result.command}' would ask",
+        summary=summary,
+        checks=checks if result.findings else (),
+    )
+
+
+def _grader_lines(scores: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    words = {KEY: "the key", **NON_ANSWERS}
+    for task, entries in groupby(scores, key=lambda entry: entry["task"]):
+        parts = [f"{words[x['reply']]} {x['value']:.0%} of {x['n']:,}" for x in entries]
+        yield f"Made-up replies to {task} score: {', '.join(parts)}."
 
 
 PLAN = Study("plan", no_analysis, _view)

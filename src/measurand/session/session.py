@@ -272,7 +272,8 @@ class Session:
             details = {} if isinstance(first, NoModel) else {"plan": list(plan), "cost": priced}
             trials = pending[0][1].trials
             name, most, same = self._command, self.preview_items, self.tasks_share_items
-            raise _Planned(planned(name, trials, first, details, most, same_items=same))
+            result = planned(name, trials, first, self.details | details, most, same_items=same)
+            raise _Planned(replace(result, findings=tuple(self._gathering.notes)))
         self.details["cost"] = priced
         if not self._quiet:
             announce("\n".join([*plan, cost_text(priced)]))
