@@ -1,1 +1,1 @@
-"""A judge's scores, corrected by a few human ones."""
+"""A judge's or the reader's scores, corrected by a few human ones."""

@@ -14,6 +14,7 @@ from measurand.core.records import Analysis, Estimate, Finding, Level, Run
 from measurand.stats import prediction_powered as ppi
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, normal_quantile
+from measurand.studies.debias.reader import analyse_marks
 
 FEW_LABELS = 50
 # With more groups, their differences are too many to give.
@@ -26,6 +27,10 @@ BOUND = (
 
 
 def analyse(run: Run) -> Analysis:
+    return analyse_marks(run) if "marks" in run.manifest else _analyse_judge(run)
+
+
+def _analyse_judge(run: Run) -> Analysis:
     """The observations have `group`, `unit`, `human` and `judge`.
 
     Rows of different groups that share a unit, such as a prompt, are paired in their difference.

@@ -1,12 +1,14 @@
 """From a user's columns to the table that is corrected, and to a sample for people to label."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
 
 from measurand.core.errors import UsageError, unknown
 from measurand.core.phrases import counted
+from measurand.core.settings import flag
 from measurand.files.frames import ROW, Frame
 from measurand.files.sources import hash_of, is_folder, path_of, source_of
 from measurand.files.tables import key
@@ -41,6 +43,12 @@ def check_options(
         raise UsageError("--draw N and --write FILE.csv go together, and N is 1 or more.")
     if not (has_labels or draw):
         raise UsageError("Name the human labels with --human or --votes, or pick some with --draw.")
+
+
+def refuse_beside_marks(options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise UsageError(f"{flag(name)} is for a judge's scores. Leave it out with --marks.")
 
 
 def read_scores(

@@ -8,10 +8,10 @@ from measurand.session.command import Session, command
 from measurand.session.parameters import Flag, OutputFile, TableLike
 from measurand.session.study import Study, no_analysis
 
-# Those that still matter once the responses exist. A model's are the extractor's.
+# Those that still matter once the responses exist. A model's are the extractor's and the matcher's.
 SETTINGS = (
     *(name for name in panel("Your file", "Server") if name != "header"),
-    *("extractor", "matcher", "corrections", "allow_code", "think_tags"),
+    *("extractor", "matcher", "corrections", "allow_code", "think_tags", "seed"),
     *("device", "dtype", "trust_remote_code", "cache"),
 )
 Column = Annotated[str | None, Flag(panel="Your file")]
@@ -28,6 +28,7 @@ def score(
     source: TableLike,
     *,
     write: OutputFile | None = None,
+    draw: int | None = None,
     response_column: Column = None,
     grade_column: Column = None,
     tokens_column: Column = None,
@@ -41,7 +42,9 @@ def score(
     Args:
         source: The folder of any command that asked a model, a table of samples, or lm-eval's
             samples file.
-        write: A .jsonl file for the rows, with status, parsed and correct added.
+        write: A .jsonl file for the rows, with status, parsed, certainty and correct added. With
+            --draw, a new .csv or .xlsx file.
+        draw: Write N random responses for you to mark. 'debias --marks' then checks the reader.
         response_column: The response's column.
         grade_column: A column of grades from 0 to 1, to take in place of ours.
         tokens_column: The column with each sample's output tokens, its thought included.
@@ -52,4 +55,4 @@ def score(
     from measurand.studies.score.rescoring import rescore
 
     named = SampleColumns(response_column, grade_column, tokens_column, task_column)
-    return rescore(session, source, write, named, exact=exact)
+    return rescore(session, source, write, named, exact=exact, draw=draw)

@@ -1,5 +1,6 @@
 """Read stored responses by today's rules, and hand them to the study that they belong to."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,19 +12,24 @@ import polars as pl
 from measurand.analysis.corrections import items_of
 from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
+from measurand.core.phrases import counted
 from measurand.core.records import Analysis, Finding, Result, Run
 from measurand.core.settings import flag
 from measurand.files.sources import Source, hash_of, is_folder, path_of, source_of, stem_of
 from measurand.files.tables import read_table
+from measurand.report.progress import announce
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR
 from measurand.runs.grading import ALREADY_GRADED, OWN_GRADER
+from measurand.runs.matcher import MATCHER
 from measurand.runs.observations import SCORES, tabulate
 from measurand.runs.responses import OWN_COLUMNS, Responses
 from measurand.runs.sample_columns import SampleColumns
 from measurand.runs.samples import is_samples_file, read_samples
-from measurand.session.benchmark import keep_corrections
+from measurand.session.benchmark import keep_corrections, keep_grader_check
+from measurand.session.grader_check import CODES, check_responses
 from measurand.session.grading import open_grading
+from measurand.session.mark_sheet import MARK, check_new_sheet, draw_sheet, write_sheet
 from measurand.session.models import check_flags
 from measurand.session.session import Session
 from measurand.session.study import Study
@@ -36,17 +42,24 @@ from measurand.tasks.columns import expected_names
 # The columns that reading and grading decide.
 READ = (
     *("status", "answer", "label", "parsed", "rule", "span", "outcome", "response", "reasoning"),
-    *SCORES,
+    *("certainty", *SCORES),
 )
 # Findings about an earlier grading, which this one makes anew if they still hold.
 REDONE = ("uncontained-code", "not-rescored")
 
 
 def rescore(
-    session: Session, given: object, write: object, named: SampleColumns, *, exact: bool
+    session: Session,
+    given: object,
+    write: object,
+    named: SampleColumns,
+    *,
+    exact: bool,
+    draw: int | None,
 ) -> Result:
     source, settings = source_of(given), session.settings
-    copy = path_of(write) if write else None
+    sheet_path = _sheet_path(draw, write, is_repeat=session.is_repeat)
+    copy = path_of(write) if write and not sheet_path else None
     if copy:
         check_destination(copy, source)
     if isinstance(source, Path) and not source.exists():
@@ -64,10 +77,27 @@ def rescore(
     session.study = replace(study, analyse=partial(_without_retry, study))
     session.record(study=study.name, scored_with=settings.model_dump(exclude_defaults=True))
     session.name_folder(stem_of(source.resolve() if isinstance(source, Path) else source))
+    sheet = draw_sheet(table, draw, settings.seed) if draw and sheet_path else None
     result = session.finish(table)
+    if sheet is not None and sheet_path:
+        write_sheet(sheet, sheet_path)
+        announce(
+            f"Wrote {counted(sheet.height, 'response')} to {sheet_path}. From the top, write yes "
+            f"or no under {MARK!r}. Then run:\n  "
+            + shlex.join(["measurand", "debias", str(result.run), "--marks", str(sheet_path)])
+        )
     if copy:
         write_rows(copy, table, records)
     return result
+
+
+def _sheet_path(draw: int | None, write: object, *, is_repeat: bool) -> Path | None:
+    if draw is None or is_repeat:
+        return None
+    if draw < 1 or not write:
+        raise UsageError("--draw N needs --write FILE.xlsx or FILE.csv, and N is 1 or more.")
+    check_new_sheet(path := path_of(write))
+    return path
 
 
 def _without_retry(study: Study, run: Run) -> Analysis:
@@ -87,6 +117,7 @@ def _graded(session: Session, responses: Responses) -> pl.DataFrame:
     kinds = {trial.prompt.item.kind for trial in responses.trials}
     grading = open_grading(session.settings, kinds, [], None, session.allowance)
     session.grade_with(grading)
+    keep_grader_check(session, check_responses(responses, session.settings.seed))
     readings = grading.grade(responses.trials, responses.readings)
     return tabulate(responses.models, responses.trials, readings)
 
@@ -143,7 +174,7 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     run = folder.read_run(path)
     manifest = run.manifest if "readers" in run.manifest else _unlisted_readers(path)
     is_benchmark = "setup" in manifest
-    for name in ("extractor", "corrections"):
+    for name in ("extractor", "matcher", "corrections"):
         if getattr(session.settings, name) and not is_benchmark:
             raise UsageError(f"{flag(name)} is for a task's scores, and {path} has none.")
     stored = run.observations.sort("trial", maintain_order=True).with_row_index("_row")
@@ -151,7 +182,7 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     # Only our rules can be applied again: other readouts, graders and extractors are not at hand.
     by_rules = written.filter(
         pl.col("readout").is_in(list(manifest["readers"])),
-        ~pl.col("rule").is_in([EXTRACTOR, OWN_GRADER, *ALREADY_GRADED]).fill_null(False),
+        ~pl.col("rule").is_in([EXTRACTOR, MATCHER, OWN_GRADER, *ALREADY_GRADED]).fill_null(False),
     )
     responses = read_again(by_rules, stored, manifest, session.settings.think_tags)
     session.note(*responses.findings)
@@ -161,12 +192,14 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
         fresh = tabulate(responses.models, responses.trials, responses.readings)
     if kept := written.height - by_rules.height:
         message = (
-            f"{kept:,} readings by an extractor, a task's own grader, another package's readout, "
-            "--exact or a file's grades are kept as stored."
+            f"{kept:,} readings by an extractor, a matcher, a task's own grader, another "
+            "package's readout, --exact or a file's grades are kept as stored."
         )
         session.note(Finding("not-rescored", "undetermined", {}, message))
     redone = {*REDONE, *(finding.code for finding in responses.findings)}
     notes = [Finding(**note) for note in manifest["notes"] if note["code"] not in redone]
+    checked = {entry["task"] for entry in session.details.get("grader_check", ())}
+    notes = [x for x in notes if not (x.code in CODES and x.by["task"] in checked)]
     session.record(**{name: x for name, x in manifest.items() if name not in folder.STAMPS})
     session.record(
         command="score", scored_from=manifest["id"], notes=[asdict(_as_missing(x)) for x in notes]
