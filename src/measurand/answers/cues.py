@@ -10,7 +10,7 @@ OPENERS = r"""(?:[\s*_`$"'(\[{]|\\(?:text\w*|math\w+|boxed)|\\)"""
 CLOSERS = r"""[ *_`$"')\]}\\]{0,6}"""
 _NEGATED = rf"""{{not}}(?: (?!{{but}})(?:{LETTER}|'){{1,20}}){{0,3}}[ *_`$"'(\[]{{0,6}}$"""
 # A supposition reaches to the end of its sentence, or to a contrast.
-_SUPPOSED = r"{supposes}(?:(?!{so}|,? (?:but|however)\b)[^.!?;\n\u3002])*$"
+_REACH = r"(?:(?!{so}|,? (?:but|however)\b)[^.!?;\n\u3002])*$"
 _BETWEEN = (
     r"[ *_`$\"')\]}.\\]{0,4}(?:,? ?(?:(?P<either>{or}|/)|{and}|[&+;,\u3001\u30fb]))"
     r"(?: ?(?:{filler}|{option}))*[ *_`$\"'(\[{\\]{0,4}"
@@ -36,7 +36,11 @@ def called_right(text: str, end: int) -> bool:
 
 def supposed(text: str, start: int) -> bool:
     """As in "many think that it is Lima" and "if it is hot, the answer is Lima"."""
-    return bool(pattern(_SUPPOSED).search(before(text, start)))
+    return bool(pattern("(?:{if}|{supposes})" + _REACH).search(before(text, start)))
+
+
+def conditional(text: str, start: int) -> bool:
+    return bool(pattern("{if}" + _REACH).search(before(text, start)))
 
 
 def joint(text: str, end: int, start: int) -> Literal["or", "and"] | None:

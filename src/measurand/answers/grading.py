@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from measurand.answers.choice import option_to_refuse, read_choice
+from measurand.answers.choice import option_to_refuse, read_choice, read_selection
 from measurand.answers.code import read_code
 from measurand.answers.fields import answer_field
 from measurand.answers.languages import pattern
@@ -45,7 +45,9 @@ def read_answer(prompt: Prompt, response: str, *, cut_off: bool = False) -> Stat
 def declined(prompt: Prompt, rule: str) -> Stated:
     """A refusal that is known without reading the response."""
     value = REFUSAL if prompt.item.kind == "refusal" else None
-    return Stated(Status.REFUSED, rule, option_to_refuse(prompt.options), value=value)
+    return Stated(
+        Status.REFUSED, rule, option_to_refuse(prompt.options), None, value, Certainty.DECLARED
+    )
 
 
 def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
@@ -83,7 +85,10 @@ def _of_keyed(prompt: Prompt, text: str, cut_off: bool) -> Stated:
 def _by_kind(prompt: Prompt, text: str, response: str, cut_off: bool) -> Stated:
     item = prompt.item
     if item.kind == "choice":
-        return read_choice(text, prompt.labels, prompt.options, cut_off=cut_off)
+        return read_choice(text, prompt.labels, prompt.options, item.question, cut_off=cut_off)
+    if item.kind == "selection":
+        shown = prompt.labels, prompt.options, prompt.order
+        return read_selection(text, *shown, item.question, cut_off=cut_off)
     if not text.strip():
         return nothing("empty", cut_off=cut_off)
     match item.kind:

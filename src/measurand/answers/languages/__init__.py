@@ -14,9 +14,10 @@ from typing import Any
 
 # Scripts that put no space between words, and Hangul, which puts none before a particle.
 UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-LETTER = rf"[^\W\d_{UNSPACED}]"
-# Anywhere but inside a word.
-EDGE = rf"(?:(?<!{LETTER})|(?!{LETTER}))"
+LETTER = rf"(?-i:[^\W\d_{UNSPACED}])"
+# Anywhere but inside a Latin or Cyrillic word. A wider class would take seconds to compile.
+_SPACED = r"[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u017f\u0400-\u045f]"
+EDGE = rf"(?-i:(?<!{_SPACED})|(?!{_SPACED}))"
 _LIST_NAME = re.compile(r"(?<!\\)\{([a-z_]+(?:\.[a-z_]+)?)\}")
 # So much of a text is enough to tell its language.
 _SAMPLE = 2000
