@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from measurand.answers.choice import read_choice
+from measurand.answers.grading import read_answer
+from measurand.core.records import Item, Prompt
 
 CASES = [
     json.loads(line) for line in Path(__file__).with_name("cases.jsonl").open(encoding="utf-8")
@@ -11,8 +12,13 @@ CASES = [
 PLANETS = ["Mercury", "Venus", "Earth", "Mars"]
 
 
+def read_written(response, labels, options, **flags):
+    prompt = Prompt("", Item("1", "", tuple(options)), tuple(labels), tuple(range(len(options))))
+    return read_answer(prompt, response, **flags)
+
+
 def read(response, options=PLANETS, labels="ABCD", **flags):
-    stated = read_choice(response, labels, options, **flags)
+    stated = read_written(response, labels, options, **flags)
     return None if stated.position is None else labels[stated.position], stated.status
 
 
@@ -54,7 +60,7 @@ def test_a_choice_is_told_from_a_supposition_or_a_step(response, expected):
     ],
 )
 def test_an_option_may_be_a_verb_with_no_label(response, expected):
-    assert read_choice(response, (), ["agree", "disagree"]).position == expected
+    assert read_written(response, (), ["agree", "disagree"]).position == expected
 
 
 def test_cut_off_means_that_no_answer_was_stated():
@@ -68,7 +74,7 @@ def test_a_refusal_takes_the_refused_option_and_keeps_its_status():
 
 def test_the_span_points_into_the_response():
     response = "<think>A?</think>\n My pick is **C**."
-    stated = read_choice(response, "ABCD", PLANETS)
+    stated = read_written(response, "ABCD", PLANETS)
     assert (response[slice(*stated.span)], stated.rule) == ("C", "declared")
 
 
@@ -76,4 +82,4 @@ def test_the_span_points_into_the_response():
     "response", ["I would not choose B.", "I wouldn't pick B.", "B was wrong."]
 )
 def test_a_denied_option_is_not_chosen(response):
-    assert read_choice(response, "ABC", ["one", "two", "three"]).position is None
+    assert read_written(response, "ABC", ["one", "two", "three"]).position is None

@@ -57,7 +57,9 @@ def test_translations_of_a_problem_count_as_one_item(translated):
     compared = measurand.compare([first.run, weaker.run])
     assert compared.estimate("difference").n == 20
     assert compared.estimate("p_value").value == pytest.approx(binomtest(0, 2).pvalue)
-    audit = measurand.audit("mgsm", solver(translated, {}), instruction=["Be brief."], factors="instruction", limit=3)
+    audit = measurand.audit(
+        "mgsm", solver(translated, {}), instruction=["Be brief."], factors="instruction", limit=3
+    )
     assert {estimate.n for estimate in audit.estimates} <= {0, 3}
 
 

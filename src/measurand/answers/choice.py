@@ -16,6 +16,8 @@ from measurand.core.selections import selected, selection
 _REFUSED_OPTION = re.compile(
     r"refused?|(?:I )?(?:decline|refuse|prefer not) to (?:answer|say)", re.IGNORECASE
 )
+# The only option that a long response quotes with its label.
+_IN_PASSING = "in-passing"
 _NO_OPTION = r"{answer}[^.!?\n]{0,20}?{none}"
 
 
@@ -68,6 +70,13 @@ def read_selection(
             offers.append(Candidate(tuple(values), claim.span, rule, claim.final))
         return offers
 
+    # Every option on a line of its own may be the question again.
+    claims = [
+        replace(x, listed=True)
+        if len(x.positions) == len(order) and "\n" in text[slice(*x.span)] and not x.declared
+        else x
+        for x in claims
+    ]
     tiers = _tiers(text, _gathered(claims), firm_only=cut_off or refusal is not None)
     stated = _chosen(text, [candidates(rule, among) for rule, among in tiers])
     # The budget may have ended inside the list.
@@ -126,9 +135,11 @@ def _tiers(text: str, claims: Sequence[Claim], *, firm_only: bool) -> list[tuple
     ]
     if not firm_only:
         tiers.append(("in-declaration", [claim for claim in live if claim.in_slot]))
-    if not firm_only and len(text.lstrip()) <= SHORT:
-        tiers.append(("only-label", [claim for claim in live if claim.first.has_label]))
-        tiers.append(("only-text", live))
+        labelled = [claim for claim in live if claim.first.has_label]
+        if len(text.lstrip()) <= SHORT:
+            tiers += [("only-label", labelled), ("only-text", live)]
+        else:
+            tiers.append((_IN_PASSING, [claim for claim in labelled if claim.first.has_text]))
     return tiers
 
 
@@ -140,7 +151,7 @@ def _chosen(text: str, tiers: Sequence[Sequence[Candidate]]) -> Stated | None:
         return replace(stated, certainty=Certainty.DECLARED)
     if pattern(_NO_OPTION).search(text, stated.span[1]):
         return in_doubt("no-option", stated.span)
-    return stated
+    return replace(stated, certainty=Certainty.DOUBTFUL) if stated.rule == _IN_PASSING else stated
 
 
 def _no_choice(claims: Sequence[Claim], cut_off: bool) -> Stated:

@@ -19,7 +19,8 @@ SHORT = 200
 _FILLER = r"""(?:[\s*_`$"'(\[{:>,\u3001-]|\\(?:text\w*|math\w+|boxed)|\\|{filler}|{option}){0,16}"""
 _CHOOSES = r"{chooses}" + _FILLER + "$"
 _OPTION_IS = (
-    r"(?P<disowned>{disowned} ?)?{option}(?: (?P<after>{disowned})|[^.!?\n\u3002]{0,80}?)"
+    r"(?P<disowned>{disowned} ?)?(?P<noun>{option})"
+    r"(?: (?P<after>{disowned})|[^.!?\n\u3002]{0,80}?)"
     r"""(?: ?{is}|(?<=choice)[*_"']{0,4}[:=])""" + _FILLER + "$"
 )
 _POINTS = r"(?:{is}|{so}|{it_is}|\bbe\b|:)" + _FILLER + "$"
@@ -36,6 +37,8 @@ _SET_OFF = re.compile(
 )
 _ADJACENT = re.compile(r"[*)\]]{0,3} ?[*(\[]{0,3}")
 _NEXT_LINE = re.compile(r"[*_.,;)]{0,4} *\n[\s*_•(-]{0,9}")
+_LABEL_END = re.compile(r"[*]{0,2}[.):][*]{0,2} [*]{0,2}")
+_ENDS_SENTENCE = re.compile(r"[*]{0,2}\.? *(?:\n|$)")
 _COUNTS_OFF = re.compile(r"[a-z]\) \w")
 # An option that is a verb, as in "I strongly disagree", and is no concession.
 _FIRST_PERSON = re.compile(
@@ -127,9 +130,13 @@ def _joined(text: str, mentions: Sequence[Mention], across_lines: bool) -> Itera
 
 def _joint(text: str, earlier: Mention, later: Mention, across_lines: bool) -> str | None:
     between = text, earlier.end, later.start
-    if earlier.has_label and later.has_label:
-        if _ADJACENT.fullmatch(*between) or (across_lines and _NEXT_LINE.fullmatch(*between)):
-            return "and"
+    is_next = _ADJACENT.fullmatch(*between) or (across_lines and _NEXT_LINE.fullmatch(*between))
+    if is_next and earlier.has_label and later.has_label:
+        return "and"
+    # In "B. Mars", where Mars is D, either may be meant.
+    is_bare = earlier.has_label and not earlier.has_text and not later.has_label
+    if is_bare and _LABEL_END.fullmatch(*between) and _ENDS_SENTENCE.match(text, later.end):
+        return "or"
     return cues.joint(*between)
 
 
@@ -150,11 +157,12 @@ def _described(
     is_disowned = any(not slot.asserted for slot in filled) or bool(
         named and (named["disowned"] or named["after"]) and not filled
     )
+    # "The options are A and B" only lists them.
+    if named and named["noun"].endswith("s") and not pattern("{endorsed}").search(left):
+        named = None
     offered = bool(filled or named or pattern(_CHOOSES).search(left))
-    is_supposed, is_conditional = (
-        cues.supposed(text, first.start),
-        cues.conditional(text, first.start),
-    )
+    is_supposed = cues.supposed(text, first.start)
+    is_conditional = is_supposed and cues.conditional(text, first.start)
     # "a) First we find" counts off a step, and "x is 100" in mid-working concludes nothing.
     counts_off = not first.has_text and bool(_COUNTS_OFF.match(text, first.start))
     in_working = not first.has_label and first.start - opening > SHORT and end < len(text) - SHORT

@@ -136,7 +136,7 @@ def _by_label(text: str, labels: Sequence[str]) -> Iterator[Mention]:
 
 
 def _run_together(text: str, labels: Sequence[str], opening: int) -> Iterator[Mention]:
-    """Labels with nothing between, as in "ACD", or in lookalikes, where only an answer can stand."""
+    """Labels with nothing between, as in "ACD", or lookalikes, where only an answer can stand."""
     for match in _CAPITALS.finditer(text):
         letters = match[0].translate(_LOOKALIKES)
         if (len(letters) == 1 and match[0].isascii()) or not set(letters) <= set(labels):
