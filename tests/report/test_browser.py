@@ -49,6 +49,21 @@ def test_the_verdict_comes_first_then_the_charts_then_the_items(page):
     assert sum(cells) == 3 * 4
 
 
+def test_items_are_filtered_by_certainty(opened):
+    result = measurand.run(questions(count=4), Fair(), readout=["text"])
+    certainty = pl.Series(["declared", "doubtful", "inferred", "declared"])
+    stored = result.observations().with_columns(certainty=certainty)
+    stored.write_parquet(result.run / "observations.parquet")
+    measurand.report([result.run], out="again.html")
+    page = opened(Path("again.html"))
+    assert show(page, "doubtful") == 1
+    page.locator(".row summary").click()
+    page.get_by_text("The reading is doubtful.").wait_for()
+    show(page, "all")
+    page.select_option("[name=certainty]", label="declared")
+    assert page.locator(".row").count() == 2
+
+
 def test_filters_and_search(page):
     assert page.inner_text("#count") == "1 to 20 of 240 observations"
     assert show(page, "refused") == show(page, "unreadable") == 10

@@ -71,6 +71,7 @@ def test_each_language_is_paired_against_english(translated):
     gap = result.estimate("difference_from_english", language="de")
     assert numbers(gap) == pytest.approx((-0.3, -0.4975, -0.0480, 20), abs=1e-4)
     assert result.estimate("difference_from_english", language="fr").value == 0
+    assert max(estimate.n for estimate in result.estimates) == 20
 
 
 def test_a_worked_shot_has_its_languages_words_once(translated):

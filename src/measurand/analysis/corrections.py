@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from measurand.analysis.estimates import estimate, per_item, rate, split
+from measurand.analysis.translations import as_problems
 from measurand.answers.comparing import same_answer
 from measurand.answers.mathematics import match_math
 from measurand.answers.number import read_number
@@ -145,7 +146,7 @@ def with_corrections(analysis: Analysis, table: pl.DataFrame, stored: pl.DataFra
         else:
             scores.append(float(any(same_answer(row["kind"], row["parsed"], key) for key in keys)))
     rows, estimates = rows.with_columns(corrected=pl.Series(scores, dtype=pl.Float64)), []
-    for by, part in split(rows, "model", "task", "readout"):
+    for by, part in split(as_problems(rows), "model", "task", "readout"):
         gains = per_item(part, pl.col("corrected") - pl.col("score")).to_numpy()
         estimates += [
             rate("accuracy_corrected", by, part, pl.col("corrected")),

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from measurand.analysis.estimates import By, each, split
+from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.phrases import percent
 from measurand.core.records import BASELINE, Estimate, Finding
 from measurand.stats.sampling import Sampled, split_variance
@@ -19,11 +20,14 @@ def scored_responses(observations: pl.DataFrame) -> Iterator[tuple[By, pl.DataFr
     """The baseline's scored rows by model, task and readout, with their items' `number`, from 0."""
     scored = observations.filter(pl.col("score").is_not_null(), variant=BASELINE)
     for by, rows in split(scored, "model", "task", "readout"):
-        yield by, rows.with_columns(number=pl.col("item").rank("dense") - 1)
+        yield by, rows.with_columns(number=PROBLEM.rank("dense") - 1)
 
 
 def analyse_noise(by: By, *runs: pl.DataFrame) -> tuple[list[Estimate], list[Finding]]:
     """Of one run's score, or of the difference of two runs whose items have the same `number`."""
+    # A problem's translations differ by more than sampling, and are not independent items either.
+    if any(map(has_translations, runs)):
+        return [], []
     sides = [Sampled.of(rows["number"].to_numpy(), rows["score"].to_numpy()) for rows in runs]
     if not all(side.has_repeats for side in sides):
         return [], []

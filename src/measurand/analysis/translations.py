@@ -15,7 +15,8 @@ PROBLEM = pl.coalesce(_SHARED_ID, "item")
 
 
 def has_translations(rows: pl.DataFrame) -> bool:
-    return bool(rows["fields"].str.contains(f'"{TRANSLATION_OF}"', literal=True).any())
+    marked = rows.filter(pl.col("fields").str.contains(f'"{TRANSLATION_OF}"', literal=True))
+    return bool(marked.select(PROBLEM.n_unique() < pl.col("item").n_unique()).item())
 
 
 def as_problems(rows: pl.DataFrame) -> pl.DataFrame:

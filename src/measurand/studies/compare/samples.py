@@ -8,10 +8,11 @@ import polars as pl
 from measurand.analysis.budget import Lengths, is_about_length
 from measurand.analysis.estimates import By
 from measurand.analysis.noise import analyse_noise
+from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.records import Estimate, Finding
 from measurand.studies.compare.budgets import across_budgets
 
-_NEEDED = ("score", "status", "finish_reason", "response_tokens")
+_NEEDED = ("fields", "score", "status", "finish_reason", "response_tokens")
 _OF_THOUGHTS = ("response", "reasoning", "reasoning_tokens")
 
 
@@ -20,6 +21,11 @@ def paired_samples(
 ) -> list[pl.DataFrame]:
     """Both runs' scored rows of the `items`, whose `number` is the same in each."""
     readouts, items = by["readout"].split(" against "), items.with_row_index("number")
+    if has_translations(tables[0]):
+        problems = tables[0].select("task", "item", problem=PROBLEM).unique()
+        items = items.join(problems, on=["task", "item"]).with_columns(
+            number=pl.struct("task", "problem").rank("dense") - 1
+        )
     return [
         table.filter(pl.col("score").is_not_null(), readout=readout)
         .select("task", "item", *_NEEDED, *_OF_THOUGHTS)
