@@ -54,7 +54,7 @@ def test_items_are_filtered_by_certainty(opened):
     certainty = pl.Series(["declared", "doubtful", "inferred", "declared"])
     stored = result.observations().with_columns(certainty=certainty)
     stored.write_parquet(result.run / "observations.parquet")
-    measurand.report([result.run], out="again.html")
+    measurand.write_report(result.run, out="again.html")
     page = opened(Path("again.html"))
     assert show(page, "doubtful") == 1
     page.locator(".row summary").click()

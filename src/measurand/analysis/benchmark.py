@@ -72,7 +72,8 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
         measured.checks += checks
         measured.notes += of_server(task_rows, task)
         for by, asked in split(task_rows, "readout", by=task):
-            rows = as_problems(asked.filter(variant=BASELINE))
+            baseline = asked.filter(variant=BASELINE)
+            rows = as_problems(baseline)
             replied = rows.filter(pl.col("status") != Status.FAILED)
             if asked["role"][0] == "document":
                 estimates = list(perplexity.of_documents(replied, by))
@@ -82,7 +83,7 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
                     measured.notes.append(warning)
             else:
                 estimates = [*_of_answers(rows, replied, by), *_by_group(rows, by, reserved)]
-                estimates += against_english(rows, by)
+                estimates += against_english(baseline, by)
                 measured.checks += non_answers(replied, by, asked["role"][0])
             measured.estimates += estimates
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}

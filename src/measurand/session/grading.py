@@ -167,7 +167,7 @@ def open_grading(
     model: object,
     allowance: Allowance,
     *,
-    may_import: bool | Callable[[object], bool] = True,
+    may_import: Callable[[object], bool] = lambda name: True,
 ) -> Grading:
     """Check now what would otherwise fail only after the model has run.
 
@@ -205,7 +205,7 @@ def open_grading(
             model,
             settings,
             allowance,
-            may_import=may_import(name) if callable(may_import) else may_import,
+            may_import=may_import(name),
         )
         if name
         else None

@@ -31,7 +31,12 @@ def test_each_kind_of_non_answer_is_counted_apart_and_is_not_correct():
     assert (mismatch.value, mismatch.n) == (0.5, 80)
     assert result.estimate("mismatch_none_rate").value == 0.5
     assert result.estimate("mismatch_other_rate").value == 0
-    assert {f.code for f in result.findings} == {"readout-mismatch", "unreadable", "cut-off"}
+    assert {f.code for f in result.findings} == {
+        "readout-mismatch",
+        "unreadable",
+        "cut-off",
+        "score-in-doubt",
+    }
     assert result.estimate("label_mass").value == pytest.approx(0.95)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from measurand.analysis import perplexity
 from measurand.analysis.benchmark import Measured, measure, with_setup
 from measurand.analysis.checks import Check, conclude
+from measurand.analysis.copies import counting_copies_once
 from measurand.analysis.estimates import By, split
 from measurand.analysis.noise import analyse_noise, scored_responses
 from measurand.analysis.pairing import PROBE
@@ -31,6 +32,7 @@ from measurand.studies.audit.verdict import verdict
 LABELS = ("factor", "variant", "method", "label", "position", "option", "against")
 
 
+@counting_copies_once
 def analyse(run: Run) -> Analysis:
     manifest, factors = run.manifest, recorded_factors(run.manifest)
     # Readouts and variants are listed in the order asked.

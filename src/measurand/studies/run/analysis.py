@@ -3,11 +3,13 @@
 from measurand.analysis.benchmark import measure, with_setup
 from measurand.analysis.budget import analyse_budget, is_about_length
 from measurand.analysis.checks import TOLERANCES, conclude
+from measurand.analysis.copies import counting_copies_once
 from measurand.analysis.noise import analyse_noise, scored_responses
 from measurand.core.records import Analysis, Run
 from measurand.stats.intervals import ALPHA
 
 
+@counting_copies_once
 def analyse(run: Run) -> Analysis:
     measured = measure(run.observations)
     judged = zip(measured.checks, conclude(measured.checks, TOLERANCES), strict=True)

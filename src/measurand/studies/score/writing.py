@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from measurand.core.errors import UsageError
+from measurand.core.selections import selected
 from measurand.files.sources import Source
 from measurand.runs import folder
 
@@ -46,15 +47,25 @@ def as_records(table: pl.DataFrame) -> Records:
             "question": row["question"],
             "options": [row["options"][option] for option in row["shown"]],
             "labels": row["labels"],
-            "answer": row["answers"]
-            if row["target"] is None
-            else (row["labels"] or row["options"])[row["shown"].index(row["target"])],
+            "answer": _key_as_shown(row),
             "response": row["response"],
             "finish_reason": row["finish_reason"],
             **({name: row[name] for name in OF_THOUGHTS} if row["reasoning"] else {}),
         }
         for row in rows.iter_rows(named=True)
     }
+
+
+def _key_as_shown(row: Mapping[str, Any]) -> str | list[str]:
+    labels, shown = row["labels"] or row["options"], row["shown"]
+    if row["target"] is not None:
+        return str(labels[shown.index(row["target"])])
+    if row["kind"] != "selection":
+        return list(row["answers"])
+    return [
+        ", ".join(labels[at] for at in sorted(map(shown.index, selected(key))))
+        for key in row["answers"]
+    ]
 
 
 def write_rows(path: Path, table: pl.DataFrame, records: Records) -> None:
