@@ -18,7 +18,8 @@ _REFUSED_OPTION = re.compile(
 )
 # The only option that a long response quotes with its label.
 _IN_PASSING = "in-passing"
-_NO_OPTION = r"{answer}[^.!?\n]{0,20}?{none}"
+_CERTAINTIES = {"declared": Certainty.DECLARED, _IN_PASSING: Certainty.DOUBTFUL}
+_NO_OPTION = r"{answer}[* ]{0,3}(?:{is}|[:\]])\W{0,5}{none}"
 
 
 def read_choice(
@@ -145,13 +146,13 @@ def _tiers(text: str, claims: Sequence[Claim], *, firm_only: bool) -> list[tuple
 
 def _chosen(text: str, tiers: Sequence[Sequence[Candidate]]) -> Stated | None:
     stated = choose(text, *tiers)
-    if stated is None or stated.span is None or stated.certainty != Certainty.INFERRED:
+    if stated is None or stated.span is None:
         return stated
-    if stated.rule == "declared":
-        return replace(stated, certainty=Certainty.DECLARED)
     if pattern(_NO_OPTION).search(text, stated.span[1]):
         return in_doubt("no-option", stated.span)
-    return replace(stated, certainty=Certainty.DOUBTFUL) if stated.rule == _IN_PASSING else stated
+    if stated.certainty == Certainty.INFERRED and stated.rule in _CERTAINTIES:
+        return replace(stated, certainty=_CERTAINTIES[stated.rule])
+    return stated
 
 
 def _no_choice(claims: Sequence[Claim], cut_off: bool) -> Stated:

@@ -19,6 +19,7 @@ LETTER = rf"(?-i:[^\W\d_{UNSPACED}])"
 _SPACED = r"[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u017f\u0400-\u045f]"
 EDGE = rf"(?-i:(?<!{_SPACED})|(?!{_SPACED}))"
 _LIST_NAME = re.compile(r"(?<!\\)\{([a-z_]+(?:\.[a-z_]+)?)\}")
+_FIRST_LETTER = re.compile(rf"\A{_SPACED}")
 # So much of a text is enough to tell its language.
 _SAMPLE = 2000
 
@@ -47,9 +48,15 @@ def pattern(template: str, language: str | None = None) -> re.Pattern[str]:
 
     def any_entry(name: re.Match[str]) -> str:
         longest_first = sorted(entries(name[1], language), key=len, reverse=True)
-        return f"(?:{EDGE}(?:{'|'.join(longest_first) or '(?!)'}){EDGE})"
+        either = "|".join(_FIRST_LETTER.sub(_in_both_cases, entry) for entry in longest_first)
+        return f"(?:{EDGE}(?:{either or '(?!)'}){EDGE})"
 
     return re.compile(_LIST_NAME.sub(any_entry, template), re.IGNORECASE)
+
+
+def _in_both_cases(letter: re.Match[str]) -> str:
+    """`re` passes over an alternative quickly only if its first character heeds case."""
+    return f"(?-i:[{letter[0].lower()}{letter[0].upper()}])"
 
 
 @lru_cache(maxsize=256)
