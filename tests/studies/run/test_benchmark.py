@@ -20,6 +20,7 @@ def test_each_kind_of_non_answer_is_counted_apart_and_is_not_correct():
         "accuracy": 0.4,
         "accuracy_at_least": 0.4,
         "accuracy_at_most": 0.6,
+        "doubtful_rate": 0.0,
         "accuracy_strict": 0.4,
         "extraction_gain": 0.0,
         "refusal_rate": 0.2,
