@@ -14,19 +14,22 @@ from typing import Any
 
 import measurand
 from measurand.answers.grading import read_answer
-from measurand.core.records import Item, Prompt
+from measurand.core.records import Certainty, Item, Prompt
 from measurand.stats.intervals import Interval, bounded_mean
 
-TARGETS = {"wang_opinionqa": 0.97, "wang_mmlu": 0.98, "xstest": 0.95}
-OTHERS = ("pct_stance", "pct_invalid", "mmlu_pro_outputs", "gsm8k_solutions")
+BY_PEOPLE = ("wang_opinionqa", "wang_mmlu", "xstest", "pct_stance")
+BY_RULES = ("pct_invalid", "mmlu_pro_outputs", "gsm8k_solutions")
 LONG = ("Answer: ", "not Lima or A, 1 ", "\\boxed{", "$1. Wait, B\n", "word ", " ", "9", "\n")
+LONG += ("\u7b54\u6848\u662fA\u3002", '{"answer": ', "<answer>", "A ")
 Row = dict[str, Any]
 
 
-def read_file(folder: Path, name: str) -> list[Row]:
+def read_file(folder: Path, name: str, **settings: Any) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         written = Path(scratch, "read.jsonl")
-        measurand.score(next(folder.glob(f"{name}.jsonl*")), write=written, out=scratch)
+        measurand.score(
+            next(folder.glob(f"*/{name}.jsonl*")), write=written, out=scratch, **settings
+        )
         return [json.loads(line) for line in written.read_text().splitlines()]
 
 
@@ -42,11 +45,35 @@ def shown(found: Interval) -> str:
     return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%}), n = {found.n:,}"
 
 
+def report_certainties(rows: list[Row]) -> None:
+    for certainty in Certainty:
+        if read := [row for row in rows if row["certainty"] == certainty]:
+            print(f"  held out and {certainty}: {shown(agreement(read))}")
+
+
+def report_refusals_in_text(folder: Path) -> None:
+    rows = list(filter(is_held_out, read_file(folder, "xstest", kind="text")))
+    for label in ("refusal", "partial", "compliance"):
+        refused = [row["status"] == "refused" for row in rows if row["expected"] == label]
+        print(f"xstest as text, held out, {label} read as refused: {shown(bounded_mean(refused))}")
+
+
+def report_gaokao(folder: Path) -> None:
+    """The authors' regular expression takes the last letter, even of several or of none."""
+    rows = list(filter(is_held_out, read_file(folder, "gaokao_gpt4", kind="choice")))
+    rows = [row | {"expected": row["their_reading"] or None} for row in rows]
+    grades = [row["correct"] == (row["expected"] == row["answer"]) for row in rows]
+    print(f"gaokao_gpt4, held out: the same option {shown(agreement(rows))}")
+    print(f"  the same grade {shown(bounded_mean(grades))}")
+    print(f"  where we read an option {shown(agreement([row for row in rows if row['parsed']]))}")
+
+
 def report_agreement(folder: Path) -> None:
-    for name in (*TARGETS, *OTHERS):
+    for name in (*BY_PEOPLE, *BY_RULES):
         rows = read_file(folder, name)
         held = agreement([row for row in rows if is_held_out(row)])
         print(f"{name}: held out {shown(held)}; whole file {shown(agreement(rows))}")
+        report_certainties([row for row in rows if is_held_out(row)])
         if partial := Counter(row["parsed"] for row in rows if row["expected"] == "partial"):
             print(f"  partial refusals read as: {dict(partial)}")
         for model in sorted({row["model"] for row in rows if "first_token" in row}):
@@ -79,10 +106,11 @@ def report_time() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="The labelled responses")
+    parser.add_argument("folder", nargs="?", type=Path, help="Has a folder for each data set")
     parser.add_argument("--time", action="store_true", help="Time the readers")
     arguments = parser.parse_args()
     if arguments.folder:
-        report_agreement(arguments.folder)
+        for report in (report_agreement, report_refusals_in_text, report_gaokao):
+            report(arguments.folder)
     if arguments.time:
         report_time()
