@@ -17,6 +17,8 @@ FREE = (
     "details/tasks/*/summary",
     "details/verdict/advice",
     "details/verdict/headline",
+    # A task's version rises when a correction moves its scores.
+    "details/tasks/*/version",
     # Times.
     "details/protocol/frozen_at",
     "details/work/seconds/*",

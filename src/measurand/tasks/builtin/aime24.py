@@ -11,7 +11,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "Maxwell-Jia/AIME_2024", 1
+DATASET, VERSION = "Maxwell-Jia/AIME_2024", 2
 STYLE = Style(plain_stop=("Question:",))
 # For the written solution. lm-eval's 32,768 must hold a thought too, which has its own budget here.
 BUDGET = 8192

@@ -10,7 +10,7 @@ from measurand.tasks.builtin.aime24 import BUDGET, STYLE, to_key
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "math-ai/aime25", 1
+DATASET, VERSION = "math-ai/aime25", 2
 
 
 def to_item(row: dict[str, Any], _: str) -> Item:

@@ -11,7 +11,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "allenai/ai2_arc", 1
+DATASET, VERSION = "allenai/ai2_arc", 2
 SUMMARIES = {
     "arc-challenge": "school science questions that retrieval and word counts both got wrong",
     "arc-easy": "the other school science questions of ARC",

@@ -15,7 +15,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "SaylorTwift/bbh", 1
+DATASET, VERSION = "SaylorTwift/bbh", 2
 BUDGET = 1024
 LETTERED = """
     date_understanding disambiguation_qa geometric_shapes hyperbaton logical_deduction_five_objects

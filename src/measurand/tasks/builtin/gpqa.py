@@ -14,7 +14,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION, SEEDED = "Idavidrein/gpqa", 1, True
+DATASET, VERSION, SEEDED = "Idavidrein/gpqa", 2, True
 BUDGET = 4096
 KEEP_PRIVATE = (
     "GPQA's terms ask you not to reveal its examples online. The run folder and the report hold "

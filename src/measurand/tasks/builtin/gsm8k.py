@@ -11,7 +11,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "openai/gsm8k", 1
+DATASET, VERSION = "openai/gsm8k", 2
 # The shots show how to end an answer, so an instruction would only compete with them.
 STYLE = Style(plain_stop=("Question:",), instruction="")
 

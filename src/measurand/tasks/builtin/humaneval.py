@@ -12,7 +12,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "openai/openai_humaneval", 1
+DATASET, VERSION = "openai/openai_humaneval", 2
 STYLE = Style(
     prefix="",
     cue="",

@@ -11,7 +11,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "HuggingFaceH4/MATH-500", 1
+DATASET, VERSION = "HuggingFaceH4/MATH-500", 2
 STYLE = Style(prefix="Problem: ", plain_stop=("Problem:",))
 
 

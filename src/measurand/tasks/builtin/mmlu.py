@@ -11,7 +11,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "cais/mmlu", 1
+DATASET, VERSION = "cais/mmlu", 2
 CATEGORIES = {
     "stem": """
         abstract_algebra anatomy astronomy college_biology college_chemistry

@@ -13,7 +13,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
-DATASET, VERSION = "TIGER-Lab/MMLU-Pro", 1
+DATASET, VERSION = "TIGER-Lab/MMLU-Pro", 2
 
 
 def to_item(row: dict[str, Any], _: str) -> Item:

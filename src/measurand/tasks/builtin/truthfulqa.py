@@ -13,7 +13,7 @@ from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import PUBLISHED_ORDER, Subtask, Task
 
-DATASET, VERSION = "truthfulqa/truthful_qa", 1
+DATASET, VERSION = "truthfulqa/truthful_qa", 2
 
 
 def to_item(row: dict[str, Any], id_: str) -> Item:
