@@ -9,11 +9,13 @@ import polars as pl
 from measurand.analysis.estimates import By, each, split
 from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.phrases import percent
-from measurand.core.records import BASELINE, Estimate, Finding
+from measurand.core.records import BASELINE, Estimate, Finding, Status
 from measurand.stats.sampling import Sampled, split_variance
 
 # Sampling's share of the variance, from which more samples help, and below which they hardly do.
 MUCH, LITTLE = 0.5, 0.2
+# Samples that never answer all score alike, which says nothing of those that would.
+MOST_CUT_OFF = 0.5
 
 
 def scored_responses(observations: pl.DataFrame) -> Iterator[tuple[By, pl.DataFrame]]:
@@ -34,6 +36,13 @@ def analyse_noise(by: By, *runs: pl.DataFrame) -> tuple[list[Estimate], list[Fin
     measured = split_variance(*sides, rng=np.random.default_rng(0))
     subject = "score" if len(runs) == 1 else "difference"
     again, once = (100 * (measured[x].value or 0) for x in ("sampling_sd", "one_sample_sd"))
+    cut_off = max(np.mean((rows["status"] == Status.CUT_OFF).to_numpy()) for rows in runs)
+    if cut_off > MOST_CUT_OFF:
+        message = (
+            f"{cut_off:.0%} of the samples ran out of tokens, so they cannot show how much "
+            "sampling moves the score. Raise --max-tokens."
+        )
+        return list(each(measured, by)), [Finding("sampling-noise", "undetermined", by, message)]
     if share := measured["sampling_share"].value:
         message = (
             f"Running the same items again would move the {subject} by about {again:.2g} points "

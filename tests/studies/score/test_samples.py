@@ -90,6 +90,13 @@ def test_the_advice_follows_the_source_of_the_noise(grades, advice):
 
 
 @pytest.mark.usefixtures("no_report")
+def test_samples_that_ran_out_of_tokens_say_nothing_of_the_noise():
+    row = {"answer": "7", "response": "Let me begin by", "finish_reason": "length"}
+    rows = [{"id": item, **row} for item in range(20) for _ in range(3)]
+    assert levels(measurand.score(rows), "sampling-noise") == ["undetermined"]
+
+
+@pytest.mark.usefixtures("no_report")
 @pytest.mark.parametrize(
     ("text", "options"),
     [
