@@ -173,7 +173,7 @@ def test_a_reading_says_how_sure_it_is(response, expected, certainty):
     ("response", "expected"),
     [
         ("A", "A"),
-        *((x, "A, C") for x in ("A, C", "CA", "C and A", "(A)(C)", "A C", "答案：A、C")),
+        *((x, "A, C") for x in ("A, C", "CA", "a, c", "C and A", "(A)(C)", "A C", "答案：A、C")),
         ("The correct options are A and C. B is too hot.", "A, C"),
         ("The answers are:\n- A. Mercury\n- C. Earth", "A, C"),
         ("A. Mercury\nC. Earth", "A, C"),
@@ -195,6 +195,12 @@ def test_several_right_options_are_read_as_a_set(response, expected):
 
 def test_a_selection_is_in_the_item_s_own_letters_whatever_the_order_shown():
     assert read("A, B", kind="selection", order=(1, 2, 3, 0)).value == "B, C"
+
+
+@pytest.mark.parametrize("response", ["1, 3", "1,3", "1 and 3", "Answer: 3, 1.", "Options 1 and 3"])
+def test_a_selection_may_wear_digits(response):
+    prompt = Prompt("", Item("1", "", PLANETS, kind="selection"), tuple("1234"), (0, 1, 2, 3))
+    assert read_answer(prompt, response).value == "A, C"
 
 
 def test_a_selection_that_the_budget_may_have_cut_short_is_none():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from measurand.answers.cues import OPENERS, called_right, called_wrong
+from measurand.answers.cues import OPENERS, called_right, called_wrong, joint
 from measurand.answers.languages import UNSPACED, pattern
 from measurand.answers.stated import plain
 
@@ -17,6 +17,7 @@ _ANSWER_IS = rf"(?:{{answer}}\W{{0,4}}(?:{{is}}|[:\]])|{{chooses}}|\\boxed):?{OP
 _LOOKALIKES = str.maketrans("\u0410\u0391\u0392\u0421\u0415\u0395\u0412", "AABCEEB")
 _CAPITALS = re.compile(rf"(?<!{_WORDLY})[A-Z\u0391-\u0395\u0410-\u0421]{{1,10}}(?!{_WORDLY})")
 _ENDS_LIST = re.compile(r"(?! [^\W\d])")
+_NEXT_ENTRY = r"(?:,| {or} | {and} )\w\b"
 _LISTED_AFTER = re.compile(r"\b(?:option|choice)s? (?:\d+, )*\d+,? (?:(?:and|or) )?$", re.I)
 _ENDS_CLAUSE = re.compile(
     r"""[*_`$"')\]}]*(?:[.,;:!)](?!\w)|[ \t]*(?:\n|$)|[\u3001\u3002\ubc88\u756a]|\u3067\u3059)"""
@@ -119,7 +120,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
     choices = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
     return re.compile(
-        rf"(?<!{_WORDLY})(?<!{_WORDLY}['.])(?:{choices})(?!{_WORDLY}|[.,]\d)", re.IGNORECASE
+        rf"(?<!{_WORDLY})(?<!{_WORDLY}['.])(?:{choices})(?!{_WORDLY}|\.\d|,\d\d)", re.IGNORECASE
     )
 
 
@@ -129,10 +130,24 @@ def _by_label(text: str, labels: Sequence[str]) -> Iterator[Mention]:
     positions = {label.lower(): position for position, label in enumerate(labels)}
     opening = len(text) - len(text.lstrip())
     yield from _run_together(text, labels, opening)
+    reached = None
     for match in _label_pattern(tuple(labels)).finditer(text):
         position = positions.get(match[0].lower())
-        if position is not None and _is_label(text, match, labels[position], opening):
+        if position is None:
+            continue
+        # What follows a label in a list is one too, though it be a digit or a small letter.
+        is_next = (
+            reached is not None and match[0].lower() != "a" and joint(text, reached, match.start())
+        )
+        if (is_next and _ends_entry(text, match.end())) or _is_label(
+            text, match, labels[position], opening
+        ):
+            reached = match.end()
             yield Mention(position, match.span(), match.end(), has_label=True, has_text=False)
+
+
+def _ends_entry(text: str, end: int) -> bool:
+    return bool(_ENDS_CLAUSE.match(text, end) or pattern(_NEXT_ENTRY).match(text, end))
 
 
 def _run_together(text: str, labels: Sequence[str], opening: int) -> Iterator[Mention]:
@@ -153,7 +168,7 @@ def _run_together(text: str, labels: Sequence[str], opening: int) -> Iterator[Me
 def _is_label(text: str, match: re.Match[str], label: str, opening: int) -> bool:
     start, end = match.span()
     left = text[max(0, start - 40) : start]
-    closed = bool(_ENDS_CLAUSE.match(text, end))
+    closed = _ends_entry(text, end)
     if match[0] != label or label.isdigit():
         # Small letters and digits are common in prose, so they need to be marked as labels.
         first = start - opening < 4 and not left.strip(" \n*_`$\"'([")
