@@ -113,11 +113,14 @@ def _add_readout(
         return [e for e in effects if e.factor == factor and e.variant not in (SHIFTED, MOVED)]
 
     checks: list[Check] = []
-    if of("order"):
+    is_selection = (rows["kind"] == "selection").all()
+    if is_selection:
+        checks += balance.of_selections(effects, by)
+    elif of("order"):
         estimates, check = balance.order_bias(rows, by)
         measured.estimates += [*estimates, *debiased(rows, probes, by)]
         checks.append(check)
-    if any(effect.factor == "labels" for effect in effects):
+    if not is_selection and any(effect.factor == "labels" for effect in effects):
         estimates, both = balance.label_and_position_bias(rows, of("labels"), by)
         measured.estimates += estimates
         checks += both

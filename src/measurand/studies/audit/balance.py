@@ -69,6 +69,22 @@ def label_and_position_bias(
     ]
 
 
+def of_selections(effects: Sequence[Effect], by: By) -> list[Check]:
+    """Several options at once leave no one label's share to count, so the score is judged."""
+    of_labels = [effect for effect in effects if effect.factor == "labels"]
+    causes = {
+        "order-bias": [effect for effect in effects if effect.factor == "order"],
+        "label-bias": [effect for effect in of_labels if effect.variant != MOVED],
+        "position-bias": [effect for effect in of_labels if effect.variant == MOVED],
+    }
+    advice = "Report the mean over orders, and publish the labels."
+    return [
+        Check(code, by, leans(varied), advice, churn=churn(varied))
+        for code, varied in causes.items()
+        if varied
+    ]
+
+
 def _shares(
     rotations: pl.DataFrame, rows: pl.DataFrame, what: str, name: str, by: By
 ) -> tuple[list[Estimate], Sequence[Size]]:
