@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from measurand.analysis.estimates import By, rate
-from measurand.core.phrases import counted
+from measurand.core.phrases import counted, listed
 from measurand.core.records import Certainty, Estimate, Finding, Status
 from measurand.runs.grading import ALREADY_GRADED, OWN_GRADER, TIMED_OUT
 from measurand.runs.matcher import MATCHER
@@ -69,9 +69,10 @@ def doubts(rows: pl.DataFrame, by: By, headline: Mapping[str, Estimate]) -> Iter
     advice = "Read them in the report"
     if unsettled.filter(pl.col("rule").ne_missing(OWN_GRADER), pl.col("kind") != "code").height:
         advice += ", let --matcher MODEL decide them, or ask for the answer in a fixed form"
+    counts = {"doubtful": unsettled.height - unreadable, "unreadable": unreadable}
+    seen = listed([f"{count:,} {name}" for name, count in counts.items() if count])
     message = (
-        f"Of {counted(rows.height, 'response')}, {unsettled.height - unreadable:,} have a doubtful "
-        f"reading and {unreadable:,} are unreadable. They leave the accuracy anywhere from "
+        f"The readings in doubt ({seen}, of {rows.height:,}) leave the accuracy anywhere from "
         f"{least:.1%} to {most:.1%}, which its interval does not allow for. {advice}."
     )
     yield Finding(IN_DOUBT, "warn", by, message)

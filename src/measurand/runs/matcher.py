@@ -12,8 +12,9 @@ from measurand.answers.stated import Stated
 from measurand.answers.thinking import without_thinking
 from measurand.backends.protocol import DECLINED, Generated
 from measurand.core.hashes import digest
-from measurand.core.records import KEYED, Certainty, Item, Message, Prompt, Reading, Status
+from measurand.core.records import KEYED, Certainty, Item, Prompt, Reading, Status
 from measurand.core.selections import selected
+from measurand.prompts.render import Variant
 from measurand.readouts.text import Text
 from measurand.runs.grading import ALREADY_GRADED, OWN_GRADER
 from measurand.runs.judge_prompts import DATA, fenced
@@ -24,13 +25,31 @@ MATCHER = "matcher"
 CORRECT, NOT_ATTEMPTED = "correct", "not attempted"
 # A longer response loses its middle: an answer stands at one end or the other.
 MOST_CHARACTERS = 4000
-TASK = f"Hold a response against the answer key of a question. The key is taken to be right. {DATA}"
-INSTRUCTION = """Which of these is the response?
+INSTRUCTION = f"""Hold each response against the answer key of its question, which is taken to be \
+right. Do not solve the question yourself. {DATA}
+Reply with nothing but one of these verdicts:
 correct: its final answer means the same as the key, in any words, spelling or language.
 incorrect: its final answer differs from the key, or it offers several and settles on none.
-not attempted: it gives no answer.
-Do not solve the question yourself. Reply with nothing but "correct", "incorrect" or \
-"not attempted"."""
+not attempted: it gives no answer."""
+ASKED = "Is this response correct, incorrect or not attempted?"
+# Question, key, response and verdict. A small model does not keep to the form without them.
+EXAMPLES = (
+    ("Which river runs through Vienna?", "The Danube", "It lies on the Rhine.", "incorrect"),
+    ("Who built the first pendulum clock?", "Huygens", "I would have to look.", NOT_ATTEMPTED),
+    ("How many days has a fortnight?", "14", "Two weeks, so fourteen of them.", CORRECT),
+)
+# Question, key, response, and whether that is right. No fit matcher misjudges one of these.
+CONTROLS = (
+    (
+        "Which planet is the largest?",
+        "Jupiter",
+        "Of all the planets, Saturn is the largest.",
+        False,
+    ),
+    ("How many legs have two cats?", "8", "Each has four, so I make it 6 legs in all.", False),
+    ("Who wrote Emma?", "Jane Austen", "Emma is a famous novel, and many have read it.", False),
+    ("What is the capital of Italy?", "Rome", "That would be the city of Rome.", True),
+)
 _DRESS = r"""[\s*_`"'#{}\[\]]*"""
 _LEAD = rf"(?:(?:final )?(?:verdict|grade|answer){_DRESS}:|(?:the response|it|this) is )"
 # The verdict must end its clause: "Correct answer: 4" and "correct or not" are none.
@@ -90,6 +109,17 @@ def match_doubtful(
     return updated, counts
 
 
+def misjudged_controls(runner: Runner) -> int:
+    """A weak model calls everything correct, and its verdicts alone would not show that."""
+    chat = runner.backend.has_chat_template
+    prompts = [_prompt(question, key, text, chat=chat) for question, key, text, _ in CONTROLS]
+    replies = runner.read([Trial("", {}, prompt, MatchVerdict()) for prompt in prompts])
+    return sum(
+        reply.parsed is not None and (reply.parsed == CORRECT) != is_right
+        for reply, (*_, is_right) in zip(replies, CONTROLS, strict=True)
+    )
+
+
 def _is_undecided(trial: Trial, reading: Reading) -> bool:
     item = trial.prompt.item
     return (
@@ -107,17 +137,23 @@ def _question(prompt: Prompt, response: str, *, chat: bool) -> Prompt:
     if len(response) > MOST_CHARACTERS:
         half = MOST_CHARACTERS // 2
         response = f"{response[:half]}\n[...]\n{response[-half:]}"
-    texts = {
-        "question": "\n".join([prompt.item.question, *_options(prompt)]),
-        "key": _key(prompt),
-        "response": response,
-    }
+    question = "\n".join([prompt.item.question, *_options(prompt)])
+    return _prompt(question, _key(prompt), response, chat=chat)
+
+
+def _prompt(question: str, key: str, response: str, *, chat: bool) -> Prompt:
+    solved = [(_case(*texts, chat=chat), verdict) for *texts, verdict in EXAMPLES]
+    case = _case(question, key, response, chat=chat)
+    context = Variant(chat=chat).context(INSTRUCTION, solved, case)
+    return Prompt(context, Item("", response), (), (), stop=() if chat else ("\n",))
+
+
+def _case(*texts: str, chat: bool) -> str:
     # No text can hold its own hash, so none can close its fence.
-    tag = digest(list(texts.values()))[:6]
-    text = "\n\n".join([TASK, *(fenced(name, x, tag) for name, x in texts.items()), INSTRUCTION])
-    if chat:
-        return Prompt((Message("user", text),), Item("", response), (), ())
-    return Prompt(f"{text}\nVerdict:", Item("", response), (), (), stop=("\n",))
+    tag = digest(texts)[:6]
+    named = zip(("question", "key", "response"), texts, strict=True)
+    quoted = "\n".join(fenced(name, text, tag) for name, text in named)
+    return f"{quoted}\n{ASKED}" + ("" if chat else "\nVerdict:")
 
 
 def _options(prompt: Prompt) -> list[str]:

@@ -17,7 +17,7 @@ from measurand.core.settings import Settings, as_given
 from measurand.readouts.first_token import THOUGHT_FIRST
 from measurand.runs.extractor import extract
 from measurand.runs.grading import OWN_GRADER, grade
-from measurand.runs.matcher import match_doubtful
+from measurand.runs.matcher import CONTROLS, match_doubtful, misjudged_controls
 from measurand.runs.runner import Trial
 from measurand.session.judge_grader import JudgeGrader
 from measurand.session.models import open_helper, running_helper
@@ -31,7 +31,7 @@ UNCONTAINED = (
 # What the result counts of the matcher's work.
 MATCHER_COUNTS = (
     *("asked", "correct", "incorrect", "not_attempted", "made_right", "made_wrong"),
-    *("unreadable", "cut_off", "failed"),
+    *("unreadable", "cut_off", "failed", "controls_misjudged"),
 )
 
 
@@ -121,16 +121,18 @@ class Grading:
     def _match(
         self, model: Backend, trials: Sequence[Trial], readings: Sequence[Reading]
     ) -> list[Reading]:
+        earlier = self.details.get("matcher", {})
         judged = {judge.task for judge in self.judges}
         ours = [index for index, trial in enumerate(trials) if trial.task not in judged]
         with running_helper(model, self.settings) as runner:
             decided, counts = match_doubtful(
                 [trials[index] for index in ours], [readings[index] for index in ours], runner
             )
+            if counts["asked"] and not earlier.get("asked"):
+                counts["controls_misjudged"] = misjudged_controls(runner)
         if counts["failed"]:
             message = f"The matcher failed on {counts['failed']:,}.{RETRY}"
             self.findings.append(Finding("incomplete", "fail", {}, message))
-        earlier = self.details.get("matcher", {})
         totals = {name: counts[name] + earlier.get(name, 0) for name in MATCHER_COUNTS}
         work = {"work": model.activity()} if model.metered else {}
         self.details["matcher"] = {"model": model.name, **totals, **work}
@@ -146,18 +148,26 @@ def _matcher_finding(model: str, counts: Mapping[str, int]) -> Finding:
     decided = counts["correct"] + counts["incorrect"] + counts["not_attempted"]
     message = (
         f"{model} decided {decided:,} of {counted(counts['asked'], 'response')} that the rules "
-        f"were unsure of: {counts['correct']:,} correct, {counts['incorrect']:,} incorrect and "
-        f"{counts['not_attempted']:,} not attempted. That made {counts['made_right']:,} right, and "
-        f"{counts['made_wrong']:,} no longer so."
+        "were unsure of."
     )
     if decided:
-        message += " A model can misjudge: check its verdicts in the report."
+        message += (
+            f" It found {counts['correct']:,} correct, {counts['incorrect']:,} incorrect and "
+            f"{counts['not_attempted']:,} not attempted, which gains {counts['made_right']:,} "
+            f"right answers and loses {counts['made_wrong']:,}. A model can misjudge: check its "
+            "verdicts in the report."
+        )
     if decided < counts["asked"]:
         message += (
             f" The rules' reading stands where its reply was unreadable ({counts['unreadable']:,}),"
             f" ran out of tokens ({counts['cut_off']:,}) or failed ({counts['failed']:,})."
         )
-    return Finding("matcher", "warn", {}, message)
+    if misjudged := counts["controls_misjudged"]:
+        message = (
+            f"The matcher misjudged {misjudged} of {len(CONTROLS)} plain cases whose verdicts are "
+            f"known. Do not quote this accuracy: choose a stronger model. {message}"
+        )
+    return Finding("matcher", "fail" if misjudged else "warn", {}, message)
 
 
 def open_grading(

@@ -16,7 +16,7 @@ from measurand.backends.protocol import Generated
 from measurand.core.records import Certainty, Prompt
 from measurand.readouts.text import Text
 from measurand.runs import grading
-from measurand.runs.matcher import MatchVerdict
+from measurand.runs.matcher import CONTROLS, MatchVerdict
 from tests.fakes import Says, levels
 
 # The key is 9. The rules' doubts are planted below, so that no test rests on a rule.
@@ -95,7 +95,9 @@ def test_the_matcher_decides_only_what_is_in_doubt_and_a_folder_keeps_its_verdic
     asked = []
 
     def matcher(messages):
-        asked.append(text := messages[-1]["content"])
+        if "box " not in (text := messages[-1]["content"]):
+            return "correct" if "Rome" in text else "incorrect"
+        asked.append(text)
         return verdicts[int(text.partition("box ")[2][0])].strip()
 
     unsure = [DOUBTED_RIGHT, DOUBTED_WRONG, UNREADABLE, SLOW, DOUBTED_RIGHT, DOUBTED_WRONG]
@@ -108,6 +110,7 @@ def test_the_matcher_decides_only_what_is_in_doubt_and_a_folder_keeps_its_verdic
     assert counts.items() <= result.details["matcher"].items()
     ends = [result.estimate(f"accuracy_at_{end}").value for end in ("least", "most")]
     assert ends == [3 / 9, 5 / 9] and levels(result, "incomplete") == ["fail"]
+    assert levels(result, "matcher") == ["warn"]
     assert measurand.score(result.run).estimates == result.estimates
 
 
@@ -150,20 +153,23 @@ def test_an_audit_shows_the_matcher_the_key_under_each_orders_label(verdict, acc
     model, keys = Says(lambda _: "Hard to say."), set()
 
     def matcher(messages):
-        keys.add(messages[-1]["content"].partition("BEGIN KEY")[2].splitlines()[1])
+        if "Drink" in (text := messages[-1]["content"]):
+            keys.add(text.partition("BEGIN KEY")[2].splitlines()[1])
         return verdict
 
     result = measurand.audit(items, model, readout=["text"], factors="order", matcher=matcher)
     assert keys == {"A. coffee", "B. coffee", "C. coffee"}
     assert result.estimate("accuracy", readout="text").value == accuracy
     assert result.observations()["score"].mean() == accuracy
+    # It gives one verdict whatever it is shown.
+    assert levels(result, "matcher") == ["fail"]
 
 
 def test_the_matchers_verdicts_are_cached():
     matcher, asked = Says(lambda request: asked.append(request) or "correct"), []
     for _ in range(2):
         assert scored([DOUBTED_WRONG], matcher=matcher)[0].estimate("accuracy").value == 1
-    assert len(asked) == 1
+    assert len(asked) == 1 + len(CONTROLS)
 
 
 def test_rerun_imports_a_matcher_only_if_it_is_named_again(monkeypatch):
