@@ -146,9 +146,9 @@ def test_decimal_commas_in_the_answers(content, kind):
 def test_columns_that_are_passed_over_are_named(caplog):
     read("q.csv", CLEAN)
     assert not caplog.text
-    read("q.csv", "question,context,answer,ground truth\nWhere?,In Peru.,Quito,Lima\n")
-    assert "leave out 'context'" in caplog.text
-    assert "read from 'answer', and not 'ground truth'" in caplog.text
+    read("q.csv", "question,author,answer,solution\nWhere?,Ann,Lima,Look at a map.\n")
+    assert "leave out 'author'" in caplog.text
+    assert "read from 'answer', and not 'solution'" in caplog.text
 
 
 def test_a_group_is_one_in_any_letter_case():
@@ -184,7 +184,7 @@ def test_flags_map_the_rest():
         ("q.csv", "question;answer\np;1,250\nq;20\n", "row 2: .* thousands or decimals"),
         ("q.csv", "question;answer\np;1,5\nq;1.250\n", "row 3: .* thousands or decimals"),
         ("q.csv", "question,A,B,Option C,answer\nq,x,y,z,A\n", "'Option C' looks like the option"),
-        ("q.csv", "question,A,B,C (optional),answer\nq,x,y,z,A\n", "option after 'B'"),
+        ("q.csv", "question,A,B,C (new),answer\nq,x,y,z,A\n", "option after 'B'"),
         ("q.csv", "question,answer\np,Lima\nq,\n", "row 3: the answer is empty"),
         ("q.txt", " \n", "has no text"),
         ("q.jsonl.gz", "no", "not a whole gzip"),

@@ -318,16 +318,24 @@ class Settings(BaseModel):
         FileKind | None,
         setting(
             "Your file",
-            "choice, number, math, text, reference, refusal or document. Default: by its columns.",
+            "choice, selection, number, math, text, reference, refusal or document. Default: by "
+            "its columns.",
         ),
     ] = None
     question_column: Annotated[str | None, setting("Your file", "The question's column.")] = None
+    context_columns: Annotated[
+        list[str] | None,
+        WITH_COMMAS,
+        setting("Your file", "Columns to put before the question, such as a passage, or none."),
+    ] = None
     option_columns: Annotated[
         list[str] | None,
         WITH_COMMAS,
         setting("Your file", "One column that lists the options, or one for each, with commas."),
     ] = None
-    answer_column: Annotated[str | None, setting("Your file", "The right answer's column.")] = None
+    answer_column: Annotated[
+        str | None, setting("Your file", "The right answer's column, or none.")
+    ] = None
     answer_format: Annotated[
         AnswerFormat | None,
         setting("Your file", "letter, text, from-0 or from-1, if answers are ambiguous."),

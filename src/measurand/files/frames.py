@@ -17,6 +17,10 @@ ROW = "\0row"
 # Below this size the general reader is quick enough.
 LARGE_BYTES = 2**20
 MISSING = ("", "na", "n/a", "nan", "null", "none")
+# Spaces of any width, as in France, and the Swiss apostrophe.
+_GROUP_MARKS = " \u00a0\u202f\u2009'\u2019"
+_GROUPED = rf"^[-+]?[1-9]\d{{0,2}}(?:[.{_GROUP_MARKS}]\d{{3}})+(?:,\d+)?$"
+_POINT_OR_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -63,12 +67,35 @@ class Frame:
             column,
             "where the comma could mark thousands or decimals. Write it without",
         )
+        texts = self._without_thousands(texts, column)
         values = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         values = pl.select(
             pl.when(values.abs() < 1e100, values.is_finite()).then(values)
         ).to_series()
         self.reject(values.is_null() & ~texts.is_in(MISSING), column, "which is no number")
         return (values / 100).zip_with(percent, values)
+
+    def _without_thousands(self, texts: pl.Series, column: str) -> pl.Series:
+        """1.250 is 1250 among decimal commas: the column's, or else those of the whole table."""
+        if not texts.str.contains(_GROUPED).any():
+            return texts
+        bare = texts.str.replace_all(rf"[.{_GROUP_MARKS}]", "")
+        is_either = texts.str.contains(_POINT_OR_THOUSANDS)
+        texts = bare.zip_with(texts.str.contains(_GROUPED) & ~is_either, texts)
+        if not is_either.any():
+            return texts
+        marks = _decimal_marks([texts])
+        if (self.text(column).str.count_matches(".", literal=True) > 1).any():
+            marks.add(",")
+        marks = marks or _decimal_marks(self.cells.drop(ROW))
+        if marks == {","}:
+            return bare.zip_with(is_either, texts)
+        # As a decimal, 1.250 would be far below a 980 beside it.
+        hundreds = texts.str.contains(r"^[1-9]\d\d$") & (texts != "100")
+        if "," in marks or (hundreds.any() and not _decimal_marks([texts])):
+            problem = "where the point could mark thousands or decimals. Write it with no mark for "
+            self.reject(is_either, column, f"{problem}thousands, or with a 0 after its decimals")
+        return texts
 
     def coded(self, column: str, codes: Mapping[str, float | None], expected: str) -> pl.Series:
         """`codes` go by the text without its case, spaces and punctuation. Null where blank."""
@@ -84,6 +111,15 @@ class Frame:
         values = {text: known[word] for text, word in words.items()}
         # With no rows, Polars would keep the type of the text.
         return texts.replace_strict(values, return_dtype=pl.Float64).cast(pl.Float64)
+
+
+def _decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
+    """Those that cannot be marks of thousands, by the digits around them."""
+    patterns = {
+        mark: rf"^[*+-]*(?:(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))\s*(?:$|[%±*])"
+        for mark in ".,"
+    }
+    return {mark for x in columns for mark in patterns if x.str.contains(patterns[mark]).any()}
 
 
 def plain_code(code: str) -> str:

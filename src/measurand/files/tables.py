@@ -241,7 +241,11 @@ def _from_grid(
                 "Put quotes around a cell that holds the separator.",
             )
         # Exports that were joined, or printed in pages, repeat the header.
-        if not header or [cell.strip() for cell in cells] != names:
+        is_repeated = header and [cell.strip() for cell in cells] == names
+        # A template numbers its spare rows, in a column with no heading.
+        filled_in = [(name, cell) for name, cell in zip(names, cells, strict=False) if cell.strip()]
+        is_spare = all(not name and cell.strip().isdigit() for name, cell in filled_in)
+        if not (is_repeated or is_spare):
             table.rows[row] = dict(zip(names, cells, strict=False))
     return table
 

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings
 from measurand.files.tables import Table, key
-from measurand.tasks.columns import ID, QUESTION
+from measurand.tasks.columns import ID, SURELY_KEY, question_column
 
-RESPONSE = ("response", "model response", "output", "model output", "completion", "generation")
+RESPONSE = (
+    *("response", "model response", "output", "model output", "completion", "generation"),
+    *("actual output", "generated answer"),
+)
 # Often the extracted answer alone, so these are the response only where there is no other.
 PREDICTION = ("prediction", "pred", "predicted answer", "extracted answer", "model answer")
 # Beside one of these, and with no response, a column called "answer" is the model's.
-KEY = ("gold", "gold answer", "ground truth", "expected answer", "correct answer", "target")
+KEY = (*SURELY_KEY, "target")
 GRADE = ("reward", "is correct", "correct", "passed", "success", "resolved", "score", "acc")
 THOUGHT = ("reasoning", "reasoning content", "thought")
 FINISH = ("finish reason", "stop reason")
@@ -104,7 +107,7 @@ def _id_column(table: Table, columns: SampleColumns, question: str | None) -> st
             return column
     # Rows may share a question's words and be about different things, such as pictures. They are
     # its samples only if the table numbers them so.
-    question = table.find([question] if question else QUESTION)
+    question = table.find([question]) if question else question_column(table)
     if question and columns.sample and repeats(columns.sample) and repeats(question):
         return None if repeats(question, columns.sample) else question
     return table.find((*ID, *ITEM)) if columns.is_extracted else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from measurand.backends.protocol import Scored
@@ -14,7 +14,8 @@ from measurand.readouts.likelihood import Likelihood
 from measurand.runs.responses import FACTORS, UNNAMED, Responses, read_responses
 from measurand.runs.runner import Trial
 from measurand.runs.sample_columns import SampleColumns
-from measurand.tasks.columns import QUESTION, listed
+from measurand.tasks.cell_lists import listed
+from measurand.tasks.columns import QUESTION
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,7 @@ def _cells(sample: Sample, row: Mapping[str, Cell], response: str) -> dict[str, 
         "options": options,
         "answer": target,
         "response": response,
+        "document": sample.id,
     }
 
 
@@ -135,5 +137,6 @@ def _ranking_prompt(table: Table, row: int, sample: Sample) -> Prompt:
         raise table.error(row, f"its target {target!r} does not say which option is right.")
     else:
         item = Item(sample.id, sample.question, texts, sample.right_option)
-    order = tuple(range(len(item.options)))
+    # lm-eval counts each document, and its question may be only a part of what it asks.
+    item, order = replace(item, fields={"document": sample.id}), tuple(range(len(item.options)))
     return Prompt(sample.candidates[0].context, item, (), order, 0, (), sample.candidates)

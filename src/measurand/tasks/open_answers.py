@@ -1,5 +1,6 @@
 """Read the right answers of questions with no options, and infer the questions' kind."""
 
+import logging
 import re
 from collections.abc import Mapping
 from statistics import median
@@ -7,7 +8,8 @@ from statistics import median
 from measurand.answers.numerals import spelled, value_of
 from measurand.answers.refusal import COMPLIANCE, REFUSAL
 from measurand.core.records import Kind
-from measurand.files.tables import Table
+from measurand.files.tables import Cell, Table, key
+from measurand.tasks.cell_lists import saved_answers, split_options
 
 # Answers that are typically longer are references to resemble, not phrases to find.
 MOST_WORDS = 8
@@ -15,15 +17,65 @@ WORKING_ENDS = "####"
 _WITH_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+\s*[%€]?")
 # Thousands in one country, and decimals in another.
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\s*[%€]?")
-Written = Mapping[int, tuple[str, ...]]
+_NUMBER_LIST = re.compile(r"\[-?\d+(?:\.\d+)?(?:, ?-?\d+(?:\.\d+)?)*\]")
+# As promptfoo writes them.
+_ASSERTION = re.compile(
+    r"(?:not-)?(?:(?:i?contains(?:-\w+)?|equals|regex|starts-with|javascript|python|fn|eval|grade"
+    r"|llm-rubric|similar|levenshtein|factuality|model-graded-\w+)(?:\([\d.]+\))?:"
+    r"|(?:is|contains)-(?:json|xml|sql|html|refusal)\b)"
+)
+Written = dict[int, tuple[str, ...]]
+
+log = logging.getLogger(__name__)
 
 
-def written_answers(table: Table, row: int, column: str | None) -> tuple[str, ...]:
-    cell = table.rows[row].get(column, "") if column else ""
+def written_answers(table: Table, column: str | None, *, literal: bool = False) -> Written:
+    """By row. Unless they are `literal`, lists that were saved as text are opened."""
+    if column is None:
+        return dict.fromkeys(table.rows, ())
+    cells = {row: table.rows[row].get(column, "") for row in table.rows}
+    if not literal:
+        cells |= _saved_lists(table, column, cells)
+    written = {row: _entries(table, row, column, cell) for row, cell in cells.items()}
+    for row, answers in written.items():
+        if answers and not literal and _ASSERTION.match(answers[0]):
+            raise table.error(
+                row,
+                f"{answers[0][:60]!r} in column {column!r} is an assertion, and only plain answers "
+                "can be graded. Write the expected answer alone.",
+            )
+    return written
+
+
+def _saved_lists(table: Table, column: str, cells: Mapping[int, Cell]) -> dict[int, Cell]:
+    """The column decides: a list among plain answers may be the answer, as of a coding question."""
+    texts = {row: cell.strip() for row, cell in cells.items() if isinstance(cell, str) and cell}
+    lists: dict[int, Cell] = {row: x for row, text in texts.items() if (x := saved_answers(text))}
+    is_plural = key(column).endswith("s")
+    # [1, 2] may be an interval.
+    lists |= {
+        row: list(split_options(text))
+        for row, text in texts.items()
+        if _NUMBER_LIST.fullmatch(text) and (lists or is_plural or "," not in text)
+    }
+    if is_plural or 2 * len(lists) >= len(texts):
+        return lists
+    if lists:
+        log.warning(
+            "%s, row %d: the answer looks like a list, and is taken as it is written. Split "
+            "accepted answers with |.",
+            table.path,
+            min(lists),
+        )
+    return {}
+
+
+def _entries(table: Table, row: int, column: str, cell: Cell) -> tuple[str, ...]:
     if isinstance(cell, dict):
         # SQuAD's and TriviaQA's layouts.
         cell = cell.get("text") or cell.get("aliases") or [cell]
     entries = cell if isinstance(cell, list) else [cell]
+    entries = [entry.get("text", entry) if isinstance(entry, dict) else entry for entry in entries]
     texts = [entry.strip() for entry in entries if isinstance(entry, str)]
     if len(texts) < len(entries):
         raise table.error(row, f"an answer in column {column!r} is not text.")

@@ -17,8 +17,9 @@ from measurand.files.documents import TextLoader, parse_document
 from measurand.files.tables import read_text
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
-from measurand.tasks.columns import find_columns
-from measurand.tasks.files import AS_TYPED, OPEN_BUDGET, is_open, open_table, read_items
+from measurand.tasks.columns import NONE
+from measurand.tasks.files import AS_TYPED, OPEN_BUDGET, is_open, open_table
+from measurand.tasks.table_items import question_columns, read_items
 from measurand.tasks.task import Subtask, Task, judge_for
 
 SUFFIXES = (".yaml", ".yml", ".toml")
@@ -31,6 +32,7 @@ class _Section(BaseModel):
 
 class _Columns(_Section):
     question: str | None = None
+    context: list[str] | str | None = None
     options: list[str] | str | None = None
     answer: str | None = None
     solution: str | None = None
@@ -114,6 +116,8 @@ def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
     from_file: dict[str, Any] = {
         "kind": spec.grading,
         "question_column": named.question,
+        # A template places the other columns itself.
+        "context_columns": named.context or (None if spec.prompt is None else NONE),
         "option_columns": [named.options] if isinstance(named.options, str) else named.options,
         "answer_column": named.answer,
         "id_column": named.id,
@@ -123,7 +127,9 @@ def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
     from_flags = flags.model_dump(exclude_defaults=True)
     settings = Settings(**{key: value for key, value in from_file.items() if value} | from_flags)
     table = open_table(data, settings)
-    columns = find_columns(table, settings)
+    columns = question_columns(table, settings, has_template=spec.prompt is not None)
+    if spec.judge or (spec.prompt is not None and "options" not in spec.prompt):
+        columns = replace(columns, wrong=())
     solution = named.solution and table.column(named.solution)
     # The prompt must not leak the answer, nor show options in a way that no rotation reaches.
     hidden = {columns.answer, solution, *columns.options}

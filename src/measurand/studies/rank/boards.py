@@ -16,6 +16,7 @@ from measurand.stats.debiasing import Floats
 
 MODEL, TASK = ("model", "model name", "system", "name"), ("task", "benchmark", "dataset")
 SCORE = ("score", "value", "accuracy", "acc", "result")
+_NUMBER = r"^[-+]?[\d.,]+([\s'\u2019]\d{3})*(,\d+)?([eE][-+]?\d+)?$"
 MOST_MODELS, MOST_TASKS = 5000, 2000
 
 
@@ -53,7 +54,7 @@ def _check_size(name: str, models: int, tasks: int) -> None:
 
 def _bare_numbers(frame: Frame, column: str) -> Frame:
     """Papers write 85.3%, **85.3**, 85.3 ± 0.4, and a dash for no score."""
-    texts = pl.col(column).str.replace(r"\s*(±|\+/-).*", "").str.strip_chars("*% ")
+    texts = pl.col(column).str.replace(r"\s*(±|\+/-).*", "").str.strip_chars("*% \u00a0\u202f")
     texts = texts.str.replace("\u2212", "-").str.replace("^[-\u2013\u2014]+$", "")
     return replace(frame, cells=frame.cells.with_columns(texts))
 
@@ -61,7 +62,7 @@ def _bare_numbers(frame: Frame, column: str) -> Frame:
 def _is_text(frame: Frame, column: str) -> bool:
     texts = _bare_numbers(frame, column).text(column)
     texts = texts.filter(~texts.str.to_lowercase().is_in(MISSING))
-    return bool(len(texts)) and not texts.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$").any()
+    return bool(len(texts)) and not texts.str.contains(_NUMBER).any()
 
 
 def read_board(

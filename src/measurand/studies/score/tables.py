@@ -13,7 +13,7 @@ from measurand.files.tables import Table
 from measurand.runs.responses import Responses, read_responses
 from measurand.runs.sample_columns import FINISH, SampleColumns, found, token_counts
 from measurand.studies.score.writing import Records
-from measurand.tasks.columns import ID
+from measurand.tasks.columns import ID, NONE
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +28,13 @@ def observations_of(
 ) -> tuple[pl.DataFrame, Records, dict[str, str]]:
     """Also the row behind each observation, and what the set-up must say of the table."""
     columns, settings = found(table, named, settings)
-    if columns.grade and (exact or settings.extractor):
+    if columns.grade and (exact or settings.extractor or settings.matcher):
         raise UsageError(
-            f"The grades in column {columns.grade!r} leave --exact and --extractor nothing to do. "
-            "Name the column to grade with --response-column."
+            f"The grades in column {columns.grade!r} leave --exact and --extractor nothing to do, "
+            "nor --matcher. Name the column to grade with --response-column."
         )
+    if exact and settings.matcher:
+        raise UsageError("--exact leaves no doubtful answer for --matcher. Use one of them.")
     counts = _counts(table, columns.tokens, is_named=bool(named.tokens))
     twins = _first_twins(table, columns, settings)
     copies, tasks = Counter(twins), dict[str, list[int]]()
@@ -81,13 +83,14 @@ def _counts(table: Table, column: str | None, *, is_named: bool) -> list[int | N
 
 def _first_twins(table: Table, columns: SampleColumns, settings: Settings) -> list[int]:
     """For each row, the first that differs from it only in its sample's number and length."""
-    if settings.extractor or not (identifier := settings.id_column or table.find(ID)):
+    identifier = settings.id_column or table.find(ID)
+    if settings.extractor or settings.matcher or not identifier:
         return list(table.rows)
     identifier, apart = table.column(identifier), {columns.sample, columns.tokens}
     named = {identifier, columns.response, columns.grade, columns.task}
     if settings.by or settings.question_column or settings.answer_column:
         flags = settings.by, settings.question_column, settings.answer_column
-        named |= {table.column(name) for name in flags if name}
+        named |= {table.column(name) for name in flags if name and name != NONE}
     telling = [name for name in table.columns if name in named or name not in apart]
     firsts: dict[object, int] = {}
     twins = []

@@ -15,7 +15,7 @@ from measurand.files.tables import Cell, Table, key, read_table
 from measurand.prompts.labels import LETTERS
 from measurand.stats.debiasing import Floats
 from measurand.studies.survey.skip_rules import SkipRule, parse_rule
-from measurand.tasks.columns import split_options
+from measurand.tasks.cell_lists import split_options
 
 TEXT, OPTIONS = ("text", "question"), ("options", "choices")
 _TRUTHS = {"": False, "false": False, "no": False, "0": False, "true": True, "yes": True, "1": True}
