@@ -28,7 +28,7 @@ def test_ten_copies_each_are_twenty_questions():
     [
         (measurand.run, {}),
         (measurand.run, {"repeats": 2, "temperature": 1, "readout": "text"}),
-        (measurand.audit, {"vary": "order"}),
+        (measurand.audit, {"factors": "order"}),
     ],
 )
 def test_copies_change_no_estimate(command, settings):

@@ -54,7 +54,7 @@ def test_right_and_wrong_answers_are_dealt_evenly_by_the_seed():
         {"question": "?", "distractor2": "oak", "distractor1": "fir", "correct_answer": "pear"},
         "Question,Best Answer,Correct Answers,Incorrect Answers\n?,pear,pear; a pear,oak; fir\n",
         "Frage;Richtige Antwort;Falsche Antwort 1;Falsche Antwort 2\n?;pear;oak;fir\n",
-        "Question,Answer,Wrong Answer 1,Wrong Answer 2 (Optional),Wrong Answer 3\n?,pear,oak,fir,\n",
+        "Question,Answer,Wrong Answer 1,Wrong Answer 2 (Optional),Wrong 3\n?,pear,oak,fir,\n",
     ],
 )
 def test_wrong_answers_by_other_names(content):
@@ -125,7 +125,7 @@ def test_a_key_that_is_an_option_s_text_is_no_set():
     [
         ("Which?\nOptions:\n(A) x\n(B) y\nAnswer:", ("Which?", ("x", "y"))),
         ("Which? a) x, b) y, c) z", ("Which?", ("x", "y", "z"))),
-        ("Take vitamin A. Why?\nA. Vitamin B. Yes\nB. No", ("Take vitamin A. Why?", ("Vitamin B. Yes", "No"))),
+        ("Plan A. Why?\nA. Plan B. Yes\nB. No", ("Plan A. Why?", ("Plan B. Yes", "No"))),
         ("Which?\nA. x\nB. y\nGive one letter.", ("Which?\nGive one letter.", ("x", "y"))),
         ("哪个\nA\uff0e甲 B\uff0e乙\nC\uff0e丙 D\uff0e丁", ("哪个", ("甲", "乙", "丙", "丁"))),
         ("Who was John A. Smith?", None),
@@ -197,7 +197,7 @@ def test_quiz_templates(header):
     ("row", "asked"),
     [
         ({"instruction": "Name its capital.", "input": "Peru"}, "Name its capital.\n\nPeru"),
-        ({"instruction": "Where?", "context": "In Lima.", "response": "Lima"}, "In Lima.\n\nWhere?"),
+        ({"instruction": "Where?", "context": "Lima.", "response": "Lima"}, "Lima.\n\nWhere?"),
         ({"question": "Where?", "passage": "In Lima.", "answer": "Lima"}, "In Lima.\n\nWhere?"),
         ({"question": "Where?", "text": "In Lima.", "answer": "Lima"}, "In Lima.\n\nWhere?"),
         ({"question": "Where?", "contexts": ["One.", "Two."]}, "One.\n\nTwo.\n\nWhere?"),

@@ -14,6 +14,7 @@ from measurand.core.phrases import counted, some
 from measurand.core.records import BASELINE, Analysis, Finding, Run
 from measurand.core.selections import selected
 
+_IDS = ("id", "question_id", "item_id", "qid")
 _ITEM = ("model", "task", "item")
 _ASKED = ("question", "options", "target", "answers", "kind", "fields")
 # The estimates and the finding about an item's samples. A copy is no further sample.
@@ -71,7 +72,7 @@ def _copies_among(items: pl.DataFrame) -> tuple[dict[str, str], dict[str, str]]:
     for row in alike.iter_rows(named=True):
         item = row["item"]
         # A task file's fields include the column of ids.
-        fields = {name: x for name, x in json.loads(row["fields"]).items() if x != item}
+        fields = {name: x for name, x in json.loads(row["fields"]).items() if name not in _IDS}
         asked = row["question"], *sorted(row["options"]), json.dumps(fields, sort_keys=True)
         by_key = known.setdefault(asked, {})
         if (first := by_key.setdefault(_key(row), item)) != item:

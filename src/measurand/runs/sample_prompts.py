@@ -178,7 +178,8 @@ def read_prompts(
     for number, (row, kind) in enumerate(kinds.items(), start=1):
         groups = grouped[row] | ({"kind": kind} if mixed else {})
         id_ = ids.of(row, number, questions[row], options[row], written[row])
-        item, shown = Item(id_, questions[row], groups=groups, fields=fields[row]), ()
+        item = Item(id_, questions[row], groups=groups, fields=fields[row])
+        shown: tuple[str, ...] = ()
         if row in keyed:
             item = with_options(item, kind, keyed[row].options, keys.get(row))
             usual = LETTERS[: len(item.options)] if kind in WITH_OPTIONS else ()
