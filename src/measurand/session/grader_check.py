@@ -168,7 +168,7 @@ def _findings(table: pl.DataFrame, by: Mapping[str, str]) -> Iterator[Finding]:
             "check those keys, and the form that the grader expects."
         )
         yield Finding("key-fails", "warn", by, message)
-    flaws = []
+    flaws: list[str] = []
     for name, words in NON_ANSWERS.items():
         rows = scored.filter(reply=name)
         wrong = rows.filter(~pl.col("may_pass"))

@@ -158,10 +158,14 @@ def test_a_workbook_holds_text_as_text_and_comes_back():
 
 def test_a_value_that_a_spreadsheet_rewrote_is_the_same_response():
     rewritten = {"1/2": "02-Jan", "0.50": "0,5", "true": "WAHR", "007": "7"}
+    rewritten |= {"May 5, 1990": "05-May-90", "答案是 3": "??? 3"}
     rows = [{"question": "How much?", "answer": "3", "response": text} for text in rewritten]
-    run = measurand.score(rows, draw=4, write="sheet.csv")
+    run = measurand.score(rows, draw=6, write="sheet.csv")
     saved = [row | {"response": rewritten[row["response"]], "correct": "n"} for row in read()]
-    assert measurand.debias(run, marks=save(saved)).details["marks"] == 4
+    assert measurand.debias(run, marks=save(saved)).details["marks"] == 6
+    edited = [row | {"response": row["response"].replace("???", "不是")} for row in saved]
+    with pytest.raises(UsageError, match="Was the cell edited"):
+        measurand.debias(run, marks=save(edited))
 
 
 def test_a_sheet_is_never_written_over_and_flags_that_do_not_fit_are_refused(run):

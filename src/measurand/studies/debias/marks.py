@@ -31,6 +31,9 @@ UNMARKED = ("", "?", "-", "n/a", "#n/a", "na", "nan", "null", "none", "skip", "u
 MARKS = dict.fromkeys(RIGHT.split(), 1.0) | dict.fromkeys(WRONG.split(), 0.0)
 # Crosses and blanks alone are taken as ticks only if the reader then agrees this often.
 LEAST_AGREEMENT = 0.75
+# What a spreadsheet may take for a number, a date or a truth value, and rewrite: 1/2 as 02-Jan.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_VALUE = re.compile(rf"(?=.*\d)(?:[\d\W]|{_MONTH}|[ap]m|e){{1,30}}|true|false", re.IGNORECASE)
 KEPT = ("model", "task", "readout", "item", "id", "certainty", "score")
 
 
@@ -101,15 +104,14 @@ def _check_texts(sheet: Frame, ids: pl.Series, responses: pl.DataFrame) -> None:
 
 
 def _has_changed(written: str, cell: str) -> bool:
-    """By ASCII letters and digits, which outlast any encoding."""
+    """By letters and digits, since saving a sheet changes its spaces and quotes."""
     if all(re.fullmatch(r"-?\d{1,11}", text) for text in (written, cell)):
         return int(written) != int(cell)
-    # A spreadsheet rewrites what it takes for a number, a date or a truth value: 1/2 as 02-Jan.
-    is_value = len(written) <= 30 and re.search(r"\d|^(true|false)$", written, re.IGNORECASE)
-    if is_value and len(re.findall(r"[^\W\d]+", written)) <= 1:
+    if _VALUE.fullmatch(written):
         return False
-    before, after = (re.sub(r"[^a-z0-9]", "", _folded(text)) for text in (written, cell))
-    return before != after
+    # A legacy encoding puts a question mark for each character that it lacks.
+    ignored = r"[^a-z0-9]" if cell.count("?") > written.count("?") else r"[\W_]"
+    return re.sub(ignored, "", _folded(written)) != re.sub(ignored, "", _folded(cell))
 
 
 def _folded(text: str) -> str:

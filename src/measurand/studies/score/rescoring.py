@@ -58,7 +58,7 @@ def rescore(
     draw: int | None,
 ) -> Result:
     source, settings = source_of(given), session.settings
-    sheet_path = _sheet_path(draw, write, is_repeat=session.is_repeat)
+    sheet_path = _sheet_path(draw, write)
     copy = path_of(write) if write and not sheet_path else None
     if copy:
         check_destination(copy, source)
@@ -91,8 +91,8 @@ def rescore(
     return result
 
 
-def _sheet_path(draw: int | None, write: object, *, is_repeat: bool) -> Path | None:
-    if draw is None or is_repeat:
+def _sheet_path(draw: int | None, write: object) -> Path | None:
+    if draw is None:
         return None
     if draw < 1 or not write:
         raise UsageError("--draw N needs --write FILE.xlsx or FILE.csv, and N is 1 or more.")
