@@ -1,119 +1,376 @@
-"""Read which number a response gives as its answer. When unsure, say so: never guess."""
+"""Find the numbers that a response offers as its answer, for `choose` to decide among."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
 
-from measurand.answers.numerals import Numeral, in_digits, in_words, spelled
-from measurand.answers.old_cues import REACH, before, declarations, denied, sentence_end, sentences
+from measurand.answers.choosing import Candidate, choose
+from measurand.answers.cues import OPENERS, called_wrong, joint, supposed
+from measurand.answers.languages import LETTER, UNSPACED, pattern
+from measurand.answers.notation import Notation
+from measurand.answers.numerals import CURRENCY, Numeral, find_numerals, spelled
 from measurand.answers.refusal import refused
-from measurand.answers.stated import Stated, answered, nothing
+from measurand.answers.sentences import REACH, Span, before, sentence_end, sentences
+from measurand.answers.slots import Slot, find_slots
+from measurand.answers.stated import Stated, nothing, plain
+from measurand.core.records import Certainty, Status
 
-_MARKUP = r"[\s*_`$\"'(\[{~≈]|\\(?:text\w*|math\w+|boxed|approx|[(\[])"
-_LEADS_IN = re.compile(
-    rf"(?:{_MARKUP}|[a-z] ?=|\b(?:about|approximately|roughly|exactly|just|therefore|indeed|simply"
-    r"|still|clearly|probably|actually|equal to)\b)*",
-    re.IGNORECASE,
+# An answer is looked for in so many of the last slots, and in so much of the end.
+_MOST_SLOTS = 12
+_ENDING = 3000
+_MARKUP = rf"(?:{OPENERS}|[~≈+#>€£¥₹]|\\approx|\\displaystyle)"
+_LEADS_IN = (
+    rf"(?>\\approx|\\displaystyle|{_MARKUP}|[a-z] ?=|{{filler}}|{{number.roughly}}|百分之)*+"
 )
-_CLAUSE_END = re.compile(r", |;| \((?![-\d])| (?:because|since|as|which|so)\b|</|\",")
-_RESULT = re.compile(rf"(?:[=≈]|\\approx|\bequals)(?:{_MARKUP}|<<[^>]*>>)*$")
-# After a number: it is one of several, or part of something larger, such as 3:30 or 2^10.
-_GOES_ON = re.compile(
-    r"[%*$})]{0,3}(?:(?: [a-z]+)?,? or (?:maybe |perhaps |possibly )?| to |,|:| ?[-+*/^\u00d7] ?)"
-    r"[*$\\{(]{0,3}(?:boxed\{)?-?\d"
+_CLAUSE_END = (
+    rf", |;|(?<!\d),|,(?=[{UNSPACED}])| ?\((?![-\d])| (?:{{number.because}}|{{so}})|</|\","
 )
-_FOLLOWS_OTHER = re.compile(
-    r"\d[%*$}]{0,3}(?:(?: [a-z]+)?,? or (?:maybe |perhaps |possibly )?|[-,:])[*$]{0,3}"
-    r"(?:\\boxed\{)?$|\bbetween \$?[\d.,]+ and $|\\sqrt\{?$"
+_RESULT = rf"(?:[=≈→]|\\approx|{{number.equals}})(?:<<[^<>]*>>|{_MARKUP}|&){{0,12}}$"
+_OPERATOR = r"(?:[-+*/x\u00d7÷·]|\\times|\\cdot|\\div)"
+_OPERATES = re.compile(rf"[%)]? ?(?!\*\*){_OPERATOR} ?[$\\(]{{0,3}}(?:\d|[a-z](?!\w))")
+_OPERATED = re.compile(rf"(?:[\d)%]|\b[a-z]) ?(?!x$){_OPERATOR} ?\(?$")
+_UNIT_WORD = rf"[%°€*$}}\\)]{{0,4}}(?: ?{LETTER}{{1,15}}|[{UNSPACED}]{{1,3}}?)??"
+_ALTERNATIVE = _UNIT_WORD + r"[*$]{0,3},? ?\(?(?:{or}|{number.to}|[-~\u2014])" + _LEADS_IN
+_BARE = (
+    rf"[ *_`$%°€.!)\]}}\\]*+(?:text\{{ ?)?(?:(?:{LETTER}|[/²³]){{1,20}}|[{UNSPACED}]{{1,6}})?"
+    r"[ .*_`$}\\)\]]*"
 )
-_ASIDE = re.compile(
-    r"\W{0,9}(?:(?:let me|let's|we can|to) )?(?:double[- ])?"
-    r"(?:check|checking|verify|verifying|verification|confirm|note)\b",
-    re.IGNORECASE,
-)
-_NUMBERING = re.compile(r"(?:^|\n)[ *#]*(?:step )?$|\bstep $", re.IGNORECASE)
-_UNIT = re.compile(r"[ *_`$%.)\]}\\]*(?:[A-Za-z]+[.*]*)?")
+_NUMBERED = r"(?:^|\n)[ *#>(-]*$"
+_NEGATED = r"{not}(?: (?:be|equal|to|just|have|{is}|{filler})){0,2}[ *_`$\"'(\[]{0,6}$"
+_BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,200})(?<=\S)\*\*(?!:)|\\(?:math|text)bf\{[^{}]{1,60}\}")
+_ACCOUNTING = re.compile(rf"(?<!\\)\({CURRENCY}[\d,.]+\)|\$\([\d,.]+\)(?!\$)|\(\d+(?:,\d{{3}})+\)")
 
 
 def read_number(text: str, question: str = "", *, cut_off: bool = False) -> Stated:
-    """The question's own numbers are passed over where a closing sentence holds several."""
+    """The question's own numbers are passed over where a sentence holds several."""
     # The budget may have ended inside a number.
     sure_end = len(text.rstrip("0123456789,")) if cut_off else len(text)
-    last_equals, begin = text.rfind("="), 0
-    for start, corrects in declarations(text):
-        declared = _declared(text, start, last_equals, corrects)
-        if declared and declared.end <= sure_end:
-            return _stated(text, "declared", declared)
-        if not corrects and not begin and re.search(r"\d", text[start : start + REACH]):
-            begin = start
-    if opening := _opening(text, sure_end):
-        return _stated(text, "opening", opening)
-    if refusal := refused(text):
+    reader = _Reader(text, question, sure_end, Notation(text, question))
+    declared, opening = reader.declared(), reader.opening()
+    if not declared and not opening and (refusal := refused(text)):
         return refusal
-    if cut_off:
-        return nothing("no-number", cut_off=True)
-    closing = _closing(text, begin)
-    chosen = _narrowed(text, closing, question)
-    if len({numeral.value for numeral in chosen}) == 1:
-        return _stated(text, "closing", chosen[-1])
-    return nothing("several-numbers" if closing else "no-number")
+    needs_closing = not declared or pattern("{retracts}").search(text, declared[-1].span[1])
+    closing = reader.closing() if needs_closing and not cut_off else []
+    if opening and closing and reader.overturns(closing[0], opening[0]):
+        opening = []
+    stated = choose(text, declared, opening, closing)
+    if stated is None:
+        return nothing("no-number", cut_off=cut_off)
+    if stated.rule == "several-answers":
+        return replace(stated, rule="several-numbers")
+    if stated.status == Status.ANSWERED and stated.span in reader.guesses:
+        return replace(stated, certainty=Certainty.DOUBTFUL)
+    return stated
 
 
-def _stated(text: str, rule: str, numeral: Numeral) -> Stated:
-    if _GOES_ON.match(text, numeral.end) or _FOLLOWS_OTHER.search(before(text, numeral.start)):
-        return nothing("several-numbers")
-    return answered(rule, (numeral.start, numeral.end), spelled(numeral.value))
+@dataclass(frozen=True, slots=True)
+class _Sentence:
+    start: int
+    end: int
+    numerals: Sequence[Numeral]
 
 
-def _declared(text: str, start: int, last_equals: int, corrects: bool) -> Numeral | None:
-    """The number that follows at once, or the result of the sum that does."""
-    end = sentence_end(text, start)
-    if clause := _CLAUSE_END.search(text, start, end):
-        end = clause.start()
-    numerals = list(in_digits(text, start, end)) or list(in_words(text, start, end))
-    if not numerals or not _LEADS_IN.fullmatch(text, start, min(numerals[0].start, start + 40)):
-        return None
-    first = numerals[0]
-    if "=" not in text[first.end : end]:
-        # "Wait, 3 of them are red" goes on with the working.
-        return None if corrects and not _UNIT.fullmatch(text, first.end, end) else first
-    results = [numeral for numeral in numerals if _RESULT.search(before(text, numeral.start))]
-    # With more sums to come, this one only opens the working.
-    return results[-1] if results and last_equals < end and not corrects else None
+@dataclass
+class _Reader:
+    """`guesses` gathers the spans of the candidates that are doubtful however they are chosen."""
 
+    text: str
+    question: str
+    sure_end: int
+    notation: Notation
+    guesses: set[Span] = field(default_factory=set)
 
-def _opening(text: str, sure_end: int) -> Numeral | None:
-    """A first line, or first sentence, that is a number and at most a unit."""
-    start = len(text) - len(text.lstrip())
-    end = sentence_end(text, start)
-    first = next(in_digits(text, start, end), None)
-    if first is None or first.end > sure_end or not _LEADS_IN.fullmatch(text, start, first.start):
-        return None
-    opens_list = text[start : end + 2] == "1. " and ("\n2." in text or "=" in text)
-    return first if _UNIT.fullmatch(text, first.end, end) and not opens_list else None
+    @cached_property
+    def slots(self) -> list[Slot]:
+        return find_slots(self.text)[-_MOST_SLOTS:]
 
+    @cached_property
+    def given(self) -> set[Fraction]:
+        """The numbers in the question."""
+        return {numeral.value for numeral in find_numerals(plain(self.question[-_ENDING:]))}
 
-def _closing(text: str, begin: int) -> list[Numeral]:
-    """The numbers of the last sentence that asserts any."""
-    spans = [span for span in sentences(text, begin) if not text.startswith("?", span[1])]
-    for find in (in_digits, in_words):
+    def declared(self) -> list[Candidate]:
+        candidates = (self._in_slot(slot) for slot in self.slots if slot.asserted)
+        return [x for x in candidates if x and x.span[1] <= self.sure_end]
+
+    def opening(self) -> list[Candidate]:
+        """A first line, or first sentence, that is a number and at most a unit."""
+        text = self.text
+        start = len(text) - len(text.lstrip())
+        end = sentence_end(text, start)
+        lead = pattern(_LEADS_IN).match(text, start, end)
+        numerals = self._numerals(start, end) if lead and end - lead.end() < 80 else []
+        if not numerals or not self._leads(start, numerals[0]) or numerals[0].end > self.sure_end:
+            return []
+        first = numerals[0]
+        opens_list = (
+            first.value == 1 and self._is_label(first) and re.search(r"\n\W*2[.)]|[=#]", text)
+        )
+        if opens_list or not pattern(_BARE).fullmatch(text, first.end, end):
+            return []
+        return [self._candidate("opening", self._as_booked(first, start, end), numerals)]
+
+    def closing(self) -> list[Candidate]:
+        """What the last sentence that asserts a number comes to."""
+        asserting = self._asserting()
+        last = next(asserting, None)
+        if last is None or pattern("{number.undetermined}").search(self.text, last.start):
+            return []
+        sentence, is_guess = self._conclusion(last, asserting)
+        chosen = self._narrowed(sentence)
+        candidates = [self._candidate("closing", x, sentence.numerals) for x in chosen]
+        if is_guess:
+            self.guesses.update(candidate.span for candidate in candidates)
+        return candidates[::-1] if len({x.values for x in candidates}) == 1 else candidates
+
+    def overturns(self, closing: Candidate, opening: Candidate) -> bool:
+        """Whether the working concludes with another number than the response began with."""
+        start = max(x for x, _ in sentences(self.text[: closing.span[1]], self._ending()))
+        if closing.values == opening.values or not self._concludes(start):
+            return False
+        self.guesses.add(closing.span)
+        return True
+
+    def _numerals(self, start: int, end: int) -> list[Numeral]:
+        return find_numerals(self.text, start, end, self.notation)
+
+    def _leads(self, start: int, numeral: Numeral) -> bool:
+        return bool(pattern(_LEADS_IN).fullmatch(self.text, start, numeral.start))
+
+    def _in_slot(self, slot: Slot) -> Candidate | None:
+        """The number that follows at once, or the result of the sum that does."""
+        text = self.text
+        numerals = self._numerals(slot.start, slot.end)
+        if not numerals:
+            return None
+        first, end = numerals[0], slot.end
+        if slot.rule != "boxed" and not self._leads(slot.start, first):
+            return None if slot.rule == "correction" else self._in_prose(slot, numerals)
+        if slot.rule != "boxed" and (clause := pattern(_CLAUSE_END).search(text, first.end, end)):
+            end = clause.start()
+        results = [x for x in numerals[1:] if x.start < end and self._is_result(x)]
+        is_restated = not re.search(r"[=≈]|\\approx", text[first.end : end].partition("(")[0])
+        if results and (not is_restated or _OPERATES.match(text, first.end)):
+            # With more sums to come, this one only opens the working.
+            if slot.rule == "correction" or (slot.rule != "boxed" and "=" in text[slot.end :]):
+                return None
+            is_rounded = "=" not in text[first.end : end] and not first.partial
+            is_exact = is_rounded and not _OPERATES.match(text, first.end)
+            first = first if is_exact else results[-1]
+        elif slot.rule == "correction" and not pattern(_BARE).fullmatch(text, first.end, end):
+            # "Wait, 3 of them are red" goes on with the working.
+            return None
+        elif self._is_denied(first):
+            return None
+        first = self._as_booked(first, slot.start, slot.end)
+        nearby = self._numerals(max(0, slot.start - 40), slot.end + 40) if slot.final else numerals
+        candidate = self._candidate("declared", first, nearby, listed=True)
+        return replace(candidate, final=slot.final)
+
+    def _in_prose(self, slot: Slot, numerals: Sequence[Numeral]) -> Candidate | None:
+        """As in "Answer: she earns $18", unless the working is still to come."""
+        text = self.text
+        rest = text[slot.end :]
+        follows_working = re.search(r"\d", text[: slot.start]) and re.match(r"\W*\n", rest)
+        if "=" in rest or (re.search(r"\d", rest) and not follows_working):
+            return None
+        asserted = [x for x in numerals if not self._is_label(x) and not self._is_denied(x)]
+        chosen = self._narrowed(_Sentence(slot.start, slot.end, asserted))
+        if not chosen or pattern("{number.undetermined}").search(text, slot.start, slot.end):
+            return None
+        candidate = self._candidate("declared", chosen[-1], numerals)
+        values = dict.fromkeys((*candidate.values, *(spelled(x.value) for x in chosen)))
+        return replace(candidate, values=tuple(values), final=slot.final)
+
+    def _as_booked(self, numeral: Numeral, start: int, end: int) -> Numeral:
+        """Accountants write a loss as ($500)."""
+        if _ACCOUNTING.fullmatch(self.text[start:end].strip("*_` ")):
+            return replace(numeral, value=-numeral.value, guessed=True)
+        return numeral
+
+    def _candidate(
+        self, rule: str, numeral: Numeral, nearby: Sequence[Numeral], *, listed: bool = False
+    ) -> Candidate:
+        """With the alternatives that stand beside it. With `listed`, "3, 5" is two answers."""
+        text, span = self.text, (numeral.start, numeral.end)
+        others = [
+            other
+            for other in nearby
+            if self._are_alternatives(other, numeral, listed=False)
+            or self._are_alternatives(numeral, other, listed=listed)
+        ]
+        is_operand = _OPERATES.match(text, numeral.end) or _OPERATED.search(
+            text, max(0, numeral.start - 12), numeral.start
+        )
+        if numeral.guessed:
+            self.guesses.add(span)
+        values = tuple(dict.fromkeys(spelled(x.value) for x in (numeral, *others)))
+        is_partial = numeral.partial or bool(is_operand and not others)
+        return Candidate(values, span, rule, partial=is_partial)
+
+    def _are_alternatives(self, one: Numeral, other: Numeral, *, listed: bool) -> bool:
+        text = self.text
+        if not 0 < other.start - one.end < 40:
+            return False
+        if pattern(_ALTERNATIVE).fullmatch(text, one.end, other.start):
+            return not self._restates(one, other)
+        if pattern(r"{number.between} ?\**$").search(before(text, one.start)[-20:]):
+            return bool(pattern(_UNIT_WORD + " ?{and} ?").fullmatch(text, one.end, other.start))
+        if text[one.end : other.start] == ",":
+            return True
+        is_bare = pattern(_BARE).fullmatch(text, other.end, sentence_end(text, other.end))
+        goes_on = text.startswith(",", other.end)
+        return listed and bool(joint(text, one.end, other.start) and (is_bare or goes_on))
+
+    def _restates(self, one: Numeral, other: Numeral) -> bool:
+        """As in "1/4, or 25%" and "90 minutes, or 1.5 hours"."""
+        if other.value in (one.value * 100, one.value / 100):
+            return "%" in self.text[one.end : other.end + 2]
+        if "/" in self.text[one.start : one.end] or "frac" in self.text[one.start : one.end]:
+            return abs(one.value - other.value) < Fraction(1, 100)
+        units = [pattern(rf"\** ({LETTER}{{2,}})").match(self.text, x.end) for x in (one, other)]
+        first, second = (unit[1].rstrip("s") if unit else None for unit in units)
+        return bool(
+            first and second and first != second and ", " in self.text[one.end : other.start]
+        )
+
+    def _ending(self) -> int:
+        if len(self.text) <= _ENDING:
+            return 0
+        start = len(self.text) - _ENDING
+        return max(start, self.text.find(" ", start, start + REACH))
+
+    def _asserting(self) -> Iterator[_Sentence]:
+        """The sentences that assert a number, from the last back."""
+        text = self.text
+        disowned = [x for x in self.slots if not x.asserted and not supposed(text, x.start)]
+        spans, in_aside = [], False
+        for start, end in sentences(text, self._ending()):
+            is_aside = bool(pattern(r"\W{0,9}{number.aside}").match(text, start))
+            # An aside runs to the end of its line, and a heading's on to a conclusion.
+            in_aside = is_aside or (in_aside and not self._concludes(start))
+            if not in_aside and not text.startswith("?", end):
+                spans.append((start, end))
+            if is_aside and not text[start:end].rstrip("* ").endswith(":"):
+                in_aside = False
+        has_digits = any(re.search(r"\d", text[start:end]) for start, end in spans)
         for start, end in reversed(spans):
-            numerals = [n for n in find(text, start, end) if not _is_numbering(text, n)]
-            if numerals and not _ASIDE.match(text, start):
-                return [n for n in numerals if not denied(text, n.start, n.end)]
-    return []
+            numerals = [
+                numeral
+                for numeral in self._numerals(start, end)
+                if not self._is_label(numeral)
+                and not self._is_denied(numeral)
+                and not any(x.start <= numeral.start < x.start + 4 for x in disowned)
+            ]
+            # "I hope that these two steps help."
+            is_chatter = has_digits and all(x.in_words for x in numerals)
+            if numerals and (not is_chatter or self._concludes(start)):
+                yield _Sentence(start, end, numerals)
 
+    def _conclusion(self, last: _Sentence, earlier: Iterator[_Sentence]) -> tuple[_Sentence, bool]:
+        """The last sentence, unless it only remarks on an earlier one. Also, whether in doubt."""
+        if self._concludes(last.start) or self._bold(last):
+            return last, False
+        has_result = any(map(self._is_result, last.numerals))
+        is_supposed = all(supposed(self.text, x.start) for x in last.numerals)
+        values = {x.value for x in self._narrowed(last)}
+        passed = [last]
+        for sentence in earlier:
+            offered = {x.value for x in self._narrowed(sentence)}
+            if offered == values:
+                return last, False
+            if has_result:
+                break
+            if self._bold(sentence):
+                return sentence, False
+            if self._concludes(sentence.start) and len(passed) == 1:
+                return (
+                    (sentence, not is_supposed)
+                    if is_supposed or values <= self.given
+                    else (last, True)
+                )
+            has_result = any(map(self._is_result, sentence.numerals))
+            is_new = len(offered) == 1 and not offered <= self.given
+            only_repeats = all(x.value in self.given for each in passed for x in each.numerals)
+            if is_new and only_repeats:
+                return (last, True) if has_result else (sentence, True)
+            passed.append(sentence)
+        return last, is_supposed and not has_result
 
-def _is_numbering(text: str, numeral: Numeral) -> bool:
-    marked = text.startswith((". ", ") ", ":"), numeral.end)
-    return marked and bool(_NUMBERING.search(before(text, numeral.start)))
-
-
-def _narrowed(text: str, numerals: Sequence[Numeral], question: str) -> Sequence[Numeral]:
-    if len({numeral.value for numeral in numerals}) < 2:
+    def _narrowed(self, sentence: _Sentence) -> Sequence[Numeral]:
+        """Those of a sentence's numbers that may be what it comes to."""
+        text, numerals = self.text, sentence.numerals
+        bold = self._bold(sentence)
+        steps: tuple[Callable[[Numeral], object], ...] = (
+            lambda x: x in bold,
+            lambda x: not _in_brackets(text, sentence.start, x.start),
+            lambda x: not self._is_worked_on(x, numerals, sentence.end),
+            lambda x: self._is_result(x) or x.value not in self.given,
+            lambda x: not x.in_words,
+            lambda x: not self._is_setting(x),
+            lambda x: not supposed(text, x.start),
+            lambda x: not pattern(" {number.because} ").search(text, numerals[0].end, x.start),
+        )
+        for keeps in steps:
+            if len({x.value for x in numerals}) > 1:
+                numerals = list(filter(keeps, numerals)) or numerals
+        results = list(filter(self._is_result, numerals))
+        if results and len({x.value for x in numerals}) > 1:
+            later = [x for x in numerals if x.start > results[-1].start]
+            if later and pattern("{so}").search(text, results[-1].end, later[0].start):
+                return later
+            if any(x.value != results[-1].value for x in later):
+                self.guesses.add((results[-1].start, results[-1].end))
+            return results[-1:]
         return numerals
-    if bold := [n for n in numerals if before(text, n.start).endswith((" **", "\n**"))]:
-        return bold
-    if results := [n for n in numerals if _RESULT.search(before(text, n.start))]:
-        return results[-1:]
-    given = {numeral.value for find in (in_digits, in_words) for numeral in find(question)}
-    return [numeral for numeral in numerals if numeral.value not in given]
+
+    def _is_worked_on(self, numeral: Numeral, numerals: Sequence[Numeral], end: int) -> bool:
+        """Whether it comes before the result of a sum."""
+        return any(x.start > numeral.start and self._is_result(x) for x in numerals[-8:])
+
+    def _bold(self, sentence: _Sentence) -> list[Numeral]:
+        """A heading's numbers are not stressed."""
+        text = self.text
+        # The full stop may stand inside the emphasis.
+        marks = _BOLD.finditer(text, sentence.start, sentence.end + 3)
+        spans = [x.span() for x in marks if not pattern(_HEADING).match(x[0])]
+        return [x for x in sentence.numerals if any(a <= x.start < b for a, b in spans)]
+
+    def _concludes(self, start: int) -> bool:
+        return bool(pattern(r"\W{0,9}{so}").match(self.text, start))
+
+    def _is_result(self, numeral: Numeral) -> bool:
+        return bool(pattern(_RESULT).search(self.text, max(0, numeral.start - 80), numeral.start))
+
+    def _is_setting(self, numeral: Numeral) -> bool:
+        left = before(self.text, numeral.start)[-20:]
+        return bool(
+            pattern("{number.setting} $").search(left)
+            or pattern(" ?{number.setting_after}|-" + LETTER).match(self.text, numeral.end)
+        )
+
+    def _is_label(self, numeral: Numeral) -> bool:
+        text = self.text
+        left = before(text, numeral.start)[-30:]
+        is_marked = re.compile(r"[.):][*]{0,2} +\S|[、)]|단계").match(text, numeral.end)
+        is_small = text[numeral.start : numeral.end].isdecimal() and numeral.value < 30
+        return is_small and bool(
+            (is_marked and re.search(_NUMBERED, left)) or pattern("{number.label} ?$").search(left)
+        )
+
+    def _is_denied(self, numeral: Numeral) -> bool:
+        """More narrowly than for an option: "she does not sell 5 eggs" asserts the 5."""
+        left = before(self.text, numeral.start)[-40:]
+        unit = pattern(f"[{UNSPACED}]?").match(self.text, numeral.end)
+        ends = {numeral.end, unit.end() if unit else numeral.end}
+        return bool(pattern(_NEGATED).search(left)) or any(called_wrong(self.text, x) for x in ends)
+
+
+_HEADING = r"\*\*(?:\d+[.)] |{number.label} ?\d|.*:\*\*$)"
+
+
+def _in_brackets(text: str, start: int, index: int) -> bool:
+    left = re.sub(r"\\[()]", "", text[max(start, index - REACH) : index])
+    return left.rfind("(") > left.rfind(")")
