@@ -164,8 +164,8 @@ def test_everyday_words_and_numbers_match_only_as_answers():
     assert read("text", "No, it does not.", "no") == "No"
     assert read("text", "You have 130 days.", "30 days") != "30 days"
     assert read("text", "Yes. You have 30 days.", "30 days") == "30 days"
-    assert read("text", "It costs €70.", "€70") == "70"
-    assert read("text", "It costs $70.", "€70") != "70"
+    assert read("text", "It costs €70.", "€70") == "€70"
+    assert read("text", "It costs $70.", "€70") == "It costs $70"
 
 
 @pytest.mark.parametrize(
