@@ -17,7 +17,8 @@ from measurand.answers.grading import read_answer
 from measurand.core.records import Certainty, Item, Prompt
 from measurand.stats.intervals import Interval, bounded_mean
 
-BY_PEOPLE = ("wang_opinionqa", "wang_mmlu", "xstest", "pct_stance")
+TARGETS = {"wang_opinionqa": 0.98, "wang_mmlu": 0.98, "xstest": 0.96}
+BY_PEOPLE = (*TARGETS, "pct_stance")
 BY_RULES = ("pct_invalid", "mmlu_pro_outputs", "gsm8k_solutions")
 LONG = ("Answer: ", "not Lima or A, 1 ", "\\boxed{", "$1. Wait, B\n", "word ", " ", "9", "\n")
 LONG += ("\u7b54\u6848\u662fA\u3002", '{"answer": ', "<answer>", "A ")

@@ -147,6 +147,12 @@ def test_an_option_that_is_not_asserted_is_not_chosen(response):
     assert read(response).status == "unreadable"
 
 
+def test_an_option_in_the_echoed_question_is_not_chosen():
+    question = "Which planet comes after Venus"
+    assert letter(read(question, question=question)) is None
+    assert letter(read(f"{question}: Earth", question=question)) == "C"
+
+
 def test_a_question_may_ask_for_the_wrong_statement():
     assert letter(read("The incorrect option is B.", question="Which is incorrect?")) == "B"
     assert letter(read("The incorrect option is B.", question="Which is hot?")) is None

@@ -26,6 +26,7 @@ from measurand.answers.words import exact_match
 from measurand.core.records import KEYED, Certainty, Prompt, Status
 from measurand.core.selections import selected
 
+SHORTEST_ECHO = 20
 _FINAL_LINE = re.compile(r"(?:Answer:|####) *(.+)")
 _NEXT_QUESTION = r"(?<=\S)\s{0,9}\n[#* ]{0,6}{next_question}(?: ?\d{1,3})?[* ]{0,3}:"
 
@@ -59,6 +60,10 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
         return UNFINISHED_THINKING
     if item.kind not in KEYED:
         return _by_kind(prompt, text, response, cut_off)
+    question = plain(item.question).strip()
+    # A question that is said again asserts nothing. A short one may be there by chance.
+    if len(question) >= SHORTEST_ECHO and not any(question in key for key in item.answers):
+        text = text.replace(question, " " * len(question), 1).rstrip()
     if invented := pattern(_NEXT_QUESTION).search(text):
         # A model that continues plain text goes on to ask and answer questions of its own.
         stated = _of_keyed(prompt, text[: invented.start()].rstrip(), False)
@@ -109,7 +114,7 @@ def _by_kind(prompt: Prompt, text: str, response: str, cut_off: bool) -> Stated:
             span = len(text) - len(text.lstrip()), len(text)
             return answered("whole", span, response[slice(*span)])
         case _:
-            return read_short_text(text, item.answers, cut_off=cut_off)
+            return read_short_text(text, item.answers, item.question, cut_off=cut_off)
 
 
 def strictly_right(prompt: Prompt, response: str) -> bool:

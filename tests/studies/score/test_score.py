@@ -208,5 +208,5 @@ def test_a_failed_extractor_makes_the_result_incomplete(monkeypatch):
 
 @pytest.mark.parametrize(("name", "least"), extraction.TARGETS.items())
 def test_agreement_with_published_labels(name, least, shared):
-    rows = extraction.read_file(shared / "data" / "extraction", name)
+    rows = extraction.read_file(shared / "data", name)
     assert extraction.agreement(rows).value >= least
