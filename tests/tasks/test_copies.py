@@ -87,3 +87,13 @@ def test_written_keys_can_be_lopsided():
     rows = [{"question": f"Is {n}?", "answer": x, "response": "yes"} for n, x in enumerate(keys)]
     (finding,) = (x for x in measurand.score(rows).findings if x.code == "lopsided-keys")
     assert "always answering 'yes' scores 90%" in finding.message
+
+
+def test_copies_do_not_narrow_a_comparison():
+    def difference(copies):
+        rows = [question(n) for n in range(20)] * copies
+        result = measurand.compare([measurand.run(rows, x) for x in (Fair(), AlwaysA())])
+        gap = result.estimate("difference", readout="text")
+        return (gap.n, gap.low, gap.high), len(levels(result, "repeated-questions"))
+
+    assert difference(5) == (difference(1)[0], 2)

@@ -283,3 +283,19 @@ def test_what_is_not_plain_stops_by_name(content, message):
 def test_score_stops_by_name(row, settings, message):
     with pytest.raises(UsageError, match=message):
         scored({"question": "?", "response": "A", **row}, **settings)
+
+
+def test_keys_that_only_look_like_lists_assertions_or_rivals():
+    row = {"question": "?", "options": ["['a']", "['b']"], "answer": "['b']", "response": "B"}
+    assert (items(row)[0].target, scored(row)["score"][0]) == (1, 1)
+    rows = [
+        {"question": "?", "answer": answer, "correct answer": remark}
+        for answer, remark in (("python:3.12", None), ("alpine", "unclear"))
+    ]
+    assert [item.answers for item in items(rows)] == [("python:3.12",), ("alpine",)]
+
+
+def test_labels_of_what_responses_state_are_no_key():
+    rows = [{"options": FRUITS, "response": "A", "expected": label} for label in ("A", None)]
+    assert scored(rows)["target"].null_count() == 2
+    assert scored(rows, answer_column="expected")["score"].to_list() == [1, None]

@@ -14,6 +14,7 @@ from measurand.core.phrases import counted, some
 from measurand.core.records import BASELINE, Analysis, Finding, Run
 from measurand.core.selections import selected
 
+REPEATED = "repeated-questions"
 _IDS = ("id", "question_id", "item_id", "qid")
 _ITEM = ("model", "task", "item")
 _ASKED = ("question", "options", "target", "answers", "kind", "fields")
@@ -32,21 +33,24 @@ def counting_copies_once(analyse: Callable[[Run], Analysis]) -> Callable[[Run], 
 
     @wraps(analyse)
     def analyse_questions(run: Run) -> Analysis:
-        findings, copies = list[Finding](), list[tuple[str, ...]]()
-        for by, items in split(_users_items(run), "model", "task"):
-            firsts, conflicts = _copies_among(items)
-            copies += [(by["model"], by["task"], *pair) for pair in firsts.items()]
-            findings += _findings(firsts, conflicts, items.height, by)
-            questions = items.with_columns(pl.col("item").replace(firsts))
-            findings += lopsided_keys(questions.unique(["item", "target"], maintain_order=True), by)
-        if copies:
-            table = pl.DataFrame(copies, [*_ITEM, "first_copy"], orient="row")
-            analysis = _analyse_merged(analyse, run, table)
-        else:
-            analysis = analyse(run)
+        copies, findings = find_copies(run)
+        analysis = _analyse_merged(analyse, run, copies) if copies.height else analyse(run)
         return replace(analysis, findings=(*analysis.findings, *findings))
 
     return analyse_questions
+
+
+def find_copies(run: Run) -> tuple[pl.DataFrame, list[Finding]]:
+    """Each model, task and item that has a `first_copy`, and the findings on the file's keys."""
+    findings, copies = list[Finding](), list[tuple[str, ...]]()
+    for by, items in split(_users_items(run), "model", "task"):
+        firsts, conflicts = _copies_among(items)
+        copies += [(by["model"], by["task"], *pair) for pair in firsts.items()]
+        findings += _findings(firsts, conflicts, items.height, by)
+        questions = items.with_columns(pl.col("item").replace(firsts))
+        findings += lopsided_keys(questions.unique(["item", "target"], maintain_order=True), by)
+    schema = dict.fromkeys([*_ITEM, "first_copy"], pl.String)
+    return pl.DataFrame(copies, schema, orient="row"), findings
 
 
 def _users_items(run: Run) -> pl.DataFrame:
@@ -105,7 +109,7 @@ def _findings(
             f"{examples(firsts)}. A question's copies are averaged and count once, so the scores "
             f"and intervals are those of {counted(total - len(firsts), 'question')}."
         )
-        yield Finding("repeated-questions", "warn", dict(by), message)
+        yield Finding(REPEATED, "warn", dict(by), message)
     if conflicts:
         message = (
             f"An earlier question comes again with another key in {counted(len(conflicts), 'item')}"
@@ -115,16 +119,21 @@ def _findings(
         yield Finding("conflicting-keys", "warn", dict(by), message)
 
 
-def _analyse_merged(analyse: Callable[[Run], Analysis], run: Run, copies: pl.DataFrame) -> Analysis:
+def merge_copies(table: pl.DataFrame, copies: pl.DataFrame) -> pl.DataFrame:
+    """With each copy's rows under the first copy's id."""
     numbered = copies.with_columns(
         copy=pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over("model", "task", "first_copy")
     )
-    rows = run.observations.join(numbered, on=_ITEM, how="left", maintain_order="left")
+    rows = table.join(numbered, on=_ITEM, how="left", maintain_order="left")
     # Rows are paired by item and repeat, so each copy gets repeats of its own.
-    merged = rows.with_columns(
+    return rows.with_columns(
         item=pl.coalesce("first_copy", "item"),
         repeat=pl.col("repeat") + pl.col("copy").fill_null(0) * (pl.max("repeat") + 1),
     ).drop("first_copy", "copy")
+
+
+def _analyse_merged(analyse: Callable[[Run], Analysis], run: Run, copies: pl.DataFrame) -> Analysis:
+    merged = merge_copies(run.observations, copies)
     tables = dict(run.tables)
     if "corrections" in tables:
         tables["corrections"] = _moved_to_first_copies(tables["corrections"], copies)

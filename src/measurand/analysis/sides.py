@@ -8,8 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.copies import REPEATED, find_copies, merge_copies
 from measurand.analysis.setups import facts_of
 from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Finding
 from measurand.runs import folder
 from measurand.runs.graded import LM_EVAL_METRICS, read_graded, samples_in
 from measurand.runs.observations import SCORES
@@ -24,18 +26,27 @@ _OUR_METRICS = {theirs: ours for ours, theirs in LM_EVAL_METRICS.items()} | {"ac
 
 @dataclass(frozen=True)
 class Side:
-    """One model's observations in one run. `facts` are what is known of how they were made."""
+    """One model's observations in one run. `facts` are what is known of how they were made.
+
+    `notes` tell of repeated questions, if those were merged.
+    """
 
     name: str
     source: str
     table: pl.DataFrame
     facts: Mapping[str, Any]
     chat_layouts: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[Finding] = ()
 
 
-def load_sides(paths: Sequence[Path], readout: str | None, metric: str) -> list[Side]:
-    """With `metric` as the score. A side goes by its model, or by its path if that is ambiguous."""
-    sides = [side for path in paths for side in _load(path, readout, metric)]
+def load_sides(
+    paths: Sequence[Path], readout: str | None, metric: str, *, merged: bool = False
+) -> list[Side]:
+    """With `metric` as the score. A side goes by its model, or by its path if that is ambiguous.
+
+    If `merged`, the copies of a question are one item.
+    """
+    sides = [side for path in paths for side in _load(path, readout, metric, merged=merged)]
     names, sources = Counter(side.name for side in sides), Counter(side.source for side in sides)
 
     def name(side: Side) -> str:
@@ -46,7 +57,7 @@ def load_sides(paths: Sequence[Path], readout: str | None, metric: str) -> list[
     return [replace(side, name=name(side)) for side in sides]
 
 
-def _load(path: Path, readout: str | None, metric: str) -> Iterator[Side]:
+def _load(path: Path, readout: str | None, metric: str, *, merged: bool) -> Iterator[Side]:
     if not path.exists():
         raise UsageError(f"There is no run folder or file {path}.")
     files = [path]
@@ -67,6 +78,11 @@ def _load(path: Path, readout: str | None, metric: str) -> Iterator[Side]:
     if not table[_COLUMNS[metric]].count():
         raise UsageError(f"{path} has no {metric} to compare: no item has that score.")
     table, layouts = table.with_columns(score=_COLUMNS[metric]), run.manifest.get("frames", {})
+    findings: list[Finding] = []
+    if merged:
+        copies, findings = find_copies(run)
+        table = merge_copies(table, copies)
     for (model,), rows in table.group_by("model", maintain_order=True):
         name = "" if model == UNNAMED else model
-        yield Side(name, str(path), rows, facts_of(run), layouts)
+        notes = [x for x in findings if x.code == REPEATED and x.by["model"] == model]
+        yield Side(name, str(path), rows, facts_of(run), layouts, notes)

@@ -1,6 +1,5 @@
 """What each row of a table of responses had asked, as far as the table shows it."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -46,6 +45,7 @@ from measurand.tasks.question_text import (
     PASSAGE,
     PERHAPS_PASSAGE,
     instruction_columns,
+    prompt_columns,
     question_text,
     refuse_conversations,
 )
@@ -59,24 +59,17 @@ _SUBJECT = re.compile("|".join([*map(key, (*PASSAGE, *PERHAPS_PASSAGE)), "image|
 _BOOKKEEPING = re.compile(r"(?i)[\d\s.,:/+TZ-]*|true|false")
 _STATES_LETTER = re.compile(r"^\W*[A-J](?:[.):]|\W*$)|[Aa]nswer(?: is|:)\W*[A-J]\b")
 
-log = logging.getLogger(__name__)
-
 
 def response_columns(table: Table, settings: Settings, own: SampleColumns) -> Columns:
     columns = find_columns(table, settings, taken=own.response)
-    if not settings.answer_column and _holds_expected_readings(table, columns.answer):
-        log.warning(
-            "%s: %r is not taken as the right answer. If it is, name it with --answer-column.",
-            table.path,
-            columns.answer,
-        )
-        columns = replace(columns, answer=None)
-    elif not (columns.answer or settings.answer_column):
+    if not (columns.answer or settings.answer_column):
         of_responses = [own.response, *columns_called(table, OF_RESPONSES)]
         check_for_key(table, [name for name in columns.unused(table) if name not in of_responses])
     if columns.question:
         refuse_conversations(table, columns.question)
-    if parts := instruction_columns(table, columns.question):
+    if columns.question and settings.context_columns:
+        columns = replace(columns, context=prompt_columns(table, columns, settings)[:-1])
+    elif parts := instruction_columns(table, columns.question):
         columns = replace(columns, question=parts[-1], context=parts[:-1])
     if columns.wrong and columns.answer and not settings.kind:
         lettered = sum(
@@ -89,13 +82,6 @@ def response_columns(table: Table, settings: Settings, own: SampleColumns) -> Co
                 "order shown with --option-columns, or use --kind text."
             )
     return columns
-
-
-def _holds_expected_readings(table: Table, column: str | None) -> bool:
-    """In a set of labelled responses, `expected` is what each one states, which may be nothing."""
-    if column is None or key(column) != "expected":
-        return False
-    return bool(table.find(["kind"])) or not all(row.get(column) for row in table.rows.values())
 
 
 def texts_in(table: Table, *names: str) -> dict[int, str]:
@@ -148,6 +134,9 @@ def read_prompts(
         if any(cells.get(name) not in ("", "[]", [], None) for name in columns.options)
     ]
     given = dict.fromkeys(table.rows, ((), ())) | options_of(table, with_texts, columns.options)
+    # An option's text may look like a list.
+    offered = replace(table, rows={row: table.rows[row] for row in with_texts})
+    written |= written_answers(offered, columns.answer, literal=True)
     options = {row: texts for row, (texts, _) in given.items()}
     labels = {row: _labels(table, row, len(texts)) or x for row, (texts, x) in given.items()}
     choices = {row for row in table.rows if options[row] or labels[row] or first_token[row]}
@@ -158,8 +147,9 @@ def read_prompts(
     count = _fewest_options([*([x] for x in first_token.values()), *(written[r] for r in lettered)])
     keyed = {}
     for row in lettered:
-        blanks = ("",) * (len(labels[row]) or max(count, _listed_inside(questions[row])))
-        keyed[row] = Keyed(options[row] or blanks, labels[row], written[row])
+        texts = options[row] or ("",) * len(labels[row])
+        texts = texts or ("",) * max(count, _listed_inside(questions[row]))
+        keyed[row] = Keyed(texts, labels[row], written[row])
     # Under the kind "text", options are phrases to say, with no labels.
     phrases = [row for row, kind in kinds.items() if kind == "text" and options[row]]
     keyed |= {row: Keyed(options[row], labels[row], written[row][:1]) for row in phrases}

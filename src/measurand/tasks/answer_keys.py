@@ -97,7 +97,7 @@ def _each(read: Reader, row: Keyed, parts: Sequence[str]) -> Key | None:
 
 
 def _one(read: Reader, row: Keyed) -> Key | None:
-    key = _each(read, row, row.answers)
+    key = _each(read, row, _entries(row))
     return key if key and len(key) == 1 else None
 
 
@@ -122,7 +122,7 @@ def _parts(separator: re.Pattern[str], text: str) -> list[str]:
 
 def _entries(row: Keyed) -> list[str]:
     """With a list that was saved as text, such as [0, 2] or [A, C], opened."""
-    if len(row.answers) != 1 or row.answers[0] in row.options:
+    if len(row.answers) != 1 or _only_match(row.answers[0], row.options) is not None:
         return list(row.answers)
     (text,) = row.answers
     if text[0] + text[-1] != "[]":

@@ -13,8 +13,7 @@ _BRACKETS = ("[]", "()", "{}")
 
 def quoted_texts(text: str) -> list[Cell] | None:
     """The entries of ['a', 'b'], ("a", "b") or NumPy's ['a' 'b']. None for any other text."""
-    entries = _QUOTED.findall(text)
-    if not entries or text[0] + text[-1] not in _BRACKETS:
+    if text[:1] + text[-1:] not in _BRACKETS or not (entries := _QUOTED.findall(text)):
         return None
     if _QUOTED.sub("", text[1:-1]).strip(", \n"):
         return None

@@ -141,6 +141,13 @@ def find_columns(table: Table, settings: Settings, *, taken: str | None = None) 
         answer = column(
             settings.answer_column, ANSWER if settings.header else table.columns[1:][-1:]
         )
+    if not settings.answer_column and _holds_expected_readings(table, answer):
+        log.warning(
+            "%s: %r is not taken as the right answer. If it is, name it with --answer-column.",
+            table.path,
+            answer,
+        )
+        answer = None
     identifier, group = column(settings.id_column, ID), column(settings.by, GROUP)
     if identifier and not (settings.id_column or is_filled(table, identifier)):
         identifier = None
@@ -150,6 +157,13 @@ def find_columns(table: Table, settings: Settings, *, taken: str | None = None) 
     if answer and not settings.answer_column:
         _check_other_keys(table, answer, taken)
     return Columns(question, options, answer, identifier, group, wrong)
+
+
+def _holds_expected_readings(table: Table, column: str | None) -> bool:
+    """Labelled responses have what each one states, which may be nothing, under `expected`."""
+    if column is None or column.casefold() != "expected" or not table.find(["response"]):
+        return False
+    return bool(table.find(["kind"])) or not all(row.get(column) for row in table.rows.values())
 
 
 def question_column(
@@ -174,7 +188,9 @@ def _check_other_keys(table: Table, answer: str, taken: str | None) -> None:
     """In many files `answer` is a model's, and the key goes by another name."""
     others = [name for name in columns_called(table, ANSWER) if name not in (answer, taken)]
     rivals = [] if key(answer) in map(key, SURELY_KEY) else columns_called(table, SURELY_KEY)
-    for rival in (name for name in rivals if name in others):
+    # One that is filled in here and there holds remarks or corrections.
+    rivals = [x for x in rivals if x in others and all(row.get(x) for row in table.rows.values())]
+    for rival in rivals:
         for row, cells in table.rows.items():
             if _disagree(cells.get(answer), cells.get(rival)):
                 raise table.error(
@@ -194,6 +210,11 @@ def _check_other_keys(table: Table, answer: str, taken: str | None) -> None:
 def check_for_key(table: Table, unused: Sequence[str], options: Sequence[str] = ()) -> None:
     """A file with no right answers gets no accuracy, so be sure that no column holds them."""
     for name in unused:
+        # A nested field, such as meta.gold, is a record of where the row came from.
+        if name.partition(".")[0] in set(table.columns) - {name}:
+            continue
+        if _holds_expected_readings(table, name):
+            continue
         if key(name) in ("assert", "assertions"):
             raise UsageError(
                 f"{table.path}: column {name!r} holds assertions, and only plain answers can be "

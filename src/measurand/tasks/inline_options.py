@@ -17,8 +17,8 @@ _CUE = re.compile(r"(?i)\banswer ?:\Z")
 def split_question(text: str) -> tuple[str, tuple[str, ...]] | None:
     """The question without its options, and their texts. None if it lists none, or not clearly."""
     marks = list(_LABEL.finditer(text))
-    opening_lines = [x for x in marks if text[: x.start()].rstrip(" \t\u3000")[-1:] in ("", "\n")]
-    runs = [_last_run(opening_lines)]
+    line_starts = {indent.end() for indent in re.finditer(r"(?m)^[^\S\n]*", text)}
+    runs = [_last_run([mark for mark in marks if mark.start() in line_starts])]
     for is_upper in (True, False):
         alike = [mark for mark in marks if mark[1].isupper() == is_upper]
         # "Vitamin C." may stand among options that are labelled "(A)", or the other way round.

@@ -37,13 +37,14 @@ def written_answers(table: Table, column: str | None, *, literal: bool = False) 
     if not literal:
         cells |= _saved_lists(table, column, cells)
     written = {row: _entries(table, row, column, cell) for row, cell in cells.items()}
-    for row, answers in written.items():
-        if answers and not literal and _ASSERTION.match(answers[0]):
-            raise table.error(
-                row,
-                f"{answers[0][:60]!r} in column {column!r} is an assertion, and only plain answers "
-                "can be graded. Write the expected answer alone.",
-            )
+    asserted = [row for row, texts in written.items() if texts and _ASSERTION.match(texts[0])]
+    # In a column of plain answers, "python:3.12" is one too.
+    if asserted and (column.startswith("__") or (2 * len(asserted) > len(written) and not literal)):
+        raise table.error(
+            asserted[0],
+            f"{written[asserted[0]][0][:60]!r} in column {column!r} is an assertion, and only "
+            "plain answers can be graded. Write the expected answer alone.",
+        )
     return written
 
 

@@ -108,7 +108,9 @@ def read_items(table: Table, columns: Columns, settings: Settings) -> dict[int, 
     items = _bare_items(table, columns, is_document=settings.kind == "document")
     if settings.kind == "document":
         return items
-    written = written_answers(table, columns.answer)
+    # An option's text may look like a list.
+    is_offered = bool(columns.options) and settings.kind in (None, *WITH_OPTIONS)
+    written = written_answers(table, columns.answer, literal=is_offered)
     if settings.kind and settings.kind not in WITH_OPTIONS:
         return _as_open_questions(table, settings.kind, items, written)
     if columns.wrong and columns.answer:

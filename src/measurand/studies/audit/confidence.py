@@ -19,6 +19,8 @@ from measurand.stats.intervals import ALPHA, Interval, bounded_mean
 def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict[str, Any]]:
     """Of the baseline's probabilities, renormalised over the labels."""
     keyed = rows.filter(~LOOSELY_BOUNDED, variant=BASELINE).drop_nulls(["logprobs", "target"])
+    # A question that its file repeats is one observation.
+    keyed = keyed.filter(pl.col("item").is_first_distinct())
     stated, happened, errors = [], [], []
     for (count,), group in keyed.group_by(pl.col("logprobs").list.len(), maintain_order=True):
         chances = np.exp(normalised(group["logprobs"].list.to_array(count).to_numpy()))

@@ -1,6 +1,7 @@
 """Load the runs, and keep of them what a comparison needs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -24,7 +25,7 @@ def gather(
         raise UsageError(
             f"--out is one of the runs to compare, {session.out}. Name another folder."
         )
-    sides = load_sides(paths, readout, metric)
+    sides = load_sides(paths, readout, metric, merged=True)
     names = [side.name for side in sides]
     for name in only:
         if name not in names:
@@ -45,5 +46,7 @@ def gather(
         metric=metric,
         frames={side.name: side.chat_layouts for side in sides},
     )
+    for side in sides:
+        session.note(*(replace(x, by={"run": side.name, "task": x.by["task"]}) for x in side.notes))
     session.name_folder(rows["task"][0])
     return rows.filter(variant=BASELINE)
