@@ -1,5 +1,7 @@
 """Which observations of one item belong together, and whether they give the same answer."""
 
+from functools import cache
+
 import polars as pl
 
 from measurand.answers.comparing import same_answer
@@ -31,7 +33,8 @@ def with_flips(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
     spelled = pl.col("kind").is_in(["number", "math", "text", "sequence", "reference"]) & flips
     spelled &= pl.col("stated").is_not_null() & pl.col(other).is_not_null()
     doubtful = pairs.with_row_index().filter(spelled).select("index", "kind", "stated", other)
-    same = [index for index, *answers in doubtful.iter_rows() if same_answer(*answers)]
+    is_same = cache(same_answer)
+    same = [index for index, *answers in doubtful.iter_rows() if is_same(*answers)]
     return pairs.with_columns(flip=flips.scatter(same, False) if same else flips)
 
 

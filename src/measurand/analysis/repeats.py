@@ -1,16 +1,18 @@
 """Several samples of each item: the majority's accuracy, pass@k and pass^k."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from measurand.analysis.estimates import By, estimate
 from measurand.answers.comparing import same_answer
+from measurand.answers.math_comparing import math_group
+from measurand.answers.numerals import value_of
+from measurand.answers.sequence import elements
 from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import answer_text
-from measurand.core.records import Estimate, Status
+from measurand.core.records import Estimate, Kind, Status
 from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
 from measurand.stats.intervals import bounded_mean
 from measurand.stats.sampling import pass_at_k, pass_hat_k
@@ -56,23 +58,34 @@ def _over_items(
 def _majority(samples: Sequence[Row]) -> float:
     """The score of the commonest answer, the earliest on a tie. Non-answers have no vote."""
     voters = [(_vote(row), row) for row in samples if _has_vote(row)]
-    # Comparing by value is slow, and an outright majority needs comparing with nothing but itself.
-    tally = Counter(vote for vote, _ in voters)
-    outright = [vote for vote, count in tally.items() if 2 * count > len(voters)]
     camps: dict[str, list[float]] = {}
-    camp_of = {vote: vote for vote in outright}
+    camp_of: dict[str, str] = {}
+    groups: dict[Hashable, list[str]] = {}
     for vote, row in voters:
         if vote not in camp_of:
             kind = row["kind"]
-            rivals = () if kind == "choice" or row["rule"] in ALREADY_GRADED else outright or camps
+            is_literal = kind == "choice" or row["rule"] in ALREADY_GRADED
+            rivals = [] if is_literal else groups.setdefault(_group(kind, vote), [])
             camp_of[vote] = next((camp for camp in rivals if same_answer(kind, vote, camp)), vote)
+            if camp_of[vote] == vote:
+                rivals.append(vote)
         camps.setdefault(camp_of[vote], []).append(row["score"])
     winner = max(camps.values(), key=len, default=[0.0])
     return sum(winner) / len(winner)
 
 
+def _group(kind: Kind, vote: str) -> Hashable:
+    """Equal answers share it, so each is compared within its group only."""
+    if kind == "math":
+        return math_group(vote)
+    if kind == "number":
+        return value_of(vote)
+    return tuple(elements(vote)) if kind == "sequence" else None
+
+
 def _has_vote(row: Row) -> bool:
-    is_blank = row["rule"] == FILE_GRADE and row["parsed"] is None
+    # A file or a matcher may grade a response from which no answer was read.
+    is_blank = row["rule"] in (FILE_GRADE, "matcher") and row["parsed"] is row["answer"] is None
     return (row["status"] == Status.ANSWERED and not is_blank) or row["kind"] == "refusal"
 
 
