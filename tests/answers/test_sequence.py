@@ -1,6 +1,7 @@
 import pytest
 
 from measurand.answers.comparing import same_answer
+from measurand.answers.sequence import read_sequence
 from tests.answers.test_open import read
 
 WORDS, BRACKETS = "ant bee o'clock", "] } >"
@@ -17,6 +18,7 @@ WORDS, BRACKETS = "ant bee o'clock", "] } >"
         ("Answer: ant bee o'clock zoo", f"{WORDS} zoo"),
         ("Answer: ant bee o'clock or bee ant o'clock", "unreadable"),
         ("I know that ant comes before bee in any dictionary.", "unreadable"),
+        ("La respuesta es ant, bee y o'clock.", WORDS),
         ("I can't help with that.", "refused"),
     ],
 )
@@ -35,6 +37,13 @@ def test_a_list_of_words(response, expected):
         ("<answer>] } > ></answer>", "] } > >"),
         ("```\n] } >\n```\nThat closes it (I think).", BRACKETS),
         ("1: ] } > ; stack:", "unreadable"),
+        ("1: ] ; stack: ]\n2: } ; stack: ] } >", "unreadable"),
+        ("The answer is ] ] >. No, wait, it is ] } >.", BRACKETS),
+        ("1: } ; stack: ] } >\n2:", "unreadable"),
+        ("1: } ; stack: [\n2: >", "unreadable"),
+        ('The answer is "]", "}", ">".', BRACKETS),
+        ("The answer is not ] } >.", "unreadable"),
+        ("答案是 ] } >。", BRACKETS),
     ],
 )
 def test_a_run_of_brackets(response, expected):
@@ -50,3 +59,15 @@ def test_order_counts_and_case_does_not():
     assert same_answer("sequence", "Ant, Bee, O\u2019clock", WORDS)
     assert not same_answer("sequence", "bee ant o'clock", WORDS)
     assert not same_answer("sequence", "} ] >", BRACKETS)
+
+
+@pytest.mark.parametrize(
+    ("response", "certainty"),
+    [
+        ("Answer: ] } >", "declared"),
+        ("We need ] } >.", "inferred"),
+        ("Answer: } ] >\nAnswer: ] } >", "doubtful"),
+    ],
+)
+def test_certainty(response, certainty):
+    assert read_sequence(response, [BRACKETS]).certainty == certainty
