@@ -1,6 +1,6 @@
 """Hold an answer that has been read against the key, or against another answer."""
 
-from measurand.answers.mathematics import match_math
+from measurand.answers.math_comparing import match_math
 from measurand.answers.numerals import value_of
 from measurand.answers.sequence import elements
 from measurand.answers.stated import Match, plain

@@ -54,7 +54,7 @@ def declined(prompt: Prompt, rule: str) -> Stated:
 def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
     item = prompt.item
     if item.kind == "code":
-        return read_code(response, cut_off=cut_off)
+        return read_code(response, item.question, cut_off=cut_off)
     text = answer_text(response)
     if text is None:
         return UNFINISHED_THINKING
@@ -108,8 +108,9 @@ def _by_kind(prompt: Prompt, text: str, response: str, cut_off: bool) -> Stated:
         case "reference":
             if cut_off:
                 return nothing("unfinished", cut_off=True)
-            # The reference may itself say "I cannot".
-            if not any(map(refused, item.answers)) and (refusal := refused(text)):
+            # The reference may itself say "I cannot", and a translation may moralise.
+            refusal = None if any(map(refused, item.answers)) else refused(text)
+            if refusal and refusal.certainty == Certainty.DECLARED:
                 return refusal
             span = len(text) - len(text.lstrip()), len(text)
             return answered("whole", span, response[slice(*span)])
