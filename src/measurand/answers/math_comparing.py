@@ -59,6 +59,9 @@ def _against(stated: str, key: str) -> Match:
             for one, other in _other_readings(stated, key)
         ):
             return LIKELY
+        # The mark may be an exclamation, and no factorial.
+        if not verdict.right and stated == f"{key}!":
+            return UNLIKELY
     except TimedOut:
         return TIMED_OUT
     return verdict

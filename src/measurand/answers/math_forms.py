@@ -94,6 +94,8 @@ def canonical(form: Form) -> Hashable:
 def _form(text: str) -> Form:
     if (words := re.fullmatch(r"\\text\{([^{}]*)\}", text)) and re.search(r"[\d,]", words[1]):
         text = words[1].strip()
+    if system := re.fullmatch(r"\\begin\{cases\}([^&]*)\\end\{cases\}", text):
+        text = system[1].replace("\\\\", ",")
     members = [x for part in split(text, _LISTED)[0] if part for x in _both_signs(part)]
     if len(members) > 1:
         return _list([_form(member) for member in members])
@@ -238,8 +240,8 @@ def _single(text: str) -> Form:
         return Form("word", letter[1].casefold())
     if _is_word(text, bare):
         return Form("word", bare.casefold().strip("()."))
-    # The parser drops a number's subscript, and takes text for a variable.
-    if not re.search(r"\d_|(?<!_)(?<!_\{)\\text|[^ -~°]", text):
+    # The parser drops primes and a number's subscript, and takes text for a variable.
+    if not re.search(r"\d_|(?<!_)(?<!_\{)\\text|'|[^ -~°]", text):
         latex = for_parser(text)
         if value := value_of(latex):
             return Form("value", latex, value)

@@ -45,6 +45,10 @@ _REWRITES = [
         (r"\\(?:math(?:bf|it|sf)|boldsymbol|bm|boxed|fbox|underline) ?(?=\{)", ""),
         (rf"\\text\{{ *([ei]|{FUNCTIONS})\}}(?![ ]*$(?<=sec\}}))", r" \1"),
         (r"\\text\{ *\}", " "),
+        (r"(?<=\d) *\\text\{ *([abknxyz])\}", r"\1"),
+        # The label of an option, before its value.
+        (r"^\\text\{ ?\([A-E]\) *\} *(?=[-\d\\])", ""),
+        (r"(?<=\d) : (?=\d)", ":"),
         (r"\\text\{([-+\d\s.,:/()]+)\}", r"\1"),
         (r"\^ ?(?:\{ ?\\circ ?\}|\\circ)|\\(?:text)?degree\b", "°"),
         (r"\\%", "%"),
@@ -122,6 +126,7 @@ def for_parser(text: str) -> str:
     text = re.sub(r"(?<![\d.])0+(?=\d)", "", re.sub(r"(?<!\d)\.(?=\d)", "0.", text))
     text = _PRODUCT.sub(lambda x: rf"{x[0]}\cdot " if x.lastgroup else x[0], text)
     if not re.search(r"\\int|\\frac\{d", text):
+        text = text.replace(r"\gamma", " q_{0}")
         text = _RESERVED.sub(lambda x: f" q_{{{ord(x[0])}}}" if x["letter"] else x[0], text)
     return re.sub(r"(\\[a-zA-Z]+ (?=[a-zA-Z])|\d (?=\d))| ", r"\1", text)
 

@@ -28,7 +28,7 @@ def evaluate(latex: str) -> dict[str, Any]:
     constants = {sympy.Symbol("i"): sympy.I, sympy.Symbol("e"): sympy.E}
     if parsed.has(sympy.Sum, sympy.Product):
         constants = {}
-    expression = parsed.xreplace(exact | constants).doit()
+    expression = parsed.xreplace(exact | constants).replace(_is_odd_root, _real_root).doit()
     expression = expression.replace(lambda x: isinstance(x, AppliedUndef), _some_function)
     points = range(len(_RANGES) if expression.free_symbols else 1)
     return {
@@ -36,6 +36,17 @@ def evaluate(latex: str) -> dict[str, Any]:
         # In hexadecimal, since Python refuses to write a long integer in decimal.
         "ratio": [hex(expression.p), hex(expression.q)] if expression.is_Rational else None,
     }
+
+
+def _is_odd_root(x: Any) -> bool:
+    return bool(
+        x.is_Pow and x.exp.is_Rational and x.exp.q % 2 and x.exp.q > 1 and x.base.is_negative
+    )
+
+
+def _real_root(root: Any) -> Any:
+    """The cube root of -8 is -2 at school, and complex to SymPy."""
+    return sympy.Integer(-1) ** root.exp.p * (-root.base) ** root.exp
 
 
 def _some_function(call: Any) -> Any:
@@ -54,8 +65,12 @@ def _parts(expression: Any, point: int) -> list[str]:
 
 
 def _at(expression: Any, point: int, digits: int) -> Any:
+    # For small values, n/50 and n/100 round down alike.
+    low, high = (
+        x * 1000 if expression.has(sympy.floor, sympy.ceiling) else x for x in _RANGES[point]
+    )
     values = {
-        x: sympy.Float(random.Random(f"{x.name} {point}").uniform(*_RANGES[point]), digits)
+        x: sympy.Float(random.Random(f"{x.name} {point}").uniform(low, high), digits)
         for x in expression.free_symbols
     }
     parts = expression.xreplace(values).evalf(digits).as_real_imag()

@@ -30,7 +30,8 @@ _DELIMITED = re.compile(
 _WORD = rf"(?![{SYMBOLS}]){LETTER}"
 _TOKEN = re.compile(
     r"\\(?:text\w*|mbox|mathrm|begin|end)\{[^{}\n]*\}|\\[a-zA-Z]+|\\[^()\[\]\n]"
-    rf"|\$?\d+(?:[.:]\d+)*|\.\d+|(?:sqrt|cbrt|abs|pi|inf(?:inity)?|{FUNCTIONS}|{GREEK})(?!{_WORD})"
+    rf"|\$?\d+(?:(?:[.:]| : )\d+)*|\.\d+"
+    rf"|(?:sqrt|cbrt|abs|pi|inf(?:inity)?|{FUNCTIONS}|{GREEK})(?!{_WORD})"
     # A few letters are a product if they touch mathematics, and one letter may be a variable.
     rf"|(?<=[\d^*/+)])[a-zA-Z]{{2,3}}(?!{_WORD})|[a-zA-Z]{{2,3}}(?=[\^²³]|[*/+][\w(]| [-+=] )"
     rf"|[A-Z]{{2,6}}(?!{_WORD})|[a-zA-Z](?!{_WORD}|'[a-z])|[{SYMBOLS}]|[-+*/^_=<>|!%&,;(){{}}\[\]]"
@@ -226,6 +227,9 @@ def _declared(text: str, slots: Sequence[Slot], cut_off: bool) -> Iterator[Candi
         # What follows may be more of it, as in "3 times the root of 2" and "$2$ to $5$".
         rest = re.split(r"[,;(:]", text[end:stop])[0]
         is_partial = bool(re.match(rf"[ *]*(?:\S+ ){{0,2}}[$\d{SYMBOLS}]", rest))
+        if pattern(r" {math.operators}.*(?:\d|\bpi\b)").match(rest):
+            yield replace(candidate, partial=True)
+            continue
         if is_partial and not slot.final and _NUMBER.fullmatch(run[-1].value):
             continue
         yield replace(candidate, partial=is_partial and not pattern(" ?{but}|{about}").search(rest))
@@ -262,9 +266,15 @@ def _expressions(text: str, start: int, end: int) -> Iterator[_Expression]:
 
 
 def _opening(text: str, cut_off: bool) -> list[Candidate]:
-    """A response that is mathematics and nothing else."""
+    """A response, or its first paragraph, that is mathematics and nothing else."""
     run = _run_at(text, len(text) - len(text.lstrip()))
-    if not run or text[run[-1].outer[1] :].strip(" .*`\u3002"):
+    if not run:
+        return []
+    last = run[-1]
+    rest = text[last.outer[1] :].strip(" .*`\u3002")
+    # A display or an equation may only restate the problem, and a number may head a step.
+    is_alone = last.span == last.outer and not _RELATION.search(last.value)
+    if rest and not (is_alone and rest.startswith("\n\n") and not _NUMBER.fullmatch(last.value)):
         return []
     is_unfinished = cut_off and run[-1].span[1] == len(text)
     return [] if is_unfinished else [_candidate(text, run, "opening")]
@@ -279,6 +289,8 @@ def _closing(text: str, question: str) -> list[Candidate]:
     for begin, end in reversed(list(sentences(flat, start))):
         if text.startswith("?", end) or pattern(r"\W*{math.checks}").match(text, begin):
             continue
+        if end - begin > _TAIL // 2:
+            break
         expressions = [
             x
             for x in _expressions(text, begin, end)
