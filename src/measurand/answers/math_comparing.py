@@ -107,7 +107,9 @@ def _equations(stated: Form, key: Form) -> Match:
             return _compare(stated, key.parts[0]) if key.name and not stated.name else DIFFERENT
         # "a + b = 7" gives the 7 that was asked for. "x^2 + y^2 = 7" may be itself the answer.
         verdict = _compare(replace(stated.parts[0], name=stated.name), key)
-        return _worst([verdict, SAME if stated.name or _SUM.match(stated.text) else LIKELY])
+        if stated.name or _SUM.match(stated.text):
+            return verdict
+        return _worst([verdict, UNLIKELY if stated.text.endswith("=0") else LIKELY])
     verdict = _relations(stated, key)
     if stated.name and key.name and (stated.name == key.name or "(" in stated.name + key.name):
         return _best([verdict, _compare(stated.parts[0], key.parts[0])])

@@ -46,7 +46,7 @@ class Value:
     @property
     def real(self) -> Decimal | None:
         """None unless it is a real constant."""
-        return self.parts[0] if self.parts[1:] == (0,) else None
+        return self.parts[0] if self.parts[1:] == (Decimal(0),) else None
 
 
 def value_of(latex: str) -> Value | None:
