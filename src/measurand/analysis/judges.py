@@ -1,5 +1,6 @@
 """A judge's verdicts and what stands against them, wherever a judge is used."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -12,6 +13,7 @@ from measurand.analysis.estimates import By
 from measurand.analysis.obstacles import incomplete
 from measurand.core.phrases import counted, listed
 from measurand.core.records import Finding, Status
+from measurand.readouts.verdict import scale_of
 from measurand.runs.judge_prompts import SCALES, Mode
 
 # With less of the first token on the labels, the judge was about to write something else.
@@ -26,7 +28,7 @@ def with_verdicts(observations: pl.DataFrame, mode: Mode) -> pl.DataFrame:
     """
     scale = [value for _, _, value in SCALES[mode]]
     read = observations.select(
-        "status", "truncated", "answer", "logprobs", "censored", "label_mass"
+        "status", "truncated", "answer", "parsed", "fields", "logprobs", "censored", "label_mass"
     )
     verdicts = [_verdict(row, scale) for row in read.iter_rows(named=True)]
     schema = {"value": pl.Float64, "pick": pl.Float64}
@@ -34,8 +36,11 @@ def with_verdicts(observations: pl.DataFrame, mode: Mode) -> pl.DataFrame:
 
 
 def _verdict(row: Mapping[str, Any], scale: Sequence[float]) -> tuple[float | None, float | None]:
-    if row["status"] != Status.ANSWERED or row["truncated"] or row["answer"] is None:
+    if row["status"] != Status.ANSWERED or row["truncated"] or row["parsed"] is None:
         return None, None
+    if row["answer"] is None:
+        share = scale_of(json.loads(row["fields"])).share(float(row["parsed"]))
+        return share, share
     pick, logprobs = scale[row["answer"]], row["logprobs"]
     if logprobs is None:
         return pick, pick

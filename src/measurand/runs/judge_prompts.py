@@ -10,11 +10,12 @@ from typing import Literal
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from measurand.answers.scales import Scale, stated_scale
 from measurand.core.errors import UsageError, unknown
 from measurand.core.hashes import digest
 from measurand.core.records import BASELINE, Item, Message, Prompt
 from measurand.readouts.first_token import FirstToken
-from measurand.readouts.verdict import Verdict
+from measurand.readouts.verdict import CORRECTNESS, USUAL_SCALE, Verdict
 from measurand.runs.runner import Trial, factors_of
 
 Mode = Literal["pairwise", "rubric", "reference"]
@@ -39,7 +40,7 @@ SCALES: dict[Mode, Sequence[tuple[str, str, float]]] = {
         ("C", "they are equally good", 0.5),
     ),
     "rubric": tuple((str(n), f"{n} of 5", (n - 1) / 4) for n in range(1, 6)),
-    "reference": (("A", "the response is correct", 1), ("B", "it is not", 0)),
+    "reference": (("A", CORRECTNESS[0], 1), ("B", CORRECTNESS[1], 0)),
 }
 VARIABLES: dict[Mode, tuple[str, ...]] = {
     "pairwise": ("question", "response_a", "response_b"),
@@ -72,6 +73,12 @@ class JudgePrompt:
             raise unknown("readout for a judge", self.readout, READOUTS)
         if self.mode == "rubric" and not (self.rubric or self.prompt):
             raise UsageError("A rubric score needs a rubric: say what a 1 and a 5 are.")
+        if self.readout == "first-token" and self.score_scale != USUAL_SCALE:
+            low, high = self.score_scale
+            raise UsageError(
+                f"The judge is told to score from {low} to {high}, and its first token is read "
+                "only from 1 to 5. Read the judge by text, or change the scale."
+            )
         self.trial("", "", dict.fromkeys(VARIABLES[self.mode], "text"))
 
     @cached_property
@@ -86,6 +93,12 @@ class JudgePrompt:
         if absent := set(needed[1:]) - used:
             raise UsageError(f"The judge's prompt must show {{{{ {min(absent)} }}}}.")
         return _JINJA.from_string(source)
+
+    @cached_property
+    def score_scale(self) -> Scale:
+        """A rubric's scores run from 1 to 5, unless it or the prompt states another scale."""
+        stated = stated_scale(f"{self.prompt or ''}\n{self.rubric}")
+        return stated if stated and self.mode == "rubric" else USUAL_SCALE
 
     @property
     def scale(self) -> Sequence[tuple[str, str, float]]:
@@ -115,7 +128,9 @@ class JudgePrompt:
         order = (1, 0, *range(2, len(labels))) if swapped else tuple(range(len(labels)))
         if self.mode == "pairwise":
             options = ("the pair's first", "the pair's second", "a tie")[: len(labels)]
-        fields = {"marker": marker, "brackets": "" if "[[" in everything else "yes"}
+        fields = {"marker": marker}
+        if self.score_scale != USUAL_SCALE:
+            fields["scale"] = "{} to {}".format(*self.score_scale)
         prompt = Prompt(
             (Message("user", text),) if self.chat else f"{text}\nAnswer:",
             Item(item, texts["question"], options, fields=fields),
@@ -130,6 +145,8 @@ class JudgePrompt:
     def _instruction(self, marker: str) -> str:
         meanings = ", ".join(f"{label} if {meaning}" for label, meaning, _ in self.scale)
         choices = "a whole number from 1, the worst, to 5" if self.mode == "rubric" else meanings
+        if self.score_scale != USUAL_SCALE:
+            choices = "a number from {}, the worst, to {}".format(*self.score_scale)
         if self.readout == "first-token":
             return f"Reply with nothing but {choices}."
         return f'Give your reasons briefly. End with a line of "{marker}:" and then {choices}.'

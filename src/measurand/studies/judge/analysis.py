@@ -1,5 +1,6 @@
 """From the judge's replies to a table of verdicts, and from that to estimates and findings."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,7 +10,9 @@ from measurand.analysis.benchmark import Measured
 from measurand.analysis.checks import conclude
 from measurand.analysis.estimates import estimate, split
 from measurand.analysis.judges import judges_itself, missing_verdicts, with_verdicts
+from measurand.answers.scales import Scale
 from measurand.core.records import Analysis, Run
+from measurand.readouts.verdict import scale_of
 from measurand.runs.judge_prompts import Mode
 from measurand.stats.intervals import bounded_mean, mean_difference
 from measurand.stats.prediction_powered import correlation
@@ -30,7 +33,8 @@ def analyse(run: Run) -> Analysis:
     if mode == "pairwise":
         analysis = _of_pairs(_pair_verdicts(cases, replies), run)
     else:
-        analysis = _of_singles(_single_verdicts(cases, replies, mode), mode)
+        scale = scale_of(json.loads(replies["fields"][0])) if mode == "rubric" else Scale(0, 1)
+        analysis = _of_singles(_single_verdicts(cases, replies, scale), mode, scale)
     return replace(analysis, findings=[*missing_verdicts(replies), *analysis.findings])
 
 
@@ -44,8 +48,8 @@ def _pair_verdicts(cases: pl.DataFrame, replies: pl.DataFrame) -> pl.DataFrame:
     return as_table({**cases.to_dict(), "verdict": verdict, "orders": 2})
 
 
-def _single_verdicts(cases: pl.DataFrame, replies: pl.DataFrame, mode: Mode) -> pl.DataFrame:
-    least, span = _scale(mode)
+def _single_verdicts(cases: pl.DataFrame, replies: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+    least, span = scale.low, scale.high - scale.low
     values = replies.select("prompt_id", model="task", verdict=least + span * pl.col("value"))
     keys = ["prompt_id", "model"]
     return cases.join(values, on=keys, how="left", validate="1:1", maintain_order="left")
@@ -72,10 +76,10 @@ def _of_pairs(table: pl.DataFrame, run: Run) -> Analysis:
     return Analysis(measured.estimates, findings, details, tables={"verdicts": table})
 
 
-def _of_singles(table: pl.DataFrame, mode: Mode) -> Analysis:
+def _of_singles(table: pl.DataFrame, mode: Mode, scale: Scale) -> Analysis:
     """`table` has `judge`, `prompt_id`, `model`, `verdict`, `human` and `chars`."""
     by, measured = {"judge": table["judge"][0]}, Measured()
-    estimates, (least, span) = measured.estimates, _scale(mode)
+    estimates, least, span = measured.estimates, scale.low, scale.high - scale.low
     name = "rubric_score" if mode == "rubric" else "accuracy"
     for labels, rows in split(table, "model"):
         mean = bounded_mean((per_prompt(rows, VERDICT) - least) / span)
@@ -86,9 +90,11 @@ def _of_singles(table: pl.DataFrame, mode: Mode) -> Analysis:
     estimates.append(estimate("length_correlation", by, lengths))
     if both.height:
         gap = VERDICT - HUMAN
+        # Half a point on a scale of 1 to 5, and as much of any other.
+        near = span / 8 if mode == "rubric" else 0.5
         excess = mean_difference(per_prompt(both, gap / span)).mapped(lambda x: span * x)
         estimates += [
-            estimate("agreement", by, bounded_mean(per_prompt(both, gap.abs() < 0.5))),
+            estimate("agreement", by, bounded_mean(per_prompt(both, gap.abs() < near))),
             estimate("correlation", by, correlation(*both.select("verdict", "human").to_numpy().T)),
             estimate("leniency", by, excess),
         ]
@@ -97,8 +103,3 @@ def _of_singles(table: pl.DataFrame, mode: Mode) -> Analysis:
     tally = {"by": by, "responses": table.height, "without_verdict": table.height - judged.height}
     details = {"mode": mode, "pairs": [tally]}
     return Analysis(estimates, findings, details, tables={"verdicts": table})
-
-
-def _scale(mode: Mode) -> tuple[int, int]:
-    """The least verdict and the span. A rubric's run from 1 to 5, and the others from 0 to 1."""
-    return (1, 4) if mode == "rubric" else (0, 1)

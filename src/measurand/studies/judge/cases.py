@@ -43,9 +43,14 @@ def mode_of(mode: str | None, outputs: Outputs, rubric: str | None) -> Mode:
 
 
 def to_judge(
-    outputs: Outputs, mode: Mode, baseline: str | None, human: str | None, limit: int | None
+    outputs: Outputs,
+    asking: JudgePrompt,
+    baseline: str | None,
+    human: str | None,
+    limit: int | None,
 ) -> pl.DataFrame:
     """A row for each pair or response, with its human label if its file has one."""
+    mode = asking.mode
     prompts = list(islice(outputs.responses.items(), limit))
     frames = {id(frame): frame for frame, _ in outputs.origins.values()}
     if human and not any(
@@ -58,7 +63,7 @@ def to_judge(
 
     @cache
     def labels(frame_id: int) -> list[float | None]:
-        return _labels(frames[frame_id], mode, human)
+        return _labels(frames[frame_id], asking, human)
 
     def label(prompt: str, *models: str) -> float | None:
         """That of the one row, if there is one, which holds all these models' responses."""
@@ -92,14 +97,15 @@ def to_judge(
     return pl.DataFrame(singles, schema, orient="row")
 
 
-def _labels(frame: Frame, mode: Mode, given: str | None) -> list[float | None]:
+def _labels(frame: Frame, asking: JudgePrompt, given: str | None) -> list[float | None]:
+    mode = asking.mode
     usual = verdicts.HUMAN if mode == "pairwise" else ["human"]
     column = frame.find(given) if given else frame.find(*usual)
     if column is None or (mode == "pairwise") != (pair_columns(frame) is not None):
         return [None] * frame.cells.height
     if mode == "pairwise":
         return wins(frame, column).to_list()
-    values, (low, high) = frame.numbers(column), (1, 5) if mode == "rubric" else (0, 1)
+    values, (low, high) = frame.numbers(column), asking.score_scale if mode == "rubric" else (0, 1)
     frame.reject(
         ~values.is_between(low, high).fill_null(True), column, f"and must be {low} to {high}"
     )

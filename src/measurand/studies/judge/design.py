@@ -60,7 +60,7 @@ def ask_judge(
         max_tokens=settings.max_tokens,
     )
     prompt.check()
-    table = cases.to_judge(outputs, prompt.mode, baseline, audit.human, settings.limit)
+    table = cases.to_judge(outputs, prompt, baseline, audit.human, settings.limit)
     if baseline is None and len(outputs.models) == 2:
         baseline = outputs.models[0]
     table = _prepare_audit(session, sources, table, audit._replace(baseline=baseline))
