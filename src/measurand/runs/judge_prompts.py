@@ -128,7 +128,8 @@ class JudgePrompt:
         order = (1, 0, *range(2, len(labels))) if swapped else tuple(range(len(labels)))
         if self.mode == "pairwise":
             options = ("the pair's first", "the pair's second", "a tie")[: len(labels)]
-        fields = {"marker": marker}
+        # Nothing reads `brackets`, but it is part of the stored format.
+        fields = {"marker": marker, "brackets": "" if "[[" in everything else "yes"}
         if self.score_scale != USUAL_SCALE:
             fields["scale"] = "{} to {}".format(*self.score_scale)
         prompt = Prompt(
