@@ -7,7 +7,7 @@ from measurand.core.settings import Settings
 from measurand.stats.intervals import bounded_ratio
 from measurand.tasks import load_task
 from measurand.tasks.builtin import mgsm
-from tests.fakes import Says
+from tests.fakes import Says, levels
 
 
 def wilson(right, n):
@@ -103,3 +103,14 @@ def test_the_interval_of_f_covers_the_truth(shares):
     grades = np.random.default_rng(0).choice(3, (1000, 100), p=shares)
     intervals = [bounded_ratio(2 * (run == 0), 1 + (run < 2)) for run in grades]
     assert 0.93 < np.mean([x.low <= truth <= x.high for x in intervals]) < 0.98
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("เธอมีไข่ทั้งหมดสิบหกฟอง ดังนั้นคำตอบคือ 18", ["warn"]),
+        ("Sie hat neun Eier. Die Antwort lautet 18.", []),
+    ],
+)
+def test_a_language_that_we_do_not_know_gets_a_finding(translated, reply, expected):
+    assert levels(measurand.run("mgsm/th", Says(lambda _: reply)), "unknown-language") == expected

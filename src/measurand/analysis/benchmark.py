@@ -13,6 +13,7 @@ from measurand.analysis.checks import Check
 from measurand.analysis.corrections import with_corrections
 from measurand.analysis.doubt import certainty_counts, doubts, score_range
 from measurand.analysis.estimates import By, estimate, per_item, rate, split
+from measurand.analysis.languages import unknown_languages
 from measurand.analysis.mismatch import analyse_mismatch
 from measurand.analysis.obstacles import non_answers, obstacles
 from measurand.analysis.overlap import analyse_overlap
@@ -21,7 +22,7 @@ from measurand.analysis.served import CENSORED, censoring, of_server
 from measurand.analysis.setups import with_observed
 from measurand.analysis.translations import against_english, as_problems
 from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run, Status
-from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
+from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE, OWN_GRADER
 from measurand.runs.observations import SCORES
 from measurand.stats.intervals import mean_difference
 from measurand.tasks.builtin import simpleqa
@@ -39,6 +40,12 @@ GRADED = (
     | pl.col("target").is_not_null()
     | (pl.col("kind") == "code")
     | ((pl.col("answers").list.len() > 0) & (pl.col("kind") != "reference"))
+)
+_READ_BY_RULES = (
+    GRADED
+    & (pl.col("role") == "response")
+    & (pl.col("kind") != "code")
+    & ~pl.col("rule").is_in([OWN_GRADER, *ALREADY_GRADED])
 )
 
 
@@ -86,6 +93,7 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
                 estimates += against_english(baseline, by)
                 measured.checks += non_answers(replied, by, asked["role"][0])
             measured.estimates += estimates
+            measured.notes += unknown_languages(rows.filter(_READ_BY_RULES), by)
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
             tally["truncated"] = int((asked["truncated"] > 0).sum())
             tally["straddled"] = int(asked["straddled"].sum())
