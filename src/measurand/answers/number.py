@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 
 from measurand.answers.choosing import Candidate, choose
 from measurand.answers.cues import OPENERS, called_wrong, joint, supposed
@@ -20,6 +21,8 @@ from measurand.core.records import Certainty, Status
 # An answer is looked for in so many of the last slots, and in so much of the end.
 _MOST_SLOTS = 12
 _ENDING = 3000
+_MOST_IN_SENTENCE = 24
+_MOST_REMARKS = 8
 _MARKUP = rf"(?:{OPENERS}|[~≈+#>€£¥₹]|\\approx|\\displaystyle)"
 _LEADS_IN = (
     rf"(?>\\approx|\\displaystyle|{_MARKUP}|[a-z] ?=|{{filler}}|{{number.roughly}}|百分之)*+"
@@ -29,10 +32,12 @@ _CLAUSE_END = (
 )
 _RESULT = rf"(?:[=≈→]|\\approx|{{number.equals}})(?:<<[^<>]*>>|{_MARKUP}|&){{0,12}}$"
 _OPERATOR = r"(?:[-+*/x\u00d7÷·]|\\times|\\cdot|\\div)"
-_OPERATES = re.compile(rf"[%)]? ?(?!\*\*){_OPERATOR} ?[$\\(]{{0,3}}(?:\d|[a-z](?!\w))")
+_OPERATES = re.compile(
+    rf"[%)]? ?(?!\*\*){_OPERATOR} ?[$\\(]{{0,3}}(?:[\dπ√]|[a-z](?!\w)|sqrt|pi\b)"
+)
 _OPERATED = re.compile(rf"(?:[\d)%]|\b[a-z]) ?(?!x$){_OPERATOR} ?\(?$")
 _UNIT_WORD = rf"[%°€*$}}\\)]{{0,4}}(?: ?{LETTER}{{1,15}}|[{UNSPACED}]{{1,3}}?)??"
-_ALTERNATIVE = _UNIT_WORD + r"[*$]{0,3},? ?\(?(?:{or}|{number.to}|[-~\u2014])" + _LEADS_IN
+_ALTERNATIVE = _UNIT_WORD + r"[*$]{0,3},? ?\(?(?:{or}|{number.to}|[-~]|(?<! )\u2014)" + _LEADS_IN
 _BARE = (
     rf"[ *_`$%°€.!)\]}}\\]*+(?:text\{{ ?)?(?:(?:{LETTER}|[/²³]){{1,20}}|[{UNSPACED}]{{1,6}})?"
     r"[ .*_`$}\\)\]]*"
@@ -40,6 +45,7 @@ _BARE = (
 _NUMBERED = r"(?:^|\n)[ *#>(-]*$"
 _NEGATED = r"{not}(?: (?:be|equal|to|just|have|{is}|{filler})){0,2}[ *_`$\"'(\[]{0,6}$"
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,200})(?<=\S)\*\*(?!:)|\\(?:math|text)bf\{[^{}]{1,60}\}")
+_HEADING = r"\*\*(?:\d+[.)] |{number.label} ?\d|.*:\*\*$)"
 _ACCOUNTING = re.compile(rf"(?<!\\)\({CURRENCY}[\d,.]+\)|\$\([\d,.]+\)(?!\$)|\(\d+(?:,\d{{3}})+\)")
 
 
@@ -48,7 +54,8 @@ def read_number(text: str, question: str = "", *, cut_off: bool = False) -> Stat
     # The budget may have ended inside a number.
     sure_end = len(text.rstrip("0123456789,")) if cut_off else len(text)
     reader = _Reader(text, question, sure_end, Notation(text, question))
-    declared, opening = reader.declared(), reader.opening()
+    declared = reader.declared()
+    opening = [] if declared else reader.opening()
     if not declared and not opening and (refusal := refused(text)):
         return refusal
     needs_closing = not declared or pattern("{retracts}").search(text, declared[-1].span[1])
@@ -91,6 +98,10 @@ class _Reader:
         """The numbers in the question."""
         return {numeral.value for numeral in find_numerals(plain(self.question[-_ENDING:]))}
 
+    @property
+    def _language(self) -> str:
+        return self.notation.language or "en"
+
     def declared(self) -> list[Candidate]:
         candidates = (self._in_slot(slot) for slot in self.slots if slot.asserted)
         return [x for x in candidates if x and x.span[1] <= self.sure_end]
@@ -101,7 +112,7 @@ class _Reader:
         start = len(text) - len(text.lstrip())
         end = sentence_end(text, start)
         lead = pattern(_LEADS_IN).match(text, start, end)
-        numerals = self._numerals(start, end) if lead and end - lead.end() < 80 else []
+        numerals = self._numerals(start, end) if lead and end - lead.end() < 60 else []
         if not numerals or not self._leads(start, numerals[0]) or numerals[0].end > self.sure_end:
             return []
         first = numerals[0]
@@ -134,7 +145,10 @@ class _Reader:
         return True
 
     def _numerals(self, start: int, end: int) -> list[Numeral]:
-        return find_numerals(self.text, start, end, self.notation)
+        numerals = find_numerals(self.text, start, end, self.notation)
+        if len(numerals) > _MOST_IN_SENTENCE:
+            del numerals[_MOST_IN_SENTENCE // 2 : -_MOST_IN_SENTENCE // 2]
+        return numerals
 
     def _leads(self, start: int, numeral: Numeral) -> bool:
         return bool(pattern(_LEADS_IN).fullmatch(self.text, start, numeral.start))
@@ -165,8 +179,12 @@ class _Reader:
         elif self._is_denied(first):
             return None
         first = self._as_booked(first, slot.start, slot.end)
-        nearby = self._numerals(max(0, slot.start - 40), slot.end + 40) if slot.final else numerals
-        candidate = self._candidate("declared", first, nearby, listed=True)
+        if slot.rule == "boxed":
+            if len(numerals) > 1 and not results and "(" not in text[first.end : end]:
+                first = replace(first, partial=True)
+            # Another box may offer another answer.
+            numerals = self._numerals(max(0, slot.start - 40), min(len(text), slot.end + 40))
+        candidate = self._candidate("declared", first, numerals, listed=True)
         return replace(candidate, final=slot.final)
 
     def _in_prose(self, slot: Slot, numerals: Sequence[Numeral]) -> Candidate | None:
@@ -204,7 +222,7 @@ class _Reader:
         is_operand = _OPERATES.match(text, numeral.end) or _OPERATED.search(
             text, max(0, numeral.start - 12), numeral.start
         )
-        if numeral.guessed:
+        if numeral.guessed or pattern(r" {number.out_of} \d").match(text, numeral.end):
             self.guesses.add(span)
         values = tuple(dict.fromkeys(spelled(x.value) for x in (numeral, *others)))
         is_partial = numeral.partial or bool(is_operand and not others)
@@ -212,16 +230,16 @@ class _Reader:
 
     def _are_alternatives(self, one: Numeral, other: Numeral, *, listed: bool) -> bool:
         text = self.text
-        if not 0 < other.start - one.end < 40:
+        if not 0 <= other.start - one.end < 40:
             return False
         if pattern(_ALTERNATIVE).fullmatch(text, one.end, other.start):
             return not self._restates(one, other)
         if pattern(r"{number.between} ?\**$").search(before(text, one.start)[-20:]):
             return bool(pattern(_UNIT_WORD + " ?{and} ?").fullmatch(text, one.end, other.start))
-        if text[one.end : other.start] == ",":
+        if text[one.end : other.start] in ("", ","):
             return True
         is_bare = pattern(_BARE).fullmatch(text, other.end, sentence_end(text, other.end))
-        goes_on = text.startswith(",", other.end)
+        goes_on = pattern(r"(?:,| {and}) ?\d").match(text, other.end)
         return listed and bool(joint(text, one.end, other.start) and (is_bare or goes_on))
 
     def _restates(self, one: Numeral, other: Numeral) -> bool:
@@ -271,42 +289,56 @@ class _Reader:
 
     def _conclusion(self, last: _Sentence, earlier: Iterator[_Sentence]) -> tuple[_Sentence, bool]:
         """The last sentence, unless it only remarks on an earlier one. Also, whether in doubt."""
-        if self._concludes(last.start) or self._bold(last):
+        if self._concludes(last.start) or self._bold(last) or self._has_result(last):
             return last, False
-        has_result = any(map(self._is_result, last.numerals))
+        if explained := self._explained(last):
+            return explained, False
         is_supposed = all(supposed(self.text, x.start) for x in last.numerals)
         values = {x.value for x in self._narrowed(last)}
-        passed = [last]
-        for sentence in earlier:
+        only_repeats = all(x.value in self.given for x in last.numerals)
+        for distance, sentence in enumerate(islice(earlier, _MOST_REMARKS)):
             offered = {x.value for x in self._narrowed(sentence)}
             if offered == values:
                 return last, False
-            if has_result:
-                break
             if self._bold(sentence):
                 return sentence, False
-            if self._concludes(sentence.start) and len(passed) == 1:
-                return (
-                    (sentence, not is_supposed)
-                    if is_supposed or values <= self.given
-                    else (last, True)
-                )
-            has_result = any(map(self._is_result, sentence.numerals))
-            is_new = len(offered) == 1 and not offered <= self.given
-            only_repeats = all(x.value in self.given for each in passed for x in each.numerals)
-            if is_new and only_repeats:
-                return (last, True) if has_result else (sentence, True)
-            passed.append(sentence)
-        return last, is_supposed and not has_result
+            if distance == 0 and self._concludes(sentence.start):
+                if is_supposed:
+                    return sentence, False
+                return sentence if values <= self.given else last, True
+            has_result = self._has_result(sentence)
+            if only_repeats and len(offered) == 1 and not offered <= self.given:
+                return last if has_result else sentence, True
+            if has_result:
+                break
+            only_repeats &= all(x.value in self.given for x in sentence.numerals)
+        return last, is_supposed
+
+    def _has_result(self, sentence: _Sentence) -> bool:
+        return any(map(self._is_result, sentence.numerals))
+
+    def _explained(self, last: _Sentence) -> _Sentence | None:
+        """A first sentence that gives one new number, and is followed by its explanation."""
+        start, end = next(sentences(self.text))
+        if not pattern("{number.explains}").search(self.text, end, min(end + 40, last.start)):
+            return None
+        first = _Sentence(start, end, self._numerals(start, end))
+        offered = {x.value for x in self._narrowed(first)}
+        return first if len(offered) == 1 and not offered <= self.given else None
 
     def _narrowed(self, sentence: _Sentence) -> Sequence[Numeral]:
         """Those of a sentence's numbers that may be what it comes to."""
         text, numerals = self.text, sentence.numerals
         bold = self._bold(sentence)
+        results = [
+            x
+            for x in numerals
+            if self._is_result(x) and not _in_brackets(text, sentence.start, x.start)
+        ]
         steps: tuple[Callable[[Numeral], object], ...] = (
             lambda x: x in bold,
             lambda x: not _in_brackets(text, sentence.start, x.start),
-            lambda x: not self._is_worked_on(x, numerals, sentence.end),
+            lambda x: not results or x.start >= results[-1].start,
             lambda x: self._is_result(x) or x.value not in self.given,
             lambda x: not x.in_words,
             lambda x: not self._is_setting(x),
@@ -325,10 +357,6 @@ class _Reader:
                 self.guesses.add((results[-1].start, results[-1].end))
             return results[-1:]
         return numerals
-
-    def _is_worked_on(self, numeral: Numeral, numerals: Sequence[Numeral], end: int) -> bool:
-        """Whether it comes before the result of a sum."""
-        return any(x.start > numeral.start and self._is_result(x) for x in numerals[-8:])
 
     def _bold(self, sentence: _Sentence) -> list[Numeral]:
         """A heading's numbers are not stressed."""
@@ -365,10 +393,10 @@ class _Reader:
         left = before(self.text, numeral.start)[-40:]
         unit = pattern(f"[{UNSPACED}]?").match(self.text, numeral.end)
         ends = {numeral.end, unit.end() if unit else numeral.end}
-        return bool(pattern(_NEGATED).search(left)) or any(called_wrong(self.text, x) for x in ends)
-
-
-_HEADING = r"\*\*(?:\d+[.)] |{number.label} ?\d|.*:\*\*$)"
+        # "Ni" denies in French, and asserts in Swahili.
+        if pattern(_NEGATED).search(left) and pattern(_NEGATED, self._language).search(left):
+            return True
+        return any(called_wrong(self.text, end) for end in ends)
 
 
 def _in_brackets(text: str, start: int, index: int) -> bool:

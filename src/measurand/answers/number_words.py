@@ -45,20 +45,22 @@ def _patterns(language: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """One word of a number, and a run of them. German and Chinese put no space between."""
 
     def any_of(name: str) -> str:
-        return "|".join(entries(f"number.{name}", language)) or "(?!)"
+        return (
+            "|".join(sorted(entries(f"number.{name}", language), key=len, reverse=True)) or "(?!)"
+        )
 
     words = "|".join(sorted(_vocabulary(language), key=len, reverse=True))
     words = words.replace(" ", "[ -]").replace("ss", "(?:ss|ß)").replace("\u0435", "[\u0435\u0451]")
     scales = any_of("scales")
-    word = f"(?:{scales}|{words}|{any_of('fractions')})"
+    word = f"(?:{scales}|{words})"
     link = f"[ -]?(?:(?:{any_of('and')}|{any_of('point')})[ -]?)?"
     run = (
-        f"{EDGE}(?:(?P<idiom>{any_of('idioms')})|(?:(?:{any_of('one')}) (?={scales}))?"
-        f"{word}(?:{link}{word}){{0,{_MOST_WORDS}}}(?P<half>einhalb)?){EDGE}"
+        f"{EDGE}(?:(?P<idiom>{any_of('idioms')})|(?:{any_of('one')}|{any_of('fractions')}|{word})"
+        f"(?:{link}{word}){{0,{_MOST_WORDS}}}(?P<half>einhalb)?){EDGE}"
     )
     token = (
         f"(?P<fraction>{any_of('fractions')})|(?P<scale>{scales})|(?P<word>{words})"
-        f"|(?P<point>{any_of('point')})"
+        f"|(?P<point>{any_of('point')})|(?P<one>{any_of('one')})"
     )
     return re.compile(token, re.IGNORECASE), re.compile(run, re.IGNORECASE)
 
@@ -82,7 +84,14 @@ def spelled_numbers(
         if words["idiom"] or not _stands_alone(text, words, language):
             continue
         last = words.start("half") if words["half"] else words.end()
-        for tokens in _numbers(list(token.finditer(text, words.start(), last)), language):
+        # A word's entry may look past the end of the run.
+        run_tokens = [x for x in token.finditer(text, words.start(), last + 30) if x.end() <= last]
+        counts = [_vocabulary(language).get(x[0]) for x in run_tokens]
+        if language in ("zh", "ja") and len(counts) > 2 and None not in counts:
+            # Digit by digit, as years are written.
+            yield words.start(), words.end(), Fraction("".join(map(str, counts)))
+            continue
+        for tokens in _numbers(run_tokens, language):
             value = _value(tokens, language)
             if words["half"]:
                 yield tokens[0].start(), words.end(), value + Fraction(1, 2)
@@ -108,7 +117,7 @@ def _numbers(tokens: Sequence[re.Match[str]], language: str) -> Iterator[list[re
         count = _vocabulary(language).get(_key(token[0])) if token["word"] else None
         in_decimals = any(earlier["point"] for earlier in number)
         is_full = count is not None and room is not None and count >= room and not in_decimals
-        if number and (is_full or token["fraction"]):
+        if is_full:
             yield number
             number = []
         number.append(token)
@@ -139,6 +148,8 @@ def _value(tokens: Sequence[re.Match[str]], language: str) -> Fraction:
             count, decimals = None, ""
         elif token["point"]:
             decimals = "."
+        elif token["one"]:
+            count = Fraction(1)
         elif token["fraction"]:
             count = notation.meaning("fractions", token[0])
         else:

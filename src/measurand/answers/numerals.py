@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Context
 from fractions import Fraction
@@ -25,9 +25,9 @@ _IN_DIGITS = re.compile(
     (?: (?:(?P<whole>\d{{1,9}})(?:[ ]and[ ]|[ ]|\\[, ]|-(?=\d/\d(?![\d/]))|(?=\\|{_VULGAR})))?
         (?P<fraction>\\[dt]?frac(?:\{{-?\d{{1,30}}\}}\{{\d{{1,30}}\}}|\d\d)|{_VULGAR}
           |\d{{1,30}}[/\u2044]\d{{1,30}}(?![.,]\d))
-      | (?P<digits>[1-9]\d{{0,2}}(?:(?:{_GAP})\d{{3}}){{1,20}}(?![\d/])
+      | (?P<digits>[1-9]\d{{0,2}}(?:(?:{_GAP})\d{{3}}){{1,20}}(?!/?\d)
           (?:(?:[.,]|\{{,\}})\d{{1,60}})?
-          |\d{{1,60}}(?:(?:[.,]|\{{,\}})\d{{1,60}}){{0,20}}|(?<!\.)\.\d{{1,60}})
+          |\d{{1,60}}(?:(?:[.,]|\{{,\}})\d{{1,150}}){{0,20}}|(?<!\.)\.\d{{1,60}})
         (?: e(?P<exponent>[-+]?\d{{1,3}})
           | [ ]?(?:[x\u00d7*·⋅]|\\times|\\cdot)[ ]?10(?P<tens>{_POWER})
           | (?P<power>{_POWER}))?
@@ -39,7 +39,8 @@ _SCALE = _TO_UNIT + r"(?P<word>{number.scales})"
 _MONEY = re.compile(rf"{CURRENCY} ?$")
 # A dash or a "minus" that follows a number subtracts from it.
 _SIGN = (
-    rf"(?:(?P<sign>(?<![\d)%][ ])(?<![)%\d-])(?<!{LETTER})-|{{number.minus}} ?\**)"
+    rf"(?:(?P<sign>(?<![\d)%][ ])(?<![)%\d-])(?<!{LETTER})-|(?<=[:=] )(?:- |\u2014)"
+    r"|{number.minus} ?\**)"
     rf"(?:{CURRENCY} ?)?|{CURRENCY} ?(?P<inner>-)?)$"
 )
 _SUBTRACTS = rf"\d[%)]? (?:(?!{{is}}|{{number.equals}}){LETTER}+ )?$"
@@ -47,20 +48,22 @@ _ENDS_CLAUSE = r" ?(?:{number.counters}|[个個]){0,2}[*_]{0,2}(?:[.!,\n\u3002]|
 # What makes a number part of something larger: 3π, 2√3, 3:30, 2x, 0.333..., 2 hours 30 minutes.
 _FUNCTION = r"[π√∛]|\\?(?:sqrt|log|ln|sin|cos|tan)(?![a-z])|\\pi"
 _GOES_ON = (
-    rf"(?: ?(?:\\cdot ?|[*·])?(?:{_FUNCTION})|[:/.]\d| : \d|\}}?\^(?!\{{?\\circ)|h ?\d\d|' ?\d"
+    rf"(?: ?(?:\\cdot ?|[*·])?(?:{_FUNCTION})|[:/.]\d| : \d|[}})]?\^(?!\{{?\\circ)|h ?\d\d"
+    r"|' ?\d|\*\*\d|[\u2080-\u2089]|_\{?\d"
     r"|(?-i:[abeinrxyzKMB])(?![a-z])|\.?\\(?:overline|bar|dot|frac)|\(\d|[\u0305\u0307]"
     r"|(?<=\.\d\d)(?:\.\.\.|…)|(?<=\.\d{3})(?:\.\.\.|…)| ?{number.modified_by}"
     r"| ?{number.paired_units},? ?(?:{and} ?)?\d+ ?{number.paired_units})"
 )
 _FOLLOWS = (
-    rf"(?:(?:{_FUNCTION})(?:\[\d\])? ?[{{(]?|\d[:/]|\d : |[π)]/|\}}\{{|frac\{{|(?<![<>=-])[<>] ?"
+    rf"(?:(?:{_FUNCTION})(?:\[\d\])? ?[{{(]?|\d[:/]|\d : |[π)]/|\}}\{{|frac\{{"
+    r"|(?:(?<![<>=-])[<>]|[≤≥≠±]|\\(?:[lgn]eq?|pm)) ?"
     r"|\d ?{number.paired_units},? ?(?:{and} ?)?(?=\d+ ?{number.paired_units})"
     r"|{number.modifies} ?\**)$"
 )
 # Above this, "!" is surely an exclamation.
 _LARGEST_FACTORIAL = 12
 _ENGLISH_KEY = re.compile(
-    r"[^.']*(?:\.[^.,']*)?(?:(?<![^\W\d\u00b2-\u00be\u2070-\u215e])|hundred|thousand|illion)",
+    r"[^.']*(?:\.[^.,']*)?(?:(?<![^\W\d\u00b2-\u00be\u2070-\u2079\u2150-\u215e])|hundred|thousand|illion)",
     re.IGNORECASE,
 )
 
@@ -82,12 +85,10 @@ def find_numerals(
 ) -> list[Numeral]:
     """Those in digits and those in words, in order. The notation is by default the text's own."""
     notation = notation or Notation(text)
-    both = [*in_digits(text, start, end, notation), *in_words(text, start, end, notation)]
-    numerals: list[Numeral] = []
-    for numeral in sorted(both, key=lambda numeral: (numeral.start, -numeral.end)):
-        if not numerals or numeral.start >= numerals[-1].end:
-            numerals.append(numeral)
-    return numerals
+    end = len(text) if end is None else end
+    both = [*_digits(text, start, end, notation), *_words(text, start, end, notation)]
+    both.sort(key=lambda numeral: numeral.start)
+    return list(_completed(text, start, end, notation, both))
 
 
 def in_digits(
@@ -146,6 +147,8 @@ def _with_scales(text: str, numeral: Numeral, end: int, notation: Notation) -> N
     reached = numeral.end
     while len(terms) < 8 and (word := pattern(_SCALE).match(text, reached, end)):
         scale = notation.meaning("scales", word["word"])
+        if pattern("{number.asks_in} ?" + word["word"].lower()).search(notation.question):
+            return replace(numeral, guessed=True)
         if terms and count is None and scale <= terms[-1][1]:
             break
         terms.append((count, scale))
@@ -168,6 +171,8 @@ def _with_scales(text: str, numeral: Numeral, end: int, notation: Notation) -> N
 
 
 def _words(text: str, start: int, end: int, notation: Notation) -> Iterator[Numeral]:
+    if not re.compile(r"[^\W\d_]").search(text, start, end):
+        return
     for language in _spoken(text, start, end, notation):
         numbers = list(spelled_numbers(text, start, end, language))
         # With no language to go by, "once" and "elf" are numbers only where they are all there is.
@@ -186,13 +191,13 @@ def _spoken(text: str, start: int, end: int, notation: Notation) -> list[str]:
     if notation.language:
         return [notation.language]
     letters = "".join(re.findall(r"[^\W\d_]", text[start:end]))
-    if not letters or len(letters) > 60 or re.search(r"\d", text[start:end]):
-        return ["en"] if letters else []
+    if len(letters) > 60 or re.search(r"\d", text[start:end]):
+        return ["en"]
     return ["en", "zh", *(code for code in languages() if code not in ("en", "zh"))]
 
 
 def _completed(
-    text: str, start: int, end: int, notation: Notation, bare: Iterator[Numeral]
+    text: str, start: int, end: int, notation: Notation, bare: Iterable[Numeral]
 ) -> Iterator[Numeral]:
     """Each with the words around it that change its value."""
     numerals = [_with_parts(text, numeral, end, notation) for numeral in bare]
@@ -207,7 +212,10 @@ def _completed(
             joined[-2:] = [mixed]
     for numeral in joined:
         # "One of them" and "un total" count nothing, nor does "half the price".
-        is_article = numeral.in_words and numeral.value in (1, Fraction(1, 2))
+        is_article = numeral.in_words and (
+            numeral.value in (1, Fraction(1, 2))
+            or (numeral.value < 1 and text[numeral.start : numeral.start + 2].lower() == "a ")
+        )
         if (
             not is_article
             or pattern(_ENDS_CLAUSE).match(text, numeral.end)
@@ -264,7 +272,7 @@ def _mixed(text: str, whole: Numeral, part: Numeral) -> Numeral | None:
 
 def _with_sign(text: str, numeral: Numeral, start: int, end: int) -> Numeral:
     if sign := pattern(_SIGN).search(text, max(start, numeral.start - 20), numeral.start):
-        is_word = sign["sign"] and sign["sign"] != "-"
+        is_word = sign["sign"] and sign["sign"][0].isalpha()
         if is_word and pattern(_SUBTRACTS).search(text, max(0, sign.start() - 20), sign.start()):
             return replace(numeral, partial=True)
         is_negative = sign["sign"] or sign["inner"]
