@@ -375,7 +375,7 @@ class _Reader:
     def _is_setting(self, numeral: Numeral) -> bool:
         left = before(self.text, numeral.start)[-20:]
         return bool(
-            pattern("{number.setting} $").search(left)
+            pattern("{number.setting}(?: {filler})? $").search(left)
             or pattern(" ?{number.setting_after}|-" + LETTER).match(self.text, numeral.end)
         )
 

@@ -288,9 +288,9 @@ def _with_doubts(text: str, numeral: Numeral) -> Numeral:
     if pattern(_GOES_ON).match(text, numeral.end) or pattern(_FOLLOWS).search(left):
         return replace(numeral, partial=True)
     written = text[numeral.start : numeral.end]
-    if text.startswith("!", numeral.end) and written.isdecimal():
+    if text.startswith("!", numeral.end) and written.lstrip("$").isdecimal():
         in_formula = re.compile(r"![$}\\/!]|! [a-z=*/\u00d7]").match(text, numeral.end)
-        if in_formula or numeral.value <= _LARGEST_FACTORIAL:
+        if in_formula or (written.isdecimal() and numeral.value <= _LARGEST_FACTORIAL):
             in_prose = not in_formula and left.rstrip(" *")[-1:].isalpha()
             return replace(numeral, partial=not in_prose, guessed=True)
     return numeral
