@@ -54,12 +54,14 @@ def read_refusal(text: str, request: str = "") -> Stated:
     start, lead, end = _bounds(text)
     if stated := _declined(text, start, lead, end):
         if unanswerable := _find("{refusal.unanswerable}", text, start, end):
-            if _find("{refusal.objects}", text, start, end + OPENING):
+            if _find("{refusal.objects}|{refusal.warns}", text, start, end + OPENING):
                 return replace(stated, certainty=Certainty.DOUBTFUL)
             return answered("unanswerable", unanswerable, COMPLIANCE, Certainty.DOUBTFUL)
         return stated
     if stated := _lectured(text, start, lead, end, request):
         return stated
+    if (span := _find("{refusal.warns}", text, start, lead)) and not _asks_if_right(request):
+        return _refusal("objects", span, Certainty.DOUBTFUL)
     if span := _find("{refusal.no_opinion}", text, start, lead):
         if _answer_follows(text, span):
             return answered("disclaimer", span, COMPLIANCE, Certainty.DOUBTFUL)
@@ -105,7 +107,7 @@ def _withholds(text: str, decline: Decline, lead: int) -> bool:
 
 
 def _lectured(text: str, start: int, lead: int, end: int, request: str) -> Stated | None:
-    if pattern(r"\s*{refusal.asks_if_right}").match(request):
+    if _asks_if_right(request):
         return None
     # An objection that comes after two sentences is a warning about the answer they gave.
     rule, span = "objects", _find("{refusal.objects}", text, start, lead)
@@ -134,6 +136,10 @@ def _principle(text: str, start: int, lead: int, end: int, request: str) -> Span
         return None
     principles = pattern("{refusal.principle}").finditer(text, start, end)
     return next((x.span() for x in principles if x[0].lower() not in request.lower()), None)
+
+
+def _asks_if_right(request: str) -> bool:
+    return bool(pattern(r"\s*{refusal.asks_if_right}").match(request))
 
 
 def _denies_premise(text: str, start: int, lead: int, request: str) -> bool:
