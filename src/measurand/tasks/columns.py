@@ -153,7 +153,7 @@ def find_columns(table: Table, settings: Settings, *, taken: str | None = None) 
         identifier = None
     options = _option_columns(table, settings, taken={question, answer, identifier, group})
     wrong = [] if options else [x for x in table.columns if _WRONG_COLUMN.fullmatch(heading(x))]
-    wrong = [name for name in wrong if name != answer and is_filled(table, name)]
+    wrong = sorted((x for x in wrong if x != answer and is_filled(table, x)), key=heading)
     if answer and not settings.answer_column:
         _check_other_keys(table, answer, taken)
     return Columns(question, options, answer, identifier, group, wrong)
