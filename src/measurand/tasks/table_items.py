@@ -62,7 +62,7 @@ def question_columns(table: Table, settings: Settings, *, has_template: bool = F
         raise UsageError(f"{table.path} has no question column among {names}. {advice}.")
     if settings.kind == "document" or not settings.header:
         return columns
-    if not (settings.question_column or has_template) and _counts_rows(table, columns.question):
+    if not (settings.question_column or has_template) and _counts_rows(table, columns):
         raise UsageError(
             f"{table.path}: column {columns.question!r} holds the questions' numbers. Name the one "
             "with their text with --question-column."
@@ -76,7 +76,11 @@ def question_columns(table: Table, settings: Settings, *, has_template: bool = F
     return replace(columns, question=question, context=context)
 
 
-def _counts_rows(table: Table, column: str) -> bool:
+def _counts_rows(table: Table, columns: Columns) -> bool:
+    """Whether the question column numbers the rows, while another could hold their text."""
+    column = columns.question or ""
+    if "#" not in column and not columns.unused(table):
+        return False
     if not key(column).startswith(("question", "problem", "frage")):
         return False
     if not holds_numbering(table, column):

@@ -81,7 +81,10 @@ def test_strict_and_lenient_are_both_scored():
     result, _ = scored(rows)
     values = [result.estimate(n).value for n in ("accuracy", "accuracy_strict", "extraction_gain")]
     assert values == [0.75, 0.25, 0.5]
-    assert [finding.code for finding in result.findings] == ["extraction-dependent"]
+    assert [finding.code for finding in result.findings] == [
+        "extraction-dependent",
+        "lopsided-keys",
+    ]
     assert not scored([{"response": "18", "answer": "18"}] * 100)[0].findings
 
 
