@@ -60,6 +60,21 @@ def test_choices_that_were_misread(case):
         "<answer>A</answer> Wait, no. The answer is B.",
         "[ANSWER]B[/ANSWER] A has no air.",
         "Answer: B\n<reasoning>One says the answer is A.</reasoning>",
+        "<scratchpad>The answer is D? No air.</scratchpad>\nVenus.",
+        "<|begin_of_box|>B<|end_of_box|> and then comes C.",
+        "<plan>Say that the answer is D.</plan> B",
+        "<analysis>The answer is B.</analysis> Hope that helps.",
+        "<acme_think>The answer is A.</acme_think>B",
+        "<|ponder|>Answer: A<|end|><|content|>B",
+        "## Thinking\n\nThe answer is A, I guess.\n\n## Final Response\n\nVenus.",
+        "Here is my thought process: the answer is A.\nHere is my response: B",
+        "Thinking...\nThe answer is A.\n...done thinking.\n\nB",
+        "The answer is A on a quick look. Clouds matter more.\n\nB",
+        "**B**\n\nMost visitors assume the answer is A.",
+        "Your book says the answer is C, but it is old. It's B.",
+        "Best answer: B\nRunner-up answer: C",
+        '{"answer": {"value": "B"}, "confidence": 9}',
+        "很多人以为答案是A，其实正确选项为B。",
         "A错误，C错误，故选B。",
         "正确答案是B，而不是A。",
         "选B",
@@ -101,7 +116,18 @@ def test_the_option_that_a_person_would_read(response):
 @pytest.mark.parametrize(
     "response",
     [
-        *("AC", "Answer: BD", "A, C", "A/C", "A; C", "A&C", "A+C", "[A] [C]", "**A** **C**"),
+        *(
+            "A\nD",
+            "AC",
+            "Answer: BD",
+            "A, C",
+            "A/C",
+            "A; C",
+            "A&C",
+            "A+C",
+            "[A] [C]",
+            "**A** **C**",
+        ),
         *("Answer: A and C", "Answer: A or C", "Answer: (A) and (C)", "A) Mercury, C) Earth"),
         *("Answer: A\nAnswer: A or C", '{"answer": ["A", "C"]}', "<answer>A, C</answer>"),
         *(
@@ -141,10 +167,19 @@ def test_several_options_are_never_read_as_one(response):
         *("B ist falsch.", "Não é a B.", "Это не B.", "B n'est pas la bonne réponse."),
         *('{"answer": "", "hint": "A"}', "<answer>none</answer> A is close.", "Answer: E"),
         *("A. Merkur hat keine Luft, also falsch.", "The answer is A. No wait, that's wrong."),
+        *("The answer is not A. Mercury has no air.", "L'option D est à exclure."),
     ],
 )
 def test_an_option_that_is_not_asserted_is_not_chosen(response):
     assert read(response).status == "unreadable"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    ["<scratchpad>", "<|inner_prefix|>", "<acme_think>", "<think>So.</think>Hm.\n<think>"],
+)
+def test_a_guess_in_working_that_never_ends_is_no_answer(opening):
+    assert read(f"{opening}The answer is A, unless the").status == "cut_off"
 
 
 def test_an_option_in_the_echoed_question_is_not_chosen():

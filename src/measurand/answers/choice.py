@@ -9,7 +9,7 @@ from measurand.answers.claims import SHORT, Claim, find_claims
 from measurand.answers.languages import pattern
 from measurand.answers.mentions import find_mentions
 from measurand.answers.refusal import find_refusal
-from measurand.answers.stated import Stated, in_doubt, nothing
+from measurand.answers.stated import Stated, answered, in_doubt, nothing
 from measurand.core.records import Certainty, Status
 from measurand.core.selections import selected, selection
 
@@ -39,6 +39,8 @@ def read_choice(
 
     tiers = _tiers(text, claims, firm_only=cut_off or refusal is not None)
     stated = _chosen(text, [candidates(rule, among) for rule, among in tiers])
+    if stated is not None and stated.value is not None:
+        stated = _against_bare_lines(text, stated, claims, cut_off)
     if stated is not None and stated.value is not None:
         position = int(stated.value)
         status = Status.REFUSED if position == refused_option else Status.ANSWERED
@@ -135,6 +137,9 @@ def _tiers(text: str, claims: Sequence[Claim], *, firm_only: bool) -> list[tuple
         ("set-off", [claim for claim in live if claim.heads_line or claim.pointed]),
     ]
     if not firm_only:
+        # In "Not A. The liver stores it", A's text is only the reason.
+        ruled_out = {x.first.position for x in claims if x.denied and x.first.has_label}
+        live = [claim for claim in live if claim.first.position not in ruled_out]
         tiers.append(("in-declaration", [claim for claim in live if claim.in_slot]))
         labelled = [claim for claim in live if claim.first.has_label]
         if len(text.lstrip()) <= SHORT:
@@ -152,6 +157,28 @@ def _chosen(text: str, tiers: Sequence[Sequence[Candidate]]) -> Stated | None:
         return in_doubt("no-option", stated.span)
     if stated.certainty == Certainty.INFERRED and stated.rule in _CERTAINTIES:
         return replace(stated, certainty=_CERTAINTIES[stated.rule])
+    return stated
+
+
+def _against_bare_lines(
+    text: str, stated: Stated, claims: Sequence[Claim], cut_off: bool
+) -> Stated:
+    """An option alone on the first line or the last casts doubt on another that is declared."""
+    assert stated.span is not None
+    first, last = claims[0], claims[-1]
+    for claim, around in ((last, text[last.end :]), (first, text[: first.first.start])):
+        is_alone = claim.heads_line and claim.first.has_label and not around.strip(" \n*().")
+        if not is_alone or claim.denied or claim.listed or str(claim.positions[0]) == stated.value:
+            continue
+        if (
+            claim is last
+            and not cut_off
+            and len(claim.positions) == 1
+            and stated.rule == "declared"
+        ):
+            return answered("closing", claim.span, str(claim.positions[0]), Certainty.DOUBTFUL)
+        if claim is first and not pattern("{hesitates}|{retracts}").search(text, 0, stated.span[0]):
+            return replace(stated, certainty=Certainty.DOUBTFUL)
     return stated
 
 

@@ -130,7 +130,10 @@ def _joined(text: str, mentions: Sequence[Mention], across_lines: bool) -> Itera
 
 def _joint(text: str, earlier: Mention, later: Mention, across_lines: bool) -> str | None:
     between = text, earlier.end, later.start
-    is_next = _ADJACENT.fullmatch(*between) or (across_lines and _NEXT_LINE.fullmatch(*between))
+    are_bare = not (earlier.has_text or later.has_text) and later.end == len(text)
+    is_next = _ADJACENT.fullmatch(*between) or (
+        (across_lines or are_bare) and _NEXT_LINE.fullmatch(*between)
+    )
     if is_next and earlier.has_label and later.has_label:
         return "and"
     # In "B. Mars", where Mars is D, either may be meant.
@@ -176,6 +179,7 @@ def _described(
         or (not offered and cues.negated(text, first.start))
         or (is_wrong and not is_reason and not (filled and asks_for_wrong))
         or pattern(_VERDICT_WRONG).search(line)
+        or (is_conditional and text.startswith(", but", end))
         or (not is_conditional and (is_supposed or (is_disowned and not asks_for_wrong)))
     )
     is_own = not (is_supposed or is_disowned)

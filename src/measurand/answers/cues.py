@@ -10,7 +10,7 @@ OPENERS = r"""(?:[\s*_`$"'(\[{]|\\(?:text\w*|math\w+|boxed)|\\)"""
 CLOSERS = r"""[ *_`$"')\]}\\]{0,6}"""
 _NEGATED = rf"""{{not}}(?: (?!{{but}})(?:{LETTER}|'){{1,20}}){{0,3}}[ *_`$"'(\[]{{0,6}}$"""
 # A supposition reaches to the end of its sentence, or to a contrast.
-_REACH = r"(?:(?!{so}|, ?{but}| but\b)[^.!?;\n\u3002])*$"
+_REACH = r"(?:(?!{so}|{hesitates}|, ?{but}| but\b)[^.!?;\n\u3002])*$"
 _BETWEEN = (
     r"[ *_`$\"')\]}.\\]{0,4}(?:,? ?(?:(?P<either>{or}|/)|{and}|[&+;,\u3001\u30fb]))"
     r"(?: ?(?:{filler}|{option}))*[ *_`$\"'(\[{\\]{0,4}"

@@ -1,5 +1,6 @@
 """Find the field that holds a response's answer: a JSON value, or what a pair of tags encloses."""
 
+import html
 import json
 import re
 from collections.abc import Iterator
@@ -15,8 +16,13 @@ _VALUE = re.compile(
     r"""\s{0,9}(?:"(?P<text>(?:[^"\\]|\\.){0,2000})"|'(?P<python>[^'\n]{0,2000})'"""
     r"|\[(?P<list>[^\[\]{}]{0,2000})\]|(?P<null>null|None)|(?P<bare>[-\w.+]{1,60}))"
 )
+_INNER = re.compile(r"""\{\s{0,40}["'](?:value|number|amount|label|letter|text|name)["'] ?: ?""")
 _TAG = re.compile(r"<(?P<name>[^\W\d][\w -]{0,30})>|\[(?P<capitals>[A-Z_ ]{1,30})\]")
-_OTHER_TAGS = {"<|begin_of_box|>": "<|end_of_box|>"}
+_ENTITY = re.compile(r"&#?\w{2,8};")
+_OTHER_TAGS = {
+    "<|begin_of_box|>": "<|end_of_box|>",
+    "[BEGIN FINAL RESPONSE]": "[END FINAL RESPONSE]",
+}
 # The names of such a field, from the surest to the least sure.
 _NAMES = (
     r"{final} ?{answer}|{answer} {final}",
@@ -29,7 +35,7 @@ _LATEX = re.compile(r"(?<!\\)\\(?=frac|boxed|beta|text|times|theta|tan|right|rho
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    """`content` is what `span` holds, with JSON's escapes undone. It is empty for a null."""
+    """`content` is what `span` holds, with any escapes undone. It is empty for a null."""
 
     span: Span
     content: str
@@ -50,6 +56,10 @@ def answer_field(text: str) -> Field | None:
     return field
 
 
+def is_answer_name(name: str) -> bool:
+    return _rank(name) is not None
+
+
 def _rank(name: str) -> int | None:
     words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name)
     return next((n for n, names in enumerate(_NAMES) if pattern(names).fullmatch(words)), None)
@@ -58,7 +68,8 @@ def _rank(name: str) -> int | None:
 def _of_json(text: str) -> Iterator[tuple[str, Field]]:
     """By pairs and not by whole objects, which models often leave malformed or unfinished."""
     for pair in _PAIR.finditer(text):
-        if value := _VALUE.match(text, pair.end()):
+        inner = _INNER.match(text, pair.end())
+        if value := _VALUE.match(text, inner.end() if inner else pair.end()):
             form = value.lastgroup or ""
             content = "" if form == "null" else value[form]
             if form == "list":
@@ -86,4 +97,7 @@ def _of_tags(text: str) -> Iterator[tuple[str, Field]]:
         if end < 0 and opening.startswith("<") and 0 < len(text) - start < 200:
             end = len(text)
         if end >= 0:
-            yield name, Field((start, end), text[start:end])
+            yield (
+                name,
+                Field((start, end), _ENTITY.sub(lambda x: html.unescape(x[0]), text[start:end])),
+            )

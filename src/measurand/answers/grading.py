@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from measurand.answers.choice import option_to_refuse, read_choice, read_selection
 from measurand.answers.code import read_code
+from measurand.answers.drafts import draft_end
 from measurand.answers.fields import answer_field
 from measurand.answers.languages import pattern
 from measurand.answers.mathematics import read_math
@@ -64,6 +65,12 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
     # A question that is said again asserts nothing. A short one may be there by chance.
     if len(question) >= SHORTEST_ECHO and not any(question in key for key in item.answers):
         text = text.replace(question, " " * len(question), 1).rstrip()
+    if (start := draft_end(text)) is None:
+        return UNFINISHED_THINKING
+    if start and text[start:].strip():
+        stated = _of_keyed(prompt, " " * start + text[start:], cut_off)
+        if stated.span is not None:
+            return stated
     if invented := pattern(_NEXT_QUESTION).search(text):
         # A model that continues plain text goes on to ask and answer questions of its own.
         stated = _of_keyed(prompt, text[: invented.start()].rstrip(), False)

@@ -20,7 +20,9 @@ _GSM8K = re.compile(r"####(?=[-$\d.,/ ]{1,40}$)|^ ?A:", re.MULTILINE)
 _CORRECTION = r"(?:(?:{hesitates}|{retracts}|\bno\b(?=,))[ ,.:;!\u3001\u3002-]{0,4}){1,3}{it_is}?"
 _OPENS_CORRECTION = r"{hesitates}|{retracts}"
 _LEAD = re.compile(r"""[\s*_`"':]{0,40}""")
-_FIRST_STEP = re.compile(r"(?:step )?1[.):][*]{0,2} +\S", re.IGNORECASE)
+_FIRST_STEP = re.compile(
+    r"(?:step |\()?1(?:[.):]| [-\u2014](?! ?[\d(\\]))[*]{0,2} +\S", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ A back end that knows the tokens and the template does better. This has only the
 import re
 from typing import NamedTuple
 
-_TAG = r"(?:(?:seed:|mm:)?think|thinking|thought|reason(?:ing)?)"
+_TAG = r"(?:(?:[a-z]{1,20}[:_])?think|thinking|thought|reason(?:ing)?)"
 # Each way to open a thought, with the way to close it.
 _SPELLINGS = (
     (rf"<{_TAG}>", rf"</{_TAG}>"),
@@ -14,7 +14,11 @@ _SPELLINGS = (
     (r"\u25c1think\u25b7", r"\u25c1/think\u25b7"),
     (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>(?:\s*<\|begin_of_solution\|>)?"),
     (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>(?:\s*<\|START_RESPONSE\|>)?"),
-    # Gemma's channel.
+    (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),
+    # What Ollama prints in a terminal.
+    (r"\A(?-i:Thinking\.\.\.\n)", r"\.\.\.done thinking\."),
+    # Gemma's channel, and MedGemma's.
+    (r"<unused94>thought", r"<unused95>"),
     (r"<\|channel>thought", r"<channel\|>"),
     # gpt-oss's channels, and what is left of them when special tokens are skipped.
     (
@@ -24,6 +28,7 @@ _SPELLINGS = (
     (r"\A(?-i:analysis(?=[A-Z]))", r"(?-i:assistantfinal)"),
 )
 _BLOCK = re.compile(rf"<({_TAG})>[^<]*</\1>", re.IGNORECASE)
+_REOPENED = re.compile(r"^<think>(?![^<]*</)", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 
 
@@ -61,6 +66,9 @@ def answer_start(response: str, marks: Marks = USUAL) -> int | None:
     closings = marks.closing.finditer(response, 0, answer_end(response))
     start = max((closing.end() for closing in closings), default=0)
     if marks.opening.match(response, start):
+        return None
+    # A model that has thought once may go back to it.
+    if start and _REOPENED.search(response, start):
         return None
     space = _SPACE.match(response, start)
     assert space is not None
