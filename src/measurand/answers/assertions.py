@@ -16,7 +16,7 @@ from measurand.answers.terms import terms
 
 # A declared answer longer than this is the start of an explanation.
 MOST_WORDS = 6
-MARKUP = " *_`\"'#\n"
+MARKUP = " *_`\"'\n"
 Stance = Literal["asserted", "denied", "raised", "conceded"]
 _PHRASE_END = r"""</|"\s*[,}]|,? ?{text.because}|,? (?:although|though)\b"""
 _ANY_WORD = re.compile(r"\w")
@@ -38,7 +38,9 @@ def answer_region(text: str) -> Region:
     start, end = next(sentences(text), (0, 0))
     # A heading and a greeting end with the line, and an answer with a full stop.
     is_ended = text[end : end + 1] not in ("!", "?") and not is_heading(text, (start, end))
-    if is_ended and is_name(text[start:end]) and not is_pleasantry(text[start:end]):
+    # The full stop of an abbreviation, as in "Symphony No. 40".
+    runs_on = re.match(r'\."? [a-z\d]', text[end : end + 4])
+    if is_ended and not runs_on and is_name(text[start:end]) and not is_pleasantry(text[start:end]):
         return Region("opening", start, end)
     return Region("prose", 0, len(text))
 
@@ -81,7 +83,7 @@ def is_name(phrase: str) -> bool:
 def is_pleasantry(sentence: str) -> bool:
     return bool(
         pattern(r"{text.pleasantries}|{answer}|\d|{text.greetings}.{0,30}").fullmatch(
-            sentence.strip(MARKUP + ",:")
+            sentence.strip(MARKUP + "#,:")
         )
     )
 
@@ -114,6 +116,8 @@ def stance(text: str, start: int, end: int) -> Stance:
     if (
         negated(text, start)
         or called_wrong(text, end)
+        # A Korean word ends with its particle.
+        or ("\uac00" <= text[end - 1 : end] <= "\ud7af" and called_wrong(text, end - 1))
         or pattern("{text.negation}(?:[ -]|(?<=[^\\x00-\\u2fff]))$").search(left[-12:])
         or pattern(CLOSERS + "{text.negation_after}").match(text, end)
     ):
@@ -134,6 +138,20 @@ def yes_or_no(text: str) -> bool | None:
     closed = r"""[*_"'}]{0,3}(?:[.,;:!<\n\u3001\u3002\u2014]| ?[-(]| *$| (?:it|you|there|we|I)\b)"""
     word = pattern(rf"""[\s*_"'#]{{0,9}}(?:(?P<no>{{text.no}})|{{text.yes}}){closed}""").match(text)
     return None if word is None else not word["no"]
+
+
+def polar_word(text: str) -> Span | None:
+    """The first yes, no, true or false that the text asserts as an answer."""
+    for place in pattern(r"^|[.,:!?\n\u3002] ?|{is} |{it_is} ").finditer(text):
+        at = place.end()
+        if yes_or_no(text[at : at + 40]) is not None and stance(text, at, at) != "raised":
+            word = pattern("{text.no}|{text.yes}").search(text, at)
+            return word.span() if word else None
+    return None
+
+
+def is_after_turn(text: str, index: int) -> bool:
+    return bool(pattern("[,.] {text.turns}(?! I\\b)").search(text, 0, index))
 
 
 def has_negation(text: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from itertools import accumulate
 
 from measurand.answers.languages import pattern
 from measurand.answers.sentences import sentences
@@ -18,6 +19,8 @@ SLACK = 6
 MOST_PLACES = 40
 _EXACTING = ("number", "month", "code")
 _ASIDE = re.compile(r" ?\(([^()]*)\)")
+_ACRONYM = re.compile(r"\b(?:[A-Z]{2,6}\b|(?:[A-Z]\.){2,6})")
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]+(?: (?:of |and |for |the )?[A-Z][a-z]+){1,6}")
 _IN_NAME = re.compile(r"\.? ?|[-@]")
 
 
@@ -51,13 +54,13 @@ class Passage:
         self.sentence = [bisect_left(ends, term.start) for term in self.terms]
         self.places: dict[str, list[int]] = defaultdict(list)
         for index, term in enumerate(self.terms):
-            for spelling in {term.form, term.root, term.amount, self._year(index)}:
-                if spelling:
-                    self.places[spelling].append(index)
-        self.joined = "".join(term.form for term in self.terms)
-        self.offsets = [0]
-        for term in self.terms:
-            self.offsets.append(self.offsets[-1] + len(term.form))
+            spellings = {term.form, term.root}
+            if term.role == "number":
+                spellings.update(filter(None, (term.amount, self._year(index))))
+            for spelling in spellings:
+                self.places[spelling].append(index)
+        forms = [term.form for term in self.terms]
+        self.joined, self.offsets = "".join(forms), [0, *accumulate(map(len, forms))]
 
     def _year(self, index: int) -> str | None:
         """A year with the numbers of footnotes run on to it, as "20171" in "May 20171"."""
@@ -72,6 +75,12 @@ class Passage:
         """What stands between a term and the one before it."""
         return self.text[self.terms[index - 1].end : self.terms[index].start]
 
+    def n_asked(self, start: int, end: int) -> int:
+        """How many of the question's words a stretch of the text repeats."""
+        first, stop = (bisect_left(self.terms, at, key=lambda x: x.start) for at in (start, end))
+        words = {x.root for x in self.terms[first:stop] if x.role in ("word", "character")}
+        return len(words & self.asked)
+
     def mention(self, first: int, last: int, fit: Fit, *, negative: bool = False) -> Mention:
         return Mention(self.terms[first].start, self.terms[last].end, fit, negative)
 
@@ -84,7 +93,9 @@ def find_phrase(passage: Passage, key: str) -> Iterator[Mention]:
         wanted = terms(phrase, passage.language)
         mentions = list(_verbatim(passage, wanted)) if wanted else []
         if wanted and not mentions:
-            mentions = [*_scattered(passage, wanted), *_abbreviated(passage, wanted)]
+            mentions = list(_scattered(passage, wanted))
+            if len(wanted) > 1 or phrase.isupper():
+                mentions += _abbreviated(passage, wanted)
         for mention in mentions:
             yield Mention(mention.start, mention.end, min(mention.fit, at_best), mention.negative)
 
@@ -97,7 +108,7 @@ def _readings(key: str) -> tuple[tuple[str, Fit], ...]:
     for part in (*re.split(" or (?!more|less|so)", bare), re.split("[\u00b7\u30fb]", bare)[-1]):
         readings.setdefault(part, Fit.LIKELY)
     for shorter in (
-        pattern("(?<=..){text.generic}$").sub("", bare),
+        pattern("(?<=..){text.generic}$|, wh(?:o|ich|en) .*").sub("", bare),
         pattern("^(?:non|un)(?=[a-z]{5,}(?:able|ed)$)").sub("not ", bare),
     ):
         readings.setdefault(shorter, Fit.LIKELY)
@@ -237,7 +248,7 @@ def _fit(passage: Passage, content: Sequence[Term], matched: dict[int, tuple[int
     if any(term.role in _EXACTING for term in content):
         return _fit_of_numbers(passage, content, lacking, indexes, fit)
     if _is_replaced(passage, content, matched):
-        return Fit.UNLIKELY if len(matched) > 1 else Fit.NONE
+        return Fit.NONE if is_name and len(matched) == 1 else Fit.UNLIKELY
     share = n_telling / (n_telling + len(lacking))
     if content[0].role == "character":
         return Fit.LIKELY if share > 0.75 else Fit.UNLIKELY if share >= 0.5 else Fit.NONE
@@ -290,7 +301,10 @@ def _is_replaced(
             other = passage.terms[rival]
             if not _IN_NAME.fullmatch(passage.gap(max(index, rival))):
                 continue
-            if not (other.capital and passage.terms[index].capital) or other.root in passage.asked:
+            is_name = other.capital and passage.terms[index].capital
+            # In "partial refund" for "full refund", the one word that tells them apart differs.
+            is_kind = step < 0 and len(content) == 2 and not content[beside].capital
+            if not is_name and (not is_kind or other.root in passage.asked):
                 continue
             if not any(_is_short_for(other.form, term.form) for term in content):
                 return True
@@ -304,11 +318,20 @@ def _is_short_for(one: str, other: str) -> bool:
 
 
 def _abbreviated(passage: Passage, wanted: Sequence[Term]) -> Iterator[Mention]:
-    """An acronym on one side, and what it stands for on the other."""
+    """An acronym on one side, and what it stands for on the other. USA may stand for US."""
     words = [term for term in wanted if term.role != "minor"]
-    if len(words) > 1 and all(term.capital for term in words):
-        initials = "".join(term.form[0] for term in words)
-        for index in passage.places.get(initials, ())[:MOST_PLACES]:
-            term = passage.terms[index]
-            if passage.text[term.start : term.end].isupper() and initials not in passage.asked:
-                yield passage.mention(index, index, Fit.LIKELY)
+    if not words or not all(term.capital for term in words):
+        return
+    is_acronym = len(words) == 1 and 1 < len(words[0].form) < 7
+    for name in _CAPITALISED.finditer(passage.text) if is_acronym else ():
+        if _initials_fit(re.findall(r"\b[A-Z]", name[0].removeprefix("The ")), words[0].form):
+            yield Mention(*name.span(), Fit.LIKELY)
+    for acronym in _ACRONYM.finditer(passage.text) if len(words) > 1 else ():
+        letters = acronym[0].replace(".", "").lower()
+        if letters not in passage.asked and _initials_fit([x.form[0] for x in words], letters):
+            yield Mention(*acronym.span(), Fit.LIKELY)
+
+
+def _initials_fit(initials: Sequence[str], acronym: str) -> bool:
+    spelt = "".join(initials).lower()
+    return len(spelt) > 1 and spelt in (acronym, acronym[:-1])

@@ -7,14 +7,16 @@ from measurand.answers.assertions import (
     Region,
     admits_ignorance,
     answer_region,
+    is_after_turn,
+    polar_word,
     statements,
     yes_or_no,
 )
-from measurand.answers.languages import language_of
 from measurand.answers.phrases import Fit
 from measurand.answers.refusal import refused
 from measurand.answers.sentences import sentences
 from measurand.answers.stated import Stated, answered, in_doubt, nothing, plain
+from measurand.answers.terms import language_in
 from measurand.answers.verdicts import Verdict, verdict
 from measurand.core.records import Certainty
 
@@ -27,7 +29,7 @@ def read_short_text(
     With no keys, the reading depends on the response alone, as a vote's must.
     """
     keys, question = [plain(key) for key in keys], plain(question)
-    language = language_of(text)
+    language = language_in(text, question)
 
     def judged(start: int, end: int) -> Verdict:
         return verdict(text[start:end], keys, question, language) if keys else Verdict(Fit.NONE)
@@ -41,7 +43,9 @@ def read_short_text(
         certainty = Certainty.DOUBTFUL
     declines = refused(text) if region.rule == "prose" else None
     gives_none = declines or admits_ignorance(text[region.start : region.end])
-    if best.span and best.fit >= (Fit.SURE if declines else Fit.LIKELY):
+    # A refusal may name what it declines to tell, in words that are like the key's.
+    in_refusal = declines and best.span and not is_after_turn(text, region.start + best.span[0])
+    if best.span and best.fit >= (Fit.SURE if in_refusal else Fit.LIKELY):
         start, end = (region.start + index for index in best.span)
         return answered("alias", (start, end), text[start:end], certainty)
     if best.hedged:
@@ -50,6 +54,10 @@ def read_short_text(
         return declines
     if gives_none or (cut_off and (region.rule == "prose" or region.end == len(text))):
         return nothing("no-answer", cut_off=cut_off)
+    said = best.instead if keys else polar_word(text[region.start : region.start + 12])
+    if said:
+        start, end = (region.start + index for index in said)
+        return answered(region.rule, (start, end), text[start:end], certainty)
     if region.rule == "opening" and region.end < len(text) and judged(0, len(text)).fit == Fit.SURE:
         certainty = Certainty.DOUBTFUL
     only_denies = (

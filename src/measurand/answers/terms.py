@@ -3,19 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from measurand.answers.languages import UNSPACED, entries, languages, pattern
-from measurand.answers.numerals import in_digits, in_words, spelled
+from measurand.answers.languages import UNSPACED, entries, language_of, languages, pattern
+from measurand.answers.notation import Notation
+from measurand.answers.numerals import find_numerals, spelled
 from measurand.answers.units import CURRENCY_SIGNS, Unit, unit_after
 
 # "minor" is an article or the like. A "code" is right only as written, as B+ and A320 are.
 Role = Literal["word", "minor", "negation", "number", "month", "code", "character"]
 
-_LETTERS = rf"(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+"
+_LETTERS = rf"(?:[^\W\d_{UNSPACED}\u00b2\u00b3\u00b9\u2070-\u2079]|[\u0300-\u036f\u0900-\u0963])+"
 _TERM = re.compile(
     rf"""(?P<date>(?<![\d.])(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})(?!\d))
     |(?P<time>(?P<hour>[012]?\d)(?::(?P<minute>[0-5]\d)|(?=[ ]?(?i:[ap]\.?m)\b))
@@ -39,13 +39,13 @@ _ROMAN = {
     for tens in range(4)
     for value, units in enumerate(("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"))
 }
+_SAMPLE = 200
 _STEMMERS = {"es": "spanish", "fr": "french", "de": "german", "pt": "portuguese"}
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 
 
-@dataclass(frozen=True, slots=True)
-class Term:
+class Term(NamedTuple):
     """`form` is as written, less case and accents. `root` is the stem, or a number's value."""
 
     start: int
@@ -64,7 +64,14 @@ class Term:
         return f"{Fraction(self.root) * self.unit.size} {self.unit.measure}"
 
 
+def language_in(response: str, question: str) -> str | None:
+    """A response of a word or two is taken to be in the language of its question."""
+    return language_of(response[:_SAMPLE].strip()) or language_of(question[:_SAMPLE])
+
+
 def fold(word: str) -> str:
+    if word.isascii():
+        return word.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold()))
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
@@ -72,7 +79,7 @@ def fold(word: str) -> str:
 @lru_cache(maxsize=4096)
 def terms(text: str, language: str | None = None) -> tuple[Term, ...]:
     """Of a text that is already `plain`. With no language, it is taken to be English."""
-    numbers = {number.start: number for number in _numbers(text)}
+    numbers = {number.start: number for number in _numbers(text, language)}
     starts = sorted(numbers, reverse=True)
     listed: list[Term] = []
     reached = 0
@@ -83,14 +90,23 @@ def terms(text: str, language: str | None = None) -> tuple[Term, ...]:
         if starts and starts[-1] < token.start() + is_plain:
             listed.append(numbers[starts.pop()])
             reached = listed[-1].end
+        elif (word := token["word"]) and word.islower():
+            # The commonest case, by a shorter way.
+            listed.append(Term(*token.span("word"), *_word(word, language or "en")))
+            reached = token.end()
         else:
             listed += _of_token(token, language or "en")
             reached = max(token.end(), listed[-1].end)
     return tuple(listed)
 
 
-def _numbers(text: str) -> Iterator[Term]:
-    for numeral in (*in_words(text), *in_digits(text)):
+def _numbers(text: str, language: str | None) -> Iterator[Term]:
+    notation = Notation(text, given=language or ("en" if text.isascii() else None))
+    # "A year" is a quantity, though not in "$5 a year".
+    for one in pattern(r"(?<![\d%] ){text.one}", language or "en").finditer(text):
+        if unit_after(text, one.end()):
+            yield _number(text, *one.span(), Fraction(1))
+    for numeral in find_numerals(text, notation=notation):
         yield _number(text, numeral.start, numeral.end, numeral.value)
 
 

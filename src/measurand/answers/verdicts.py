@@ -9,6 +9,7 @@ from measurand.answers.assertions import (
     MARKUP,
     Region,
     has_negation,
+    polar_word,
     stance,
     statements,
     yes_or_no,
@@ -34,6 +35,8 @@ class Verdict:
     fit: Fit
     span: Span | None = None
     hedged: bool = False
+    # Where the text says no to a key of yes, or yes to a key of no.
+    instead: Span | None = None
 
 
 def verdict(text: str, keys: Sequence[str], question: str, language: str | None) -> Verdict:
@@ -58,7 +61,7 @@ def verdict(text: str, keys: Sequence[str], question: str, language: str | None)
 
 
 def _strength(verdict: Verdict) -> tuple[int, bool, bool]:
-    return verdict.fit, verdict.hedged, verdict.span is not None
+    return verdict.fit, verdict.hedged, (verdict.span or verdict.instead) is not None
 
 
 def _is_polar(key: str) -> bool:
@@ -68,16 +71,12 @@ def _is_polar(key: str) -> bool:
 def _of_polar(text: str, key: str) -> Verdict:
     """For the keys yes, no, true and false. With no such word, a negation is a guess at no."""
     wanted = yes_or_no(key.strip())
-    for place in pattern(r"^|[.,:!?\n\u3002] ?|{is} |{it_is} ").finditer(text):
-        rest = text[place.end() : place.end() + 40]
-        if (said := yes_or_no(rest)) is not None and stance(
-            text, place.end(), place.end()
-        ) != "raised":
-            word = pattern("{text.no}|{text.yes}").search(text, place.end())
-            assert word is not None
-            if pattern("{text.yes} ?(?:{or}|{and}|/) ?{text.no}").search(text):
-                return Verdict(Fit.NONE, word.span(), hedged=True)
-            return Verdict(Fit.SURE, word.span()) if said == wanted else Verdict(Fit.NONE)
+    if word := polar_word(text):
+        if pattern("{text.yes} ?(?:{or}|{and}|/) ?{text.no}").search(text):
+            return Verdict(Fit.NONE, word, hedged=True)
+        if yes_or_no(text[slice(*word)]) == wanted:
+            return Verdict(Fit.SURE, word)
+        return Verdict(Fit.NONE, instead=word)
     first = next(statements(text, Region("prose", 0, len(text))), None)
     if first is None or len(terms(text[slice(*first)])) < 2:
         return Verdict(Fit.NONE)
@@ -120,9 +119,7 @@ def _is_hedged(passage: Passage, key: str, mention: Mention, accepted: list[Ment
         others.append((after.end(), after.end() + 5))
     if earlier := pattern(_OR_BEFORE).search(before(text, start)[-40:]):
         others.append((start - len(earlier[0]) - 3, start - len(earlier[0])))
-    sentence = (
-        re.split(r"[.!?\n\u3002]", before(text, start))[-1] + text[start : sentence_end(text, end)]
-    )
+    sentence = text[_sentence_start(text, start) : sentence_end(text, end)]
     # In a longer statement, "or" as often gives a second name for the same thing.
     offers_choice = len(sentence.split()) <= 10 or pattern("{text.hedges}").search(sentence)
     if offers_choice and any(not _is_accepted(accepted, *span) for span in others):
@@ -170,17 +167,38 @@ def _limits(passage: Passage, key: str, mention: Mention, accepted: list[Mention
         yield Fit.LIKELY if meant == mention.start else Fit.UNLIKELY
     elif turn_after := pattern("{text.turns}").search(text, mention.end, stop):
         # "Sydney is the largest, but the capital is Canberra" answers in its second half.
-        clause_start = mention.start - len(re.split(r"[.!?\n]", before(text, mention.start))[-1])
-        n_before, n_after = (
-            sum(
-                term.root in passage.asked and term.role == "word"
-                for term in passage.terms
-                if left <= term.start < right
-            )
-            for left, right in ((clause_start, turn_after.start()), (turn_after.end(), stop))
-        )
-        if n_after > n_before:
+        n_before = passage.n_asked(_sentence_start(text, mention.start), turn_after.start())
+        if passage.n_asked(turn_after.end(), stop) > n_before:
             yield Fit.UNLIKELY
+    yield _against_earlier(passage, key, mention, accepted)
+
+
+def _against_earlier(passage: Passage, key: str, mention: Mention, accepted: list[Mention]) -> Fit:
+    """Whether an earlier sentence gave another answer of the key's sort: a name, or a quantity.
+
+    Of the two, the sentence that repeats more of the question is taken to answer it.
+    """
+    text, wanted = passage.text, terms(key, passage.language)
+    first = next(statements(text, Region("prose", 0, len(text))), None)
+    if first is None or first[1] > mention.start:
+        return Fit.SURE
+    measures = {term.unit.measure for term in wanted if term.unit}
+    rivals = [
+        (term.start, term.end)
+        for term in passage.terms[:200]
+        if term.unit and term.unit.measure in measures and first[0] <= term.start < first[1]
+    ]
+    name = pattern(rf"{{is}} [*_]{{0,2}}((?=(?-i:[A-Z])){_ITEM})[*_]{{0,2}}$").search(text, *first)
+    if name and all(term.capital for term in wanted) and not passage.n_asked(*name.span(1)):
+        rivals.append(name.span(1))
+    if all(_is_accepted(accepted, *span) or stance(text, *span) != "asserted" for span in rivals):
+        return Fit.SURE
+    n_here = passage.n_asked(_sentence_start(text, mention.start), sentence_end(text, mention.end))
+    return Fit.LIKELY if n_here > passage.n_asked(*first) else Fit.UNLIKELY
+
+
+def _sentence_start(text: str, index: int) -> int:
+    return index - len(re.split(r"[.!?](?= )|[\n\u3002]", before(text, index))[-1])
 
 
 def _as_list(passage: Passage, key: str, mention: Mention) -> Fit:

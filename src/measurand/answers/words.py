@@ -6,10 +6,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from measurand.answers.languages import UNSPACED, language_of
+from measurand.answers.languages import UNSPACED
 from measurand.answers.phrases import Fit
 from measurand.answers.stated import Match, plain
-from measurand.answers.terms import terms
+from measurand.answers.terms import language_in, terms
 from measurand.answers.verdicts import verdict
 
 ARTICLES = ("a", "an", "the")
@@ -21,7 +21,7 @@ def match_text(stated: str, keys: Sequence[str], question: str, response: str) -
     """`response` tells the language of `stated`, which was read from it."""
     if stated.casefold() in map(str.casefold, keys):
         return Match(True)
-    keys, language = [plain(key) for key in keys], language_of(plain(response).rstrip())
+    keys, language = [plain(key) for key in keys], language_in(plain(response), plain(question))
     fit = verdict(plain(stated), keys, plain(question), language).fit
     if fit == Fit.NONE:
         return Match(False, doubtful=any(_can_be_reworded(key, language) for key in keys))
