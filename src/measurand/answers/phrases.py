@@ -81,6 +81,15 @@ class Passage:
         words = {x.root for x in self.terms[first:stop] if x.role in ("word", "character")}
         return len(words & self.asked)
 
+    def same_quantity(self, wanted: Term, said: Term) -> Fit:
+        """Of two equal numbers. "30" may be "30 days", and "30 people" is not."""
+        if wanted.unit is None:
+            return Fit.SURE
+        if said.unit:
+            return Fit.SURE if wanted.amount == said.amount else Fit.NONE
+        counts_other = re.match(r" [a-z]", self.text[said.end : said.end + 2])
+        return Fit.UNLIKELY if counts_other and said.role == "number" else Fit.LIKELY
+
     def mention(self, first: int, last: int, fit: Fit, *, negative: bool = False) -> Mention:
         return Mention(self.terms[first].start, self.terms[last].end, fit, negative)
 
@@ -130,18 +139,12 @@ def _verbatim(passage: Passage, wanted: Sequence[Term]) -> Iterator[Mention]:
             continue
         said = passage.terms[first:stop]
         if not numbers or len(said) == len(wanted):
-            fit = min(map(_same_quantity, wanted, said)) if numbers else Fit.SURE
+            fit = min(map(passage.same_quantity, wanted, said)) if numbers else Fit.SURE
         else:
             # "1, 2" is not "12", but a telephone number may be grouped in any way.
             fit = Fit.SURE if len(joined) > 6 or not joined.isdigit() else Fit.NONE
         if fit:
             yield passage.mention(first, stop - 1, min(fit, _alone(passage, first, stop, wanted)))
-
-
-def _same_quantity(wanted: Term, said: Term) -> Fit:
-    if wanted.unit and said.unit:
-        return Fit.SURE if wanted.amount == said.amount else Fit.NONE
-    return Fit.LIKELY if wanted.unit else Fit.SURE
 
 
 def _alone(passage: Passage, first: int, stop: int, wanted: Sequence[Term]) -> Fit:
@@ -200,7 +203,7 @@ def _places(passage: Passage, term: Term, n_terms: int) -> Iterator[tuple[int, F
         said = passage.terms[index]
         if term.role == "number":
             is_same = said.root == term.root or (term.amount and said.amount == term.amount)
-            if fit := _same_quantity(term, said) if is_same else Fit.LIKELY:
+            if fit := passage.same_quantity(term, said) if is_same else Fit.LIKELY:
                 yield index, fit if said.role == "number" else Fit.LIKELY
         else:
             is_inflected = (
@@ -245,11 +248,16 @@ def _fit(passage: Passage, content: Sequence[Term], matched: dict[int, tuple[int
     lacking = [term for term in missing if term.root not in passage.asked]
     if not n_telling:
         return Fit.NONE
+    if _has_other_number(passage, content, indexes):
+        return Fit.NONE
     if any(term.role in _EXACTING for term in content):
         return _fit_of_numbers(passage, content, lacking, indexes, fit)
     if _is_replaced(passage, content, matched):
         return Fit.NONE if is_name and len(matched) == 1 else Fit.UNLIKELY
     share = n_telling / (n_telling + len(lacking))
+    # A long response has one of any two words by chance.
+    if n_telling == 1 and lacking and passage.sentence[indexes[0]]:
+        fit = Fit.UNLIKELY
     if content[0].role == "character":
         return Fit.LIKELY if share > 0.75 else Fit.UNLIKELY if share >= 0.5 else Fit.NONE
     if is_name:
@@ -260,7 +268,9 @@ def _fit(passage: Passage, content: Sequence[Term], matched: dict[int, tuple[int
             return fit
         is_likely = (has_last and passage.terms[indexes[-1]].capital) or share > 0.5
         return min(fit, Fit.LIKELY if is_likely else Fit.UNLIKELY)
-    return min(fit, Fit.LIKELY if share >= 0.5 else Fit.UNLIKELY if share >= 0.25 else Fit.NONE)
+    if share >= 0.5:
+        return min(fit, Fit.LIKELY)
+    return Fit.UNLIKELY if share >= 0.25 else Fit.NONE
 
 
 def _fit_of_numbers(
@@ -269,11 +279,10 @@ def _fit_of_numbers(
     """For a key with numbers, of which the response lacks some terms."""
     has_number = any(passage.terms[index].role in _EXACTING for index in indexes)
     if any(term.role in _EXACTING for term in lacking):
-        is_other = _has_other_number(passage, content, indexes)
-        return Fit.UNLIKELY if has_number and not is_other else Fit.NONE
+        return Fit.UNLIKELY if has_number else Fit.NONE
     n_words = sum(term.role not in _EXACTING for term in content)
     is_named = any(term.capital for term in lacking) and len(lacking) == n_words
-    return min(fit, Fit.UNLIKELY if is_named or len(lacking) > 3 else Fit.LIKELY)
+    return min(fit, Fit.UNLIKELY if is_named or len(lacking) > 3 or not has_number else Fit.LIKELY)
 
 
 def _has_other_number(passage: Passage, content: Sequence[Term], indexes: list[int]) -> bool:

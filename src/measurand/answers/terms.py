@@ -105,7 +105,7 @@ def _numbers(text: str, language: str | None) -> Iterator[Term]:
     # "A year" is a quantity, though not in "$5 a year".
     for one in pattern(r"(?<![\d%] ){text.one}", language or "en").finditer(text):
         if unit_after(text, one.end()):
-            yield _number(text, *one.span(), Fraction(1))
+            yield _number(text, *one.span(), Fraction(1))._replace(form="1")
     for numeral in find_numerals(text, notation=notation):
         yield _number(text, numeral.start, numeral.end, numeral.value)
 
@@ -116,8 +116,9 @@ def _number(text: str, start: int, end: int, value: Fraction) -> Term:
     form = fold(text[start:end]) if text[start:end].isalnum() else spelled(value)
     if named := unit_after(text, end):
         unit, end = named
-        # The year of a date, as in "1969年".
-        if unit.measure == "months" and value > 999 and form.isdigit():
+        # The year and the day of a date, as in "1969年7月20日", are not durations.
+        is_year = unit.measure == "months" and value > 999 and form.isdigit()
+        if is_year or re.search(r"\d[\u6708\uc6d4] ?$", text[max(0, start - 3) : start]):
             unit = None
     elif ending := _ORDINAL_ENDING.match(text, end):
         end = ending.end()

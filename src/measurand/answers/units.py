@@ -61,7 +61,8 @@ def _units() -> dict[str, Unit]:
 def _unit_pattern() -> re.Pattern[str]:
     names = "|".join(map(re.escape, sorted(_units(), key=len, reverse=True)))
     # The optional "n" is German's dative, as in "in 30 Tagen".
-    return re.compile(rf"[ -]?({names})(?:(?<=e)n)?(?!{LETTER})", re.IGNORECASE)
+    kinds = "|".join(entries("text.before_unit"))
+    return re.compile(rf"[ -]?(?:(?:{kinds}) )?({names})(?:(?<=e)n)?(?!{LETTER})", re.IGNORECASE)
 
 
 def unit_after(text: str, end: int) -> tuple[Unit, int] | None:

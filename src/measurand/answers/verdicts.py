@@ -16,7 +16,7 @@ from measurand.answers.assertions import (
 )
 from measurand.answers.languages import entries, pattern
 from measurand.answers.phrases import Fit, Mention, Passage, find_phrase
-from measurand.answers.sentences import Span, before, sentence_end
+from measurand.answers.sentences import Span, before, sentence_end, sentences
 from measurand.answers.terms import terms
 
 _SEPARATOR = r"(?: ?[,;\u3001/&] ?(?:{and} )?| {and} |\n+ *(?:(?:[-*\u2022]|\d\d?[.)]) )?)"
@@ -124,14 +124,38 @@ def _is_hedged(passage: Passage, key: str, mention: Mention, accepted: list[Ment
     offers_choice = len(sentence.split()) <= 10 or pattern("{text.hedges}").search(sentence)
     if offers_choice and any(not _is_accepted(accepted, *span) for span in others):
         return not pattern("{text.also_called}").search(sentence)
-    if len(_items(key)) > 1 or pattern("{text.asks_several}").search(passage.question):
-        return False
+    return _is_listed(passage, key, mention, accepted)
+
+
+def _is_listed(passage: Passage, key: str, mention: Mention, accepted: list[Mention]) -> bool:
+    """Whether the key is an item of a bare list that has items that no key accepts."""
+    text, start, end = passage.text, mention.start, mention.end
     bullets = [line.span(1) for line in _BULLET.finditer(text) if _is_bare(line[1])]
+    asks_several = pattern("{text.asks_several}").search(passage.question)
     if any(left <= start < right for left, right in bullets):
-        return not all(_is_accepted(accepted, *span) for span in bullets)
-    listed_from = text.rfind(":", 0, start) + 1
-    items = _items(text[listed_from:]) if len(text) - listed_from < 300 else []
-    return len(items) > 2 and all(map(_is_bare, items)) and len(accepted) < len(items) - 1
+        is_one = not asks_several and len(_items(key)) == 1
+        return is_one and not all(_is_accepted(accepted, *span) for span in bullets)
+    earlier, later = text[text.rfind(":", 0, start) + 1 : start], text[end:].rstrip(MARKUP + ".")
+    if len(earlier) + len(later) > 400 or len(list(sentences(text.replace("\n", " ")))) > 2:
+        return False
+    if earlier.strip(MARKUP) and not pattern(_SEPARATOR + r"""[*_"']*(?:the )?$""").search(earlier):
+        return False
+    if later and not pattern(r"""[*_"'.)]*""" + _SEPARATOR).match(later):
+        return False
+    others = _items(earlier) + _items(later)
+    # "Paris, the capital of France, is ..." is prose.
+    if any(pattern(r"^(?=(?-i:[a-z])){text.minor} |{is}|(?:\S+ ){6}").search(x) for x in others):
+        return False
+    n_wrong = len(others) - len(
+        {other.start for other in accepted if not start <= other.start < end}
+    )
+    if asks_several and n_wrong < len(others):
+        return False
+    # "Ottawa, Ontario, Canada" is one place.
+    is_place = key[:1].isupper() and (
+        not earlier.strip() or pattern("{text.asks_where}").search(passage.question)
+    )
+    return n_wrong >= (3 if is_place else 2)
 
 
 def _items(text: str) -> list[str]:
