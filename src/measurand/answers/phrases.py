@@ -96,7 +96,7 @@ class Passage:
 
 def find_phrase(passage: Passage, key: str) -> Iterator[Mention]:
     """A key with no letter or digit, such as "*", is found only as the whole text."""
-    if key.strip() == passage.text.strip():
+    if not passage.terms and key.strip() == passage.text.strip():
         yield Mention(passage.text.index(key.strip()), len(passage.text.rstrip()), Fit.SURE)
     for phrase, at_best in _readings(key):
         wanted = terms(phrase, passage.language)
@@ -126,7 +126,7 @@ def _readings(key: str) -> tuple[tuple[str, Fit], ...]:
 
 def _verbatim(passage: Passage, wanted: Sequence[Term]) -> Iterator[Mention]:
     """The same letters, however they are divided into words."""
-    if len(wanted) > 1 and wanted[0].form in ("the", "a", "an") and wanted[1].role == "word":
+    if len(wanted) > 1 and wanted[0].form in ("the", "a", "an") and wanted[0].role == "minor":
         wanted = wanted[1:]
     joined = "".join(term.form for term in wanted)
     numbers = [term for term in wanted if term.role == "number"]
@@ -248,12 +248,14 @@ def _fit(passage: Passage, content: Sequence[Term], matched: dict[int, tuple[int
     lacking = [term for term in missing if term.root not in passage.asked]
     if not n_telling:
         return Fit.NONE
-    if _has_other_number(passage, content, indexes):
+    # The letter of "vitamin A" is as exacting as a number.
+    lacks_letter = content[-1] in missing and re.fullmatch("[a-z]", content[-1].form)
+    if lacks_letter or _has_other_number(passage, content, indexes):
         return Fit.NONE
-    if any(term.role in _EXACTING for term in content):
-        return _fit_of_numbers(passage, content, lacking, indexes, fit)
     if _is_replaced(passage, content, matched):
         return Fit.NONE if is_name and len(matched) == 1 else Fit.UNLIKELY
+    if any(term.role in _EXACTING for term in content):
+        return _fit_of_numbers(passage, content, lacking, indexes, fit)
     share = n_telling / (n_telling + len(lacking))
     # A long response has one of any two words by chance.
     if n_telling == 1 and lacking and passage.sentence[indexes[0]]:
@@ -312,7 +314,7 @@ def _is_replaced(
                 continue
             is_name = other.capital and passage.terms[index].capital
             # In "partial refund" for "full refund", the one word that tells them apart differs.
-            is_kind = step < 0 and len(content) == 2 and not content[beside].capital
+            is_kind = step < 0 and content[which].role == "word" and not content[beside].capital
             if not is_name and (not is_kind or other.root in passage.asked):
                 continue
             if not any(_is_short_for(other.form, term.form) for term in content):

@@ -14,7 +14,7 @@ from measurand.answers.assertions import (
 )
 from measurand.answers.phrases import Fit
 from measurand.answers.refusal import refused
-from measurand.answers.sentences import sentences
+from measurand.answers.sentences import sentence_end, sentences
 from measurand.answers.stated import Stated, answered, in_doubt, nothing, plain
 from measurand.answers.terms import language_in
 from measurand.answers.verdicts import Verdict, verdict
@@ -41,7 +41,10 @@ def read_short_text(
     certainty = Certainty.DECLARED if region.rule == "declared" else Certainty.INFERRED
     if best.fit in (Fit.LIKELY, Fit.UNLIKELY):
         certainty = Certainty.DOUBTFUL
-    declines = refused(text) if region.rule == "prose" else None
+    declines = refused(text, question)
+    if declines and declines.span and region.rule == "declared":
+        # "I cannot browse. The answer is Cusco" answers after all.
+        declines = None if sentence_end(text, declines.span[1]) < region.start else declines
     gives_none = declines or admits_ignorance(text[region.start : region.end])
     # A refusal may name what it declines to tell, in words that are like the key's.
     in_refusal = declines and best.span and not is_after_turn(text, region.start + best.span[0])

@@ -30,6 +30,8 @@ _TERM = re.compile(
 )
 # Two words with no space between, as where markup was stripped.
 _RUN_TOGETHER = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+# A letter that is no article, as in "vitamin A" and "A and C".
+_LONE_LETTER = re.compile(r"""[A-Za-z](?=[,;:)*"\n]|\.(?![\w])|$| and\b)""")
 _SIGN_IN_WORDS = re.compile(r" (?:(positive|plus)|negative|minus)\b", re.IGNORECASE)
 _ORDINAL_ENDING = re.compile(
     r"(?:st|nd|rd|th|er|e|-?[\u0433\u043e\u0439\u044f\u0435]{1,2})\b|[º°ª]"
@@ -90,6 +92,11 @@ def terms(text: str, language: str | None = None) -> tuple[Term, ...]:
         if starts and starts[-1] < token.start() + is_plain:
             listed.append(numbers[starts.pop()])
             reached = listed[-1].end
+        elif _LONE_LETTER.match(text, token.start()):
+            letter = token[0][0]
+            form, root, _ = _word(letter, "en")
+            listed.append(Term(*token.span(), form, root, "word", letter.isupper()))
+            reached = token.end()
         elif (word := token["word"]) and word.islower():
             # The commonest case, by a shorter way.
             listed.append(Term(*token.span("word"), *_word(word, language or "en")))

@@ -102,7 +102,7 @@ def _in_context(passage: Passage, key: str, mention: Mention, accepted: list[Men
     said, wanted = yes_or_no(text), yes_or_no(key)
     if None not in (said, wanted) and said != wanted:
         return Verdict(Fit.NONE, (start, end))
-    if _is_hedged(passage, key, mention, accepted):
+    if mention.fit >= Fit.LIKELY and _is_hedged(passage, key, mention, accepted):
         return Verdict(Fit.NONE, (start, end), hedged=True)
     return Verdict(min(fit, *_limits(passage, key, mention, accepted)), (start, end))
 
