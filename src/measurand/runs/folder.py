@@ -34,7 +34,7 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
 UNLISTED_TABLES = ("measurements", "verdicts", "respondents", "scores", "items")
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
-    *("math_verify", "sacrebleu", "openai", "anthropic", "ray"),
+    *("latex2sympy2_extended", "sympy", "sacrebleu", "openai", "anthropic", "ray"),
 )
 # The parts of a manifest that say when and where it was written, and not what was measured.
 STAMPS = ("format", "id", "created", "versions", "platform", "directory")
