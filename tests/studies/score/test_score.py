@@ -85,7 +85,7 @@ def test_strict_and_lenient_are_both_scored():
         "extraction-dependent",
         "lopsided-keys",
     ]
-    assert not scored([{"response": "18", "answer": "18"}] * 100)[0].findings
+    assert not scored([{"response": str(n), "answer": n} for n in range(100)])[0].findings
 
 
 def test_rows_with_one_id_vote():
