@@ -124,7 +124,9 @@ def test_rows_with_one_question_are_its_samples_only_if_numbered_so(numbers, ite
         {"question": question, "sample_id": number, "response": "4", "answer": 4}
         for question, number in zip("aabb", numbers, strict=True)
     ]
-    assert measurand.score(rows).estimate("accuracy").n == items
+    result = measurand.score(rows)
+    assert result.observations()["item"].n_unique() == items
+    assert result.estimate("accuracy").n == 2
 
 
 @pytest.mark.parametrize(
