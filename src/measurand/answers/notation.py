@@ -61,8 +61,11 @@ class Notation:
             return None
         marks = self.decimal_marks
         # Nobody writes seventy as 70,000.
-        if mark not in marks or (mark, decimals) == (",", "000"):
+        if (mark, decimals) == (",", "000"):
             return as_grouped, False
+        if mark not in marks:
+            is_foreign = languages()[self.language or "en"]["number"].get("spaced_thousands", False)
+            return as_grouped, is_foreign and decimals != "000"
         if marks == [mark]:
             return as_decimal, False
         if self.language is None:

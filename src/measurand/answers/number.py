@@ -23,6 +23,8 @@ _MOST_SLOTS = 12
 _ENDING = 3000
 _MOST_IN_SENTENCE = 24
 _MOST_REMARKS = 8
+_LONGEST_HEADING = 50
+_PARAGRAPH = re.compile(r"\s*(?:.+\n?)+")
 _MARKUP = rf"(?:{OPENERS}|[~≈+#>€£¥₹]|\\approx|\\displaystyle)"
 _LEADS_IN = (
     rf"(?>\\approx|\\displaystyle|{_MARKUP}|[a-z] ?=|{{filler}}|{{number.roughly}}|百分之)*+"
@@ -31,11 +33,12 @@ _CLAUSE_END = (
     rf", |;|(?<!\d),|,(?=[{UNSPACED}])| ?\((?![-\d])| (?:{{number.because}}|{{so}})|</|\","
 )
 _RESULT = rf"(?:[=≈→]|\\approx|{{number.equals}})(?:<<[^<>]*>>|{_MARKUP}|&){{0,12}}$"
+_NEXT_VARIABLE = r"[$\\) ]*(?:,|{and}|{or})[$\\( ]*[a-z] ?= ?"
 _OPERATOR = r"(?:[-+*/x\u00d7÷·]|\\times|\\cdot|\\div)"
 _OPERATES = re.compile(
     rf"[%)]? ?(?!\*\*){_OPERATOR} ?[$\\(]{{0,3}}(?:[\dπ√]|[a-z](?!\w)|sqrt|pi\b)"
 )
-_OPERATED = re.compile(rf"(?:[\d)%]|\b[a-z]) ?(?!x$){_OPERATOR} ?\(?$")
+_OPERATED = re.compile(rf"(?:[\d)%]|\b[a-z]) ?(?!x$){_OPERATOR} ?\(?\Z")
 _UNIT_WORD = rf"[%°€*$}}\\)]{{0,4}}(?: ?{LETTER}{{1,15}}|[{UNSPACED}]{{1,3}}?)??"
 _ALTERNATIVE = _UNIT_WORD + r"[*$]{0,3},? ?\(?(?:{or}|{number.to}|[-~]|(?<! )\u2014)" + _LEADS_IN
 _BARE = (
@@ -160,7 +163,9 @@ class _Reader:
         if not numerals:
             return None
         first, end = numerals[0], slot.end
-        if slot.rule != "boxed" and not self._leads(slot.start, first):
+        if slot.rule != "boxed" and (
+            not self._leads(slot.start, first) or self._opens_working(first, slot, numerals)
+        ):
             return None if slot.rule == "correction" else self._in_prose(slot, numerals)
         if slot.rule != "boxed" and (clause := pattern(_CLAUSE_END).search(text, first.end, end)):
             end = clause.start()
@@ -186,6 +191,16 @@ class _Reader:
             numerals = self._numerals(max(0, slot.start - 40), min(len(text), slot.end + 40))
         candidate = self._candidate("declared", first, numerals, listed=True)
         return replace(candidate, final=slot.final)
+
+    def _opens_working(self, first: Numeral, slot: Slot, numerals: Sequence[Numeral]) -> bool:
+        """As in "Answer: 4 bags of 5 make 20", where the question gave the 4 and the 5."""
+        if len(numerals) < 2 or "=" in self.text[slot.start : slot.end]:
+            return False
+        second = numerals[1]
+        if pattern(_CLAUSE_END).search(self.text, first.end, second.start):
+            return False
+        is_hedge = self._are_alternatives(first, second, listed=True)
+        return not is_hedge and {first.value, second.value} <= self.given
 
     def _in_prose(self, slot: Slot, numerals: Sequence[Numeral]) -> Candidate | None:
         """As in "Answer: she earns $18", unless the working is still to come."""
@@ -260,19 +275,25 @@ class _Reader:
         start = len(self.text) - _ENDING
         return max(start, self.text.find(" ", start, start + REACH))
 
+    def _statements(self) -> Iterator[Span]:
+        """The last sentences, less questions and asides such as a check of the result."""
+        text = self.text
+        aside_end = 0
+        for start, end in sentences(text, self._ending()):
+            sentence = text[start:end].strip("* \n")
+            if pattern(r"\W{0,9}{number.aside}").match(sentence):
+                # "Check:" heads the paragraph that follows it.
+                if len(sentence) < _LONGEST_HEADING and sentence.endswith(":"):
+                    paragraph = _PARAGRAPH.match(text, end)
+                    aside_end = paragraph.end() if paragraph else end
+            elif (start >= aside_end or self._concludes(start)) and not text.startswith("?", end):
+                yield start, end
+
     def _asserting(self) -> Iterator[_Sentence]:
         """The sentences that assert a number, from the last back."""
         text = self.text
         disowned = [x for x in self.slots if not x.asserted and not supposed(text, x.start)]
-        spans, in_aside = [], False
-        for start, end in sentences(text, self._ending()):
-            is_aside = bool(pattern(r"\W{0,9}{number.aside}").match(text, start))
-            # An aside runs to the end of its line, and a heading's on to a conclusion.
-            in_aside = is_aside or (in_aside and not self._concludes(start))
-            if not in_aside and not text.startswith("?", end):
-                spans.append((start, end))
-            if is_aside and not text[start:end].rstrip("* ").endswith(":"):
-                in_aside = False
+        spans = list(self._statements())
         has_digits = any(re.search(r"\d", text[start:end]) for start, end in spans)
         for start, end in reversed(spans):
             numerals = [
@@ -290,6 +311,10 @@ class _Reader:
     def _conclusion(self, last: _Sentence, earlier: Iterator[_Sentence]) -> tuple[_Sentence, bool]:
         """The last sentence, unless it only remarks on an earlier one. Also, whether in doubt."""
         if self._concludes(last.start) or self._bold(last) or self._has_result(last):
+            return last, False
+        if self._leads(last.start, last.numerals[0]) and pattern(_BARE).fullmatch(
+            self.text, last.numerals[0].end, last.end
+        ):
             return last, False
         if explained := self._explained(last):
             return explained, False
@@ -338,7 +363,7 @@ class _Reader:
         steps: tuple[Callable[[Numeral], object], ...] = (
             lambda x: x in bold,
             lambda x: not _in_brackets(text, sentence.start, x.start),
-            lambda x: not results or x.start >= results[-1].start,
+            lambda x: not results or x in results or x.start > results[-1].start,
             lambda x: self._is_result(x) or x.value not in self.given,
             lambda x: not x.in_words,
             lambda x: not self._is_setting(x),
@@ -350,6 +375,11 @@ class _Reader:
                 numerals = list(filter(keeps, numerals)) or numerals
         results = list(filter(self._is_result, numerals))
         if results and len({x.value for x in numerals}) > 1:
+            # "x = 5 and y = 3" gives two answers.
+            if len(results) > 1 and pattern(_NEXT_VARIABLE).fullmatch(
+                text, results[-2].end, results[-1].start
+            ):
+                return results[-2:]
             later = [x for x in numerals if x.start > results[-1].start]
             if later and pattern("{so}").search(text, results[-1].end, later[0].start):
                 return later
@@ -385,7 +415,8 @@ class _Reader:
         is_marked = re.compile(r"[.):][*]{0,2} +\S|[、)]|단계").match(text, numeral.end)
         is_small = text[numeral.start : numeral.end].isdecimal() and numeral.value < 30
         return is_small and bool(
-            (is_marked and re.search(_NUMBERED, left)) or pattern("{number.label} ?$").search(left)
+            (is_marked and re.search(_NUMBERED, left))
+            or pattern("{number.label} ?\\Z").search(left)
         )
 
     def _is_denied(self, numeral: Numeral) -> bool:

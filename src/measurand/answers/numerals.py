@@ -36,12 +36,12 @@ _IN_DIGITS = re.compile(
 )
 _TO_UNIT = r"(?:\*\*|\$|\\[, ])? ?(?:\\(?:text|mathrm)\{ ?)?"
 _SCALE = _TO_UNIT + r"(?P<word>{number.scales})"
-_MONEY = re.compile(rf"{CURRENCY} ?$")
+_MONEY = re.compile(rf"{CURRENCY} ?\Z")
 # A dash or a "minus" that follows a number subtracts from it.
 _SIGN = (
     rf"(?:(?P<sign>(?<![\d)%][ ])(?<![)%\d-])(?<!{LETTER})-|(?<=[:=] )(?:- |\u2014)"
     r"|{number.minus} ?\**)"
-    rf"(?:{CURRENCY} ?)?|{CURRENCY} ?(?P<inner>-)?)$"
+    rf"(?:{CURRENCY} ?)?|{CURRENCY} ?(?P<inner>-)?)\Z"
 )
 _SUBTRACTS = rf"\d[%)]? (?:(?!{{is}}|{{number.equals}}){LETTER}+ )?$"
 _ENDS_CLAUSE = r" ?(?:{number.counters}|[个個]){0,2}[*_]{0,2}(?:[.!,\n\u3002]|$)"
@@ -49,16 +49,17 @@ _ENDS_CLAUSE = r" ?(?:{number.counters}|[个個]){0,2}[*_]{0,2}(?:[.!,\n\u3002]|
 _FUNCTION = r"[π√∛]|\\?(?:sqrt|log|ln|sin|cos|tan)(?![a-z])|\\pi"
 _GOES_ON = (
     rf"(?: ?(?:\\cdot ?|[*·])?(?:{_FUNCTION})|[:/.]\d| : \d|[}})]?\^(?!\{{?\\circ)|h ?\d\d"
-    r"|' ?\d|\*\*\d|[\u2080-\u2089]|_\{?\d"
+    r"|' ?\d|\+(?=[.\n]|$| [a-z]{3})|\*\*\d|[\u2080-\u2089]|_\{?\d"
     r"|(?-i:[abeinrxyzKMB])(?![a-z])|\.?\\(?:overline|bar|dot|frac)|\(\d|[\u0305\u0307]"
     r"|(?<=\.\d\d)(?:\.\.\.|…)|(?<=\.\d{3})(?:\.\.\.|…)| ?{number.modified_by}"
+    r"| \w+ {and} (?:\w{1,3} )?{number.parts}(?![ ]\w)"
     r"| ?{number.paired_units},? ?(?:{and} ?)?\d+ ?{number.paired_units})"
 )
 _FOLLOWS = (
     rf"(?:(?:{_FUNCTION})(?:\[\d\])? ?[{{(]?|\d[:/]|\d : |[π)]/|\}}\{{|frac\{{"
     r"|(?:(?<![<>=-])[<>]|[≤≥≠±]|\\(?:[lgn]eq?|pm)) ?"
     r"|\d ?{number.paired_units},? ?(?:{and} ?)?(?=\d+ ?{number.paired_units})"
-    r"|{number.modifies} ?\**)$"
+    r"|{number.modifies} ?\**)\Z"
 )
 # Above this, "!" is surely an exclamation.
 _LARGEST_FACTORIAL = 12
