@@ -248,8 +248,11 @@ def _fit(passage: Passage, content: Sequence[Term], matched: dict[int, tuple[int
     lacking = [term for term in missing if term.root not in passage.asked]
     if not n_telling:
         return Fit.NONE
-    # The letter of "vitamin A" is as exacting as a number.
-    lacks_letter = content[-1] in missing and re.fullmatch("[a-z]", content[-1].form)
+    # The letter of "vitamin A" or "F minor" is as exacting as a number. An initial is not.
+    lacks_letter = any(
+        re.fullmatch("[a-z]", term.form) and (term == content[-1] or not content[-1].capital)
+        for term in missing
+    )
     if lacks_letter or _has_other_number(passage, content, indexes):
         return Fit.NONE
     if _is_replaced(passage, content, matched):

@@ -61,7 +61,7 @@ def read_short_text(
     if said:
         start, end = (region.start + index for index in said)
         return answered(region.rule, (start, end), text[start:end], certainty)
-    if region.rule == "opening" and region.end < len(text) and judged(0, len(text)).fit == Fit.SURE:
+    if region.rule != "prose" and judged(0, len(text)).fit == Fit.SURE:
         certainty = Certainty.DOUBTFUL
     only_denies = (
         best.span

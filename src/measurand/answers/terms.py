@@ -22,7 +22,7 @@ _TERM = re.compile(
         (?:[ ]?(?P<half>(?i:[ap]))\.?[mM]\b)?(?!\d))
     |(?P<month>(?:1[0-2]|0?[1-9])[\u6708\uc6d4])
     |(?P<code>(?a:[\w.+-]{{1,64}}@[\w-]{{1,64}}(?:\.\w+){{1,4}})|\d{{1,4}}(?:\.\d{{1,4}}){{2,3}}
-        |(?a:[A-Za-z]{{1,4}}(?:\+\+?|\#)(?!\w)|[A-Za-z]{{1,2}}-(?![\w-])|[A-Z][A-Za-z]?\d[A-Z\d]*))
+        |(?a:[A-Za-z]{{1,4}}(?:\+\+?|[\#♯♭])(?!\w)|[A-Za-z]{{1,2}}-(?![\w-])|[A-Z][A-Za-z]?\d[A-Z\d]*))
     |(?P<digits>\d+)
     |(?P<word>{_LETTERS}(?:(?<=[nN])'[tT]\b)?|[\uac00-\ud7af]+|[\u30a1-\u30fa\u30fc]+)(?:'[sS]\b)?
     |(?P<character>[{UNSPACED}])""",
@@ -148,7 +148,8 @@ def _of_token(token: re.Match[str], language: str) -> list[Term]:
         case "digits" if len(written) < 60:
             return [_number(token.string, start, end, Fraction(written))]
         case "code" | "digits":
-            return [Term(start, end, written.lower(), written.lower(), "code", written.isupper())]
+            code = written.lower().replace("♯", "#")
+            return [Term(start, end, code, code, "code", written.isupper())]
         case "character":
             role: Role = "negation" if pattern("{text.negation}").match(written) else "character"
             return [Term(start, end, written, written, role)]

@@ -191,8 +191,10 @@ def _limits(passage: Passage, key: str, mention: Mention, accepted: list[Mention
         yield Fit.LIKELY if meant == mention.start else Fit.UNLIKELY
     elif turn_after := pattern("{text.turns}").search(text, mention.end, stop):
         # "Sydney is the largest, but the capital is Canberra" answers in its second half.
-        n_before = passage.n_asked(_sentence_start(text, mention.start), turn_after.start())
-        if passage.n_asked(turn_after.end(), stop) > n_before:
+        start = _sentence_start(text, mention.start)
+        n_before = passage.n_asked(start, turn_after.start())
+        only_seems = pattern("{text.seems}").search(text, start, mention.start)
+        if only_seems or passage.n_asked(turn_after.end(), stop) > n_before:
             yield Fit.UNLIKELY
     yield _against_earlier(passage, key, mention, accepted)
 
