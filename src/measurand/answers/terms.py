@@ -99,7 +99,7 @@ def terms(text: str, language: str | None = None) -> tuple[Term, ...]:
             reached = token.end()
         elif (word := token["word"]) and word.islower():
             # The commonest case, by a shorter way.
-            listed.append(Term(*token.span("word"), *_word(word, language or "en")))
+            listed.append(Term(token.start(), token.end("word"), *_word(word, language or "en")))
             reached = token.end()
         else:
             listed += _of_token(token, language or "en")
