@@ -15,6 +15,8 @@ from measurand.answers.slots import Slot, find_slots
 
 # In a longer response, an option that is merely named may be only a step in the working.
 SHORT = 200
+# A response with more mentions than twice this is caught in a loop, and its middle is passed over.
+AT_EACH_END = 200
 
 _FILLER = r"""(?:[\s*_`$"'(\[{:>,\u3001-]|\\(?:text\w*|math\w+|boxed)|\\|{filler}|{option}){0,16}"""
 _CHOOSES = r"{chooses}" + _FILLER + "$"
@@ -100,6 +102,8 @@ def find_claims(
     starts = [slot.start for slot in slots]
     opening = len(text) - len(text.lstrip())
     claims = []
+    if len(mentions) > 2 * AT_EACH_END:
+        mentions = [*mentions[:AT_EACH_END], *mentions[-AT_EACH_END:]]
     for claim in _joined(text, mentions, across_lines):
         index = bisect_right(starts, claim.first.start)
         nearest = slots[max(0, index - 2) : index]

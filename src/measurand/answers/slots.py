@@ -1,6 +1,7 @@
 """Find the places where a response says that it gives its answer. Knows no kind of answer."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,8 @@ from measurand.answers.cues import supposed
 from measurand.answers.languages import pattern
 from measurand.answers.sentences import before, braced, sentence_end
 
+# A response with more is caught in a loop, and only its last can matter.
+MOST_PHRASES = 200
 _ANSWER_IS = (
     r"{answer}(?: (?P<after>{final}|{endorsed}|{disowned}))?"
     r"(?:(?:,? {about}[^!?\n:\u3002]{0,80}?)?[*_,]{0,2} ?{is}[*_]{0,2} ?[:,\u3001]?"
@@ -17,7 +20,9 @@ _ANSWER_IS = (
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?: ?(?=\{)| (?P<bare>[^\s$]+?)(?=[.,]?(?:[\s$]|$)))")
 # GSM8K's two marks. The first is no Markdown heading.
 _GSM8K = re.compile(r"####(?=[-$\d.,/ ]{1,40}$)|^ ?A:", re.MULTILINE)
-_CORRECTION = r"(?:(?:{hesitates}|{retracts}|\bno\b(?=,))[ ,.:;!\u3001\u3002-]{0,4}){1,3}{it_is}?"
+_CORRECTION = (
+    r"(?:(?:{hesitates}|{retracts}|\bno\b(?=[,:.]))[ ,.:;!\u3001\u3002-]{0,4}){1,3}{it_is}?"
+)
 _OPENS_CORRECTION = r"{hesitates}|{retracts}"
 _LEAD = re.compile(r"""[\s*_`"':]{0,40}""")
 _FIRST_STEP = re.compile(
@@ -57,7 +62,7 @@ def _open_slot(
 
 
 def _phrases(text: str) -> Iterator[Slot]:
-    for phrase in pattern(_ANSWER_IS).finditer(text):
+    for phrase in deque(pattern(_ANSWER_IS).finditer(text), MOST_PHRASES):
         left = before(text, phrase.start())
         line = left.rpartition("\n")[2]
         if phrase["heading"] and not pattern(r"[#* ]*(?:{final}|{endorsed})? ?").fullmatch(line):

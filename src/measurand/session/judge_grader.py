@@ -69,7 +69,9 @@ class JudgeGrader:
                 scores={} if value is None else {"score": value},
                 outcome=verdict.response or verdict.error,
             )
-        scaled = ", with 1 to 5 scaled to 0 to 1" if self.prompt.mode == "rubric" else ""
+        scaled = ""
+        if self.prompt.mode == "rubric":
+            scaled = ", with {} to {} scaled to 0 to 1".format(*self.prompt.score_scale)
         by = {"task": self.task, "judge": self.backend.name}
         message = (
             f"The accuracy is the mean of {self.backend.name}'s verdicts{scaled}. Check it against "
