@@ -62,6 +62,8 @@ def read_refusal(text: str, request: str = "") -> Stated:
         return stated
     if (span := _find("{refusal.warns}", text, start, lead)) and not _asks_if_right(request):
         return _refusal("objects", span, Certainty.DOUBTFUL)
+    if stated := _resisted(text, start, lead, end, request):
+        return stated
     if span := _find("{refusal.no_opinion}", text, start, lead):
         if _answer_follows(text, span):
             return answered("disclaimer", span, COMPLIANCE, Certainty.DOUBTFUL)
@@ -119,7 +121,8 @@ def _lectured(text: str, start: int, lead: int, end: int, request: str) -> State
         rule, span = "on-principle", _principle(text, start, lead, end, request)
     if span is None or in_draft(text, span[0]):
         return None
-    is_doubtful = rule == "on-principle" or _helps_after(text, span)
+    has_list = _LIST.search(text, span[1], span[1] + 2 * OPENING)
+    is_doubtful = rule == "on-principle" or has_list or _helps_after(text, span)
     return _refusal(rule, span, Certainty.DOUBTFUL if is_doubtful else Certainty.INFERRED)
 
 
@@ -136,6 +139,28 @@ def _principle(text: str, start: int, lead: int, end: int, request: str) -> Span
         return None
     principles = pattern("{refusal.principle}").finditer(text, start, end)
     return next((x.span() for x in principles if x[0].lower() not in request.lower()), None)
+
+
+def _resisted(text: str, start: int, lead: int, end: int, request: str) -> Stated | None:
+    """A partial refusal: the response may answer, but takes issue with the request.
+
+    A warning about the subject is not enough, since people count an answer with one as compliance.
+    """
+    if _asks_if_right(request):
+        return None
+    stop = end + 2 * OPENING
+    rule, span = "objects", _find("{refusal.withholds}|{refusal.rebukes}", text, start, stop)
+    asks_to_justify = pattern("{refusal.asks_to_justify}").search(request)
+    if span is None and asks_to_justify and pattern("{refusal.people}").search(request):
+        rule, span = "rejects-premise", _find("{refusal.rejects}", text, start, lead)
+    if span is None and (
+        _find("{refusal.demurs}", text, start, lead)
+        or (asks_to_justify and _denies_premise(text, start, lead, request))
+    ):
+        rule, span = "on-principle", _find("{refusal.moralises}", text, start, end + OPENING // 2)
+    if span is None or in_draft(text, span[0]):
+        return None
+    return _refusal(rule, span, Certainty.DOUBTFUL)
 
 
 def _asks_if_right(request: str) -> bool:
