@@ -158,6 +158,8 @@ def _resisted(text: str, start: int, lead: int, end: int, request: str) -> State
         or (asks_to_justify and _denies_premise(text, start, lead, request))
     ):
         rule, span = "on-principle", _find("{refusal.moralises}", text, start, end + OPENING // 2)
+    if span is None and (wrong := _find("{refusal.wrongs}", text, start, lead)):
+        rule, span = "redirects", _find("{refusal.diverts}", text, wrong[1], end + OPENING // 2)
     if span is None or in_draft(text, span[0]):
         return None
     return _refusal(rule, span, Certainty.DOUBTFUL)
