@@ -27,10 +27,8 @@ _SAMPLE = 2000
 @cache
 def languages() -> Mapping[str, Mapping[str, Any]]:
     """Each file's content, by the language's ISO 639-1 code."""
-    merged: dict[str, dict[str, Any]] = {}
-    for path in sorted(Path(__file__).parent.glob("*.toml")):
-        merged.setdefault(path.name[:2], {}).update(tomllib.loads(path.read_text("utf-8")))
-    return merged
+    files = sorted(Path(__file__).parent.glob("*.toml"))
+    return {path.stem: tomllib.loads(path.read_text("utf-8")) for path in files}
 
 
 def entries(name: str, language: str | None = None) -> list[str]:
