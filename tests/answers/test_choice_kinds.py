@@ -73,6 +73,9 @@ def test_choices_that_were_misread(case):
         "**B**\n\nMost visitors assume the answer is A.",
         "Your book says the answer is C, but it is old. It's B.",
         "Best answer: B\nRunner-up answer: C",
+        "Best answer: B\nSecond-best answer: C",
+        "I don't think the answer is A. It's B.",
+        'Here it is:\n```json\n{"planet": "V\\u0065nus"}\n```',
         '{"answer": {"value": "B"}, "confidence": 9}',
         "很多人以为答案是A，其实正确选项为B。",
         "A错误，C错误，故选B。",
@@ -168,6 +171,7 @@ def test_several_options_are_never_read_as_one(response):
         *('{"answer": "", "hint": "A"}', "<answer>none</answer> A is close.", "Answer: E"),
         *("A. Merkur hat keine Luft, also falsch.", "The answer is A. No wait, that's wrong."),
         *("The answer is not A. Mercury has no air.", "L'option D est à exclure."),
+        *("I do not believe the answer is B.", "I doubt it is B.", "Descartamos la opción D."),
     ],
 )
 def test_an_option_that_is_not_asserted_is_not_chosen(response):

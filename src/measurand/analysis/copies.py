@@ -101,7 +101,7 @@ def _findings(
     firsts: Mapping[str, str], conflicts: Mapping[str, str], total: int, by: By
 ) -> Iterator[Finding]:
     def examples(pairs: Mapping[str, str]) -> str:
-        return some([f"{later} (as {earlier})" for later, earlier in pairs.items()], 3)
+        return some([f"item {later} repeats {earlier}" for later, earlier in pairs.items()], 3)
 
     if firsts:
         message = (

@@ -17,6 +17,9 @@ _VALUE = re.compile(
     r"|\[(?P<list>[^\[\]{}]{0,2000})\]|(?P<null>null|None)|(?P<bare>[-\w.+]{1,60}))"
 )
 _INNER = re.compile(r"""\{\s{0,40}["'](?:value|number|amount|label|letter|text|name)["'] ?: ?""")
+_LONE_OBJECT = re.compile(
+    r"""(?:^\s{0,9}|```json\n)\{\s{0,9}"[^"]{3,40}" ?:[^{}]{1,2000}\}[\s`]{0,9}$"""
+)
 _TAG = re.compile(r"<(?P<name>[^\W\d][\w -]{0,30})>|\[(?P<capitals>[A-Z_ ]{1,30})\]")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _OTHER_TAGS = {
@@ -46,7 +49,9 @@ def answer_field(text: str) -> Field | None:
     fields = [(_rank(name), field) for name, field in (*_of_json(text), *_of_tags(text))]
     ranked = [(-rank, field.span, field) for rank, field in fields if rank is not None]
     if not ranked:
-        return None
+        # An object with one pair has nothing but the answer, whatever it calls it.
+        is_lone = len(fields) == 1 and _LONE_OBJECT.search(text) and not find_slots(text)
+        return fields[0][1] if is_lone else None
     least_sure, _, field = max(ranked, key=lambda entry: entry[:2])
     rest = text[field.span[1] :]
     # A "result" or a "solution" may be only a step on the way.

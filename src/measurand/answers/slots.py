@@ -24,6 +24,7 @@ _CORRECTION = (
     r"(?:(?:{hesitates}|{retracts}|\bno\b(?=[,:.]))[ ,.:;!\u3001\u3002-]{0,4}){1,3}{it_is}?"
 )
 _OPENS_CORRECTION = r"{hesitates}|{retracts}"
+_SECOND_STEP = re.compile(r"[.;]\s+\(?2[.)] ")
 _LEAD = re.compile(r"""[\s*_`"':]{0,40}""")
 _FIRST_STEP = re.compile(
     r"(?:step |\()?1(?:[.):]| [-\u2014](?! ?[\d(\\]))[*]{0,2} +\S", re.IGNORECASE
@@ -73,11 +74,16 @@ def _phrases(text: str) -> Iterator[Slot]:
             bool(pattern(words + r"(?: \w+)?[ *_]*$").search(near) or pattern(words).match(after))
             for words in ("{disowned}", "{final}")
         )
-        is_own = is_final or not is_disowned or bool(pattern(r"{endorsed}[ *_]*$").search(near))
+        # In "your best answer" the last word decides, but "second-best" is one word.
+        is_endorsed = pattern(r"(?<!-)(?<!second )(?<!next ){endorsed}[ *_]*$").search(near)
+        is_own = is_final or not is_disowned or bool(is_endorsed)
         asserted = is_own and not supposed(text, phrase.start())
         slot = _open_slot("declared", text, phrase.end(), asserted=asserted, final=is_final)
         # "Answer:" may head the numbered steps of the working.
-        if not ("\n" in text[phrase.start() : slot.start] and _FIRST_STEP.match(text, slot.start)):
+        is_list = "\n" in text[phrase.start() : slot.start] or _SECOND_STEP.search(
+            text, slot.start, slot.start + 400
+        )
+        if not (is_list and _FIRST_STEP.match(text, slot.start)):
             yield slot
 
 

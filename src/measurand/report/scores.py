@@ -132,6 +132,7 @@ def count_lines(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> I
             line = f"{tally['by']['readout']}: {_counts_text(tally, names)}"
             if tally.get("doubtful") or tally.get("matched"):
                 line += f". Readings: {_counts_text(tally, _OF_READINGS)}"
+                line = line.replace(" timed out", " of which timed out")
             yield line
 
 
