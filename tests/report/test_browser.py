@@ -121,7 +121,7 @@ def test_it_works_by_keyboard(page):
     for key in ("Tab", "ArrowDown", "ArrowDown"):
         keys.press(key)
     assert page.inner_text("#count") == "1 to 20 of 30 observations"
-    for key in ("Tab", "Tab", "Tab", "Enter"):
+    for key in ["Tab"] * 4 + ["Enter"]:
         keys.press(key)
     assert "Hmm." in page.inner_text(".row[open] pre >> nth=1")
     for key in ["Tab"] * 20 + ["Enter", "Tab", "Enter"]:
