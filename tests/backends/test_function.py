@@ -355,7 +355,7 @@ def test_a_name_is_imported_only_when_the_user_gave_it(name):
     Path("chatbot_v1/main.py").write_text(
         "open('imported', 'w').close()\ndef answer(messages):\n    return 'hello'\n"
     )
-    with pytest.raises(UsageError, match=f"{name} .* never causes an import.* -m "):
+    with pytest.raises(UsageError, match=f"{name} .* never causes an import.* -m"):
         open_backend(name, Settings())
     with pytest.raises(UsageError, match="never causes an import"):
         open_helper(name, add, Settings(), Allowance())

@@ -172,7 +172,7 @@ def test_a_group_never_passes_for_one_of_our_labels(group):
 
 def test_groups_may_mix_none_with_text():
     values = [None, "a", "a", 3]
-    items = [Item(str(n), "Q?", answers=("a",), groups={"g": x}) for n, x in enumerate(values)]
+    items = [Item(str(n), f"Q{n}?", answers=("a",), groups={"g": x}) for n, x in enumerate(values)]
     result = measurand.run(items, Says(lambda _: "a"))
     assert [result.estimate("accuracy", **by).n for by in ({}, {"g": "a"}, {"g": "3"})] == [4, 2, 1]
 

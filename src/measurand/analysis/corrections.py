@@ -10,7 +10,7 @@ import polars as pl
 from measurand.analysis.estimates import estimate, per_item, rate, split
 from measurand.analysis.translations import as_problems
 from measurand.answers.comparing import same_answer
-from measurand.answers.mathematics import match_math
+from measurand.answers.math_comparing import match_math
 from measurand.answers.number import read_number
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, some
