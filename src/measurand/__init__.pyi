@@ -1,11 +1,13 @@
 # The public interface. Each name is imported on first use.
 from . import extend as extend
 from .backends.function.reply import Reply as Reply
+from .core.checks import Check as Check
 from .core.errors import UsageError as UsageError
 from .core.records import Estimate as Estimate
 from .core.records import Finding as Finding
 from .core.records import Item as Item
 from .core.records import Result as Result
+from .core.tools import Tool as Tool
 from .core.version import __version__ as __version__
 from .prompts.style import Style as Style
 from .studies.arena.command import arena_export as arena_export

@@ -10,9 +10,10 @@ import polars as pl
 import pytest
 
 import measurand
-from measurand import Item, Subtask, Task, UsageError, readouts
-from measurand.core.hashes import context_as_objects, item_as_object
+from measurand import Check, Item, Subtask, Task, Tool, UsageError, readouts
+from measurand.core.hashes import context_as_pairs, item_as_object
 from measurand.core.records import Message
+from measurand.core.tools import ToolCall
 from measurand.extend import Analysis, ModelLike, ReadoutOption, Study, Text, command
 from measurand.report import html
 from measurand.studies.run import analysis
@@ -212,8 +213,13 @@ def test_a_manifest_never_causes_an_import(where):
 
 def test_a_new_field_of_a_hashed_record_needs_a_decision():
     """Its serialiser must take it in, and only where it is set, so that stored hashes stay."""
-    assert set(item_as_object(Item("1", "Q?"))) == {field.name for field in fields(Item)}
-    assert set(context_as_objects((Message("user", "Q?"),))[0]) == set(Message._fields)
+    call = Message("assistant", "", (ToolCall("look"),), "call1")
+    script = {"history": [call], "follow_ups": ["And?"], "paraphrases": ["Eh?"]}
+    item = Item("1", "Q?", tools=[Tool("look")], checks=[Check("contains", "x")], **script)
+    assert set(item_as_object(item)) == {field.name for field in fields(Item)}
+    assert not {*script, "tools", "checks"} & set(item_as_object(Item("1", "Q?")))
+    assert len(context_as_pairs((call,))[0]) == len(Message._fields)
+    assert context_as_pairs((Message("user", "Q?"),)) == [("user", "Q?")]
 
 
 def test_an_extractor_and_corrections_may_be_in_memory():

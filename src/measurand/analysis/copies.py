@@ -17,7 +17,7 @@ from measurand.core.selections import selected
 REPEATED = "repeated-questions"
 _IDS = ("id", "question_id", "item_id", "qid")
 _ITEM = ("model", "task", "item")
-_ASKED = ("question", "options", "target", "answers", "kind", "fields")
+_ASKED = ("question", "options", "target", "answers", "kind", "fields", "script")
 # The estimates and the finding about an item's samples. A copy is no further sample.
 _OF_SAMPLES = (
     *("pass_at_k", "pass_hat_k", "majority_accuracy"),
@@ -77,7 +77,12 @@ def _copies_among(items: pl.DataFrame) -> tuple[dict[str, str], dict[str, str]]:
         item = row["item"]
         # A task file's fields include the column of ids.
         fields = {name: x for name, x in json.loads(row["fields"]).items() if name not in _IDS}
-        asked = row["question"], *sorted(row["options"]), json.dumps(fields, sort_keys=True)
+        asked = (
+            row["question"],
+            *sorted(row["options"]),
+            json.dumps(fields, sort_keys=True),
+            row["script"],
+        )
         by_key = known.setdefault(asked, {})
         if (first := by_key.setdefault(_key(row), item)) != item:
             firsts[item] = first

@@ -7,6 +7,7 @@ import polars as pl
 from measurand.answers.comparing import same_answer
 from measurand.core.records import BASELINE, Status
 from measurand.runs.grading import OWN_GRADER
+from measurand.runs.observations import SCRIPTED
 
 # The columns that name one prompt of one model and task.
 PROMPT = ["item", "variant", "order", "shift", "round", "repeat"]
@@ -17,7 +18,9 @@ ROTATIONS = pl.col("factor").is_in([BASELINE, "order"])
 # The rows that --full adds: a variant in another order. They serve only to measure its changes.
 CROSSED = (pl.col("order") > 0) & (pl.col("shift") == 0) & (pl.col("factor") != "order")
 # Programs that do the same are seldom the same text, so their grade stands for their answer.
-_BY_GRADE = pl.col("kind").is_in(["code", "completion"]) | pl.col("rule").eq_missing(OWN_GRADER)
+_BY_GRADE = (
+    pl.col("kind").is_in(["code", "completion"]) | pl.col("rule").eq_missing(OWN_GRADER) | SCRIPTED
+)
 # The answer as text. All ways of giving none are one null.
 STATED = (
     pl.when(_BY_GRADE)

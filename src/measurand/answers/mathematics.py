@@ -123,7 +123,7 @@ def _expression(text: str, start: int) -> _Expression | None:
 
 def _bare_end(text: str, start: int) -> int:
     """Where mathematics with no delimiters gives way to words."""
-    end, opened = start, list[str]()
+    end, opened = start, list[int]()
     while end - start < MOST_BOXED:
         at = end + text.startswith(" ", end)
         token = _TOKEN.match(text, at)

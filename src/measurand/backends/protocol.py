@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Context, Usage
+from measurand.core.tools import Offer, ToolCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,7 @@ class Generate:
 
     With no `sampling`, greedily. With `allowed`, nothing but one of those texts, after any
     thought. A `thought_budget` comes on top of `max_tokens`, as far as the model's window has room.
+    `tools` are offered through the model's own interface: see `NO_TOOLS`.
     """
 
     context: Context
@@ -60,6 +62,7 @@ class Generate:
     sampling: Sampling | None = None
     allowed: tuple[str, ...] = ()
     thought_budget: int = 0
+    tools: tuple[Offer, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +158,12 @@ class Generated:
     metadata: str | None = None
     unfinished_thought: bool = False
     n_tokens: int | None = None
+    # With text and a finish reason other than "tool_call", a service has run them itself.
+    tool_calls: tuple[ToolCall, ...] = ()
+    # The passages that a service says it drew on.
+    retrieved: tuple[str, ...] = ()
+    # How long the request took. It is never cached.
+    seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,6 +212,10 @@ class Lack(NamedTuple):
     flag: str = ""
 
 
+# What a back end with no interface for tools says of a request that has some. They then go as text.
+NO_TOOLS = Lack("interface for tools")
+
+
 class Backend(ABC):
     """A model. Building one is cheap: weights load on the first call of `answer`."""
 
@@ -220,6 +233,8 @@ class Backend(ABC):
     metered = False
     # Whether a request's `max_tokens` limits what it writes.
     keeps_budget = True
+    # Whether its replies say why they ended.
+    gives_finish_reason = True
     # Whether `lacks` has had to guess, in a dry run.
     assumed = False
 

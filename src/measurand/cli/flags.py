@@ -17,7 +17,8 @@ TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
 # Settings that take Python objects, and on the command line a text or several KEY=VALUE.
 _TYPED_AS: dict[str, Any] = {
     **dict.fromkeys(("extra_body", "extractor", "matcher", "corrections"), str | None),
-    **dict.fromkeys(("template_arg", "http_header"), list[str] | None),
+    **dict.fromkeys(("judge", "tools"), str | None),
+    **dict.fromkeys(("template_arg", "http_header", "check"), list[str] | None),
 }
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from measurand.core.records import Context, Item
+from measurand.core.records import Context, Item, Message
+from measurand.core.scripts import script_of
 
 
 def digest(*parts: object) -> str:
@@ -22,11 +23,17 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def context_as_pairs(context: Context) -> str | list[tuple[str, str]]:
+def context_as_pairs(context: Context) -> str | list[tuple[object, ...]]:
     """As cache keys and the seeds of samples hold it."""
     if isinstance(context, str):
         return context
-    return [(turn.role, turn.content) for turn in context]
+    return [(turn.role, turn.content, *_of_tools(turn)) for turn in context]
+
+
+def _of_tools(turn: Message) -> tuple[object, ...]:
+    if not (turn.tool_calls or turn.tool_call_id):
+        return ()
+    return [(call.name, call.arguments, call.id) for call in turn.tool_calls], turn.tool_call_id
 
 
 def context_as_objects(context: Context) -> str | list[dict[str, str]]:
@@ -48,4 +55,5 @@ def item_as_object(item: Item) -> dict[str, object]:
         "kind": item.kind,
         "solution": item.solution,
         "fields": item.fields,
+        **script_of(item),
     }

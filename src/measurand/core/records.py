@@ -7,6 +7,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from measurand.core.checks import Check, CheckResult
+from measurand.core.tools import Offer, Tool, ToolCall
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -29,8 +32,43 @@ Kind = Literal[
     "completion",
     "document",
 ]
+_SCRIPT = ("history", "follow_ups", "tools", "checks", "paraphrases")
 # The kinds whose stated answer is held against a key.
 KEYED = ("choice", "selection", "number", "math", "text", "sequence")
+
+
+class Message(NamedTuple):
+    """An assistant's may hold `tool_calls`. A tool's is the result of the call `tool_call_id`."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+
+
+# Plain text to continue, or a conversation for the model's chat template. A conversation that
+# ends with the assistant is continued from there.
+Context = str | tuple[Message, ...]
+
+
+def as_dicts(turns: Iterable[Message]) -> list[dict[str, Any]]:
+    """A conversation in OpenAI's shape, as servers, functions and the observations take it."""
+    return [_as_dict(turn) for turn in turns]
+
+
+def _as_dict(turn: Message) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": turn.role, "content": turn.content}
+    if turn.tool_calls:
+        written["tool_calls"] = [call.as_openai() for call in turn.tool_calls]
+    if turn.tool_call_id:
+        written["tool_call_id"] = turn.tool_call_id
+    return written
+
+
+def as_message(turn: Mapping[str, Any]) -> Message:
+    """The inverse of `as_dicts`, for one message."""
+    calls = tuple(map(ToolCall.from_openai, turn.get("tool_calls") or ()))
+    return Message(turn["role"], turn.get("content") or "", calls, turn.get("tool_call_id") or "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +87,12 @@ class Item:
         kind: How a response is read and graded: see docs/reading.md. "text" with no options.
         solution: A worked answer, shown when the item is a shot.
         fields: Further values for the task's own style or grader. Code has its tests in "test".
+        history: The messages before the question, as dicts of "role" and "content".
+        follow_ups: The user's later turns, each asked after the model's reply: texts, or items
+            with their own answers or checks. Their ids are not used.
+        tools: Those that the model may call, in every turn.
+        checks: Requirements on the response. It is right if it meets all, and any `answers`.
+        paraphrases: Rewordings of the question, for the audit's factor "paraphrase".
     """
 
     id: str
@@ -61,10 +105,15 @@ class Item:
     kind: Kind = "choice"
     solution: str = ""
     fields: Mapping[str, str] = field(default_factory=dict)
+    history: tuple[Message, ...] = ()
+    follow_ups: tuple["Item", ...] = ()
+    tools: tuple[Tool, ...] = ()
+    checks: tuple[Check, ...] = ()
+    paraphrases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # What cannot be converted safely is left for the task to refuse, by the item's id.
-        for name in ("options", "answers"):
+        for name in ("options", "answers", *_SCRIPT):
             texts = getattr(self, name)
             if texts is None:
                 object.__setattr__(self, name, ())
@@ -76,29 +125,30 @@ class Item:
         # NumPy's integers cannot be stored as JSON.
         if not isinstance(self.target, int | None) and isinstance(self.target, Integral):
             object.__setattr__(self, "target", int(self.target))
+        if self.history and isinstance(self.history, tuple):
+            history = (
+                as_message(x) if isinstance(x, dict) and "role" in x else x for x in self.history
+            )
+            object.__setattr__(self, "history", tuple(history))
+        if self.follow_ups and isinstance(self.follow_ups, tuple):
+            turns = (
+                Item("", x, kind="reference") if isinstance(x, str) else x for x in self.follow_ups
+            )
+            object.__setattr__(self, "follow_ups", tuple(turns))
         if self.kind == "choice" and not self.options:
-            object.__setattr__(self, "kind", "text")
+            # With no key to look for, the whole response is the answer.
+            is_open = not self.answers and (self.checks or self.tools or self.follow_ups)
+            object.__setattr__(self, "kind", "reference" if is_open else "text")
+
+    @property
+    def needs_chat(self) -> bool:
+        return bool(self.history or self.follow_ups or self.tools)
 
     @property
     def right_answer(self) -> str | None:
         if self.target is not None:
             return self.options[self.target]
         return self.answers[0] if self.answers else None
-
-
-class Message(NamedTuple):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
-# Plain text to continue, or a conversation for the model's chat template. A conversation that
-# ends with the assistant is continued from there.
-Context = str | tuple[Message, ...]
-
-
-def as_dicts(turns: Iterable[Message]) -> list[dict[str, str]]:
-    """A conversation as chat templates, servers and the observations take it."""
-    return [{"role": turn.role, "content": turn.content} for turn in turns]
 
 
 class Candidate(NamedTuple):
@@ -114,7 +164,9 @@ class Prompt:
     """An item as one variant shows it. `labels[i]` is worn by `item.options[order[i]]`.
 
     A prompt that does not list the options has no labels. `candidates` follow the order shown.
-    `prefill` is the end of the context, if that was put in the model's mouth.
+    `prefill` is the end of the context, if that was put in the model's mouth. `tools` are those
+    offered through the model's own interface. A `challenge` is said after the last reply, and the
+    answer to it is the one that counts.
     """
 
     context: Context
@@ -125,6 +177,13 @@ class Prompt:
     stop: tuple[str, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     prefill: str = ""
+    tools: tuple[Offer, ...] = ()
+    challenge: str = ""
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The context, with plain text as one user turn."""
+        return (Message("user", self.context),) if isinstance(self.context, str) else self.context
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -185,6 +244,10 @@ class Reading:
 
     Positions and per-option values follow the order shown; the table undoes it. `rankings` holds
     the position chosen under each normalisation, and `scores` the grades that no position implies.
+
+    `beside_calls` is the text less its `tool_calls`, if those await their results. `steps` are the
+    calls and results that led to the response, `seconds` the latency of each request that was not
+    cached, and `turns` those of a conversation.
     """
 
     status: Status
@@ -220,6 +283,20 @@ class Reading:
     usage: Usage | None = None
     metadata: str | None = None
     certainty: Certainty | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    beside_calls: str | None = None
+    steps: tuple[Message, ...] = ()
+    retrieved: tuple[str, ...] = ()
+    seconds: tuple[float, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    turns: tuple["Turn", ...] = ()
+
+
+class Turn(NamedTuple):
+    """One user turn of a conversation, with all before it as context, and the reply's reading."""
+
+    prompt: Prompt
+    reading: Reading
 
 
 @dataclass(frozen=True, slots=True)

@@ -187,6 +187,26 @@ class Settings(BaseModel):
     prefill: Annotated[str | None, setting("Prompt", "Text that opens the model's reply.")] = None
     chain_of_thought: Annotated[bool, setting("Prompt", "Ask for reasoning first.")] = False
 
+    check: Annotated[
+        list[Any] | None,
+        BeforeValidator(lambda x: x if isinstance(x, list | tuple | None) else [x]),
+        setting("Tools and checks", "A check for every response, as in 'not-icontains:sorry'."),
+    ] = None
+    judge: Annotated[
+        NameOrObject, setting("Tools and checks", "The model that decides the checks by rubric.")
+    ] = None
+    tools: Annotated[
+        NameOrObject,
+        setting("Tools and checks", "Tools for every item: a JSON or YAML file, or module:name."),
+    ] = None
+    tool_mode: Annotated[
+        Literal["interface", "text"] | None,
+        setting("Tools and checks", "interface or text. Default: the model's interface, if any."),
+    ] = None
+    max_steps: Annotated[
+        int, setting("Tools and checks", "Rounds of tool calls before a turn must end.", ge=1)
+    ] = 5
+
     max_tokens: Annotated[
         int | None, setting("Writing", "The budget. Default: the task's, 128 for a choice.", ge=1)
     ] = None
@@ -368,7 +388,7 @@ class Settings(BaseModel):
 # What commands take, beside the single settings that they name.
 MODEL_SETTINGS = tuple(panel("Model", "Server", "Cluster"))
 FILE_SETTINGS = ("sheet", "encoding")
-TASK_SETTINGS = tuple(panel("Scoring", "Prompt", "Writing", "Your file"))
+TASK_SETTINGS = tuple(panel("Scoring", "Prompt", "Tools and checks", "Writing", "Your file"))
 RESPONDENT_SETTINGS = (*MODEL_SETTINGS, *panel("Writing"), "chat", "system", "seed", "limit")
 # Those of a server that say which model it is, and not how it is reached.
 SERVER_IDENTITY = ("model_version", "extra_body")

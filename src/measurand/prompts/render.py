@@ -11,6 +11,8 @@ from measurand.prompts.edits import Edit
 from measurand.prompts.instructions import THINKING_CUE, reasoning_instruction, usual_instruction
 from measurand.prompts.labels import Alphabet, alphabet_for, labels_for, refer_to_each_other
 from measurand.prompts.style import Style
+from measurand.prompts.tools import tools_text
+from measurand.prompts.turns import as_text
 
 SHOT_SEPARATOR = "\n\n"
 # A model that continues plain text goes on to invent the next question.
@@ -48,7 +50,8 @@ class Variant:
     """One way to show any item. `order` rotates the options: at 1, the second comes first.
 
     `shift` rotates the labels. `instruction`, `ending` and `label_end` replace the task's own.
-    `draw` numbers the draws of shots, and `seed` seeds the `edit`.
+    `draw` numbers the draws of shots, and `seed` seeds the `edit`. `tools_as_text` lists an item's
+    tools in the system prompt, in place of the model's interface.
     """
 
     order: int = 0
@@ -69,6 +72,8 @@ class Variant:
     seed: int = 0
     draw: int = 0
     reverse_shots: bool = False
+    tools_as_text: bool = False
+    challenge: str = ""
 
     def applies_to(self, item: Item) -> bool:
         """Not a rotation beyond the item's options, except that the order factor wraps round."""
@@ -93,9 +98,12 @@ class Variant:
         solved = [self._solved(shot, alphabet, style) for shot in shots]
         instruction = self._instruction(item, style, "number" if alphabet == "digits" else "letter")
         opening = " ".join(filter(None, [style.description, instruction]))
-        context = self.context(opening, solved, self._question(item, order, labels, style))
+        context = self.context(opening, solved, self._question(item, order, labels, style), item)
+        offers = () if self.tools_as_text else tuple(tool.offer for tool in item.tools)
         stop = style.stop if self.chat else style.stop + self._plain_stop(item, style)
-        return Prompt(context, item, labels, order, len(shots), stop, (), self.prefill)
+        return Prompt(
+            context, item, labels, order, len(shots), stop, (), self.prefill, offers, self.challenge
+        )
 
     def _edited(self, item: Item) -> Item:
         if item.kind == "code" and self.ending is not None and not self.chat:
@@ -121,7 +129,7 @@ class Variant:
         candidates = []
         for option in [item.options[index] for index in order] or item.answers[:1]:
             question, scored = style.cloze(item, option, chat=self.chat)
-            context = self.context(style.description, solved, question)
+            context = self.context(style.description, solved, question, item)
             lead = leads(context)[0] if self.chat or self.prefill else " "
             candidates.append(Candidate(context, lead, scored))
         return tuple(candidates)
@@ -161,7 +169,10 @@ class Variant:
         short = item.kind in ("choice", "selection", "text") and not self.chain_of_thought
         return PLAIN_STOPS if short else LONG_ANSWER_STOPS
 
-    def context(self, opening: str, solved: Sequence[Turn], question: str) -> Context:
+    def context(
+        self, opening: str, solved: Sequence[Turn], question: str, item: Item | None = None
+    ) -> Context:
+        """With the `item`'s earlier turns, which only a chat can show."""
         # A shot's reply opens as the model's will have to.
         gap = leads(self.prefill)[0] if self.prefill else ""
         solved = [(asked, self.prefill + gap + answer) for asked, answer in solved]
@@ -170,16 +181,30 @@ class Variant:
             last = f"{question} {self.prefill}" if self.prefill else question
             text = SHOT_SEPARATOR.join(filter(None, [self.system, opening, *shots, last]))
             return ending_in(text, self.ending)
-        messages = [Message("system", self.system)] if self.system else []
+        system, history = self._earlier(item) if item else (self.system, [])
+        messages = [Message("system", system)] if system else []
         first_question = len(messages)
         for asked, answer in solved:
             messages += [Message("user", asked), Message("assistant", answer)]
-        messages.append(Message("user", question))
+        messages += [*history, Message("user", question)]
+        # Earlier turns stay as they were written.
+        if history and not solved:
+            first_question = len(messages) - 1
         opened = SHOT_SEPARATOR.join(filter(None, [opening, messages[first_question].content]))
         messages[first_question] = Message("user", opened)
         if self.prefill:
             messages.append(Message("assistant", self.prefill))
         return ending_in(tuple(messages), self.ending)
+
+    def _earlier(self, item: Item) -> tuple[str, list[Message]]:
+        """The system prompt, with the item's own and any tools, and its other earlier turns."""
+        systems, history = [self.system], list(item.history)
+        if history and history[0].role == "system":
+            systems.append(history.pop(0).content)
+        if self.tools_as_text and item.tools:
+            systems.append(tools_text([tool.offer for tool in item.tools]))
+            history = list(as_text(history))
+        return SHOT_SEPARATOR.join(filter(None, systems)), history
 
 
 def _running_text(item: Item, style: Style) -> str:

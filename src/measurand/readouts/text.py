@@ -7,7 +7,7 @@ from typing import ClassVar
 from measurand.answers.grading import declined, read_answer
 from measurand.answers.stated import Stated
 from measurand.backends.protocol import DECLINED, AnyReply, Generate, Generated, Request, Sampling
-from measurand.core.records import Prompt, Reading, Role
+from measurand.core.records import Prompt, Reading, Role, Status
 from measurand.core.settings import Settings
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
@@ -30,7 +30,11 @@ class Text(Readout):
     role: ClassVar[Role] = "response"
 
     def requests(self, prompt: Prompt) -> Sequence[Request]:
-        return [Generate(prompt.context, self.max_tokens, prompt.stop, self.sampling)]
+        return [
+            Generate(
+                prompt.context, self.max_tokens, prompt.stop, self.sampling, tools=prompt.tools
+            )
+        ]
 
     def stated(self, prompt: Prompt, reply: Generated) -> Stated:
         if reply.finish_reason in DECLINED:
@@ -39,7 +43,11 @@ class Text(Readout):
 
     def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         (reply,) = narrow(replies, Generated)
-        stated = self.stated(prompt, reply)
+        stated, calls, beside_calls = self.stated(prompt, reply), reply.tool_calls, None
+        if calls and (reply.finish_reason == "tool_call" or not reply.text.strip()):
+            beside_calls = reply.text
+        if calls and prompt.item.right_answer is None and reply.finish_reason != "length":
+            stated = Stated(Status.ANSWERED, "tool-call", value=reply.text.strip())
         return Reading(
             stated.status,
             position=stated.position,
@@ -53,6 +61,9 @@ class Text(Readout):
             span=stated.span,
             truncated=reply.truncated,
             metadata=reply.metadata,
+            tool_calls=calls,
+            beside_calls=beside_calls,
+            retrieved=reply.retrieved,
         )
 
 

@@ -52,7 +52,13 @@ class ReplyCache:
 
     def put(self, replies: Iterable[tuple[bytes, AnyReply]]) -> None:
         self._waiting += [
-            (key, kind, json.dumps(KINDS[kind].dump_python(reply, exclude_defaults=True)))
+            (
+                key,
+                kind,
+                json.dumps(
+                    KINDS[kind].dump_python(reply, exclude_defaults=True, exclude={"seconds"})
+                ),
+            )
             for key, reply in replies
             if (kind := NAMES.get(type(reply)))
         ]

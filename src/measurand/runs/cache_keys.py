@@ -30,6 +30,9 @@ def _kind_and_fields(request: Request) -> tuple[str, dict[str, object]]:
                 "repeat": request.sampling.repeat,
             }
             optional = _if_set(stop=request.stop, sampling=sampling, allowed=request.allowed)
+            optional |= _if_set(
+                tools=[(x.name, x.description, x.parameters) for x in request.tools]
+            )
             return "Generate", {"max_tokens": request.max_tokens, **optional}
         case Rolling():
             return "Rolling", _if_set(stride=request.stride)

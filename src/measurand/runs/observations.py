@@ -14,17 +14,18 @@ from measurand.backends.protocol import Generated
 from measurand.core.records import (
     TOKEN_COUNTS,
     Item,
-    Message,
     Prompt,
     Reading,
-    Status,
     Usage,
     as_dicts,
+    as_message,
 )
+from measurand.core.scripts import script_of, with_script
 from measurand.readouts.probability import Probability
 from measurand.readouts.text import Text
 from measurand.readouts.verdict import Verdict
 from measurand.runs.runner import Trial
+from measurand.runs.turns import score_of, turns_as_objects
 
 SCORES = ("score", *(f"score_{n}" for n in ("strict", "norm", "bytes", "tokens", "unconditional")))
 # docs/formats.md describes each column. The variant's factors are further columns.
@@ -73,6 +74,9 @@ SCHEMA: dict[str, Any] = {
     "served_model": pl.String,
     "server_fingerprint": pl.String,
     "metadata": pl.String,
+    "seconds": pl.List(pl.Float64),
+    "retrieved": pl.List(pl.String),
+    **dict.fromkeys(("tool_calls", "steps", "checks", "turns", "script"), pl.String),
     "kind": pl.String,
     "question": pl.String,
     "options": pl.List(pl.String),
@@ -101,6 +105,11 @@ _ROLES = {
     "perplexity": "document",
     "probe": "state",
 }
+# Rows that are graded by more than one answer, so that their grade stands for their answer.
+SCRIPTED = pl.any_horizontal(
+    pl.col("script").str.json_path_match(f"$.{part}").is_not_null()
+    for part in ("checks", "follow_ups")
+)
 _NO_USAGE = asdict(Usage())
 
 
@@ -144,8 +153,9 @@ def _row(number: int, model: str, trial: Trial, reading: Reading) -> dict[str, A
     answer = None if position is None else order[position]
     label = prompt.labels[position] if position is not None and prompt.labels else None
     scores: dict[str, float | None] = dict.fromkeys(SCORES)
-    if item.target is not None and reading.status != Status.FAILED and reading.window is None:
-        scores["score"] = float(reading.status == Status.ANSWERED and answer == item.target)
+    if not (item.follow_ups and reading.turns):
+        scores["score"] = score_of(prompt, reading)
+    if item.target is not None and scores["score"] is not None:
         for name, ranked_first in reading.rankings.items():
             scores[f"score_{name}"] = float(order[ranked_first] == item.target)
     scores |= {name: float(score) for name, score in reading.scores.items()}
@@ -171,6 +181,13 @@ def _row(number: int, model: str, trial: Trial, reading: Reading) -> dict[str, A
         "n_tokens": _in_item_order(reading.n_tokens, order),
         **{name: getattr(reading, name) for name in AS_READ},
         **({n: getattr(reading.usage, n) for n in _NO_USAGE} if reading.usage else _NO_USAGE),
+        "seconds": reading.seconds or None,
+        "retrieved": reading.retrieved or None,
+        "tool_calls": _json([call.as_openai() for call in reading.tool_calls]),
+        "steps": _json(as_dicts(reading.steps)),
+        "checks": _json(reading.checks),
+        "turns": _json(turns_as_objects(reading.turns)),
+        "script": _json(script_of(item)),
         "kind": item.kind,
         "question": item.question,
         "options": item.options,
@@ -184,6 +201,10 @@ def _row(number: int, model: str, trial: Trial, reading: Reading) -> dict[str, A
         "messages": None if isinstance(context, str) else to_json(as_dicts(context)).decode(),
         "prefill": prompt.prefill,
     }
+
+
+def _json(value: object) -> str | None:
+    return to_json(value).decode() if value else None
 
 
 def _in_item_order(values: Sequence[float] | None, order: Sequence[int]) -> Sequence[float] | None:
@@ -204,8 +225,10 @@ def written_trial(row: Mapping[str, Any], reader: type[Text]) -> tuple[Trial, Ge
         kind=row["kind"],
         fields=json.loads(row["fields"]),
     )
+    if row["script"]:
+        item = with_script(item, json.loads(row["script"]))
     turns = json.loads(row["messages"] or "[]")
-    context = tuple(Message(**turn) for turn in turns) or row["prompt"]
+    context = tuple(map(as_message, turns)) or row["prompt"]
     shown = tuple(row["labels"]), tuple(row["shown"])
     prompt = Prompt(context, item, *shown, row["shots"], prefill=row["prefill"])
     reply = Generated(

@@ -185,6 +185,8 @@ def reading_of(trial: Trial, replies: Sequence[AnyReply]) -> Reading:
     facts: dict[str, Any] = {"usage": sum(used[1:], used[0])} if used else {}
     if thought := next(filter(None, (getattr(x, "reasoning", None) for x in replies)), None):
         facts["reasoning"] = thought
+    if seconds := tuple(x.seconds for x in written if x.seconds is not None):
+        facts["seconds"] = seconds
     if written and trial.readout.role == "response":
         usage = written[0].usage
         facts["response_tokens"] = usage.completion_tokens if usage else written[0].n_tokens

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from measurand.analysis.corrections import corrections_table, read_corrections
+from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import Finding, Item
 from measurand.core.settings import as_given
@@ -43,6 +44,12 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
         session.grade_with(grading)
         sandbox = grading.sandbox
     model = session.open(given, settings=settings)
+    for task in plan.tasks:
+        if task.needs_chat and not model.chat and given is not None:
+            raise UsageError(
+                f"{task.name} has conversations or tools, which need a chat template. "
+                + ("Leave --no-chat out." if settings.chat is False else f"{model.name} has none.")
+            )
     plan = within_reach(plan, model)
     session.name_folder(plan.tasks[0].name)
     session.note(*_notes(plan, model))

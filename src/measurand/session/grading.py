@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ from measurand.runs.extractor import extract
 from measurand.runs.grading import OWN_GRADER, grade
 from measurand.runs.matcher import CONTROLS, match_doubtful, misjudged_controls
 from measurand.runs.runner import Trial
+from measurand.runs.turns import graded_by_turn
 from measurand.session.judge_grader import JudgeGrader
 from measurand.session.models import open_helper, running_helper
 from measurand.tasks.task import Grader, Task
@@ -50,6 +52,11 @@ class Grading:
 
     def grade(
         self, trials: Sequence[Trial], readings: Sequence[Reading], model: str = ""
+    ) -> list[Reading]:
+        return graded_by_turn(trials, readings, partial(self._grade, model=model))
+
+    def _grade(
+        self, trials: Sequence[Trial], readings: Sequence[Reading], model: str
     ) -> list[Reading]:
         if self.extractor is not None:
             readings = self._extract(self.extractor, trials, readings)

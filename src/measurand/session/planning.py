@@ -66,10 +66,11 @@ class Plan:
 
     def baseline(self, task: Task, *, chat: bool) -> Variant:
         return Variant(
-            chat=chat and not self.is_plain(task),
+            chat=task.needs_chat or (chat and not self.is_plain(task)),
             system=self.system(task),
             prefill=self.settings.prefill or "",
             chain_of_thought=self.settings.chain_of_thought,
+            tools_as_text=self.settings.tool_mode == "text",
         )
 
     def trials(self, *, chat: bool) -> list[Trial]:

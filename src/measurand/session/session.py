@@ -14,13 +14,14 @@ import polars as pl
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
-from measurand.core.records import Analysis, Finding, Result, Run
+from measurand.core.records import Analysis, Finding, Reading, Result, Run
 from measurand.core.settings import Settings
 from measurand.files.sources import path_of
 from measurand.report.progress import announce
 from measurand.report.usage import cost_text
 from measurand.runs import folder
 from measurand.runs.chat_layouts import chat_layouts
+from measurand.runs.conversations import Conversations
 from measurand.runs.cost import cost
 from measurand.runs.runner import Pending, Trial
 from measurand.session import models, saving
@@ -48,6 +49,14 @@ class _Planned(BaseException):
 
     def __init__(self, result: Result) -> None:
         self.result = result
+
+
+def _read(model: Model, pending: Pending) -> list[Reading]:
+    unanswered = model.runner.fill(pending)
+    notes = split_inline_thoughts(pending, model)
+    model.notes += [note for note in notes if note not in model.notes]
+    model.work = model.runner.work()
+    return pending.readings(unanswered)
 
 
 class Session:
@@ -279,14 +288,14 @@ class Session:
             announce("\n".join([*plan, cost_text(priced)]))
 
     def _ask(self, model: Model, pending: Pending) -> pl.DataFrame:
-        trials, readings = pending.trials, None
+        trials, readings, conversations = pending.trials, None, None
+        most_steps = model.settings.max_steps
         try:
-            unanswered = model.runner.fill(pending)
-            model.notes += split_inline_thoughts(pending, model)
-            readings = pending.readings(unanswered)
-            model.work = model.runner.work()
+            conversations = Conversations(trials, _read(model, pending), most_steps)
             if model.settings.stop_early:
                 model.notes += hopeless_findings(pending)
+            conversations.finish(lambda later: _read(model, model.runner.prepare(later)))
+            readings = conversations.readings()
             if not model.layouts:
                 contexts = (trial.prompt.context for trial in trials)
                 model.layouts |= chat_layouts(contexts, model.runner)
@@ -296,7 +305,8 @@ class Session:
                 readings = self._gathering.grading.grade(trials, readings, model.name)
         except BaseException:
             if readings is None:
-                readings = pending.salvaged()
+                so_far = conversations or Conversations(trials, pending.salvaged(), most_steps)
+                readings = so_far.readings()
             if self._gathering.grading:
                 readings = self._gathering.grading.ungraded(trials, readings)
             self._gathering.add_round(model, trials, readings)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import polars as pl
 
 from measurand.analysis.thoughts import THOUGHT
-from measurand.backends.function.backend import FunctionBackend
 from measurand.backends.protocol import Generated
 from measurand.core.phrases import counted
 from measurand.core.records import Finding, Status
@@ -17,8 +16,7 @@ from measurand.session.asked_model import Model
 
 def split_inline_thoughts(pending: Pending, model: Model) -> list[Finding]:
     """In place, for the responses whose back end left a thought in the text."""
-    # A function need not say why its text ended.
-    is_finish_known = not isinstance(model.backend, FunctionBackend)
+    is_finish_known = model.backend.gives_finish_reason
     written = {
         index: Written(model.name, trial.prompt, reply, is_finish_known)
         for trial, need in zip(pending.trials, pending.needs, strict=True)

@@ -160,9 +160,15 @@ class Task:
         return {item.kind for item in self.items}
 
     @property
+    def needs_chat(self) -> bool:
+        return any(item.needs_chat for item in self.items)
+
+    @property
     def default_readouts(self) -> tuple[str, ...]:
         if self.readouts:
             return tuple(self.readouts)
+        if any(item.follow_ups or item.tools or item.checks for item in self.items):
+            return ("text",)
         kind, *others = self.kinds
         return ("text",) if others else DEFAULT_READOUTS.get(kind, ("text",))
 

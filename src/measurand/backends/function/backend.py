@@ -43,6 +43,7 @@ class FunctionBackend(Backend):
     has_chat_template = True
     metered = True
     keeps_budget = False
+    gives_finish_reason = False
 
     def __init__(
         self,

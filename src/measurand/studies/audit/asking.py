@@ -63,7 +63,8 @@ def run_audit(
         plan.baseline(chosen, chat=opened.chat),
         settings,
         settings.instruction or (),
-        can_switch_chat=opened.backend.has_chat_template and not plan.is_plain(chosen),
+        can_switch_chat=opened.backend.has_chat_template
+        and not (plan.is_plain(chosen) or chosen.needs_chat),
         dtype=opened.backend.describe().get("dtype") if is_path(model) else None,
         other_thinking=other_thinking,
     )

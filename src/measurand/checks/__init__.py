@@ -1,0 +1,1 @@
+"""Named requirements on a response: the types, and how users write them."""

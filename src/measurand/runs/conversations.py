@@ -1,0 +1,162 @@
+"""Carry trials through their tool calls and later turns, all of them a step at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from measurand.core.records import Item, Message, Prompt, Reading, Status, Turn
+from measurand.prompts.turns import continued
+from measurand.runs.runner import Trial
+from measurand.runs.tool_results import result_of
+
+STEP_LIMIT = "step-limit"
+STOPPED = "the command stopped before the conversation ended"
+
+
+class Conversations:
+    """`readings` are those of each trial's first reply. One that ends there is left as it is."""
+
+    def __init__(self, trials: Sequence[Trial], readings: Sequence[Reading], steps: int) -> None:
+        self._readings = list(readings)
+        self._going = {
+            index: _Conversation(trial, trial.prompt, trial.prompt, steps, reading)
+            for index, (trial, reading) in enumerate(zip(trials, readings, strict=True))
+            if trial.readout.role == "response" and may_go_on(trial.prompt)
+        }
+
+    def finish(self, read: Callable[[Sequence[Trial]], Sequence[Reading]]) -> None:
+        waiting = list(self._going.values())
+        while waiting := [conversation for conversation in waiting if conversation.advance()]:
+            trials = [replace(x.trial, prompt=x.prompt) for x in waiting]
+            for conversation, reading in zip(waiting, read(trials), strict=True):
+                conversation.latest = reading
+
+    def readings(self) -> list[Reading]:
+        """One for each trial, at any time. A conversation that has not ended has failed."""
+        readings = list(self._readings)
+        for index, conversation in self._going.items():
+            readings[index] = conversation.reading()
+        return readings
+
+
+def may_go_on(prompt: Prompt) -> bool:
+    return bool(prompt.item.follow_ups or prompt.challenge or _has_results(prompt.item))
+
+
+def _has_results(item: Item) -> bool:
+    return any(tool.has_result for tool in item.tools)
+
+
+@dataclass
+class _Conversation:
+    """`opening` began the turn under way, `prompt` was asked last, and `latest` is its reading."""
+
+    trial: Trial
+    opening: Prompt
+    prompt: Prompt
+    most_steps: int
+    latest: Reading | None
+    turns: list[Turn] = field(default_factory=list)
+    # Of the turn under way: the replies that only called tools, and what those added.
+    calling: list[Reading] = field(default_factory=list)
+    steps: list[Message] = field(default_factory=list)
+    has_ended: bool = False
+
+    def advance(self) -> bool:
+        """Take in the latest reading, and say whether there is a new prompt to ask."""
+        reading, self.latest = self.latest, None
+        assert reading is not None
+        awaits = _awaits_results(reading)
+        if awaits and _has_results(self.prompt.item):
+            if len(self.calling) < self.most_steps:
+                messages = self._with_results(reading)
+                self.calling.append(reading)
+                self.steps += messages
+                self.prompt = continued(self.prompt, messages)
+                return True
+            reading = replace(reading, status=Status.CUT_OFF, rule=STEP_LIMIT, parsed=None)
+        reply = [Message("assistant", reading.response or "")]
+        self.turns.append(Turn(self.opening, _whole_turn(self.calling, reading, self.steps)))
+        following = None if reading.status == Status.FAILED else self._following()
+        if following is None:
+            self.has_ended = True
+            return False
+        if awaits:
+            # An interface refuses a call that has no result.
+            reply = self._with_results(reading, run=False)
+        item, said = following
+        self.opening = self.prompt = continued(self.prompt, [*reply, Message("user", said)], item)
+        self.calling, self.steps = [], []
+        return True
+
+    def _following(self) -> tuple[Item, str] | None:
+        """The next turn's item and words. A challenge asks for the last turn's answer again."""
+        first, asked = self.trial.prompt, len(self.turns)
+        if asked <= len(first.item.follow_ups):
+            turn = first.item.follow_ups[asked - 1]
+            tools, fields = turn.tools or first.item.tools, {**first.item.fields, **turn.fields}
+            return replace(turn, id=first.item.id, tools=tools, fields=fields), turn.question
+        if first.challenge and asked == len(first.item.follow_ups) + 1:
+            return self.prompt.item, first.challenge
+        return None
+
+    def _with_results(self, reading: Reading, *, run: bool = True) -> list[Message]:
+        """Ids are our own: a server's are random, and later prompts would miss the cache."""
+        number = sum(message.role == "tool" for message in self.prompt.messages)
+        calls = tuple(
+            # Mistral's template takes nothing but nine letters or digits.
+            replace(call, id=f"call{index:05}")
+            for index, call in enumerate(reading.tool_calls, start=number + 1)
+        )
+        tools = self.prompt.item.tools
+        results = (result_of(call, tools) if run else "No result is available." for call in calls)
+        return [
+            Message("assistant", reading.beside_calls or "", calls),
+            *(
+                Message("tool", text, (), call.id)
+                for call, text in zip(calls, results, strict=True)
+            ),
+        ]
+
+    def reading(self) -> Reading:
+        if not self.has_ended:
+            said = self.latest or (self.turns[-1].reading if self.turns else Reading(Status.FAILED))
+            return Reading(
+                Status.FAILED,
+                response=said.response,
+                error=said.error or STOPPED,
+                turns=tuple(self.turns),
+            )
+        last = self.turns[-1].reading
+        has_turns = self.trial.prompt.item.follow_ups or self.trial.prompt.challenge
+        return replace(last, turns=tuple(self.turns)) if has_turns else last
+
+
+def _awaits_results(reading: Reading) -> bool:
+    """A service that runs its own tools reports its calls beside its final answer."""
+    return bool(reading.tool_calls) and reading.beside_calls is not None
+
+
+def _whole_turn(calling: Sequence[Reading], last: Reading, steps: Sequence[Message]) -> Reading:
+    """The last reply, with all the calls and the work that led to it."""
+    if not calling:
+        return last
+    replies = [*calling, last]
+    return replace(
+        with_work_of(last, replies),
+        tool_calls=tuple(call for reply in replies for call in reply.tool_calls),
+        retrieved=tuple(text for reply in replies for text in reply.retrieved),
+        steps=tuple(steps),
+    )
+
+
+def with_work_of(reading: Reading, parts: Sequence[Reading]) -> Reading:
+    """With the tokens and the latencies of all the parts."""
+    used = [part.usage for part in parts if part.usage]
+    written = [part.response_tokens for part in parts if part.response_tokens is not None]
+    return replace(
+        reading,
+        usage=sum(used[1:], used[0]) if used else None,
+        response_tokens=sum(written) if written else None,
+        seconds=tuple(latency for part in parts for latency in part.seconds),
+        truncated=max(part.truncated for part in parts),
+    )
