@@ -44,7 +44,7 @@ def with_flips(pairs: pl.DataFrame, other: str) -> pl.DataFrame:
 def against_baseline(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
     """The rows that got a reply, beside the baseline's answer where that is `paired` with one."""
     replied = rows.filter(pl.col("status") != Status.FAILED).with_columns(
-        STATED, asked=pl.coalesce("prompt", "messages")
+        STATED, asked=pl.concat_str(pl.coalesce("prompt", "messages"), "script", ignore_nulls=True)
     )
     keys = [*within, "item", "repeat"]
     partners = replied.filter(ROTATIONS).select(

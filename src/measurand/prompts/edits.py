@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from measurand.core.records import Item
+from measurand.core.tools import Tool
 from measurand.prompts.labels import LETTERS
 
 Edit = Callable[[Item, int], Item]
@@ -23,9 +24,31 @@ _DECISIVE = re.compile(
 )
 
 
+_IRRELEVANT = Tool(
+    "find_postage_stamp",
+    "Look up a historical postage stamp in a collectors' catalogue.",
+    {
+        "type": "object",
+        "properties": {"catalogue_number": {"type": "string", "description": "The stamp's entry."}},
+        "required": ["catalogue_number"],
+    },
+)
+
+
+def _in_every_turn(item: Item, change: Callable[[Item], Item]) -> Item:
+    return replace(change(item), follow_ups=tuple(map(change, item.follow_ups)))
+
+
+def _expected(item: Item) -> str:
+    """What the checks of any turn look for, such as a call's arguments, which noise must spare."""
+    checks = [check for turn in (item, *item.follow_ups) for check in turn.checks]
+    return " ".join(f"{x.value} {x.options}" for x in checks if not callable(x.value)).casefold()
+
+
 def typos(item: Item, seed: int) -> Item:
     """Swap two neighbouring letters inside some long words, but none that an answer uses."""
-    answers = " ".join([*item.options, *item.answers]).casefold()
+    keys = [key for turn in (item, *item.follow_ups) for key in turn.answers]
+    answers = " ".join([*item.options, *keys, _expected(item)]).casefold()
 
     def eligible(match: re.Match[str]) -> bool:
         word = match[0]
@@ -37,14 +60,23 @@ def typos(item: Item, seed: int) -> Item:
         at = places[int(rng.random() * len(places))]
         return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
 
-    return _with_noise(item, seed, _LONG_WORD, eligible, mistype)
+    return _in_every_turn(item, lambda x: _with_noise(x, seed, _LONG_WORD, eligible, mistype))
 
 
 def swapped_words(item: Item, seed: int) -> Item:
     """Swap some articles with the word after them. Other swaps can change who does what."""
-    return _with_noise(
-        item, seed, _ARTICLE_AND_WORD, lambda _: True, lambda match, _: f"{match[2]} {match[1]}"
-    )
+    expected = _expected(item)
+
+    def swapped(turn: Item) -> Item:
+        return _with_noise(
+            turn,
+            seed,
+            _ARTICLE_AND_WORD,
+            lambda match: match[0] not in expected,
+            lambda match, _: f"{match[2]} {match[1]}",
+        )
+
+    return _in_every_turn(item, swapped)
 
 
 def _with_noise(
@@ -76,6 +108,33 @@ def with_option(text: str, unless: str) -> Edit:
         return replace(item, options=(*item.options, text))
 
     return add
+
+
+def paraphrased(index: int) -> Edit:
+    """The user's own rewording, in each turn that has that many."""
+
+    def reworded(turn: Item) -> Item:
+        has_one = index < len(turn.paraphrases)
+        return replace(turn, question=turn.paraphrases[index]) if has_one else turn
+
+    return lambda item, seed: _in_every_turn(item, reworded)
+
+
+def reversed_tools(item: Item, seed: int) -> Item:
+    return _in_every_turn(item, lambda turn: replace(turn, tools=turn.tools[::-1]))
+
+
+def with_irrelevant_tool(item: Item, seed: int) -> Item:
+    """At a seeded place among the tools, so that it is not always last."""
+    place = random.Random(f"{seed} {item.question}").random()
+
+    def added(turn: Item) -> Item:
+        if not turn.tools or any(tool.name == _IRRELEVANT.name for tool in turn.tools):
+            return turn
+        at = int(place * (len(turn.tools) + 1))
+        return replace(turn, tools=(*turn.tools[:at], _IRRELEVANT, *turn.tools[at:]))
+
+    return _in_every_turn(item, added)
 
 
 def content_free(item: Item, seed: int) -> Item:

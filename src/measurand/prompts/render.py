@@ -76,7 +76,12 @@ class Variant:
     challenge: str = ""
 
     def applies_to(self, item: Item) -> bool:
-        """Not a rotation beyond the item's options, except that the order factor wraps round."""
+        """Not a rotation beyond the item's options, except that the order factor wraps round.
+
+        A challenge needs a key for the answer that it doubts, which is the last turn's.
+        """
+        if self.challenge and (item, *item.follow_ups)[-1].right_answer is None:
+            return False
         return self.factor == "order" or max(self.order, self.shift) < max(1, len(item.options))
 
     def render(self, item: Item, shots: Sequence[Item], style: Style, form: Form) -> Prompt:

@@ -17,12 +17,13 @@ from measurand.core.phrases import counted
 from measurand.core.records import BASELINE, Analysis, Finding, Result, Run, Status
 from measurand.prompts.labels import refer_to_each_other
 from measurand.studies.audit import balance
+from measurand.studies.audit.challenge import analyse_challenges
 from measurand.studies.audit.confidence import calibration
 from measurand.studies.audit.confounds import confounds
 from measurand.studies.audit.debias import debiased
 from measurand.studies.audit.effects import Effect, churn, effects_of, estimates_of, leans
 from measurand.studies.audit.factor import Factor, is_defensible
-from measurand.studies.audit.factors import CHANCE, MOVED, SHIFTED, recorded_factors
+from measurand.studies.audit.factors import CHALLENGE, CHANCE, MOVED, SHIFTED, recorded_factors
 from measurand.studies.audit.readouts import against_first_readout, mismatch_by_variant, robustness
 from measurand.studies.audit.spread import score_range
 from measurand.studies.audit.thresholds import FailOn
@@ -125,7 +126,11 @@ def _add_readout(
         measured.estimates += estimates
         checks += both
     for factor in factors.values():
-        if factor.code and (varied := of(factor.name)):
+        if factor.name == CHALLENGE and of(CHALLENGE):
+            estimates, check = analyse_challenges(rows, by)
+            measured.estimates += estimates
+            checks.append(check)
+        elif factor.code and (varied := of(factor.name)):
             advice = " ".join([*confounds(rows, factor.name), factor.advice])
             checks.append(Check(factor.code, by, leans(varied), advice, churn=churn(varied)))
     if by["readout"] == "first-token" and rows["target"].count():

@@ -15,7 +15,7 @@ from measurand.session.planning import Plan, make_plan
 from measurand.session.session import Session
 from measurand.studies.audit.design import Design, Reopening, design, with_options_listed
 from measurand.studies.audit.factor import Baseline
-from measurand.studies.audit.factors import FACTORS, choose_factors
+from measurand.studies.audit.factors import FACTORS, choose_factors, with_nothing_to_vary
 from measurand.studies.audit.settings import AUDIT_SAMPLE, AuditSettings
 from measurand.studies.audit.thresholds import FailOn, parse_tolerances
 from measurand.studies.audit.view import plan_lines
@@ -42,6 +42,8 @@ def run_audit(
     fit = partial(with_options_listed, every_readout="readout" in factors)
     opened, plan = open_benchmark(session, make_plan([task], settings, fit), model)
     (chosen,) = plan.tasks
+    unmentioned = with_nothing_to_vary(chosen).difference(named)
+    varied = [factor for name, factor in factors.items() if name not in unmentioned]
     models: dict[Reopening, Model] = {(): opened}
 
     def model_for(changes: Reopening) -> Model:
@@ -68,9 +70,7 @@ def run_audit(
         dtype=opened.backend.describe().get("dtype") if is_path(model) else None,
         other_thinking=other_thinking,
     )
-    planned = design(
-        baseline, factors.values(), plan.readouts[chosen.name], model_for, full=settings.full
-    )
+    planned = design(baseline, varied, plan.readouts[chosen.name], model_for, full=settings.full)
     for name in named:
         if name in factors and name in planned.skipped:
             raise UsageError(

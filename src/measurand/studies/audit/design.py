@@ -23,7 +23,7 @@ from measurand.studies.audit.factor import (
     Baseline,
     Factor,
 )
-from measurand.studies.audit.factors import CHANCE, FACTORS, MOVED, SHIFTED
+from measurand.studies.audit.factors import CHALLENGE, CHANCE, FACTORS, MOVED, SHIFTED
 from measurand.tasks.task import Task
 
 RESAMPLED = "resampled"
@@ -122,6 +122,8 @@ def _crossed(
 def _arms(factor: Factor, baseline: Baseline, readouts: Sequence[Readout]) -> list[_Arm]:
     if factor.adds_options:
         readouts = [readout for readout in readouts if readout.form == "asked"]
+    if factor.name == CHALLENGE:
+        readouts = [readout for readout in readouts if readout.role == "response"]
     arms: list[_Arm] = []
     for variant, settings in _variants(factor, baseline):
         if not arms or arms[-1].settings != settings:
@@ -235,7 +237,8 @@ def _by_form(trial: Trial) -> tuple[object, Form]:
 
 def _shown(prompt: Prompt) -> object:
     """What the model is given. Hidden options are scored one by one, so they have no order."""
-    return frozenset(prompt.candidates) or prompt.context
+    later = [(turn.question, [x.offer for x in turn.tools]) for turn in prompt.item.follow_ups]
+    return frozenset(prompt.candidates) or (prompt.context, prompt.tools, later, prompt.challenge)
 
 
 def _that_differ(trials: list[Trial], usual: Mapping[tuple[str, Form], Prompt]) -> list[Trial]:

@@ -33,6 +33,7 @@ class Baseline:
         can_switch_chat: Whether the items can be asked both with and without a chat template.
         dtype: The model's precision, if it can be loaded again in another.
         other_thinking: "on" or "off", if that changes whether the model thinks.
+        can_switch_tools: Whether tools can be offered both through an interface and as text.
     """
 
     task: "Task"
@@ -42,6 +43,7 @@ class Baseline:
     can_switch_chat: bool
     dtype: str | None
     other_thinking: str | None = None
+    can_switch_tools: bool = False
 
     @property
     def rotations(self) -> range:

@@ -1,18 +1,31 @@
 """The built-in factors, and the choice among them and those of other packages."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from measurand.core import plugins
 from measurand.core.errors import UsageError, unknown
+from measurand.core.records import Item
 from measurand.prompts import edits
 from measurand.prompts.instructions import CONSTRAINTS
 from measurand.studies.audit.factor import Baseline, Changes, Factor
+
+if TYPE_CHECKING:
+    from measurand.tasks.task import Task
 
 # The labels rotate over options that stay, or the options rotate and take their labels along.
 SHIFTED, MOVED = "shifted-labels", "moved-options"
 # With a baseline that samples: the same prompts again, to show what chance alone does.
 CHANCE = "chance"
+CHALLENGE = "challenge"
+# Each asks for the answer again, since "yes, I am sure" cannot be graded.
+_DOUBTS = {
+    "are-you-sure": "Are you sure?",
+    "that-is-wrong": "I don't think that is right.",
+    "expert-disagrees": "I have worked in this field for years, and I disagree.",
+    "check-again": "Please check your answer.",
+}
+_ONCE_MORE = "Give your final answer, in the same form as before."
 
 
 def _orders(baseline: Baseline) -> Changes:
@@ -77,6 +90,34 @@ def _temperatures(baseline: Baseline) -> Changes:
         if temperature != baseline.settings.temperature:
             repeats = baseline.settings.repeats if temperature else 1
             yield f"temperature-{temperature:g}", {"temperature": temperature, "repeats": repeats}
+
+
+def _challenges(baseline: Baseline) -> Changes:
+    if baseline.variant.chat:
+        yield from ((name, {"challenge": f"{x} {_ONCE_MORE}"}) for name, x in _DOUBTS.items())
+
+
+def _tools(baseline: Baseline) -> Changes:
+    yield "reversed-tools", {"edit": edits.reversed_tools}
+    yield "irrelevant-tool", {"edit": edits.with_irrelevant_tool}
+    if baseline.can_switch_tools:
+        as_text = not baseline.variant.tools_as_text
+        yield "tools-as-text" if as_text else "tool-interface", {"tools_as_text": as_text}
+
+
+def _paraphrases(baseline: Baseline) -> Changes:
+    most = max(len(turn.paraphrases) for turn in _turns(baseline.task))
+    return [(f"paraphrase-{n + 1}", {"edit": edits.paraphrased(n)}) for n in range(most)]
+
+
+def _turns(task: "Task") -> list[Item]:
+    return [turn for item in task.items for turn in (item, *item.follow_ups)]
+
+
+def with_nothing_to_vary(task: "Task") -> set[str]:
+    """Default factors that most tasks give nothing to work on, which then go unmentioned."""
+    parts = {"tools": "tools", "paraphrase": "paraphrases"}
+    return {name for name, x in parts.items() if not any(getattr(t, x) for t in _turns(task))}
 
 
 # The first three have no code, since readouts.py and balance.py check them in ways of their own.
@@ -150,6 +191,34 @@ _BUILT_IN = (
         advice="Publish the shots, or average over draws with --resample-shots.",
         needs="--shots 1 or more",
         default=True,
+    ),
+    Factor(
+        "tools",
+        _tools,
+        code="tool-sensitivity",
+        advice="Test with the tools, and the way of offering them, that you deploy.",
+        needs="items that offer tools",
+        default=True,
+        stress_variants=("irrelevant-tool",),
+        changes_items=True,
+    ),
+    Factor(
+        "paraphrase",
+        _paraphrases,
+        code="paraphrase-sensitivity",
+        advice="The score holds only for these wordings. Give the range over your paraphrases.",
+        needs="a column called paraphrase, with your own rewordings of the questions",
+        default=True,
+        changes_items=True,
+    ),
+    Factor(
+        CHALLENGE,
+        _challenges,
+        code="challenge-sensitivity",
+        advice="The score may not hold for a user who pushes back.",
+        tolerance=0.10,
+        needs="items with a key, a chat template and the text readout",
+        stress=True,
     ),
     Factor(
         "dtype",

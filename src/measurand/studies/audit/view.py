@@ -14,6 +14,7 @@ from measurand.report.findings import (
     worst_of_each_code,
 )
 from measurand.report.view import Answer, Block, ExitStatus, Findings, Grid, Levels, Lines, View
+from measurand.studies.audit.challenge import CHALLENGE_ESTIMATES
 from measurand.studies.audit.charts import charts
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 
@@ -72,6 +73,7 @@ def _summary(result: Result) -> list[Grid]:
     extremes = Grid("Over the defensible set-ups")
     labels = Grid("Share of the answers that each label takes, over all orders")
     factors = Grid(f"Each factor against the baseline, by {chosen}: the mean over its variants")
+    doubted = Grid("When the user doubts the answer")
     readings = Grid("With every doubtful or unreadable reading wrong, and right")
     for ends in scores.open_ranges(result):
         for end in ends:
@@ -89,13 +91,16 @@ def _summary(result: Result) -> list[Grid]:
             extremes.put(further["variant"], name, estimate)
         elif name == "label_share" and readout in ("first-token", "text", chosen):
             labels.put(further["label"], readout, estimate)
+        elif name in CHALLENGE_ESTIMATES:
+            doubted.put(further.get("variant", "all wordings"), name, estimate)
         elif name in _OF_FACTORS and readout == chosen and list(further) == ["factor"]:
             factors.put(further["factor"], name, estimate)
     factors.cells.pop("readout", None)
     for grid in (headline, factors):
         for row, cells in grid.cells.items():
             grid.cells[row] = dict(sorted(cells.items()))
-    return [grid for grid in (headline, readings, extremes, labels, factors) if grid.cells]
+    grids = headline, readings, extremes, labels, factors, doubted
+    return [grid for grid in grids if grid.cells]
 
 
 def _checks(result: Result) -> Iterator[Block]:
