@@ -2,6 +2,7 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -38,13 +39,10 @@ def api_of(model: object) -> Api | None:
 
 
 @dataclass(frozen=True)
-class Address:
+class Destination(ABC):
     """`url` has no query, and is safe to show. `query` and `headers` are as the user wrote them."""
 
-    api: Api
-    model: str
     url: str
-    named_variable: str | None
     query: str = field(default="", repr=False)
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
@@ -52,6 +50,41 @@ class Address:
     def stored_url(self) -> str:
         """With the query, whose secret values are masked."""
         return masked_url(f"{self.url}?{self.query}") if self.query else self.url
+
+    @abstractmethod
+    def key_advice(self) -> str:
+        """What to check when the server denies access."""
+
+    def sent_headers(self) -> dict[str, str]:
+        return {name: _expanded(name, value) for name, value in self.headers}
+
+    def secrets(self) -> list[str]:
+        """Every value that a server could quote back, other than the key."""
+        variables = [x for _, value in self.headers for x in _VARIABLE.findall(value)]
+        return [
+            *self.sent_headers().values(),
+            *(os.environ[variable].strip() for variable in variables),
+            *(value for _, value in self._parameters()),
+        ]
+
+    def routing(self) -> str | None:
+        """A hash of the headers and the query that may choose the model. None if none can."""
+        values = [
+            *((x, _expanded(x, value)) for x, value in self.headers if not _CREDENTIAL.search(x)),
+            *((f"?{x}", value) for x, value in self._parameters() if not _CREDENTIAL.search(x)),
+        ]
+        public = [x for x in self.stored_url.partition("?")[2].split("&") if x and MASK not in x]
+        return digest(sorted(values), sorted(public)) if values or public else None
+
+    def _parameters(self) -> list[tuple[str, str]]:
+        return secret_parameters(f"?{self.query}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Address(Destination):
+    api: Api
+    model: str
+    named_variable: str | None
 
     @property
     def is_vendor(self) -> bool:
@@ -85,27 +118,6 @@ class Address:
             "No key was sent: put it in an environment variable, and name that with --api-key-env."
         )
 
-    def sent_headers(self) -> dict[str, str]:
-        return {name: _expanded(name, value) for name, value in self.headers}
-
-    def secrets(self) -> list[str]:
-        """Every value that a server could quote back, other than the key."""
-        variables = [x for _, value in self.headers for x in _VARIABLE.findall(value)]
-        return [
-            *self.sent_headers().values(),
-            *(os.environ[variable].strip() for variable in variables),
-            *(value for _, value in self._parameters()),
-        ]
-
-    def routing(self) -> str | None:
-        """A hash of the headers and the query that may choose the model. None if none can."""
-        values = [
-            *((x, _expanded(x, value)) for x, value in self.headers if not _CREDENTIAL.search(x)),
-            *((f"?{x}", value) for x, value in self._parameters() if not _CREDENTIAL.search(x)),
-        ]
-        public = [x for x in self.stored_url.partition("?")[2].split("&") if x and MASK not in x]
-        return digest(sorted(values), sorted(public)) if values or public else None
-
     def require_values(self) -> None:
         """A URL or a setting that was read from a file has masks, which are not for sending."""
         parameters = [name or "its query" for name, value in self._parameters() if value == MASK]
@@ -116,9 +128,6 @@ class Address:
             )
         if headers := [name for name, value in self.headers if value == MASK]:
             raise UsageError(f"Give the value of {' and '.join(headers)} again with --http-header.")
-
-    def _parameters(self) -> list[tuple[str, str]]:
-        return secret_parameters(f"?{self.query}")
 
     def private_headers(self) -> list[str]:
         """What the client adds from the environment for the vendor's sake, which may be secret."""
@@ -162,7 +171,8 @@ def find_address(
     if isinstance(api, Anthropic):
         # Its client adds this itself, and people copy it from the other interface.
         url = url.removesuffix("/v1")
-    return Address(api, name, url, key_variable, query, tuple((headers or {}).items()))
+    pairs = tuple((headers or {}).items())
+    return Address(url, query, pairs, api=api, model=name, named_variable=key_variable)
 
 
 def _check_url(url: str, source: str) -> None:
