@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from measurand.core.errors import UsageError
@@ -163,7 +163,7 @@ class Generated:
     # The passages that a service says it drew on.
     retrieved: tuple[str, ...] = ()
     # How long the request took. It is never cached.
-    seconds: float | None = None
+    seconds: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,6 +249,10 @@ class Backend(ABC):
     def lacks(self, request: Request) -> Lack | None:
         """Why requests like this one cannot be answered. It may take a trial to find out."""
         return None
+
+    def why_no_tools(self) -> str:
+        """A remark in brackets, after `lacks` has given `NO_TOOLS`."""
+        return ""
 
     def refuse_what_it_lacks(self, requests: Sequence[Request]) -> None:
         for request in requests:

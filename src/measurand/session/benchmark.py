@@ -16,7 +16,7 @@ from measurand.session.grading import open_grading
 from measurand.session.models import check_flags
 from measurand.session.parameters import is_path
 from measurand.session.planning import Plan
-from measurand.session.reach import within_reach
+from measurand.session.reach import with_tool_mode, within_reach
 from measurand.session.session import Session
 
 _STATED = {"resample_shots", "prefill", "chain_of_thought", "temperature", "top_p", "repeats"}
@@ -50,7 +50,7 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
                 f"{task.name} has conversations or tools, which need a chat template. "
                 + ("Leave --no-chat out." if settings.chat is False else f"{model.name} has none.")
             )
-    plan = within_reach(plan, model)
+    plan = within_reach(with_tool_mode(plan, model), model)
     session.name_folder(plan.tasks[0].name)
     session.note(*_notes(plan, model))
     check = check_plan(plan, sandbox)
@@ -118,6 +118,7 @@ def _setup(plan: Plan, model: Model) -> dict[str, Any]:
         **settings.model_dump(include=_STATED),
         "thinking": described.get("thinking"),
         "effort": described.get("effort", effort),
+        **({"tool_mode": plan.tool_mode} if plan.tool_mode else {}),
         "template_arg": settings.template_arg,
         "dtype": described.get("dtype"),
         "device": described.get("device"),

@@ -50,6 +50,17 @@ class Plan:
     whole: list[Task]
     tasks: list[Task]
     readouts: dict[str, list[Readout]]
+    # Whether the model has turned out to have no interface for tools.
+    lacks_tools: bool = False
+
+    @property
+    def tool_mode(self) -> str | None:
+        """How tools are offered, if any item has some."""
+        if not any(
+            item.tools for task in self.tasks for x in task.items for item in (x, *x.follow_ups)
+        ):
+            return None
+        return "text" if self.lacks_tools or self.settings.tool_mode == "text" else "interface"
 
     def is_plain(self, task: Task) -> bool:
         """Running text is never put in a chat template."""
@@ -70,7 +81,7 @@ class Plan:
             system=self.system(task),
             prefill=self.settings.prefill or "",
             chain_of_thought=self.settings.chain_of_thought,
-            tools_as_text=self.settings.tool_mode == "text",
+            tools_as_text=self.lacks_tools or self.settings.tool_mode == "text",
         )
 
     def trials(self, *, chat: bool) -> list[Trial]:

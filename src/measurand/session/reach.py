@@ -1,16 +1,44 @@
-"""Fit a plan's readouts to what the back end offers."""
+"""Fit a plan's readouts and tools to what the back end offers."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from measurand.backends.protocol import Backend, Lack
+from measurand.backends.protocol import NO_TOOLS, Backend, Generate, Lack
 from measurand.core.errors import UsageError
+from measurand.core.records import Finding, Message
+from measurand.core.tools import Tool
 from measurand.readouts import USUAL, check_needs, choose_readouts
 from measurand.readouts.base import Readout
 from measurand.session.asked_model import Model, lack_for
 from measurand.session.design import cross
 from measurand.session.planning import Plan
 from measurand.tasks.task import Task
+
+log = logging.getLogger(__name__)
+
+
+def has_tool_interface(model: Model) -> bool:
+    """A server may be sent a trial request to find out."""
+    request = Generate((Message("user", "Hello."),), 1, tools=(Tool("lookup").offer,))
+    return model.backend.lacks(request) != NO_TOOLS
+
+
+def with_tool_mode(plan: Plan, model: Model) -> Plan:
+    """Offer tools as text, with a finding, if the model has no interface for them."""
+    if plan.tool_mode != "interface" or has_tool_interface(model):
+        return plan
+    lack = f"{model.name} offers no {NO_TOOLS.what}{model.backend.why_no_tools()}"
+    if plan.settings.tool_mode == "interface":
+        raise UsageError(f"{lack}. Use --tool-mode text to list them in the system prompt.")
+    message = (
+        f"{lack}, so they are listed in the system prompt, and calls are read from the text. "
+        "The way of offering tools moves scores: compare only runs that used the same. "
+        "--tool-mode text chooses this way."
+    )
+    log.warning("%s", message)
+    model.notes.append(Finding("tools-as-text", "undetermined", {}, message))
+    return replace(plan, lacks_tools=True)
 
 
 def within_reach(plan: Plan, model: Model) -> Plan:

@@ -6,15 +6,17 @@ import time
 import traceback
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
 from measurand.answers.thinking import USUAL, marks_with
-from measurand.backends.function.calls import BoundCall, Raised, call_all
+from measurand.backends.function.calls import BoundCall, Raised, Timed, call_all, timed
 from measurand.backends.function.names import identity_of, name_of
 from measurand.backends.function.reply import as_generated, storable
 from measurand.backends.protocol import (
+    NO_TOOLS,
     Backend,
     Batch,
     Failure,
@@ -30,6 +32,7 @@ from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import TOKEN_COUNTS, Usage, as_dicts
 from measurand.core.settings import Settings
+from measurand.core.tools import Offer
 
 # Raise this when a correction changes what the same request is answered with.
 REPLY_VERSION = 1
@@ -54,7 +57,8 @@ class FunctionBackend(Backend):
     ) -> None:
         self.function, self.settings, self.allowance = function, settings, allowance
         self.name = name or name_of(function)
-        _check_parameters(function, self.name)
+        self._tools = _tools_parameter(function)
+        _check_parameters(function, self.name, self._keywords(()))
         self.cacheable = bool(settings.model_version)
         version = settings.model_version or uuid4().hex
         self.fingerprint = digest(REPLY_VERSION, self.name, identity_of(function), version)
@@ -77,7 +81,16 @@ class FunctionBackend(Backend):
             return Lack("continuation of a prefill", "--prefill")
         if request.sampling and request.sampling.temperature:
             return Lack("choice of temperature", "--temperature")
-        return None
+        return NO_TOOLS if request.tools and self._tools is None else None
+
+    def why_no_tools(self) -> str:
+        return " (it has no parameter called tools)"
+
+    def _keywords(self, offers: Sequence[Offer]) -> dict[str, object]:
+        """With no tools to offer, the parameter keeps any default of its own."""
+        if self._tools is None or not (offers or self._tools.default is self._tools.empty):
+            return {}
+        return {"tools": [offer.as_openai() for offer in offers]}
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         self.refuse_what_it_lacks(requests)
@@ -105,13 +118,15 @@ class FunctionBackend(Backend):
             self.allowance.spend()
             self._calls += 1
             assert not isinstance(request.context, str)
-            yield partial(self.function, as_dicts(request.context))
+            messages, keywords = as_dicts(request.context), self._keywords(request.tools)
+            yield partial(timed, partial(self.function, messages, **keywords))
 
     def _reply(self, outcome: object, request: Generate) -> Generated | Failure:
         if isinstance(outcome, Raised):
             return self._failure(outcome.error)
+        assert isinstance(outcome, Timed)
         try:
-            reply = as_generated(outcome)
+            reply = replace(as_generated(outcome.value), seconds=outcome.seconds)
         except Exception as error:  # Reading the user's object runs the user's code too.
             return Failure(storable(f"{self.name} returned {error}"))
         self._usage += reply.usage or Usage()
@@ -120,9 +135,9 @@ class FunctionBackend(Backend):
     def _failure(self, error: BaseException) -> Failure:
         message = storable("".join(traceback.format_exception_only(error)).strip())
         frames = traceback.extract_tb(error.__traceback__)
-        # The first frame is ours.
-        if len(frames) > 1 and not self._has_warned:
-            place = f"{frames[1].filename}, line {frames[1].lineno}"
+        theirs = [frame for frame in frames if frame.filename != inspect.getfile(call_all)]
+        if theirs and not self._has_warned:
+            place = f"{theirs[0].filename}, line {theirs[0].lineno}"
             log.warning("A call of %s failed at %s: %s", self.name, place, message)
             self._has_warned = True
         return Failure(message)
@@ -139,14 +154,29 @@ class FunctionBackend(Backend):
         }
 
 
-def _check_parameters(function: Callable[..., object], name: str) -> None:
+def _tools_parameter(function: Callable[..., object]) -> inspect.Parameter | None:
+    """It must be named: a function that takes any keyword may drop this one unread."""
+    try:
+        own = inspect.signature(function, follow_wrapped=False).parameters
+    except ValueError:  # Functions written in C may have no signature.
+        return None
+    passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in own.values())
+    parameters = inspect.signature(function).parameters if passes_on and "tools" not in own else own
+    tools = parameters.get("tools")
+    by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+    return tools if tools is not None and tools.kind in by_name else None
+
+
+def _check_parameters(
+    function: Callable[..., object], name: str, keywords: Mapping[str, object]
+) -> None:
     try:
         # A decorator may supply parameters of the function that it wraps.
         signature = inspect.signature(function, follow_wrapped=False)
     except ValueError:  # Functions written in C may have none.
         return
     try:
-        signature.bind([])
+        signature.bind([], **keywords)
     except TypeError as error:
         raise UsageError(
             f"{name}{signature} cannot be called with one argument, the list of messages: {error}. "

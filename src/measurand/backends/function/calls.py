@@ -3,7 +3,8 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Callable, Generator, Iterable
+import time
+from collections.abc import Awaitable, Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
@@ -22,6 +23,26 @@ class Raised:
     """The outcome of a call that returned nothing."""
 
     error: BaseException
+
+
+@dataclass(frozen=True)
+class Timed:
+    value: object
+    seconds: float
+
+
+def timed(call: BoundCall) -> Timed | Awaitable[Timed]:
+    """The call's value and how long it took. A coroutine's time counts once it runs."""
+    started = time.perf_counter()
+    value = call()
+    seconds = time.perf_counter() - started
+    return _timed_later(value, seconds) if inspect.isawaitable(value) else Timed(value, seconds)
+
+
+async def _timed_later(awaitable: Awaitable[object], so_far: float) -> Timed:
+    started = time.perf_counter()
+    value = await awaitable
+    return Timed(value, so_far + time.perf_counter() - started)
 
 
 def call_all(
