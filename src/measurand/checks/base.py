@@ -21,12 +21,18 @@ class Response:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """A `CheckResult`, less what names the check."""
+    """A `CheckResult`, less what names the check.
+
+    A pass may have a `reason` too, which explains the failure of the negated check. `is_final`
+    says that no further text could change it, and `is_doubtful` that it rests on a best guess.
+    """
 
     passed: bool | None
     reason: str = ""
     cause: str = ""
     scores: Mapping[str, float] = field(default_factory=dict)
+    is_final: bool = False
+    is_doubtful: bool = False
 
 
 Test = Callable[[Response], Outcome]
