@@ -26,6 +26,9 @@ _SPELLINGS = (
         r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>",
     ),
     (r"\A(?-i:analysis(?=[A-Z]))", r"(?-i:assistantfinal)"),
+    # Its thought also ends where it turns to a tool.
+    ("", r"<\|end\|>(?=<\|start\|>assistant(?:<\|channel\|>commentary)? to=functions\.)"),
+    ("", r"assistant(?=commentary to=functions\.)"),
 )
 _BLOCK = re.compile(rf"<({_TAG})>[^<]*</\1>", re.IGNORECASE)
 _REOPENED = re.compile(r"^<think>(?![^<]*</)", re.MULTILINE)

@@ -1,14 +1,17 @@
 """Let the model write, and read the answer from what it wrote."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from measurand.answers.grading import declined, read_answer
-from measurand.answers.stated import Stated
+from measurand.answers.stated import Stated, nothing
+from measurand.answers.tool_calls import calls_in
 from measurand.backends.protocol import DECLINED, AnyReply, Generate, Generated, Request, Sampling
 from measurand.core.records import Prompt, Reading, Role, Status
 from measurand.core.settings import Settings
+from measurand.core.tools import ToolCall
 from measurand.prompts.render import Form, leads
 from measurand.readouts.base import Readout, narrow
 from measurand.tasks.task import Task
@@ -43,11 +46,15 @@ class Text(Readout):
 
     def read(self, prompt: Prompt, replies: Sequence[AnyReply]) -> Reading:
         (reply,) = narrow(replies, Generated)
-        stated, calls, beside_calls = self.stated(prompt, reply), reply.tool_calls, None
-        if calls and (reply.finish_reason == "tool_call" or not reply.text.strip()):
-            beside_calls = reply.text
-        if calls and prompt.item.right_answer is None and reply.finish_reason != "length":
+        stated, (calls, beside_calls) = self.stated(prompt, reply), _calls(prompt, reply)
+        if calls and reply.finish_reason == "length":
+            # The last call may be incomplete, and more may have been to come.
+            stated, beside_calls = nothing("unfinished-call", cut_off=True), None
+        elif calls and prompt.item.right_answer is None:
             stated = Stated(Status.ANSWERED, "tool-call", value=reply.text.strip())
+        elif beside_calls is not None:
+            # A call's arguments are no answer.
+            stated = replace(self.stated(prompt, replace(reply, text=beside_calls)), span=None)
         return Reading(
             stated.status,
             position=stated.position,
@@ -65,6 +72,20 @@ class Text(Readout):
             beside_calls=beside_calls,
             retrieved=reply.retrieved,
         )
+
+
+def _calls(prompt: Prompt, reply: Generated) -> tuple[tuple[ToolCall, ...], str | None]:
+    """The calls, and the text beside them if they await their results."""
+    if reply.tool_calls:
+        awaits = reply.finish_reason == "tool_call" or not reply.text.strip()
+        return reply.tool_calls, reply.text if awaits else None
+    if not prompt.item.tools or reply.finish_reason in DECLINED:
+        return (), None
+    schemas = {tool.name: tool.parameters for tool in prompt.item.tools}
+    # A variant may offer a tool that the item lacks.
+    schemas |= {x.name: json.loads(x.parameters) for x in prompt.tools if x.name not in schemas}
+    calls, beside = calls_in(prompt.prefill + reply.text, schemas)
+    return calls, beside if calls else None
 
 
 @dataclass(frozen=True)
