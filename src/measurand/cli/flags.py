@@ -18,7 +18,7 @@ TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
 _TYPED_AS: dict[str, Any] = {
     **dict.fromkeys(("extra_body", "extractor", "matcher", "corrections"), str | None),
     **dict.fromkeys(("judge", "tools"), str | None),
-    **dict.fromkeys(("template_arg", "http_header", "check"), list[str] | None),
+    **dict.fromkeys(("template_arg", "http_header", "check", "price"), list[str] | None),
 }
 
 

@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_core import from_json
 
 from measurand.core.errors import UsageError
+from measurand.core.prices import Price, parse_prices
 from measurand.core.secrets import MASK, masked_url, parse_headers
 
 # Fields of a request that --extra-body may not replace, since the result states or needs them.
@@ -319,6 +320,25 @@ class Settings(BaseModel):
         ),
     ] = None
 
+    price: Annotated[
+        dict[str, Price] | None,
+        BeforeValidator(parse_prices),
+        setting(
+            "Cost",
+            "INPUT/OUTPUT for a million tokens, as in 2.5/10, or 0.002/request. Repeat it as "
+            "NAME=PRICE for a judge or another model.",
+        ),
+    ] = None
+    max_cost: Annotated[
+        float | None,
+        setting(
+            "Cost",
+            "Stop before spending more than this, judges included. It needs --price.",
+            gt=0,
+            allow_inf_nan=False,
+        ),
+    ] = None
+
     ray: Annotated[
         str | None,
         setting("Cluster", "Spread a local model over Ray: local, auto or a cluster's address."),
@@ -378,6 +398,8 @@ class Settings(BaseModel):
             raise ValueError("Use --limit or --sample, not both")
         if not self.temperature and self.top_p < 1:
             raise ValueError("--top-p needs sampling. Set --temperature above 0")
+        if self.max_cost and not self.price:
+            raise ValueError("--max-cost needs --price, as in --price 2.5/10 for a million tokens")
         if not self.ray and (self.replicas or self.gpus_per_replica is not None):
             raise ValueError("--replicas and --gpus-per-replica need --ray")
         if (gpus := self.gpus_per_replica or 0) > 1 and not float(gpus).is_integer():
@@ -386,7 +408,7 @@ class Settings(BaseModel):
 
 
 # What commands take, beside the single settings that they name.
-MODEL_SETTINGS = tuple(panel("Model", "Server", "Cluster"))
+MODEL_SETTINGS = tuple(panel("Model", "Server", "Cost", "Cluster"))
 FILE_SETTINGS = ("sheet", "encoding")
 TASK_SETTINGS = tuple(panel("Scoring", "Prompt", "Tools and checks", "Writing", "Your file"))
 RESPONDENT_SETTINGS = (*MODEL_SETTINGS, *panel("Writing"), "chat", "system", "seed", "limit")
@@ -394,7 +416,7 @@ RESPONDENT_SETTINGS = (*MODEL_SETTINGS, *panel("Writing"), "chat", "system", "se
 SERVER_IDENTITY = ("model_version", "extra_body")
 # How a model is reached, which does not change its replies.
 REACH_SETTINGS = (
-    *(name for name in panel("Server", "Cluster") if name not in SERVER_IDENTITY),
+    *(name for name in panel("Server", "Cost", "Cluster") if name not in SERVER_IDENTITY),
     "device",
 )
 
