@@ -101,11 +101,14 @@ class Runner:
         counts = {"requests": self.requests, "cache_hits": self.cache_hits}
         return {**counts, **self.backend.activity()}
 
+    def requests_of(self, trial: Trial) -> Sequence[Request]:
+        return trial.readout.requests(trial.prompt)
+
     def prepare(self, trials: Sequence[Trial]) -> Pending:
         """Find what is left to ask, without touching the model."""
         distinct: dict[Request, int] = {}
         needs = [
-            [distinct.setdefault(r, len(distinct)) for r in trial.readout.requests(trial.prompt)]
+            [distinct.setdefault(r, len(distinct)) for r in self.requests_of(trial)]
             for trial in trials
         ]
         requests = [

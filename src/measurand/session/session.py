@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from measurand.backends.protocol import Backend
-from measurand.backends.served.line import Allowance
+from measurand.backends.spending import Allowance
 from measurand.core.errors import UsageError
 from measurand.core.records import Analysis, Finding, Reading, Result, Run
 from measurand.core.settings import Settings
@@ -32,6 +32,7 @@ from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
 from measurand.session.study import Study
 from measurand.session.thinking import hopeless_findings, split_inline_thoughts
+from measurand.tasks.task import Task
 
 R = TypeVar("R")
 UNFINISHED = Finding(
@@ -92,7 +93,14 @@ class Session:
         self.details: dict[str, Any] = {}
         # In a repeat, the models that the user named. A name from a manifest causes no import.
         self.trusted_names: set[str] | None = None
-        self.allowance = Allowance(0 if dry_run else call.settings.max_requests)
+        self.allowance = Allowance(
+            0 if dry_run else self.settings.max_requests,
+            self.settings.max_cost,
+            self.settings.price or {},
+            name if isinstance(name := call.arguments.get("model"), str) else "",
+        )
+        # Those whose responses will be graded, so that their judges' cost can be foreseen.
+        self.graded_tasks: Sequence[Task] = ()
         self._gathering = Gathering(call)
         self._command, self._subject, self._is_stored = call.command, "", False
         if repeating:

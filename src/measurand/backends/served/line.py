@@ -1,9 +1,10 @@
-"""Send calls to one server: concurrently, with retries, rate limits and a cap on their number."""
+"""Send calls to one server: concurrently, with retries, rate limits and the caps."""
 
 import asyncio
 import logging
 import random
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from threading import Event
-from typing import TYPE_CHECKING, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
-from measurand.backends.served.address import Address
+from measurand.backends.served.address import Address, Destination
 from measurand.backends.served.wire import Call, CallError, Completion, Fields
+from measurand.backends.spending import Account, CostCapError, Hold
+from measurand.backends.spending import Allowance as Allowance
+from measurand.backends.spending import CapReachedError as CapReachedError
 from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Usage
-
-if TYPE_CHECKING:
-    from measurand.backends.served.client import Client
 
 T = TypeVar("T")
 Post = Callable[[Call], Awaitable[Completion]]
@@ -39,35 +40,23 @@ log = logging.getLogger(__name__)
 _jitter = random.Random()
 
 
-class CapReachedError(BackendError):
-    pass
+class Connection(Protocol):
+    async def attempt(self, call: Call, timeout: float) -> Completion: ...
+
+    async def close(self) -> None: ...
 
 
 @dataclass
-class Allowance:
-    """The requests that a command may send, to all its servers and functions together."""
+class BaseLine(ABC):
+    """The connection to a server. With no `timeout`, 120 s, and more for a long budget.
 
-    most: int | None = None
-    sent: int = 0
+    `name` is the model's, by which it has its price.
+    """
 
-    @property
-    def is_spent(self) -> bool:
-        return self.most is not None and self.sent >= self.most
+    # Whether a call's budget limits what the model writes.
+    keeps_budget: ClassVar[bool] = False
 
-    def check(self) -> None:
-        if self.is_spent:
-            raise CapReachedError(f"--max-requests {self.most} was reached")
-
-    def spend(self) -> None:
-        self.check()
-        self.sent += 1
-
-
-@dataclass
-class Line:
-    """The connection to a server. With no `timeout`, 120 s, and more for a long budget."""
-
-    address: Address
+    address: Destination
     extra_body: Fields
     concurrency: int
     retries: int
@@ -76,32 +65,44 @@ class Line:
     sent: int = 0
     usage: Usage = field(default_factory=Usage)
     errors: Counter[str] = field(default_factory=Counter)
+    name: str = ""
+    account: Account = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.account = self.allowance.account(self.name)
+
+    @abstractmethod
+    def connect(self) -> Connection:
+        """Called in the event loop that will use it."""
 
     def ask(self, call: Call) -> Completion:
+        """A probe: one of the small requests that find out what the server does."""
+
         def job(post: Post) -> Awaitable[Completion]:
             return post(call)
 
-        ((completion,),) = self.run([job])
+        try:
+            ((completion,),) = self.run([job], probing=True)
+        except CostCapError as error:
+            raise BackendError(f"{error}. That is a probe of what the server does.") from None
         return completion
 
     def run(
-        self, jobs: Iterable[Exchange[T]], simplest: Call | None = None
+        self, jobs: Iterable[Exchange[T]], simplest: Call | None = None, *, probing: bool = False
     ) -> Generator[list[T], None, None]:
         """Start the jobs in order, and yield their results as they come.
 
         `simplest` is a call known to work, which tells a dead server from a bad request.
         """
         self.allowance.check()
-        # On first use, since it needs the extra.
-        from measurand.backends.served.client import Client
-
         results: SimpleQueue[T] = SimpleQueue()
         abandoned = Event()
 
         async def work() -> None:
-            client = Client(self.address, self.extra_body)
+            client = self.connect()
             try:
-                await _Traffic(self, client, simplest).serve(jobs, results.put, abandoned)
+                traffic = _Traffic(self, client, simplest, probing=probing)
+                await traffic.serve(jobs, results.put, abandoned)
             finally:
                 await client.close()
 
@@ -119,11 +120,32 @@ class Line:
             worker.result()
 
 
+@dataclass
+class Line(BaseLine):
+    """To a server with a vendor's interface."""
+
+    keeps_budget = True
+    address: Address
+
+    def __post_init__(self) -> None:
+        self.name = f"{self.address.api.prefix}:{self.address.model}"
+        super().__post_init__()
+
+    def connect(self) -> Connection:
+        # On first use, since it needs the extra.
+        from measurand.backends.served.client import Client
+
+        return Client(self.address, self.extra_body)
+
+
 class _Traffic:
     """The state that the calls of one event loop share."""
 
-    def __init__(self, line: Line, client: "Client", simplest: Call | None) -> None:
+    def __init__(
+        self, line: BaseLine, client: Connection, simplest: Call | None, *, probing: bool
+    ) -> None:
         self.line, self.client, self.simplest = line, client, simplest
+        self.probing = probing
         self.replies = self.in_flight = self.refused_in_a_row = 0
         self.most_in_flight = float(line.concurrency)
         self.paused_until = 0.0
@@ -175,20 +197,39 @@ class _Traffic:
                     await self._check_server(error)
                 raise
 
+    async def _admitted(self, call: Call, budget: int) -> Hold:
+        """Wait for a free place, the end of any pause, and room under the caps."""
+        line = self.line
+        most_written = budget if line.keeps_budget else None
+        is_probe = self.probing or call is self.simplest
+        while True:
+            pause = self.paused_until - time.monotonic()
+            has_place = pause <= 0 and self.in_flight < int(self.most_in_flight)
+            if has_place and (
+                hold := line.account.reserve(
+                    (call, line.extra_body), most_written, is_probe=is_probe
+                )
+            ):
+                return hold
+            await asyncio.sleep(max(pause, 0.02))
+
     async def _attempt(self, call: Call) -> Completion:
         line = self.line
-        while (pause := self.paused_until - time.monotonic()) > 0 or self.in_flight >= int(
-            self.most_in_flight
-        ):
-            await asyncio.sleep(max(pause, 0.02))
-        line.allowance.spend()
+        budget = call.fields.get("max_tokens") or call.fields.get("max_completion_tokens", 0)
+        hold = await self._admitted(call, budget)
         line.sent += 1
         self.in_flight += 1
-        budget = call.fields.get("max_tokens") or call.fields["max_completion_tokens"]
         try:
             completion = await self.client.attempt(call, line.timeout or 120 + budget // 10)
+        except BaseException as error:
+            was_refused = isinstance(error, UsageError | BackendError) or (
+                isinstance(error, CallError) and error.status is not None and not error.ran_out
+            )
+            line.account.release(hold, may_be_billed=not was_refused)
+            raise
         finally:
             self.in_flight -= 1
+        line.account.settle(hold, completion.usage)
         self.replies, self.refused_in_a_row = self.replies + 1, 0
         self.most_in_flight = min(self.most_in_flight + 0.5, line.concurrency)
         line.usage += completion.usage
