@@ -25,6 +25,8 @@ _MODULES = {
     "aime24": "aime24",
     "aime25": "aime25",
     "humaneval": "humaneval",
+    "ifeval": "ifeval",
+    "mt-bench": "mt_bench",
     "lambada": "lambada",
     "wikitext": "wikitext",
 }
