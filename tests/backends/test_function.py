@@ -121,7 +121,7 @@ def test_a_run_keeps_usage_metadata_and_each_failure():
     ("returned", "cause"),
     [
         (5, "int, not text"),
-        ({"role": "assistant", "content": "5"}, "It needs text"),
+        ({"role": "user", "content": "5"}, "It needs text"),
         ({"text": "5", "sources": []}, "'sources'"),
         (Reply(None), "text is NoneType"),
         (Reply("5", finish_reason="bored"), "'bored'"),

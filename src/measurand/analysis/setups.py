@@ -80,6 +80,8 @@ def facts_of(run: Run) -> dict[str, Any]:
     if matcher := manifest["settings"].get("matcher"):
         facts["matcher"] = matcher
     facts |= helpers
+    if "tool_mode" in setup:
+        facts |= {"tool_mode": setup["tool_mode"], "max_steps": manifest["settings"]["max_steps"]}
     # A folder of the first release does not say, but its replies do.
     observed = setup if "thinking" in setup else with_observed(setup, run.observations)
     thinking = observed.get("thinking")

@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Context, Usage
 from measurand.core.tools import Offer, ToolCall
+
+if TYPE_CHECKING:
+    from measurand.backends.spending import Account
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +56,8 @@ class Generate:
 
     With no `sampling`, greedily. With `allowed`, nothing but one of those texts, after any
     thought. A `thought_budget` comes on top of `max_tokens`, as far as the model's window has room.
-    `tools` are offered through the model's own interface: see `NO_TOOLS`.
+    `tools` are offered through the model's own interface: see `NO_TOOLS`. `goes_on` says that a
+    later request may begin with this one's context and reply. It changes no reply.
     """
 
     context: Context
@@ -63,6 +67,7 @@ class Generate:
     allowed: tuple[str, ...] = ()
     thought_budget: int = 0
     tools: tuple[Offer, ...] = ()
+    goes_on: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,6 +236,8 @@ class Backend(ABC):
     shows_template = False
     # Whether each request is paid for in full, so that no reply may be lost.
     metered = False
+    # What it has sent and spent, if it is paid for by the request.
+    account: "Account | None" = None
     # Whether a request's `max_tokens` limits what it writes.
     keeps_budget = True
     # Whether its replies say why they ended.

@@ -7,6 +7,14 @@ from measurand.core.records import Item, Message, Prompt
 from measurand.prompts.tools import call_text, results_text
 
 
+def may_go_on(prompt: Prompt) -> bool:
+    return bool(prompt.item.follow_ups or prompt.challenge or has_results(prompt.item))
+
+
+def has_results(item: Item) -> bool:
+    return any(tool.has_result for tool in item.tools)
+
+
 def continued(prompt: Prompt, messages: Sequence[Message], item: Item | None = None) -> Prompt:
     """`messages` begin with the model's reply, which any prefill opened and will open again."""
     earlier, (reply, *rest), prefill = prompt.messages, messages, []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from measurand.core.records import Item, Message, Prompt, Reading, Status, Turn
-from measurand.prompts.turns import continued
+from measurand.prompts.turns import continued, has_results, may_go_on
 from measurand.runs.runner import Trial
 from measurand.runs.tool_results import result_of
 
@@ -38,14 +38,6 @@ class Conversations:
         return readings
 
 
-def may_go_on(prompt: Prompt) -> bool:
-    return bool(prompt.item.follow_ups or prompt.challenge or _has_results(prompt.item))
-
-
-def _has_results(item: Item) -> bool:
-    return any(tool.has_result for tool in item.tools)
-
-
 @dataclass
 class _Conversation:
     """`opening` began the turn under way, `prompt` was asked last, and `latest` is its reading."""
@@ -66,7 +58,7 @@ class _Conversation:
         reading, self.latest = self.latest, None
         assert reading is not None
         awaits = _awaits_results(reading)
-        if awaits and _has_results(self.prompt.item):
+        if awaits and has_results(self.prompt.item):
             if len(self.calling) < self.most_steps:
                 messages = self._with_results(reading)
                 self.calling.append(reading)

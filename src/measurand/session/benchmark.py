@@ -33,6 +33,7 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
         for task in plan.tasks
         if any(readout.role == "response" for readout in plan.readouts[task.name])
     ]
+    session.graded_tasks = written
     judges = [task.judge.model for task in written if task.judge]
     kinds = {kind for task in written if not task.grader for kind in task.kinds}
     check_flags(given, settings, judges)

@@ -55,10 +55,9 @@ class Plan:
 
     @property
     def tool_mode(self) -> str | None:
-        """How tools are offered, if any item has some."""
-        if not any(
-            item.tools for task in self.tasks for x in task.items for item in (x, *x.follow_ups)
-        ):
+        """How tools are offered, if any item has some, or has calls in its earlier turns."""
+        items = (item for task in self.tasks for item in task.items)
+        if not any(item.tools or any(x.tool_calls for x in item.history) for item in items):
             return None
         return "text" if self.lacks_tools or self.settings.tool_mode == "text" else "interface"
 

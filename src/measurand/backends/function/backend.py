@@ -4,6 +4,7 @@ import inspect
 import logging
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -26,7 +27,7 @@ from measurand.backends.protocol import (
     Lack,
     Request,
 )
-from measurand.backends.served.line import Allowance
+from measurand.backends.spending import Account, Allowance, Hold
 from measurand.backends.stops import cut_at_stop
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
@@ -43,6 +44,7 @@ log = logging.getLogger(__name__)
 class FunctionBackend(Backend):
     """`name` is the one that the function was imported by, if it was."""
 
+    account: Account
     has_chat_template = True
     metered = True
     keeps_budget = False
@@ -55,8 +57,9 @@ class FunctionBackend(Backend):
         allowance: Allowance,
         name: str | None = None,
     ) -> None:
-        self.function, self.settings, self.allowance = function, settings, allowance
+        self.function, self.settings = function, settings
         self.name = name or name_of(function)
+        self.account = allowance.account(self.name)
         self._tools = _tools_parameter(function)
         _check_parameters(function, self.name, self._keywords(()))
         self.cacheable = bool(settings.model_version)
@@ -65,7 +68,7 @@ class FunctionBackend(Backend):
         if settings.think_tags:
             self.fingerprint = digest(self.fingerprint, settings.think_tags)
         self._marks = marks_with(settings.think_tags) if settings.think_tags else USUAL
-        self._calls, self._usage, self._seconds = 0, Usage(), 0.0
+        self._usage, self._seconds = Usage(), 0.0
         self._has_warned = False
 
     def lacks(self, request: Request) -> Lack | None:
@@ -94,32 +97,41 @@ class FunctionBackend(Backend):
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         self.refuse_what_it_lacks(requests)
-        writing = [request for request in requests if isinstance(request, Generate)]
-        outcomes = call_all(
-            self._allowed_calls(writing),
-            concurrency=self.settings.concurrency,
-            timeout=self.settings.timeout,
-        )
-        started, answered = time.perf_counter(), 0
+        waiting = deque((i, x) for i, x in enumerate(requests) if isinstance(x, Generate))
+        started = time.perf_counter()
         try:
-            with closing(outcomes):
-                for index, outcome in outcomes:
-                    answered += 1
-                    yield [(index, self._reply(outcome, writing[index]))]
+            while waiting:
+                yield from self._answer_while_allowed(waiting)
         finally:
             self._seconds += time.perf_counter() - started
-        if answered < len(requests):
-            self.allowance.check()
 
-    def _allowed_calls(self, requests: Sequence[Generate]) -> Iterator[BoundCall]:
-        for request in requests:
-            if self.allowance.is_spent:
-                return
-            self.allowance.spend()
-            self._calls += 1
-            assert not isinstance(request.context, str)
-            messages, keywords = as_dicts(request.context), self._keywords(request.tools)
-            yield partial(timed, partial(self.function, messages, **keywords))
+    def _answer_while_allowed(self, waiting: deque[tuple[int, Generate]]) -> Iterator[Batch]:
+        """Until a cap has no room for another call beside those in flight, and they have ended."""
+        begun: list[tuple[int, Generate, Hold]] = []
+
+        def calls() -> Iterator[BoundCall]:
+            while waiting and (hold := self.account.reserve(waiting[0][1], None)):
+                index, request = waiting.popleft()
+                begun.append((index, request, hold))
+                assert not isinstance(request.context, str)
+                messages, keywords = as_dicts(request.context), self._keywords(request.tools)
+                yield partial(timed, partial(self.function, messages, **keywords))
+
+        limits = self.settings
+        outcomes = call_all(calls(), concurrency=limits.concurrency, timeout=limits.timeout)
+        try:
+            with closing(outcomes):
+                for number, outcome in outcomes:
+                    index, request, hold = begun[number]
+                    reply = self._reply(outcome, request)
+                    if isinstance(reply, Generated):
+                        self.account.settle(hold, reply.usage or Usage())
+                    else:
+                        self.account.release(hold, may_be_billed=True)
+                    yield [(index, reply)]
+        finally:
+            for hold in list(self.account.in_flight):
+                self.account.release(hold, may_be_billed=True)
 
     def _reply(self, outcome: object, request: Generate) -> Generated | Failure:
         if isinstance(outcome, Raised):
@@ -147,7 +159,7 @@ class FunctionBackend(Backend):
 
     def activity(self) -> Mapping[str, Any]:
         return {
-            "requests_sent": self._calls,
+            "requests_sent": self.account.sent,
             "retries": {},
             **{name: getattr(self._usage, name) for name in TOKEN_COUNTS},
             "seconds": {"asking": round(self._seconds, 3)},

@@ -25,12 +25,13 @@ from measurand.backends.served.dialects import UNTRIED, Dialect
 from measurand.backends.served.earlier import still_right
 from measurand.backends.served.extra_body import joins_constraint, removes_nested_field
 from measurand.backends.served.lacks import lack_of
-from measurand.backends.served.line import Allowance, CapReachedError, Line, Post
+from measurand.backends.served.line import Line, Post
 from measurand.backends.served.probes import Probes
 from measurand.backends.served.responses import Responses
 from measurand.backends.served.route import on_working_route, refuse_own_fields
 from measurand.backends.served.translate import CallTranslator, is_brief, prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA, CallError
+from measurand.backends.spending import Allowance, CapReachedError
 from measurand.core.errors import BackendError, UsageError, require_extra
 from measurand.core.hashes import digest
 from measurand.core.records import TOKEN_COUNTS, Context
@@ -70,6 +71,7 @@ class ServedBackend(Backend):
         self.line = Line(
             address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
         )
+        self.account = self.line.account
         refuse_own_fields(self.line)
         self.probes = Probes(
             self.line, self._when_constrained if settings.cache else None, settings

@@ -5,11 +5,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from measurand.backends.protocol import FINISH_REASONS, Finish, Sampling
 from measurand.core.records import Context, Usage
+from measurand.core.tools import Offer, ToolCall
 
 # Fields of a request's body.
 Fields = Mapping[str, Any]
@@ -24,6 +25,7 @@ class Call:
     context: Context
     fields: Fields
     shared: bool = False
+    tools: tuple[Offer, ...] = ()
 
 
 class Token(NamedTuple):
@@ -50,6 +52,8 @@ class Completion:
     top: Sequence[tuple[str, float]] = ()
     prompt: Sequence[Token] = ()
     unfinished_thought: bool = False
+    tool_calls: tuple[ToolCall, ...] = ()
+    seconds: float | None = field(default=None, compare=False)
 
 
 class CallError(Exception):
