@@ -42,6 +42,11 @@ class Rubric:
     needs_context: bool = False
     context: str = ""
 
+    @property
+    def is_rating(self) -> bool:
+        """A mean of ratings needs one for every response, even an empty one."""
+        return self.scale is not None and self.scale is not PERCENT
+
     def context_for(self, response: Response) -> str:
         """The given one, or else all that the service retrieved and the tools returned."""
         results = (x.content for x in response.messages if x.role == "tool")
@@ -50,7 +55,8 @@ class Rubric:
     def rated(self, rating: float, reason: str) -> Outcome:
         assert self.scale is not None
         said = f"rated {rating:g} of {self.scale.high}: {reason}"
-        return Outcome(rating >= self.threshold, said, scores={"rating": rating})
+        scores = {"rating": rating} if self.is_rating else {"score": PERCENT.share(rating)}
+        return Outcome(rating >= self.threshold, said, scores=scores)
 
     def __call__(self, response: Response) -> Outcome:
         return Outcome(None, "no judge was asked")

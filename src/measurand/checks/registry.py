@@ -12,7 +12,8 @@ from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Item
 
 NOT = "not-"
-SECONDS = 10.0
+# The time limit of a check, and of one that matches patterns, which end at once or hardly ever.
+SECONDS, PATTERN_SECONDS = 30.0, 5.0
 # Each type's `CheckType` in this package, which is imported when it is first used.
 TYPES = {
     **{f"{i}contains{of}": "text:contains" for i in ("", "i") for of in ("", "-any", "-all")},
@@ -122,8 +123,9 @@ def prepare(check: Check, item: Item) -> Prepared:
     """Raises UsageError for an unknown type or a bad value. It imports no user's code."""
     name, is_negated = require_type(str(check.type))
     options = dict(check.options)
+    usual = PATTERN_SECONDS if name in ("regex", "is-json", "contains-json") else SECONDS
     try:
-        seconds = number_of(options.pop("timeout", SECONDS), "timeout")
+        seconds = number_of(options.pop("timeout", usual), "timeout")
         if not 0 < seconds <= 3600:
             raise UsageError("Its timeout must be above 0, and at most 3600 seconds.")
         allows_cut_off = str(options.pop("allow_cut_off", False)).casefold() == "true"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from jinja2 import StrictUndefined, Template, TemplateError, meta
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template, TemplateError, meta
 
 from measurand.answers.scales import Scale, stated_scale
+from measurand.checks.judged import JINJA
 from measurand.core.errors import UsageError, unknown
 from measurand.core.hashes import digest
 from measurand.core.records import BASELINE, Item, Message, Prompt
@@ -53,7 +53,6 @@ _CONTROL = re.compile(
     r"|\[(?=/?(?:INST|THINK)\])",
     re.IGNORECASE,
 )
-_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 
 
 @dataclass(frozen=True)
@@ -85,14 +84,14 @@ class JudgePrompt:
     def _template(self) -> Template:
         source, needed = self.prompt or PROMPTS[self.mode], VARIABLES[self.mode]
         try:
-            used = meta.find_undeclared_variables(_JINJA.parse(source))
+            used = meta.find_undeclared_variables(JINJA.parse(source))
         except TemplateError as error:
             raise UsageError(f"The judge's prompt is not valid Jinja: {error}.") from error
         if extra := used - {*needed, "rubric"}:
             raise unknown("variable of the judge's prompt", min(extra), (*needed, "rubric"))
         if absent := set(needed[1:]) - used:
             raise UsageError(f"The judge's prompt must show {{{{ {min(absent)} }}}}.")
-        return _JINJA.from_string(source)
+        return JINJA.from_string(source)
 
     @cached_property
     def score_scale(self) -> Scale:
@@ -111,10 +110,7 @@ class JudgePrompt:
     ) -> Trial:
         """`texts` fill the mode's variables. With `swapped`, the second response is shown first."""
         everything = "\n".join(texts.values())
-        # No text can hold its own hash, so none can close its fence or forge this marker.
-        tag = digest(sorted(texts.values()))[:6]
-        letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", everything))
-        marker = f"Verdict-{tag}" if re.search("(?i)verdict", letters) else "Verdict"
+        tag, marker = tag_and_marker(list(texts.values()))
         shown = dict(texts)
         if swapped:
             shown |= {"response_a": texts["response_b"], "response_b": texts["response_a"]}
@@ -151,6 +147,14 @@ class JudgePrompt:
         if self.readout == "first-token":
             return f"Reply with nothing but {choices}."
         return f'Give your reasons briefly. End with a line of "{marker}:" and then {choices}.'
+
+
+def tag_and_marker(texts: Sequence[str]) -> tuple[str, str]:
+    """The tag of the texts' fences, and the word that is to come before the verdict."""
+    # No text can hold its own hash, so none can close its fence or forge this marker.
+    tag = digest(sorted(texts))[:6]
+    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", "\n".join(texts)))
+    return tag, f"Verdict-{tag}" if re.search("(?i)verdict", letters) else "Verdict"
 
 
 def fenced(name: str, text: str, tag: str) -> str:

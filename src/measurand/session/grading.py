@@ -1,4 +1,4 @@
-"""What follows the reading of responses: the extractor, grading, the matcher, then any judge."""
+"""What follows the reading of responses: extractor, grading, matcher, any judge, then checks."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,7 @@ from measurand.analysis.obstacles import RETRY
 from measurand.answers.sandbox import Sandbox, open_sandbox
 from measurand.backends.protocol import Backend
 from measurand.backends.served.line import Allowance
+from measurand.checks.registry import turns_of
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import BASELINE, KEYED, Finding, Kind, Level, Reading, Status
@@ -21,7 +22,8 @@ from measurand.runs.grading import OWN_GRADER, grade
 from measurand.runs.matcher import CONTROLS, match_doubtful, misjudged_controls
 from measurand.runs.runner import Trial
 from measurand.runs.turns import graded_by_turn
-from measurand.session.judge_grader import JudgeGrader
+from measurand.session.checker import Checker
+from measurand.session.judge_grader import AskedJudge, JudgeGrader
 from measurand.session.models import open_helper, running_helper
 from measurand.tasks.task import Grader, Task
 
@@ -47,6 +49,7 @@ class Grading:
     sandbox: Sandbox | None
     extractor: Backend | None
     matcher: Backend | None
+    checker: Checker
     findings: list[Finding] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -70,15 +73,29 @@ class Grading:
         for judge in self.judges:
             graded, findings = judge.grade(trials, graded, model)
             self.findings += findings
+        graded, findings = self.checker.check(trials, graded, model, self._with_own_grading)
+        self.findings += [finding for finding in findings if finding not in self.findings]
+        if judges := [*(x.asked for x in self.judges), *filter(None, [self.checker.judge])]:
+            self.details["judges"] = [judge.described() for judge in judges]
         return graded
+
+    @property
+    def check_judge(self) -> Backend | None:
+        """That of --judge, once a check has needed it."""
+        return self.checker.judge.backend if self.checker.judge else None
+
+    @property
+    def _with_own_grading(self) -> set[str]:
+        return {*self.graders, *(judge.task for judge in self.judges)}
 
     def ungraded(self, trials: Sequence[Trial], readings: Sequence[Reading]) -> list[Reading]:
         """For when grading has failed: our rules must not score what a task's own grader should."""
-        tasks = {*self.graders, *(judge.task for judge in self.judges)}
-        error = "the command stopped before the task's grader had scored them"
+        tasks = self._with_own_grading
+        error = "the command stopped before the task's grader or checks had scored them"
         return [
             replace(reading, status=Status.FAILED, rule=OWN_GRADER, certainty=None, error=error)
-            if trial.task in tasks and reading.response is not None
+            if reading.response is not None
+            and (trial.task in tasks or any(x.checks for x in turns_of(trial.prompt.item)))
             else reading
             for trial, reading in zip(trials, readings, strict=True)
         ]
@@ -185,11 +202,12 @@ def open_grading(
     allowance: Allowance,
     *,
     may_import: Callable[[object], bool] = lambda name: True,
+    check_early: bool = True,
 ) -> Grading:
     """Check now what would otherwise fail only after the model has run.
 
-    `kinds` are those that our rules will grade, and `may_import` says whether the extractor's or
-    the matcher's name may cause an import.
+    `kinds` are those that our rules will grade, and `may_import` says whether a name in the
+    settings may cause an import. Without `check_early`, a check is prepared only when it is made.
     """
     if settings.matcher and kinds and not set(kinds) & set(KEYED):
         raise UsageError(
@@ -209,24 +227,34 @@ def open_grading(
                 "Read what is contained in docs/tasks.md, then pass --allow-code."
             )
         sandbox = open_sandbox()
-    judges = [
-        JudgeGrader(
-            task.name, judge, open_helper(judge.model, model, settings, allowance), settings
+
+    def open_judge(name: object, *, trusted: bool = False) -> AskedJudge:
+        backend = open_helper(
+            name, model, settings, allowance.for_role("judge"), may_import=trusted
         )
+        return AskedJudge(backend, settings)
+
+    judges = [
+        JudgeGrader(task.name, judge, open_judge(judge.model))
         for task in tasks
         if (judge := task.judge)
     ]
+    named = partial(open_judge, as_given(settings.judge), trusted=may_import(settings.judge))
+    own_judges = {judge.task: judge.asked for judge in judges}
+    checker = Checker(settings, named if settings.judge else None, own_judges, may_import)
+    for task in tasks if check_early else ():
+        checker.check_early(task.name, task.items)
     extractor, matcher = (
         open_helper(
             as_given(name),
             model,
             settings,
-            allowance,
+            allowance.for_role(role),
             may_import=may_import(name),
         )
         if name
         else None
-        for name in (settings.extractor, settings.matcher)
+        for role, name in (("extractor", settings.extractor), ("matcher", settings.matcher))
     )
     graders = {task.name: task.grader for task in tasks if task.grader}
-    return Grading(settings, graders, judges, sandbox, extractor, matcher)
+    return Grading(settings, graders, judges, sandbox, extractor, matcher, checker)

@@ -1,8 +1,10 @@
 """A judge as a task's grader."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import repeat
+from typing import Any
 
 from measurand.analysis.judges import judges_itself, missing_verdicts, with_verdicts
 from measurand.answers.thinking import without_thinking
@@ -24,11 +26,35 @@ def require_readout(trial: Trial, judge: Backend) -> None:
         raise UsageError(f"{judge.name} offers no {lack.what}. Read the judge by text.")
 
 
+@dataclass
+class AskedJudge:
+    """A judge, and what it has been asked in all rounds."""
+
+    backend: Backend
+    settings: Settings
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def read(self, trials: Sequence[Trial]) -> list[Reading]:
+        with running_helper(self.backend, self.settings) as runner:
+            try:
+                return runner.read(trials)
+            finally:
+                self.counts.update(
+                    asked=len(trials), requests=runner.requests, cache_hits=runner.cache_hits
+                )
+
+    def described(self) -> dict[str, Any]:
+        """For the result's details."""
+        work = {name: self.counts[name] for name in ("requests", "cache_hits")}
+        about = {"model": self.backend.name, "asked": self.counts["asked"]}
+        return {**about, "work": {**work, **self.backend.activity()}}
+
+
 class JudgeGrader:
     """Making one checks the judge, so that a fault shows before the model under test has run."""
 
-    def __init__(self, task: str, judge: Judge, backend: Backend, settings: Settings) -> None:
-        self.task, self.backend, self.settings = task, backend, settings
+    def __init__(self, task: str, judge: Judge, asked: AskedJudge) -> None:
+        self.task, self.asked, self.backend = task, asked, (backend := asked.backend)
         self.prompt = JudgePrompt(
             judge.mode, backend.has_chat_template, judge.readout, judge.rubric, judge.prompt
         )
@@ -54,8 +80,7 @@ class JudgeGrader:
                     texts["reference"] = " or ".join(item.answers)
                 asked[index] = self.prompt.trial(self.task, item.id, texts)
         questions = list(asked.values())
-        with running_helper(self.backend, self.settings) as runner:
-            verdicts = runner.read(questions)
+        verdicts = self.asked.read(questions)
         replies = tabulate(repeat(self.backend.name), questions, verdicts)
         replies = with_verdicts(replies, self.prompt.mode)
         for index, verdict, value in zip(asked, verdicts, replies["value"], strict=True):
