@@ -64,7 +64,7 @@ def read_responses(
 ) -> Responses:
     """`tasks` has the rows to read, and `copies` the number of samples that each stands for."""
     table = replace(table, rows={row: table.rows[row] for rows in tasks.values() for row in rows})
-    model, first_token = texts_in(table, "model"), texts_in(table, "first token")
+    model, first_token = model_names(table), texts_in(table, "first token")
     prompts: dict[int, Prompt] = {}
     columns = None if own.grade else response_columns(table, settings, own)
     for rows in tasks.values():
@@ -73,15 +73,13 @@ def read_responses(
             prompts |= unread_prompts(part, columns, settings, own)
         else:
             prompts |= read_prompts(part, columns, settings, own)
-    # "GPT-4" and "gpt-4" in one column are one model.
-    spellings = {_folded(name): name for name in reversed(model.values())}
     finish, thought = texts_in(table, *FINISH), table.find(THOUGHT)
     written = {}
     for row, prompt in prompts.items():
         reason = FINISH_REASONS.get(finish[row].casefold())
         reply = _reply(table, row, own.response, thought, reason or "end")
-        name = spellings[_folded(model[row])] or UNNAMED
-        written[row] = Written(name, prompt, reply, bool(reason), copies[row] if copies else 1)
+        samples_alike = copies[row] if copies else 1
+        written[row] = Written(model[row], prompt, reply, bool(reason), samples_alike)
     replies, findings = split_replies(list(written.values()), settings.think_tags)
     responses, task_of = Responses(findings=findings), {r: t for t in tasks for r in tasks[t]}
     samples: Counter[tuple[str, str, str]] = Counter()
@@ -104,6 +102,13 @@ def read_responses(
             responses.add(name, trial, _ranked_first(first_token[row], prompt.labels))
             responses.rows.append(row)
     return responses
+
+
+def model_names(table: Table, columns: Sequence[str] = ("model",)) -> dict[int, str]:
+    """By row. "GPT-4" and "gpt-4" in one column are one model."""
+    names = texts_in(table, *columns)
+    spellings = {_folded(name): name for name in reversed(names.values())}
+    return {row: spellings[_folded(name)] or UNNAMED for row, name in names.items()}
 
 
 def _reply(

@@ -5,12 +5,13 @@ from typing import Annotated
 from measurand.core.records import Result
 from measurand.core.settings import panel
 from measurand.session.command import Session, command
-from measurand.session.parameters import Flag, OutputFile, TableLike
+from measurand.session.parameters import Flag, OutputFile, TableLike, TaskLike
 from measurand.session.study import Study, no_analysis
 
 # Those that still matter once the responses exist. A model's are the extractor's and the matcher's.
 SETTINGS = (
     *(name for name in panel("Your file", "Server") if name != "header"),
+    *("check", "judge", "tools"),
     *("extractor", "matcher", "corrections", "allow_code", "think_tags", "seed"),
     *("device", "dtype", "trust_remote_code", "cache"),
 )
@@ -27,6 +28,7 @@ def score(
     session: Session,
     source: TableLike,
     *,
+    task: TaskLike = None,
     write: OutputFile | None = None,
     draw: int | None = None,
     response_column: Column = None,
@@ -42,6 +44,8 @@ def score(
     Args:
         source: The folder of any command that asked a model, a table of samples, or lm-eval's
             samples file.
+        task: The task or file of items that the responses answer. Rows join its items by id, or
+            else by prompt.
         write: A .jsonl file for the rows, with status, parsed, certainty and correct added. With
             --draw, a new .csv or .xlsx file.
         draw: Write N random responses for you to mark. 'debias --marks' then checks the reader.
@@ -55,4 +59,4 @@ def score(
     from measurand.studies.score.rescoring import rescore
 
     named = SampleColumns(response_column, grade_column, tokens_column, task_column)
-    return rescore(session, source, write, named, exact=exact, draw=draw)
+    return rescore(session, source, write, named, task=task, exact=exact, draw=draw)

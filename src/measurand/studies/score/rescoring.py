@@ -14,9 +14,9 @@ from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import Analysis, Finding, Result, Run
-from measurand.core.settings import flag
+from measurand.core.settings import Settings, flag
 from measurand.files.sources import Source, hash_of, is_folder, path_of, source_of, stem_of
-from measurand.files.tables import read_table
+from measurand.files.tables import Table, read_table
 from measurand.report.progress import announce
 from measurand.runs import folder
 from measurand.runs.extractor import EXTRACTOR
@@ -34,9 +34,18 @@ from measurand.session.models import check_flags
 from measurand.session.session import Session
 from measurand.session.study import Study
 from measurand.studies import find_study
+from measurand.studies.score import saved_rows
+from measurand.studies.score.against_task import grade_against
 from measurand.studies.score.stored import read_again
 from measurand.studies.score.tables import observations_of
-from measurand.studies.score.writing import Records, as_records, check_destination, write_rows
+from measurand.studies.score.writing import (
+    Line,
+    Records,
+    as_lines,
+    as_records,
+    check_destination,
+    write_rows,
+)
 from measurand.tasks.columns import expected_names
 
 # The columns that reading and grading decide.
@@ -54,6 +63,7 @@ def rescore(
     write: object,
     named: SampleColumns,
     *,
+    task: object,
     exact: bool,
     draw: int | None,
 ) -> Result:
@@ -67,11 +77,20 @@ def rescore(
     check_flags(None, settings)
     if is_folder(source):
         _refuse_table_flags(named, source, exact=exact)
+        if task is not None:
+            raise UsageError(
+                f"{source} is a run folder, which has its own items. To grade its responses against "
+                "another task, give --task the file that 'score --write' makes of it."
+            )
         study, table = _of_run(session, source)
-        records = as_records(table) if copy else {}
+        lines = as_lines(as_records(table)) if copy else []
+    elif task is not None:
+        study = find_study("run")
+        table, lines = _against_task(session, source, task, named, exact=exact)
     else:
         study = find_study("run")
         table, records = _of_responses(session, source, named, exact=exact)
+        lines = as_lines(records)
     if settings.corrections:
         keep_corrections(session, items_of(table), strict=False)
     session.study = replace(study, analyse=partial(_without_retry, study))
@@ -87,7 +106,7 @@ def rescore(
             + shlex.join(["measurand", "debias", str(result.run), "--marks", str(sheet_path)])
         )
     if copy:
-        write_rows(copy, table, records)
+        write_rows(copy, table, lines)
     return result
 
 
@@ -129,15 +148,29 @@ def _refuse_table_flags(named: SampleColumns, source: Source, *, exact: bool) ->
             raise UsageError(f"{flag(name)} is for a table of samples, and {source} is none.")
 
 
+def _read_rows(source: Source, named: SampleColumns, settings: Settings, *more: str) -> Table:
+    names = filter(None, (named.response, named.grade, named.tokens, named.task))
+    expected = [*expected_names(settings), *OWN_COLUMNS, *names, *more]
+    return read_table(
+        source, expected=expected, sheet=settings.sheet, encoding=settings.encoding, originals=True
+    )
+
+
+def _against_task(
+    session: Session, source: Source, task: object, named: SampleColumns, *, exact: bool
+) -> tuple[pl.DataFrame, list[Line]]:
+    given = {"grade_column": named.grade, "task_column": named.task, "exact": exact}
+    if name := next((name for name, value in given.items() if value), None):
+        raise UsageError(f"With --task, the task decides how to grade. Leave {flag(name)} out.")
+    rows = _read_rows(source, named, session.settings, *saved_rows.EXPECTED)
+    return grade_against(session, rows, task, named)
+
+
 def _of_responses(
     session: Session, source: Source, named: SampleColumns, *, exact: bool
 ) -> tuple[pl.DataFrame, Records]:
     settings = session.settings
-    names = filter(None, (named.response, named.grade, named.tokens, named.task))
-    expected = [*expected_names(settings), *OWN_COLUMNS, *names]
-    rows = read_table(
-        source, expected=expected, sheet=settings.sheet, encoding=settings.encoding, originals=True
-    )
+    rows = _read_rows(source, named, settings)
 
     def graded(responses: Responses) -> pl.DataFrame:
         session.note(*responses.findings)

@@ -35,7 +35,7 @@ def observations_of(
         )
     if exact and settings.matcher:
         raise UsageError("--exact leaves no doubtful answer for --matcher. Use one of them.")
-    counts = _counts(table, columns.tokens, is_named=bool(named.tokens))
+    counts = counts_of(table, columns.tokens, is_named=bool(named.tokens))
     twins = _first_twins(table, columns, settings)
     copies, tasks = Counter(twins), dict[str, list[int]]()
     for row in copies:
@@ -70,7 +70,7 @@ def observations_of(
     return observations.drop("_row", "_twin", "_tokens"), records, setup
 
 
-def _counts(table: Table, column: str | None, *, is_named: bool) -> list[int | None]:
+def counts_of(table: Table, column: str | None, *, is_named: bool) -> list[int | None]:
     """A column that only its name points to may hold something else, such as the tokens."""
     try:
         return token_counts(table, column) if column else []

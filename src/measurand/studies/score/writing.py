@@ -1,13 +1,14 @@
 """The JSON Lines file of `--write`: the user's rows, with what was read in each."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from measurand.core.errors import UsageError
+from measurand.core.records import Status
 from measurand.core.selections import selected
 from measurand.files.sources import Source
 from measurand.runs import folder
@@ -16,6 +17,20 @@ from measurand.runs import folder
 Records = Mapping[int, Mapping[str, Any]]
 RECORDED = ("model", "task", "readout", "variant", "order", "repeat", "kind")
 OF_THOUGHTS = ("reasoning", "response_tokens")
+UNJOINED = "unjoined"
+_READ = ("status", "parsed", "certainty")
+
+
+class Line(NamedTuple):
+    """A row to write, and the index of its observation, or else why it was `left_out`.
+
+    With a `turn`, the row holds that turn of a conversation, and gets that turn's verdict.
+    """
+
+    record: Mapping[str, Any]
+    observation: int | None
+    turn: int | None = None
+    left_out: str = ""
 
 
 def check_destination(write: Path, source: Source) -> None:
@@ -68,16 +83,43 @@ def _key_as_shown(row: Mapping[str, Any]) -> str | list[str]:
     ]
 
 
-def write_rows(path: Path, table: pl.DataFrame, records: Records) -> None:
-    added = table.select("status", "parsed", "certainty", correct=pl.col("score") == 1).to_dicts()
-    lines = []
-    for index, record in records.items():
+def as_lines(records: Records) -> list[Line]:
+    return [Line(record, index) for index, record in records.items()]
+
+
+def write_rows(path: Path, table: pl.DataFrame, lines: Sequence[Line]) -> None:
+    has_reasons = bool(table["checks"].count()) or any(line.left_out for line in lines)
+    rows = table.select(*_READ, "score", "checks", "turns", "error").to_dicts()
+    texts = []
+    for line in lines:
+        added = _verdict(None if line.observation is None else rows[line.observation], line)
+        if not has_reasons:
+            added = {name: added[name] for name in (*_READ, "correct")}
         # The file's own columns of these names are kept beside ours.
         displaced = {
-            f"original_{name}": record[name]
-            for name, value in added[index].items()
-            if record.get(name, value) != value
+            f"original_{name}": line.record[name]
+            for name, value in added.items()
+            if line.record.get(name, value) != value
         }
-        lines.append(json.dumps({**displaced, **record, **added[index]}, default=str) + "\n")
+        texts.append(json.dumps({**displaced, **line.record, **added}, default=str) + "\n")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(lines), encoding="utf-8")
+    path.write_text("".join(texts), encoding="utf-8")
+
+
+def _verdict(row: Mapping[str, Any] | None, line: Line) -> dict[str, Any]:
+    """`correct` is None for what could not be graded, and `reason` then says why."""
+    if row is None:
+        unread = dict.fromkeys((*_READ, "correct", "failed_check"))
+        return unread | {"status": UNJOINED, "reason": line.left_out}
+    checks = json.loads(row["checks"] or "[]")
+    if line.turn and row["status"] != Status.FAILED:
+        checks = [check for check in checks if check["turn"] == line.turn]
+        row = json.loads(row["turns"])[line.turn - 1]
+    failed = next((check for check in checks if check["passed"] is False), None)
+    telling = failed or next((check for check in checks if check["passed"] is None), None)
+    return {
+        **{name: row[name] for name in _READ},
+        "correct": None if row["score"] is None else row["score"] == 1,
+        "failed_check": failed and failed["name"],
+        "reason": telling["reason"] if telling else row["error"],
+    }
