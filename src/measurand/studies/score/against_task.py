@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from measurand.core.errors import UsageError
 from measurand.core.records import Finding, Item, Prompt
 from measurand.core.settings import Settings
 from measurand.files.sources import hash_of, is_rows, source_of, suffix_of
@@ -104,7 +103,7 @@ def grade_against(
 
 
 def _plan(given: object, responses: Table, settings: Settings) -> tuple[Plan, bool]:
-    """Also whether the items have ids of their own. A column's flag is for the table that has it."""
+    """Also whether the items have their own ids. A column's flag is for the table that has it."""
     items, changes = _items_table(given, settings), dict[str, Any](shots=0, readout=["text"])
     for name in ("id_column", "question_column"):
         column = getattr(settings, name)
@@ -113,8 +112,6 @@ def _plan(given: object, responses: Table, settings: Settings) -> tuple[Plan, bo
                 responses.column(column)
             changes[name] = None
     plan = make_plan([given], settings.model_copy(update=changes))
-    if len(plan.tasks) > 1:
-        raise UsageError(f"--task takes one task, and {given} holds {len(plan.tasks)}.")
     ids = [item.id for item in plan.tasks[0].items]
     is_numbered = ids == [str(number) for number in range(1, len(ids) + 1)]
     own = plan.settings.id_column or (items and any(items.find([name]) for name in IDS))

@@ -146,9 +146,7 @@ def nothing_joins(
 
     column = joined.id_column or ""
     ids = (row.ids[column] for row in rows if column in row.ids)
-    advice = (
-        "Check that this is their task, or name a column with --id-column or --question-column."
-    )
+    advice = "Check the task, or name a column with --id-column or --question-column."
     if AMBIGUOUS in joined.left_out.values():
         advice = "Several items share a prompt, so give each row its item's id."
     return UsageError(
@@ -191,7 +189,7 @@ def findings(
     if joined.disagreeing:
         crossed = f", and in {joined.crossed:,} it is another item's" if joined.crossed else ""
         message = (
-            f"In {len(joined.disagreeing):,} {of_all} the prompt differs from that of the item with "
+            f"In {len(joined.disagreeing):,} {of_all} the prompt is not that of the item with "
             f"the row's id{crossed}: {examples(joined.disagreeing)}. They are graded by the id. If "
             "the ids are row numbers of another file, join by the prompts with --id-column none."
         )

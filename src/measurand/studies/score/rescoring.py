@@ -79,7 +79,7 @@ def rescore(
         _refuse_table_flags(named, source, exact=exact)
         if task is not None:
             raise UsageError(
-                f"{source} is a run folder, which has its own items. To grade its responses against "
+                f"{source} is a run folder, which has its own items. To grade its responses by "
                 "another task, give --task the file that 'score --write' makes of it."
             )
         study, table = _of_run(session, source)

@@ -159,7 +159,7 @@ def _turn_numbers(table: Table) -> dict[int, int]:
 
 
 def _cell(table: Table, row: int, column: str | None) -> Any:
-    """With the types that JSON gave it: only those tell a null from an empty text, or 7 from "7"."""
+    """With JSON's types, which alone tell a null from an empty text, or 7 from "7"."""
     if column is None:
         return None
     cell, original = table.rows[row].get(column, ""), table.originals.get(row)
