@@ -1,0 +1,1 @@
+"""Any HTTP service as a model, as a small file describes it."""
