@@ -12,6 +12,7 @@ from measurand.files.sources import ROWS_ACCEPTED, is_items, is_rows, path_of, s
 from measurand.tasks import task_file
 from measurand.tasks.builtin import BUILT_IN, NAMES
 from measurand.tasks.files import PROSE, load_questions, task_of
+from measurand.tasks.mt_bench_folder import is_mt_bench, load_mt_bench
 from measurand.tasks.task import Task
 
 ACCEPTED = f"A task is a name, a file's path, a Task, a list of Items, or rows: {ROWS_ACCEPTED}."
@@ -36,6 +37,8 @@ def load_task(given: object, settings: Settings) -> Task:
         task: Task = module.load(given, settings.seed) if is_seeded else module.load(given)
         return task
     path = path_of(given)
+    if is_mt_bench(path):
+        return load_mt_bench(path)
     if path.suffix.lower() in task_file.SUFFIXES:
         return task_file.load_task_file(path, settings)
     if path.is_file() or suffix_of(path) in (*tables.SUFFIXES, *PROSE):

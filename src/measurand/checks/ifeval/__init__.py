@@ -34,8 +34,6 @@ def ifeval(check: Check, item: Item) -> Test:
         choices = f"those in docs/tasks.md, written as in {EXAMPLE}"
         raise unknown("IFEval instruction", written.strip(), known, otherwise=choices)
     given = {**check.options, **(_arguments_in(id_, rest) if bracket else {})}
-    # The hub's copy gives every instruction every argument, with None for the others'.
-    given = {name: value for name, value in given.items() if value is not None}
     return partial(_outcome, partial(RULES[id_], **_validated(id_, given)))
 
 

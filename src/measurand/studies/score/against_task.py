@@ -25,7 +25,7 @@ from measurand.session.grading import open_grading
 from measurand.session.parameters import is_path
 from measurand.session.planning import Plan, load_tasks, make_plan
 from measurand.session.session import Session
-from measurand.studies.score import joining
+from measurand.studies.score import joining, judgments
 from measurand.studies.score.replay import items_by_turn, replayed
 from measurand.studies.score.saved_replies import SavedReply, decoded
 from measurand.studies.score.saved_rows import IDS, SavedRow, read_saved
@@ -68,16 +68,22 @@ def grade_against(
     """The observations, and a line of `--write` for each row of the table."""
     plan, has_ids = _plan(given, table, session.settings)
     (task,) = plan.tasks
-    rows = read_saved(table, named, session.settings)
+    judged = judgments.judgment_column(table, task, session.settings)
+    rows = read_saved(table, replace(named, response=judged or named.response), session.settings)
     prompts, worded = _prompts(task)
     joined = joining.join(rows, task.items, worded, ids_are_positions=not has_ids)
     if not joined.items:
         raise joining.nothing_joins(joined, rows, task.items, table.path, task.name)
     samples = _samples(rows, joined.items, prompts, table)
-    responses = _read(samples, task.name, session.settings)
-    session.note(*joining.findings(joined, rows, task.items, task.name), *responses.findings)
-    session.note(*task.notes, *_option_order(plan, table))
-    observations = _graded(session, plan, responses)
+    session.note(*joining.findings(joined, rows, task.items, task.name))
+    if judged:
+        responses = _read_judgments(samples, task.name)
+        session.note(judgments.finding(task, judged))
+        observations = tabulate(responses.models, responses.trials, responses.readings)
+    else:
+        responses = _read(samples, task.name, session.settings)
+        session.note(*responses.findings, *task.notes, *_option_order(plan, table))
+        observations = _graded(session, plan, responses)
     tokens = table.column(named.tokens) if named.tokens else table.find(TOKENS)
     counts = counts_of(table, tokens, is_named=bool(named.tokens))
     if counts:
@@ -227,6 +233,14 @@ def _read(samples: Sequence[_Sample], task: str, settings: Settings) -> Response
         trial = Trial(task, FACTORS, sample.prompt, Text(repeat=sample.repeat))
         turns = [(next(answers), reply.steps) for reply in replies]
         responses.add(sample.model, trial, replayed(trial, turns, error))
+    return responses
+
+
+def _read_judgments(samples: Sequence[_Sample], task: str) -> Responses:
+    responses = Responses()
+    for sample in samples:
+        trial = Trial(task, FACTORS, sample.prompt, Text(repeat=sample.repeat))
+        responses.add(sample.model, trial, judgments.judged_reading(trial, sample.replies))
     return responses
 
 

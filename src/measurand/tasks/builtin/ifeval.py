@@ -35,8 +35,8 @@ def to_item(row: Mapping[str, Any], id_: str) -> Item:
 
 
 def _check(instruction: str, arguments: Mapping[str, Any]) -> Check:
-    # Sorted and without nulls, so that the hub's copy and the authors' file have one data hash.
-    given = {name: value for name, value in sorted(arguments.items()) if value is not None}
+    # The hub's copy gives every instruction every argument. A table holds its nulls as "".
+    given = {name: value for name, value in sorted(arguments.items()) if value not in (None, "")}
     # The authors check a response as it stands, even where the budget ended it.
     return Check("ifeval", instruction, name=instruction, options={**given, "allow_cut_off": True})
 
