@@ -1,6 +1,7 @@
 """A command's arguments and flags, made from its function's parameters and its settings."""
 
 import inspect
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from types import UnionType
 from typing import Annotated, Any, get_args
@@ -64,7 +65,7 @@ def _of_settings(command: Command, helps: Mapping[str, str]) -> Iterator[inspect
 
 
 def parser_of(command: Command) -> type[TyperCommand]:
-    """One that lets the flags that spread take several words."""
+    """One that lets the flags that spread take several words, and refuses a flag given twice."""
     spreading = {
         name
         for parameter in command.parameters.values()
@@ -81,6 +82,18 @@ def parser_of(command: Command) -> type[TyperCommand]:
                 elif current and words[-1] != current:
                     words.append(current)
                 words.append(word)
+            *_, given = self.make_parser(ctx).parse_args(list(words))
+            for option, count in Counter(given).items():
+                if count > 1 and _would_lose_one(option, words):
+                    names = " / ".join([*option.opts, *option.secondary_opts])
+                    ctx.fail(f"{names} is given {count} times, and takes one value. Give it once.")
             return super().parse_args(ctx, words)
 
     return Spreading
+
+
+def _would_lose_one(option: Any, words: list[str]) -> bool:
+    """A switch may be repeated, unless it is also given in its --no- form."""
+    if option.is_flag:
+        return all(set(names) & set(words) for names in (option.opts, option.secondary_opts))
+    return not option.multiple

@@ -196,6 +196,12 @@ class Settings(BaseModel):
     judge: Annotated[
         NameOrObject, setting("Tools and checks", "The model that decides the checks by rubric.")
     ] = None
+    allow_import: Annotated[
+        bool,
+        setting(
+            "Tools and checks", "Import and run the Python functions that a file's checks name."
+        ),
+    ] = False
     tools: Annotated[
         NameOrObject,
         setting("Tools and checks", "Tools for every item: a JSON or YAML file, or module:name."),

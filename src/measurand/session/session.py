@@ -305,7 +305,7 @@ class Session:
             conversations.finish(lambda later: _read(model, model.runner.prepare(later)))
             readings = conversations.readings()
             if not model.layouts:
-                contexts = (trial.prompt.context for trial in trials)
+                contexts = (trial.prompt.context for trial in trials if not trial.prompt.tools)
                 model.layouts |= chat_layouts(contexts, model.runner)
             if self._gathering.grading:
                 # A cluster stops, and the progress bar goes, before a judge starts.

@@ -15,8 +15,8 @@ from measurand.session.study import Study, no_analysis
     example="measurand rerun runs/old",
     # What a manifest may not decide, or may have moved.
     settings=(
-        *(*REACH_SETTINGS, "allow_code", "trust_remote_code"),
-        *("extractor", "matcher", "corrections"),
+        *(*REACH_SETTINGS, "allow_code", "allow_import", "trust_remote_code"),
+        *("extractor", "matcher", "judge", "tools", "corrections"),
     ),
     asks=True,
     saves="always",

@@ -22,9 +22,15 @@ from measurand.studies.rerun.analysis import analyse
 
 # A manifest cannot consent to running code, choose the key or the headers that are sent to its
 # URL, or name a cluster to trust.
-WITHHELD = {"allow_code", "trust_remote_code", "api_key_env", "http_header", *panel("Cluster")}
+WITHHELD = {
+    *("allow_code", "allow_import", "trust_remote_code", "api_key_env", "http_header"),
+    *panel("Cluster"),
+}
 # The settings that may name a path, and how to tell that it is still there.
-MAY_MOVE = {"corrections": Path.is_file, "extractor": Path.is_dir, "matcher": Path.is_dir}
+MAY_MOVE = {
+    **dict.fromkeys(("corrections", "tools"), Path.is_file),
+    **dict.fromkeys(("extractor", "matcher", "judge"), Path.exists),
+}
 
 
 def repeat(
@@ -65,7 +71,7 @@ def _as_repeat(inner: Session, *, outer: Session, before: Run, path: Path, typed
     inner.study = replace(
         outer.study, name=original.name, analyse=partial(analyse, original, before)
     )
-    given = typed, outer.settings.extractor, outer.settings.matcher
+    given = typed, *(getattr(outer.settings, name) for name in MAY_MOVE)
     inner.trusted_names = {x for x in given if isinstance(x, str)}
     inner.details["rerun_of"] = str(path)
     inner.record(
