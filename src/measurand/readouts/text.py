@@ -13,6 +13,7 @@ from measurand.core.records import Prompt, Reading, Role, Status
 from measurand.core.settings import Settings
 from measurand.core.tools import ToolCall
 from measurand.prompts.render import Form, leads
+from measurand.prompts.turns import may_go_on
 from measurand.readouts.base import Readout, narrow
 from measurand.tasks.task import Task
 
@@ -35,7 +36,12 @@ class Text(Readout):
     def requests(self, prompt: Prompt) -> Sequence[Request]:
         return [
             Generate(
-                prompt.context, self.max_tokens, prompt.stop, self.sampling, tools=prompt.tools
+                prompt.context,
+                self.max_tokens,
+                prompt.stop,
+                self.sampling,
+                tools=prompt.tools,
+                goes_on=may_go_on(prompt),
             )
         ]
 

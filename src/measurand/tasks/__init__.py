@@ -10,6 +10,7 @@ from measurand.core.settings import Settings
 from measurand.files import tables
 from measurand.files.sources import ROWS_ACCEPTED, is_items, is_rows, path_of, source_of, suffix_of
 from measurand.tasks import task_file
+from measurand.tasks.bfcl import is_bfcl, load_bfcl
 from measurand.tasks.builtin import BUILT_IN, NAMES
 from measurand.tasks.files import PROSE, load_questions, task_of
 from measurand.tasks.mt_bench_folder import is_mt_bench, load_mt_bench
@@ -37,6 +38,8 @@ def load_task(given: object, settings: Settings) -> Task:
         task: Task = module.load(given, settings.seed) if is_seeded else module.load(given)
         return task
     path = path_of(given)
+    if is_bfcl(path):
+        return load_bfcl(path)
     if is_mt_bench(path):
         return load_mt_bench(path)
     if path.suffix.lower() in task_file.SUFFIXES:
