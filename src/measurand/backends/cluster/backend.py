@@ -7,7 +7,7 @@ from measurand.backends.cluster.connection import LOCAL, cluster_has_gpus, conne
 from measurand.backends.cluster.shards import shards
 from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.local.devices import best_device
-from measurand.backends.protocol import Backend, Batch, Request
+from measurand.backends.protocol import Backend, Batch, Lack, Request
 from measurand.core.errors import UsageError, require_extra
 from measurand.core.settings import Settings
 from measurand.core.version import __version__
@@ -56,6 +56,7 @@ class ClusterBackend(Backend):
             self.close()
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        self.refuse_what_it_lacks(requests)
         self._connected |= connect(self.address)
         from measurand.backends.cluster.pool import Pool
 
@@ -75,6 +76,12 @@ class ClusterBackend(Backend):
 
     def fingerprint_for(self, request: Request) -> str:
         return self.local.fingerprint_for(request)
+
+    def lacks(self, request: Request) -> Lack | None:
+        return self.local.lacks(request)
+
+    def why_no_tools(self) -> str:
+        return self.local.why_no_tools()
 
     def thinks(self, request: Request) -> bool:
         return self.local.thinks(request)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from measurand.backends.local.jobs import GenerateJob, Job, Outcome
 from measurand.backends.local.stages import in_stages
 from measurand.backends.local.thinking import Thinking, translate
+from measurand.backends.local.tokens import ToolsRefusedError
 from measurand.backends.local.translate import Translation, Translator
 from measurand.backends.prefixes import in_prefix_order
-from measurand.backends.protocol import NOT_FINITE, AnyReply, Batch, Request
+from measurand.backends.protocol import NOT_FINITE, AnyReply, Batch, Failure, Request
 
 if TYPE_CHECKING:
     from measurand.backends.local.engine import Engine
@@ -51,7 +52,10 @@ def _translate(
         if held > TOKENS_AT_ONCE and contexts[index] != previous:
             yield share
             share, held = {}, 0
-        translation = share[index] = translate(requests[index], translator)
+        try:
+            translation = share[index] = translate(requests[index], translator)
+        except ToolsRefusedError as error:
+            translation = share[index] = Failure(str(error))
         if isinstance(translation, Translation):
             held += sum(len(job.fed) for job in translation.jobs)
         elif isinstance(translation, Thinking):

@@ -12,10 +12,9 @@ from measurand.backends.local.devices import best_device, default_dtype
 from measurand.backends.local.template import ChatTemplate
 from measurand.backends.local.tokens import Encoder
 from measurand.backends.local.translate import Translator
-from measurand.backends.protocol import Backend, Batch, Request
+from measurand.backends.protocol import Backend, Batch, Lack, Request
 from measurand.core.errors import BackendError, require_extra
 from measurand.core.hashes import digest
-from measurand.core.records import Context
 from measurand.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -89,6 +88,12 @@ class LocalBackend(Backend):
     def fingerprint_for(self, request: Request) -> str:
         return self.template.fingerprint_for(request, self.fingerprint)
 
+    def lacks(self, request: Request) -> Lack | None:
+        return self.template.lacks(request)
+
+    def why_no_tools(self) -> str:
+        return self.template.why_no_tools()
+
     def thinks(self, request: Request) -> bool:
         return self.template.thinks(request.context)
 
@@ -121,6 +126,7 @@ class LocalBackend(Backend):
         return translator.with_template(self.template), engine
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        self.refuse_what_it_lacks(requests)
         translator, engine = self._loaded
         started = time.perf_counter()
         try:
@@ -135,8 +141,8 @@ class LocalBackend(Backend):
 
 def chat_renderer(
     checkpoint: Checkpoint, template: ChatTemplate | None = None
-) -> Callable[[Context], str] | None:
-    """What applies the model's chat template, if it has one. Loads no weights."""
+) -> Callable[..., str] | None:
+    """What applies any chat template to a context, and any tools. Loads no weights."""
     if checkpoint.chat_template() is None:
         return None
     from measurand.backends.local.tokenizer import load_tokenizer

@@ -52,6 +52,8 @@ class GenerateJob:
     top_p: float = 1.0
     seed: str = ""
     allowed: tuple[Tokens, ...] = ()
+    # Whether a job of a later run may begin with this one's tokens.
+    goes_on: bool = field(default=False, compare=False)
 
     @property
     def fed(self) -> Tokens:

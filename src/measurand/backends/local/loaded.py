@@ -17,7 +17,7 @@ from measurand.backends.local.loading import translator_for
 from measurand.backends.local.parts import taking_plain_text
 from measurand.backends.local.placement import input_device
 from measurand.backends.local.template import ChatTemplate
-from measurand.backends.protocol import Backend, Batch, Request
+from measurand.backends.protocol import Backend, Batch, Lack, Request
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.settings import Settings
@@ -73,6 +73,7 @@ class LoadedBackend(Backend):
         )
 
     def answer(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
+        self.refuse_what_it_lacks(requests)
         started = time.perf_counter()
         try:
             with in_eval_mode(self.model), keeping_random_state(self.model):
@@ -94,6 +95,12 @@ class LoadedBackend(Backend):
 
     def fingerprint_for(self, request: Request) -> str:
         return self.template.fingerprint_for(request, self.fingerprint)
+
+    def lacks(self, request: Request) -> Lack | None:
+        return self.template.lacks(request)
+
+    def why_no_tools(self) -> str:
+        return self.template.why_no_tools()
 
     def thinks(self, request: Request) -> bool:
         return self.template.thinks(request.context)

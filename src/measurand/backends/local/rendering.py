@@ -61,7 +61,7 @@ def _compiled(source: str) -> Template:
 
 def rendered(
     source: str,
-    messages: Sequence[Mapping[str, str]],
+    messages: Sequence[Mapping[str, Any]],
     arguments: Mapping[str, Any],
     *,
     add_generation_prompt: bool = True,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from measurand.backends.local.jobs import Generation
 from measurand.backends.local.thought_formats import FORMATS, ThoughtFormat
 from measurand.backends.local.tokens import Encoder
+from measurand.backends.local.tool_formats import CALL_MARK
 from measurand.backends.protocol import Generated
 from measurand.backends.stops import cut_at_stop, first_stop, stop_check
 
@@ -19,19 +20,23 @@ class Splitter:
     """Finds the thought in the replies to one prompt, before any special token is stripped.
 
     `usual` is the template's format, and `is_open` says that the prompt has opened a thought.
+    With `may_call`, the prompt offers tools, and the special tokens of a call stay in the text.
     """
 
     encoder: Encoder
     usual: ThoughtFormat | None
     is_open: bool = False
+    may_call: bool = False
 
     def reply(self, generation: Generation, stops: Sequence[str], truncated: int) -> Generated:
         tokens, finish = generation.tokens, generation.finish
         assert finish != "invalid"
         written = tokens[:-1] if finish == "end" else tokens
-        if (start := self.answer_start(written)) is None:
+        start = self.answer_start(written)
+        call = self._call_start(tokens, start) if self.may_call else None
+        if (start := start if call is None else call) is None:
             return self.unfinished(tokens, truncated, ended=finish == "end")
-        text = self.encoder.decode(written[start:])
+        text = self.encoder.decode(written[start:], special=call is not None)
         reply = Generated(
             text.lstrip("\n") if start else text,
             finish,
@@ -40,6 +45,15 @@ class Splitter:
             n_tokens=len(tokens),
         )
         return cut_at_stop(reply, stops)
+
+    def _call_start(self, tokens: Sequence[int], answer: int | None) -> int | None:
+        """Where the text begins, if it holds a call. A call's channel has no answer's header."""
+        if answer is None and (marks := self.format_of(tokens)):
+            answer = self.after(tokens, marks.closing)
+        if answer is None:
+            return None
+        text = self.encoder.decode(tokens[answer:], special=True)
+        return answer if CALL_MARK.search(text) else None
 
     def unfinished(
         self, tokens: Sequence[int], truncated: int, *, ended: bool = False

@@ -9,7 +9,8 @@ from jinja2 import TemplateError
 
 from measurand.backends.local.rendering import rendered
 from measurand.backends.local.thought_formats import FORMATS, ThoughtFormat
-from measurand.backends.protocol import Generate, Request
+from measurand.backends.local.tool_formats import ToolFormat, tool_format
+from measurand.backends.protocol import NO_TOOLS, Generate, Lack, Request
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import Context, Message, as_dicts
@@ -90,6 +91,17 @@ class ChatTemplate:
             "effort": self.effort,
             "template_arguments": self.arguments if self.source else None,
         }
+
+    @cached_property
+    def tool_format(self) -> ToolFormat:
+        return tool_format(self.source, self.arguments)
+
+    def lacks(self, request: Request) -> Lack | None:
+        has_tools = isinstance(request, Generate) and request.tools
+        return NO_TOOLS if has_tools and self.tool_format.obstacle else None
+
+    def why_no_tools(self) -> str:
+        return f" (its chat template {self.tool_format.obstacle})"
 
     def cautions(self) -> dict[str, str]:
         return {"thinking-switch": " ".join(self.problems)} if self.problems else {}

@@ -8,7 +8,7 @@ from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome
 from measurand.backends.local.splitting import Splitter
 from measurand.backends.local.template import without_prefill
 from measurand.backends.local.thought_formats import ThoughtFormat
-from measurand.backends.local.translate import Translation, Translator, sampled
+from measurand.backends.local.translate import Translation, Translator, sampled, tools_of
 from measurand.backends.protocol import (
     AnyReply,
     Distribution,
@@ -47,15 +47,16 @@ def translate(request: Request, translator: Translator) -> Thinking | Translatio
     if not budget:
         return translator(request)
 
-    prompt = encoder.render(turns)
+    prompt = encoder.render(turns, tools_of(request))
     context, window = encoder.context(prompt), translator.window
     # The budget gives way to the prompt, unless the prompt leaves no room at all.
     reserved = 1 if len(context) < window else min(budget, window // 2)
     context, cut = encoder.fit(context, window=window, reserved=reserved)
-    splitter = Splitter(encoder, encoder.template.marks, encoder.template.opens_thought(prompt))
+    is_open = encoder.template.opens_thought(prompt)
+    splitter = Splitter(encoder, encoder.template.marks, is_open, bool(tools_of(request)))
     job = GenerateJob(context, min(budget, window - len(context)), translator.end_tokens)
     if isinstance(request, Generate):
-        job = sampled(job, request.sampling, prompt)
+        job = sampled(replace(job, goes_on=request.goes_on), request.sampling, prompt)
         if is_free:
             return _whole_reply(request, job, splitter, translator, cut)
 

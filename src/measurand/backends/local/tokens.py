@@ -10,15 +10,22 @@ from jinja2 import TemplateError
 
 from measurand.backends.local.jobs import Tokens
 from measurand.backends.local.template import ChatTemplate, without_prefill
+from measurand.backends.local.tool_formats import one_call_a_turn
 from measurand.backends.local.tree import common_length
 from measurand.core.errors import UsageError
 from measurand.core.records import Context, Message, as_dicts
+from measurand.core.tools import Offer
+from measurand.prompts.turns import as_text
 
 DEFAULT_WINDOW = 2048
 # A continuation is tokenised after this many characters of its context, not after all of it.
 TAIL = 96
 # The tail must end in this many of the context's own tokens to stand in for it.
 ANCHOR = 4
+
+
+class ToolsRefusedError(UsageError):
+    """A template may fail on one item's schema, which is no reason to stop the others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +57,7 @@ class Encoder:
         self.adds_bos = bos is not None and tokenizer.encode("a")[:1] == [bos]
         # Requests arrive grouped by context, so a short memory catches the repeats.
         self.encode: Callable[[str], Tokens] = lru_cache(maxsize=256)(self._encode)
-        self.render: Callable[[Context], str] = lru_cache(maxsize=8)(self._render)
+        self.render: Callable[..., str] = lru_cache(maxsize=8)(self._render)
 
     def after(self, head: Tokens) -> "Encoder":
         """One whose contexts go on from these tokens."""
@@ -67,42 +74,60 @@ class Encoder:
         )
         return text
 
-    def _render(self, context: Context) -> str:
+    def _render(self, context: Context, tools: tuple[Offer, ...] = ()) -> str:
         """The text up to where the model goes on: after the assistant header, or a prefill."""
         if isinstance(context, str):
             return context
         if context[-1].role == "assistant":
             # Templates would trim a prefill, or close the turn after it.
-            return self.up_to_answer(context)
+            return self.up_to_answer(context, tools)
+        offered = {"tools": [offer.as_openai() for offer in tools]} if tools else {}
         try:
             text: str = self.tokenizer.apply_chat_template(
-                as_dicts(context),
+                self._messages(context),
                 tokenize=False,
                 add_generation_prompt=True,
-                **self.template.arguments,
+                **{**self.template.arguments, **offered},
             )
-        except TemplateError as error:
+        except Exception as error:
+            if not (tools or isinstance(error, TemplateError)):
+                raise
+            if any(len(turn.tool_calls) > 1 for turn in context):
+                return self._render(one_call_a_turn(context), tools)
+            if context[0].role != "system" and tools:
+                raise ToolsRefusedError(
+                    f"The chat template failed on this item's tools: {error}. Try --tool-mode text."
+                ) from error
             if context[0].role != "system":
                 raise UsageError(f"The chat template failed: {error}. Try --no-chat.") from error
             # Some templates have no system role. Keep the text rather than drop it.
             system, first, *rest = context
-            return self._render((Message("user", f"{system.content}\n\n{first.content}"), *rest))
+            if first.role != "user":
+                return self._render((Message("user", system.content), first, *rest), tools)
+            joined = Message("user", f"{system.content}\n\n{first.content}")
+            return self._render((joined, *rest), tools)
         return text
 
-    def up_to_answer(self, context: Context) -> str:
+    def _messages(self, turns: Sequence[Message]) -> list[dict[str, Any]]:
+        if not any(turn.tool_calls or turn.role == "tool" for turn in turns):
+            return as_dicts(turns)
+        form = self.template.tool_format
+        return as_dicts(as_text(turns)) if form.obstacle else form.messages(turns)
+
+    def up_to_answer(self, context: Context, tools: tuple[Offer, ...] = ()) -> str:
         """The text up to where the answer starts, if no thought comes first. With any prefill."""
         turns, prefill = without_prefill(context)
-        prompt = self.render(turns)
+        prompt = self.render(turns, tools)
         if isinstance(context, str):
             return prompt
         return prompt + self.template.to_answer(prompt) + prefill
 
-    def shown(self, context: Context) -> str:
+    def shown(self, context: Context, tools: tuple[Offer, ...] = ()) -> str:
         """For a reader, who must see that a prefill comes after the thought."""
         turns, prefill = without_prefill(context)
         if not (prefill and (marks := self.template.marks) and self.template.thinks(context)):
-            return self.render(context)
-        prompt = self.render(turns)
+            return self.render(context, tools)
+        prompt = self.render(turns, tools)
         opening = "" if self.template.opens_thought(prompt) else marks.opening
         closing = marks.closing + self.template.after_thought(marks)
         return f"{prompt}{opening}[the model's thought]{closing}{prefill}"

@@ -31,12 +31,17 @@ from measurand.backends.protocol import (
 )
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
+from measurand.core.tools import Offer
 
 
 @dataclass(frozen=True, slots=True)
 class Translation:
     jobs: Sequence[Job]
     reply: Callable[[Sequence[Outcome]], AnyReply]
+
+
+def tools_of(request: Request) -> tuple[Offer, ...]:
+    return request.tools if isinstance(request, Generate) else ()
 
 
 def sampled(job: GenerateJob, drawn: Sampling | None, prompt: str) -> GenerateJob:
@@ -61,7 +66,7 @@ class Translator:
             isinstance(request, Generate) and request.allowed
         )
         render = self.encoder.up_to_answer if reads_answer else self.encoder.render
-        return self.after(render(request.context), request)
+        return self.after(render(request.context, tools_of(request)), request)
 
     def with_template(self, template: ChatTemplate) -> "Translator":
         tokenizer, seq2seq = self.encoder.tokenizer, self.encoder.seq2seq
@@ -177,10 +182,17 @@ class Translator:
             return splitter.reply(generation, request.stop, cut)
 
         # A model may think though it was told not to.
-        splitter = Splitter(self.encoder, self.encoder.template.marks)
+        splitter = Splitter(self.encoder, self.encoder.template.marks, may_call=bool(request.tools))
         stops = splitter.stop_check(request.stop)
         allowed = tuple(self.encoder.reply_tokens(text, reply) for reply in request.allowed)
-        job = GenerateJob(context, request.max_tokens, self.end_tokens, stops, allowed=allowed)
+        job = GenerateJob(
+            context,
+            request.max_tokens,
+            self.end_tokens,
+            stops,
+            allowed=allowed,
+            goes_on=request.goes_on,
+        )
         return Translation([sampled(job, request.sampling, text)], reply)
 
     def _rolling(self, text: str, stride: int) -> Translation | Failure:

@@ -113,6 +113,9 @@ class ServedBackend(Backend):
             self._assume()
             return None
 
+    def why_no_tools(self) -> str:
+        return f" ({self.probes.tools()['obstacle']})"
+
     def thinks(self, request: Request) -> bool:
         chat = not isinstance(request.context, str)
         if not (isinstance(request, Generate) and (chat or self.probes.api.takes_plain_text)):
@@ -149,7 +152,8 @@ class ServedBackend(Backend):
         writers: dict[Context, int] = {
             request.context: index
             for index, request in enumerate(requests)
-            if isinstance(request, Generate) and not (request.sampling or request.allowed)
+            if isinstance(request, Generate)
+            and not (request.sampling or request.allowed or request.tools)
         }
         bundles: dict[int, list[int]] = {}
         for index in in_prefix_order(requests):
@@ -198,6 +202,12 @@ class ServedBackend(Backend):
             cautions["constrained-by-json"] = (
                 f"{self.name} constrains only JSON, so the constrained readout wrote its label "
                 "inside an object. That is another prompt than a local model's."
+            )
+        tools = self.probes.outcomes.get("chat_tools")
+        if tools and not (tools["obstacle"] or tools["shown"]):
+            cautions["tools-unconfirmed"] = (
+                f"{self.name} takes tools, but it made no call on a probe, and its token counts "
+                "do not show that the model sees them. If no reply has a call, try --tool-mode text."
             )
         if chat := self.probes.outcomes.get("chat_dialect"):
             cautions |= self._switch_cautions(chat)

@@ -1,10 +1,20 @@
 """Whether a server can answer a request, judged by what the probes have shown."""
 
-from measurand.backends.protocol import Generate, Hidden, Lack, NextToken, Request, Rolling, Score
+from measurand.backends.protocol import (
+    NO_TOOLS,
+    Generate,
+    Hidden,
+    Lack,
+    NextToken,
+    Request,
+    Rolling,
+    Score,
+)
 from measurand.backends.served.dialects import switch_of
 from measurand.backends.served.probes import SMALL_BUDGET, Probes
 from measurand.backends.served.translate import prefill_of
 from measurand.backends.served.wire import JSON_SCHEMA
+from measurand.core.errors import UsageError
 
 NO_TOP_TOKENS = Lack("log probabilities")
 NO_PROMPT_SCORES = Lack("log probabilities of a prompt")
@@ -22,6 +32,11 @@ def lack_of(request: Request, probes: Probes) -> Lack | None:
         return NO_TOP_TOKENS
     if isinstance(request, Score | Rolling) and not api.prompt_scores(chat=chat):
         return NO_PROMPT_SCORES
+    if isinstance(request, Generate) and request.tools:
+        if "tools" in probes.line.extra_body:
+            raise UsageError("--extra-body has tools, which would replace the items'. Remove them.")
+        if not chat or probes.tools()["obstacle"]:
+            return NO_TOOLS
     dialect = probes.dialect(chat=chat)
     if not chat and (dialect["error"] or probes.is_templated()):
         return NO_PLAIN_TEXT

@@ -18,9 +18,11 @@ from measurand.backends.served.wire import (
     Fields,
     Token,
     answer_schema,
+    arguments_text,
     finish_of,
 )
-from measurand.core.records import Usage, as_dicts
+from measurand.core.records import Message, Usage, as_dicts
+from measurand.core.tools import ToolCall
 
 MOST_STOPS = 4
 
@@ -93,8 +95,9 @@ class OpenAI(Api):
     def request(self, call: Call) -> tuple[str, Fields]:
         if isinstance(call.context, str):
             return "completions", {"prompt": call.context, **call.fields}
-        messages = as_dicts(call.context)
-        return "chat/completions", {"messages": messages, **call.fields}
+        tools = {"tools": [offer.as_openai() for offer in call.tools]} if call.tools else {}
+        messages = [_as_message(turn) for turn in call.context]
+        return "chat/completions", {"messages": messages, **tools, **call.fields}
 
     def parse(self, body: bytes) -> Completion:
         reply = _ResponseBody.model_validate_json(body)
@@ -103,7 +106,8 @@ class OpenAI(Api):
         if choice.error or reply.error:
             raise ValueError(f"it holds an error: {choice.error or reply.error}")
         text = message.refusal or _text_of(message.content) or choice.text or ""
-        finish = "refusal" if message.refusal else finish_of(choice.finish_reason, text)
+        calls = message.calls()
+        finish = "refusal" if message.refusal else finish_of(choice.finish_reason, text, calls)
         if choice.message is None and choice.text is None and finish == "end":
             raise ValueError("it has neither a message nor a text")
         stops = (s for s in (choice.stop_reason, choice.matched_stop) if isinstance(s, str))
@@ -125,7 +129,17 @@ class OpenAI(Api):
             first,
             top,
             reply.prompt_tokens() or scores.echoed(usage.completion_tokens),
+            tool_calls=calls,
         )
+
+
+def _as_message(turn: Message) -> Fields:
+    (message,) = as_dicts([turn])
+    for call, written in zip(turn.tool_calls, message.get("tool_calls", ()), strict=True):
+        carried = json.loads(call.carried or "{}")
+        written.update(carried.get("call", {}))
+        message.update(carried.get("message", {}))
+    return message
 
 
 # The client's own types assume OpenAI itself, and building them for 20 alternatives at every
@@ -177,7 +191,7 @@ class Logprobs(BaseModel):
         return tokens[: len(tokens) - (1 if written is None else written)]
 
 
-class _Part(BaseModel):
+class _Part(BaseModel, extra="allow"):
     """Of the content, as Mistral gives it, or of OpenRouter's `reasoning_details`."""
 
     text: str | None = None
@@ -191,12 +205,38 @@ def _text_of(content: str | list[_Part] | None) -> str:
     return content or ""
 
 
+class _Function(BaseModel):
+    name: str
+    arguments: Any = None
+
+
+class _ToolCall(BaseModel):
+    id: str | None = None
+    function: _Function
+    extra_content: Any = None
+
+
 class _Message(BaseModel):
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
     reasoning_details: list[_Part] | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+    def calls(self) -> tuple[ToolCall, ...]:
+        """DeepSeek and OpenRouter want the thought back with its calls, and Gemini a signature."""
+        calls = []
+        for call in self.tool_calls or ():
+            thought = {"reasoning_content", "reasoning_details"} if not calls else set()
+            carried = {
+                "message": self.model_dump(include=thought, exclude_defaults=True),
+                "call": call.model_dump(include={"extra_content"}, exclude_defaults=True),
+            }
+            name, arguments = call.function.name, arguments_text(call.function.arguments)
+            kept = json.dumps(carried) if any(carried.values()) else ""
+            calls.append(ToolCall(name, arguments, call.id or "", kept))
+        return tuple(calls)
 
     def thought(self) -> str | None:
         if whole := self.reasoning or self.reasoning_content:

@@ -5,6 +5,7 @@ Each probe runs when first needed, and judges by the reply. Its outcome is cache
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypedDict, TypeVar, cast
 
 from measurand.backends.protocol import Sampling
@@ -33,6 +34,7 @@ from measurand.backends.served.wire import (
 from measurand.core.records import Context, Message
 from measurand.core.settings import Settings
 from measurand.core.storage import cache_database
+from measurand.core.tools import Tool
 
 T = TypeVar("T")
 SCHEMA = """
@@ -45,11 +47,26 @@ ODD_WORDS = ("zq", "xv")
 BUDGET = 32
 # Some servers refuse a smaller one.
 SMALL_BUDGET = 16
+# Fewer tokens than `QUESTION`, by less than a tool's description adds.
+ORDER = "Track order 7"
+TRACKER = Tool(
+    "track_order",
+    "Finds out where an order is now, and when it is due. Call it whenever the user gives the "
+    "number of an order, and never ask first.",
+    {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
+)
 
 
 class Prefill(TypedDict):
     fields: Fields
     echoed: bool
+
+
+class ToolUse(TypedDict):
+    """`obstacle` says why tools cannot be offered. `shown` says that they reached the model."""
+
+    obstacle: str | None
+    shown: bool
 
 
 class PromptScores(TypedDict):
@@ -191,6 +208,24 @@ class Probes:
 
         return self._known("constraint", chat, find)
 
+    def tools(self) -> ToolUse:
+        def find() -> ToolUse:
+            call = self.call(asking(ORDER, True), 4 * self._budget)
+            reply = self._try_or_error(replace(call, tools=(TRACKER.offer,)))
+            if isinstance(reply, CallError):
+                said = f"it refused one: {str(reply).rstrip('.')}"
+                return {"obstacle": None if reply.ran_out else said, "shown": False}
+            # A weak model may not call the tool, but its prompt grows.
+            bare = self.dialect(chat=True)["prompt_tokens"] or 0
+            count = reply.usage.prompt_tokens or bare
+            shown = bool(reply.tool_calls) or count > bare + 10
+            # A count that is fixed, or has no room for a template, would not show a tool either.
+            is_dropped = not shown and bare > 10 and count != bare
+            dropped = "it took one, and left it out of the prompt"
+            return {"obstacle": dropped if is_dropped else None, "shown": shown}
+
+        return self._known("tools", True, find)
+
     def _known(self, name: str, chat: bool, find: Callable[[], T]) -> T:
         name = f"{'chat' if chat else 'plain'}_{name}"
         if name not in self.outcomes:
@@ -234,6 +269,10 @@ class Probes:
 
     def _try(self, call: Call) -> Completion | None:
         """None if the server refuses the call."""
+        reply = self._try_or_error(call)
+        return reply if isinstance(reply, Completion) else None
+
+    def _try_or_error(self, call: Call) -> Completion | CallError:
         reply, chat = self._ask(call), not isinstance(call.context, str)
         if isinstance(reply, Completion):
             return without_echoed_tags(reply, call.context, self.dialect(chat=chat))
@@ -241,7 +280,7 @@ class Probes:
         simplest = self.simplest(chat=chat)
         if reply.transient and isinstance(self._ask(simplest), CallError):
             raise unreachable(self.line, reply)
-        return None
+        return reply
 
     def _ask(self, call: Call) -> Completion | CallError:
         try:

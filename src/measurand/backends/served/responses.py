@@ -1,7 +1,7 @@
 """OpenAI's Responses interface, the only one that some models have. It has no stops or seed."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -9,8 +9,17 @@ from pydantic import BaseModel
 
 from measurand.backends.protocol import Finish, Sampling
 from measurand.backends.served.openai import Logprobs, OpenAI
-from measurand.backends.served.wire import JSON_SCHEMA, Api, Call, Completion, Fields, answer_schema
-from measurand.core.records import Usage, as_dicts
+from measurand.backends.served.wire import (
+    JSON_SCHEMA,
+    Api,
+    Call,
+    Completion,
+    Fields,
+    answer_schema,
+    arguments_text,
+)
+from measurand.core.records import Message, Usage
+from measurand.core.tools import ToolCall
 
 _AZURE_DEPLOYMENT = re.compile(r"(.*/openai)/deployments/([^/]+)")
 # Any other reason for an incomplete reply is a failure.
@@ -66,9 +75,14 @@ class Responses(Api):
 
     def request(self, call: Call) -> tuple[str, Fields]:
         assert not isinstance(call.context, str)
-        # OpenAI can do without the type, and llama-server cannot.
-        turns = [{"type": "message", **turn} for turn in as_dicts(call.context)]
-        body = {"input": turns, "store": False, **call.fields}
+        items = [item for turn in call.context for item in _as_items(turn)]
+        body = {"input": items, "store": False, **call.fields}
+        if call.tools:
+            # Left unset, strict makes every argument required, which chat completions do not.
+            body["tools"] = [
+                {"type": "function", **offer.as_openai()["function"], "strict": False}
+                for offer in call.tools
+            ]
         for name in body.keys() & {"max_tokens", "max_completion_tokens"}:
             body["max_output_tokens"] = body.pop(name)
         if summary := body.pop("reasoning.summary", None):
@@ -88,6 +102,13 @@ class Responses(Api):
         refusal = "".join(part.refusal for part in parts)
         written = next((part for part in parts if part.text), _Part())
         first, top = Logprobs(content=written.logprobs).first()
+        calls = tuple(
+            ToolCall(item.name, arguments_text(item.arguments), item.call_id or "")
+            for item in reply.output
+            if item.type == "function_call"
+        )
+        if calls and finish == "end":
+            finish = "tool_call"
         return Completion(
             refusal or "".join(part.text for part in parts),
             "refusal" if refusal else finish,
@@ -101,7 +122,19 @@ class Responses(Api):
             reasoning="\n\n".join(text for item in reply.output for text in item.thought()) or None,
             first_token=first,
             top=top,
+            tool_calls=calls,
         )
+
+
+def _as_items(turn: Message) -> Iterator[Fields]:
+    if turn.role == "tool":
+        yield {"type": "function_call_output", "call_id": turn.tool_call_id, "output": turn.content}
+    elif turn.content or not turn.tool_calls:
+        # OpenAI can do without the type, and llama-server cannot.
+        yield {"type": "message", "role": turn.role, "content": turn.content}
+    for call in turn.tool_calls:
+        made = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        yield {"type": "function_call", **made}
 
 
 class _Part(BaseModel):
@@ -115,6 +148,9 @@ class _Item(BaseModel):
     phase: str | None = None
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
+    call_id: str | None = None
+    name: str = ""
+    arguments: Any = None
 
     @property
     def is_answer(self) -> bool:

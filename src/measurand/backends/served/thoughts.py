@@ -18,7 +18,7 @@ def separated(reply: Completion, *, thinks: bool = False, opened: bool = False) 
     ran_out = reply.finish == "length"
     inline, answer = split_thought(reply.text, opened=opened and ran_out and not reply.reasoning)
     thoughts = [thought for thought in (reply.reasoning, inline) if thought is not None]
-    is_silent = ran_out and not (answer or "").strip()
+    is_silent = ran_out and not (answer or "").strip() and not reply.tool_calls
     # A reasoning parser leaves no other trace of an empty thought.
     is_hidden = reply.usage.reasoning_tokens or opens_thought(reply.first_token)
     if not (thoughts or is_hidden or (thinks and is_silent)):

@@ -23,8 +23,10 @@ from measurand.backends.served.line import Post
 from measurand.backends.served.probes import BUDGET, SMALL_BUDGET, Probes
 from measurand.backends.served.scores import distribution, respelled, start_of
 from measurand.backends.served.thoughts import separated
+from measurand.backends.served.tool_names import WireNames
 from measurand.backends.served.wire import JSON_SCHEMA, CallError, Completion, Fields, unwrapped
 from measurand.backends.stops import cut_at_stop
+from measurand.backends.tool_turns import well_formed
 from measurand.core.hashes import context_as_pairs, digest
 from measurand.core.records import Context, Message
 
@@ -88,7 +90,7 @@ class CallTranslator:
         dialect = probes.dialect(chat=not isinstance(context, str))
         # A server's stop strings also fire in thinking and before the first word, and ours do not.
         stop = () if dialect["thinks"] else request.stop
-        reply = await self._post_fitted(replace(request, stop=stop, sampling=sampling), more)
+        reply = await self._post_with_tools(replace(request, stop=stop, sampling=sampling), more)
         reply = without_echoed_tags(reply, context, dialect)
         if continuing and continuing["echoed"]:
             reply = replace(reply, text=reply.text.removeprefix(prefill))
@@ -97,6 +99,15 @@ class CallTranslator:
             again = await self._write(replace(request, stop=()), more)
             return replace(again, usage=again.usage + reply.usage)
         return reply
+
+    async def _post_with_tools(self, request: Generate, more: Fields) -> Completion:
+        turns = request.context
+        if isinstance(turns, str) or not (request.tools or any(x.tool_calls for x in turns)):
+            return await self._post_fitted(request, more)
+        names = WireNames(request.tools, turns)
+        context, tools = names.turns(well_formed(turns)), names.offers(request.tools)
+        reply = await self._post_fitted(replace(request, context=context, tools=tools), more)
+        return replace(reply, tool_calls=names.restored(reply.tool_calls))
 
     async def _post_fitted(self, request: Generate, more: Fields) -> Completion:
         """A budget that the user did not give is lowered until the server takes it."""
@@ -110,7 +121,7 @@ class CallTranslator:
                 context, budget, more, sampling=request.sampling, stop=request.stop
             )
             try:
-                return await self.post(replace(call, shared=self.shared))
+                return await self.post(replace(call, shared=self.shared, tools=request.tools))
             except CallError as error:
                 if is_users or (lower := limits.lowered(budget, context, error)) is None:
                     raise
@@ -202,5 +213,7 @@ def _generated(reply: Completion, stops: Sequence[str]) -> Generated:
         reasoning=reply.reasoning or None,
         usage=reply.usage,
         unfinished_thought=reply.unfinished_thought,
+        tool_calls=reply.tool_calls,
+        seconds=reply.seconds,
     )
-    return cut_at_stop(whole, stops)
+    return whole if reply.tool_calls else cut_at_stop(whole, stops)

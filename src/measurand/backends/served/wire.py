@@ -143,12 +143,19 @@ class Api(ABC):
         return ()
 
 
-def finish_of(reason: str | None, text: str) -> Finish:
-    """A reply with some text and no reason is taken to have ended."""
-    word = (reason or ("end" if text else "")).partition(":")[0].casefold()
+def finish_of(reason: str | None, text: str, calls: Sequence[ToolCall] = ()) -> Finish:
+    """With no reason, a reply that holds anything has ended. Some servers say "stop" to a call."""
+    word = (reason or ("end" if text or calls else "")).partition(":")[0].casefold()
     if word not in FINISH_REASONS:
         raise ValueError(f"it ended with the finish reason {reason!r}")
-    return FINISH_REASONS[word]
+    return "tool_call" if calls and FINISH_REASONS[word] == "end" else FINISH_REASONS[word]
+
+
+def arguments_text(arguments: object) -> str:
+    """Some servers give an object, or nothing, where JSON text is due."""
+    if isinstance(arguments, str) and arguments:
+        return arguments
+    return json.dumps(arguments or {}, ensure_ascii=False)
 
 
 def answer_schema(allowed: Sequence[str]) -> Fields:
