@@ -4,6 +4,7 @@ import os
 from enum import Enum, auto
 from importlib.metadata import EntryPoint
 
+from measurand.backends.endpoint.names import endpoint_path
 from measurand.backends.function.names import is_import_name
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of, prefix_of
@@ -11,15 +12,16 @@ from measurand.core.errors import UsageError
 from measurand.core.plugins import installed
 
 ACCEPTED = (
-    "A model is a hub name, a folder, openai:NAME, anthropic:NAME, package.module:function, a "
-    "function that takes a list of messages and returns text, a transformers model with "
-    "tokenizer=, or a text-generation pipeline."
+    "A model is a hub name, a folder, openai:NAME, anthropic:NAME, an endpoint file, "
+    "package.module:function, a function that takes a list of messages and returns text, a "
+    "transformers model with tokenizer=, or a text-generation pipeline."
 )
 
 
 class ModelKind(Enum):
     CHECKPOINT = auto()
     SERVED = auto()
+    ENDPOINT = auto()
     FUNCTION = auto()
     LOADED = auto()
     PLUGIN = auto()
@@ -30,6 +32,8 @@ def kind_of(model: object) -> ModelKind:
     """Raises a UsageError for what is no model."""
     if isinstance(model, Backend):
         return ModelKind.BACKEND
+    if endpoint_path(model):
+        return ModelKind.ENDPOINT
     if isinstance(model, os.PathLike):
         return ModelKind.CHECKPOINT
     if isinstance(model, str):

@@ -215,6 +215,8 @@ class Lack(NamedTuple):
 
     what: str
     flag: str = ""
+    # The next step, as a sentence, where no flag or other readout is one.
+    advice: str = ""
 
 
 # What a back end with no interface for tools says of a request that has some. They then go as text.
@@ -264,7 +266,7 @@ class Backend(ABC):
     def refuse_what_it_lacks(self, requests: Sequence[Request]) -> None:
         for request in requests:
             if lack := self.lacks(request):
-                raise UsageError(f"{self.name} offers no {lack.what}.")
+                raise UsageError(f"{self.name} offers no {lack.what}. {lack.advice}".strip())
 
     def thinks(self, request: Request) -> bool:
         """Whether it may think before it replies to this, and so needs a budget for the thought."""

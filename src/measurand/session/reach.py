@@ -101,6 +101,8 @@ class _Reach:
 
     def error(self, name: str, lack: Lack) -> UsageError:
         opening = f"{self.backend.name} offers no {lack.what}"
+        if lack.advice:
+            return UsageError(f"{opening}. {lack.advice}")
         if flag := self.flag_behind(lack):
             advice = f"{opening}. Leave {flag} out, or use a local model."
         else:

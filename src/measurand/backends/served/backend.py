@@ -207,7 +207,7 @@ class ServedBackend(Backend):
         if tools and not (tools["obstacle"] or tools["shown"]):
             cautions["tools-unconfirmed"] = (
                 f"{self.name} takes tools, but it made no call on a probe, and its token counts "
-                "do not show that the model sees them. If no reply has a call, try --tool-mode text."
+                "do not show that the model sees them. If none is called, try --tool-mode text."
             )
         if chat := self.probes.outcomes.get("chat_dialect"):
             cautions |= self._switch_cautions(chat)
