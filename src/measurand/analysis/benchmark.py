@@ -1,20 +1,21 @@
 """How does the model score, by each way of reading it?"""
 
-import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
-from measurand.analysis import perplexity
+from measurand.analysis import pass_rates, perplexity
 from measurand.analysis.attempts import analyse_attempts
 from measurand.analysis.checks import Check
 from measurand.analysis.corrections import with_corrections
 from measurand.analysis.doubt import certainty_counts, doubts, score_range
-from measurand.analysis.estimates import By, estimate, per_item, rate, split
+from measurand.analysis.estimates import By, by_group, estimate, per_item, rate, split
+from measurand.analysis.ifeval import analyse_instructions
 from measurand.analysis.languages import unknown_languages
 from measurand.analysis.mismatch import analyse_mismatch
+from measurand.analysis.mt_bench import analyse_ratings
 from measurand.analysis.obstacles import non_answers, obstacles
 from measurand.analysis.overlap import analyse_overlap
 from measurand.analysis.repeats import analyse_repeats
@@ -39,12 +40,13 @@ GRADED = (
     pl.col("score").is_not_null()
     | pl.col("target").is_not_null()
     | (pl.col("kind") == "code")
+    | pl.col("script").str.json_path_match("$..checks").is_not_null()
     | ((pl.col("answers").list.len() > 0) & (pl.col("kind") != "reference"))
 )
 _READ_BY_RULES = (
     GRADED
     & (pl.col("role") == "response")
-    & (pl.col("kind") != "code")
+    & ~pl.col("kind").is_in(["code", "reference"])
     & ~pl.col("rule").is_in([OWN_GRADER, *ALREADY_GRADED])
 )
 
@@ -74,6 +76,8 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
     `reserved` are the further labels that the study's own estimates have.
     """
     measured = Measured(details={"counts": []})
+    is_scripted = table["checks"].count() or table["turns"].count()
+    reserved = [*RESERVED_LABELS, *reserved, *(pass_rates.LABELS if is_scripted else ())]
     for task, task_rows in split(table, "model", "task"):
         mismatch, checks = analyse_mismatch(task_rows, task)
         measured.checks += checks
@@ -103,8 +107,23 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
             measured.notes += censoring(asked, by)
             headline = {e.name: e for e in estimates if e.by == by}
             measured.notes += [*obstacles(asked, by, tally, headline), *doubts(rows, by, headline)]
+            if rows["checks"].count() or rows["turns"].count():
+                _add_checks(measured, rows, by, headline, reserved)
         measured.estimates += mismatch
     return measured
+
+
+def _add_checks(
+    measured: Measured,
+    rows: pl.DataFrame,
+    by: By,
+    headline: Mapping[str, Estimate],
+    reserved: Collection[str],
+) -> None:
+    measured.estimates += pass_rates.analyse_pass_rates(rows, by, reserved)
+    measured.notes += pass_rates.check_findings(rows, by, headline)
+    measured.details.setdefault("checks", []).extend(pass_rates.check_counts(rows, by))
+    measured.details.setdefault("failures", []).extend(pass_rates.first_failures(rows, by))
 
 
 def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[Estimate]:
@@ -113,6 +132,8 @@ def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[E
     yield from score_range(rows, by)
     if by["task"] == simpleqa.NAME and "response" in rows["role"] and rows["score"].count():
         yield from analyse_attempts(rows, by)
+    yield from analyse_instructions(rows, by)
+    yield from analyse_ratings(rows, by)
     for column in SCORES[1:]:
         if rows[column].count():
             yield rate(column.replace("score", "accuracy"), by, rows, pl.col(column))
@@ -141,12 +162,5 @@ def _by_group(rows: pl.DataFrame, by: By, reserved: Collection[str]) -> Iterator
     if (rows["kind"] == "refusal").any():
         measures["refusal_rate"] = pl.col("status").replace(Status.FAILED, None) == Status.REFUSED
     slim = rows.select("item", "groups", **measures)
-    parts: dict[str, dict[str, list[pl.DataFrame]]] = {}
-    for (groups,), part in slim.group_by("groups", maintain_order=True):
-        for name, value in json.loads(groups).items():
-            parts.setdefault(name, {}).setdefault(value, []).append(part)
-    for name, values in parts.items():
-        label = f"group_{name}" if name in (*RESERVED_LABELS, *reserved) else name
-        for value in sorted(values) if len(values) > 1 else ():
-            part = pl.concat(values[value])
-            yield from (rate(m, {**by, label: value}, part, pl.col(m)) for m in measures)
+    for labels, part in by_group(slim, by, reserved):
+        yield from (rate(name, labels, part, pl.col(name)) for name in measures)

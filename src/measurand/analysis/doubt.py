@@ -26,8 +26,10 @@ IS_UNSETTLED = (
     & pl.col("response").str.contains(r"\S")
     & ~pl.col("rule").is_in([MATCHER, *ALREADY_GRADED]).fill_null(False)
 ).fill_null(False)
-AT_LEAST = pl.when(IS_UNSETTLED).then(0.0).otherwise("score")
-AT_MOST = pl.when(IS_UNSETTLED).then(1.0).otherwise("score")
+# A check could not be made, and none failed.
+IS_UNCHECKED = pl.col("checks").is_not_null() & pl.col("score").is_null()
+AT_LEAST = pl.when(IS_UNSETTLED | IS_UNCHECKED).then(0.0).otherwise("score")
+AT_MOST = pl.when(IS_UNSETTLED | IS_UNCHECKED).then(1.0).otherwise("score")
 
 
 def score_range(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
@@ -62,12 +64,14 @@ def doubts(rows: pl.DataFrame, by: By, headline: Mapping[str, Estimate]) -> Iter
     least, most = (headline[name].value or 0 for name in ENDS)
     accuracy = headline["accuracy"]
     margin = ((accuracy.high or 0) - (accuracy.low or 0)) / 2
-    if most - least <= max(margin, NOTABLE_RANGE):
-        return
     unsettled = rows.filter(IS_UNSETTLED)
+    if most - least <= max(margin, NOTABLE_RANGE) or unsettled.is_empty():
+        return
     unreadable = unsettled.filter(status=Status.UNREADABLE).height
     advice = "Read them in the report"
-    if unsettled.filter(pl.col("rule").ne_missing(OWN_GRADER), pl.col("kind") != "code").height:
+    if unsettled.filter(
+        pl.col("rule").ne_missing(OWN_GRADER), ~pl.col("kind").is_in(["code", "reference"])
+    ).height:
         advice += ", let --matcher MODEL decide them, or ask for the answer in a fixed form"
     counts = {"doubtful": unsettled.height - unreadable, "unreadable": unreadable}
     seen = listed([f"{count:,} {name}" for name, count in counts.items() if count])

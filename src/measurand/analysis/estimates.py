@@ -1,6 +1,7 @@
 """From observations to estimates."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
@@ -16,6 +17,20 @@ def split(
     """The rows for each combination of `columns`, with the labels that name it."""
     for values, rows in table.group_by(columns, maintain_order=True):
         yield {**(by or {}), **dict(zip(columns, map(str, values), strict=True))}, rows
+
+
+def by_group(
+    rows: pl.DataFrame, by: By, reserved: Collection[str]
+) -> Iterator[tuple[By, pl.DataFrame]]:
+    """The rows for each value of each group that has several. A `reserved` name is changed."""
+    parts: dict[str, dict[str, list[pl.DataFrame]]] = {}
+    for (groups,), part in rows.group_by("groups", maintain_order=True):
+        for name, value in json.loads(groups).items():
+            parts.setdefault(name, {}).setdefault(value, []).append(part)
+    for name, values in parts.items():
+        label = f"group_{name}" if name in reserved else name
+        for value in sorted(values) if len(values) > 1 else ():
+            yield {**by, label: value}, pl.concat(values[value])
 
 
 def per_item(rows: pl.DataFrame, value: pl.Expr) -> pl.Series:

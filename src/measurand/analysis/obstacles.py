@@ -8,6 +8,7 @@ from measurand.analysis.checks import TOLERANCES, Check, Size, conclude, share
 from measurand.analysis.estimates import By, per_item
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Finding, Role, Status
+from measurand.runs.conversations import STEP_LIMIT
 from measurand.stats.intervals import Interval, mean
 
 # How much of the accuracy may rest on lenient reading before that is pointed out.
@@ -48,7 +49,9 @@ def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
     def of_status(code: str, status: Status, what: str, advice: str) -> Check:
         values = per_item(replied, pl.col("status") == status).to_numpy()
         size = share(values, lambda interval: f"{percent(interval)} of the responses {what}.")
-        if replied["score"].count():
+        if replied.filter(status=status, score=1)["checks"].count():
+            advice = f"They count as not correct, unless they passed their checks. {advice}"
+        elif replied["score"].count():
             advice = f"They count as not correct. {advice}"
         return Check(code, by, [size], advice)
 
@@ -60,7 +63,13 @@ def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
     if role == "response" or (replied["status"] == Status.CUT_OFF).any():
         thought = replied["reasoning"].count() or replied["reasoning_tokens"].sum()
         advice = f"Raise --max-tokens{', which includes the thinking' if thought else ''}."
-        yield of_status("cut-off", Status.CUT_OFF, "ran out of tokens before answering", advice)
+        what = "ran out of tokens before answering"
+        if at_limit := replied.filter(rule=STEP_LIMIT).height:
+            what = "ran out of tokens or steps before answering"
+            steps = f"{at_limit:,} were still calling tools: raise --max-steps."
+            is_all = at_limit == replied.filter(status=Status.CUT_OFF).height
+            advice = steps if is_all else f"{advice} {steps}"
+        yield of_status("cut-off", Status.CUT_OFF, what, advice)
     if replied["label_mass"].count():
         yield label_mass_check(replied, by, "Prefer the text or likelihood readout.")
 

@@ -14,6 +14,7 @@ from measurand.answers.short_text import read_short_text
 from measurand.answers.stated import answer_text
 from measurand.core.records import Estimate, Kind, Status
 from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
+from measurand.runs.observations import SCRIPTED
 from measurand.stats.intervals import bounded_mean
 from measurand.stats.sampling import pass_at_k, pass_hat_k
 
@@ -42,6 +43,9 @@ def analyse_repeats(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
             yield _over_items(chance.__name__, {**by, "k": str(k)}, enough["item"], chances)
     # Programs that do the same are seldom the same text, so they cannot vote. Nor can mere grades.
     if FILE_GRADE in rows["rule"] and not rows["parsed"].count():
+        return
+    # Checks and conversations are graded by more than one answer, so there is none to vote on.
+    if rows.select(SCRIPTED.any()).item():
         return
     if votes := rows.filter(~is_code).select(_VOTING).partition_by("item", "order"):
         scores = [_majority(vote.sort("repeat").to_dicts()) for vote in votes]

@@ -9,6 +9,7 @@ import polars as pl
 from measurand.analysis.doubt import ENDS, IN_DOUBT
 from measurand.analysis.mismatch import paired
 from measurand.analysis.pairing import ROTATIONS
+from measurand.analysis.pass_rates import NOT_MADE
 from measurand.core.phrases import shortened
 from measurand.core.records import Certainty, Estimate, Result
 from measurand.report.figures import MOST_CHART_ROWS, Heatmap, Intervals, Shaded
@@ -24,6 +25,11 @@ _OF_READINGS = (*(certainty.value for certainty in Certainty), "timed_out", "mat
 DECIMALS = {"tokens_per_right_answer": 0}
 NOISE = ("sampling_sd", "one_sample_sd", "item_sd", "sampling_share")
 NOISE_TITLE, BY_K, BY_BUDGET = "sources of noise", "passes by k", "accuracy by token budget"
+_LEAVE_A_RANGE = {
+    IN_DOUBT: "doubtful and unreadable readings",
+    NOT_MADE: "checks that could not be made",
+}
+BY_CHECK = "pass rate by check"
 # Estimates that share a grid: its title, and their columns.
 _SIDE_BY_SIDE = {
     "pass_at_k": (BY_K, "pass@k (any right)"),
@@ -119,6 +125,14 @@ def _place(estimate: Estimate) -> tuple[str, str, str]:
         return title if readout == "text" else f"{title} of {readout}", by[further[-1]], column
     if not further:
         return "" if "readout" in by else "across readouts", estimate.name, readout
+    if estimate.name == "check_pass_rate" and len(further) == 1:
+        return BY_CHECK, by["check"], readout
+    if estimate.name == "check_pass_rate":
+        group = next(label for label in further if label != "check")
+        title = f"{BY_CHECK} and {group}"
+        return title if readout == "text" else f"{title} of {readout}", by["check"], by[group]
+    if estimate.name == "turn_pass_rate":
+        return "pass rate by turn", by["turn"], readout
     if estimate.name == "choice_share":
         title = f"{readout}'s choice_share of each option, by {further[-2]}"
         return title, by[further[-2]], by["option"]
@@ -148,10 +162,13 @@ def open_ranges(result: Result) -> list[tuple[Estimate, Estimate]]:
 
 def doubt_text(result: Result, by: Mapping[str, str]) -> str:
     """A sentence to follow an accuracy, where a finding says that its range matters."""
-    if not any(finding.code == IN_DOUBT and finding.by == by for finding in result.findings):
+    found = {finding.code for finding in result.findings if finding.by == by}
+    if not (causes := [words for code, words in _LEAVE_A_RANGE.items() if code in found]):
         return ""
     least, most = (result.estimate(name, **by).value for name in ENDS)
-    return f" Doubtful and unreadable readings leave it between {least:.1%} and {most:.1%}."
+    if least == most:
+        return ""
+    return f" {', and '.join(causes).capitalize()} leave it between {least:.1%} and {most:.1%}."
 
 
 def named(result: Result, name: str, *labels: str) -> list[Estimate]:

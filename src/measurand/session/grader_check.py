@@ -3,17 +3,22 @@
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import repeat
 from typing import Any, TypeVar
 
 import polars as pl
 
+from measurand.analysis.pass_rates import NOT_MADE
 from measurand.answers.sandbox import Sandbox
 from measurand.backends.protocol import Generated
+from measurand.checks.base import Response
+from measurand.checks.registry import needs_outside_help, prepare, turns_of
 from measurand.core.phrases import counted, shortened, some
 from measurand.core.records import KEYED, Finding, Item, Prompt, Reading, Status
 from measurand.prompts.labels import alphabet_for, labels_for
 from measurand.readouts.text import Text
+from measurand.runs.checking import Checking
 from measurand.runs.grading import ALREADY_GRADED, grade
 from measurand.runs.non_answers import KEY, NON_ANSWERS, MadeUp, made_up_replies
 from measurand.runs.observations import tabulate
@@ -33,6 +38,10 @@ MOST_BY_KIND, MOST_FOR_OWN_GRADER = {"math": 30, "code": 4}, 100
 PASS_MARK = 0.5
 # A question may hold its own answer by coincidence, so a few passes are no flaw of the grader.
 TOLERANCE = 0.02
+NO_RESPONSE = (
+    "The items' checks are of a written response, and no readout gives one, so only their keys "
+    "count. Add --readout text."
+)
 
 
 @dataclass
@@ -83,7 +92,13 @@ def check_plan(plan: Plan, sandbox: Sandbox | None) -> GraderCheck:
     for task in plan.tasks:
         readouts = [x for x in plan.readouts[task.name] if x.role == "response"]
         if task.judge or not readouts:
+            if not readouts and any(item.checks for item in task.items):
+                check.findings.append(Finding(NOT_MADE, "warn", {"task": task.name}, NO_RESPONSE))
             continue
+        if not task.grader:
+            checked = [item for item in task.items if _is_graded_by_checks_alone(item)]
+            size = _size(checked, len(plan.tasks))
+            check.findings += _lax_checks(task.name, _sample(checked, size, seed))
         items = task.items
         if task.grader:
             size = min(MOST_FOR_OWN_GRADER, _size(items, len(plan.tasks)))
@@ -95,6 +110,60 @@ def check_plan(plan: Plan, sandbox: Sandbox | None) -> GraderCheck:
         prompts = list(map(_bare_prompt, _sample(items, size, seed)))
         check.add(task.name, prompts, seed, task.grader, sandbox)
     return check
+
+
+def _is_graded_by_checks_alone(item: Item) -> bool:
+    """By those that can be tried now, with no judge and no import."""
+    turns = list(turns_of(item))
+    checks = [check for turn in turns for check in turn.checks]
+    is_keyed = any(turn.kind != "reference" and turn.right_answer for turn in turns)
+    is_at_hand = all(callable(x.value) or not needs_outside_help(x) for x in checks)
+    return bool(checks) and is_at_hand and not is_keyed and item.kind != "code"
+
+
+def _lax_checks(task: str, items: Sequence[Item]) -> Iterator[Finding]:
+    with_functions = [
+        item for item in items if any(callable(x.value) for t in turns_of(item) for x in t.checks)
+    ]
+    passes = _passed_by_non_answers([item for item in items if item not in with_functions])
+    if with_functions:
+        try:
+            passes += call_isolated(partial(_passed_by_non_answers, with_functions))
+        except NotIsolated as reason:
+            message = (
+                f"The checks of {counted(len(with_functions), 'item')} were not tried on "
+                f"non-answers, because a function of theirs {reason}."
+            )
+            yield Finding("grader-not-checked", "undetermined", {"task": task}, message)
+    flaws = [
+        f"{NON_ANSWERS[name]} passes every check of {len(ids):,} of the "
+        f"{counted(len(items), 'item')} tried ({some(ids, 3)})"
+        for name in ("empty", "echo")
+        if (ids := [repr(item) for reply, item in passes if reply == name])
+    ]
+    if flaws:
+        message = (
+            f"Some checks ask for no answer: {'; '.join(flaws)}. A model can pass those items "
+            "without knowing anything. If they are yours, add a check that only an answer can pass."
+        )
+        yield Finding("non-answer-passes", "warn", {"task": task}, message)
+
+
+def _passed_by_non_answers(items: Sequence[Item]) -> list[tuple[str, str]]:
+    """The name of each reply, and the id of each item, that pass when it is given in every turn."""
+    checking = Checking()
+
+    def passes(turn: Item, text: str) -> bool:
+        reading, response = Reading(Status.ANSWERED, response=text), Response(text, turn)
+        outcomes = (checking.outcome(prepare(x, turn), response, reading) for x in turn.checks)
+        return all(outcome and outcome.passed for outcome in outcomes)
+
+    return [
+        (name, item.id)
+        for item in items
+        for name in ("empty", "echo")
+        if all(passes(turn, turn.question if name == "echo" else "") for turn in turns_of(item))
+    ]
 
 
 def check_responses(responses: Responses, seed: int) -> GraderCheck:

@@ -7,13 +7,13 @@ import polars as pl
 
 from measurand.analysis.budget import Lengths
 from measurand.analysis.noise import scored_responses
-from measurand.core.phrases import counted, percent
+from measurand.core.phrases import counted, decimal, percent
 from measurand.core.records import Estimate, Result
-from measurand.report import scores
+from measurand.report import check_results, scores
 from measurand.report.default_view import short_grids
 from measurand.report.findings import labelled, obvious_labels, tally_text, worst_level
 from measurand.report.sampling import MOST_CURVES, MOST_IN_FULL, brief_findings, budget_chart
-from measurand.report.view import Answer, Chart, View
+from measurand.report.view import Answer, Chart, Grid, View
 
 ONE_SETUP = "This is one set-up: an audit says how far the result moves with others."
 
@@ -29,15 +29,22 @@ def view(result: Result) -> View:
         scores.title_text(setup),
         scores.setup_text(setup),
         answer=Answer(worst_level(result.findings), list(_score_lines(result)), {"": [caveat]}),
-        summary=short_grids(grid for grid in grids if not grid.title.endswith(left_to_report)),
+        summary=[
+            *short_grids(grid for grid in grids if _is_brief(grid, left_to_report)),
+            *check_results.in_brief(result),
+        ],
         checks=brief_findings(labelled(result.findings, obvious_labels(result.estimates))),
-        tables=grids,
+        tables=[*grids, *check_results.in_full(result)],
         charts=lambda observations: [
             *scores.accuracy_charts({"": result}),
             *_budget_charts(result, observations),
             *scores.mismatch_charts(observations),
         ],
     )
+
+
+def _is_brief(grid: Grid, left_to_report: tuple[str, ...]) -> bool:
+    return not grid.title.endswith(left_to_report) and f"{scores.BY_CHECK} and " not in grid.title
 
 
 def _budget_charts(result: Result, observations: pl.DataFrame) -> Iterator[Chart]:
@@ -62,7 +69,16 @@ def _score_lines(result: Result) -> Iterator[str]:
     several_models = len({model for model, _ in chosen}) > 1
     for (model, task), estimate in chosen.items():
         subject = f"{model} on {task}" if several_models else task
-        yield (
-            f"{subject}: accuracy {percent(estimate)} on {counted(estimate.n, 'item')}, by the "
-            f"{estimate.by['readout']} readout.{scores.doubt_text(result, estimate.by)}"
-        )
+        yield f"{subject}: {_score_text(result, estimate)}"
+
+
+def _score_text(result: Result, accuracy: Estimate) -> str:
+    by, items = accuracy.by, counted(accuracy.n, "item")
+    if rating := next((e for e in scores.named(result, "mean_rating") if e.by == by), None):
+        return f"mean rating {decimal(rating, 2)} of 10, on {counted(rating.n, 'conversation')}."
+    if any(by.items() <= counts["by"].items() for counts in result.details.get("checks", ())):
+        return f"{percent(accuracy)} of {items} pass every check.{scores.doubt_text(result, by)}"
+    return (
+        f"accuracy {percent(accuracy)} on {items}, by the {by['readout']} readout."
+        f"{scores.doubt_text(result, by)}"
+    )
