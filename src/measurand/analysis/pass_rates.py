@@ -76,8 +76,11 @@ def check_counts(rows: pl.DataFrame, by: By) -> Iterator[dict[str, Any]]:
         cut_off = causes.pop(CUT_OFF, 0)
         yield {
             "by": {**by, "check": name},
-            **{"passed": outcomes[True], "failed": outcomes[False], "cut_off": cut_off},
-            **{"not_made": outcomes[None] - cut_off, "causes": dict(causes.most_common())},
+            "passed": outcomes[True],
+            "failed": outcomes[False],
+            "cut_off": cut_off,
+            "not_made": outcomes[None] - cut_off,
+            "causes": dict(causes.most_common()),
         }
 
 
@@ -147,6 +150,6 @@ def _not_made_text(
         return f"{text} Those responses failed another check, so the pass rate of all stands."
     least, most = (headline[name].value for name in ENDS)
     return (
-        f"{text} It leaves {counted(unscored, 'response')} with no score, and the pass rate of all "
-        f"checks together anywhere from {least:.1%} to {most:.1%}."
+        f"{text} The pass rate of all checks together leaves out {counted(unscored, 'response')} "
+        f"that failed no other, so it may be too low. Quote its range, {least:.1%} to {most:.1%}."
     )

@@ -30,7 +30,10 @@ PERCENT = Scale(0, 100)
 
 @dataclass(frozen=True)
 class Rubric:
-    """With a `scale`, the judge gives a rating, which passes from `threshold` up."""
+    """With a `scale`, the judge gives a rating, which passes from `threshold` up.
+
+    It `is_rating` if the user set the scale. Even an empty response is then rated, for the mean.
+    """
 
     rubric: str
     prompt: str | None = None
@@ -41,11 +44,7 @@ class Rubric:
     max_tokens: int = 512
     needs_context: bool = False
     context: str = ""
-
-    @property
-    def is_rating(self) -> bool:
-        """A mean of ratings needs one for every response, even an empty one."""
-        return self.scale is not None and self.scale is not PERCENT
+    is_rating: bool = False
 
     def context_for(self, response: Response) -> str:
         """The given one, or else all that the service retrieved and the tools returned."""
@@ -80,6 +79,7 @@ def rubric(check: Check, item: Item) -> Rubric:
         threshold,
         max(1, int(number_of(options.get("max_tokens", Rubric.max_tokens), "max_tokens"))),
         context=item.fields.get("context", ""),
+        is_rating="scale" in options,
     )
 
 
