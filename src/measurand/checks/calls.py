@@ -10,7 +10,7 @@ from typing import Any
 from measurand.answers.call_syntax import ARGUMENT_KEYS, Schemas, offered_name, python_calls
 from measurand.checks.base import Outcome, Response, Test
 from measurand.checks.calls_pairing import Expected, Fault, Made, judged, shown
-from measurand.checks.json_values import _schema_fault as schema_fault
+from measurand.checks.json_values import schema_fault as schema_fault
 from measurand.checks.values import allow_options, quoted, structure_of
 from measurand.core.checks import Check
 from measurand.core.errors import UsageError, unknown

@@ -27,7 +27,7 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse)
 
 def is_json(check: Check, item: Item) -> Test:
     allow_options(check)
-    return _of_whole(_schema_fault(check.value), "is JSON of that form")
+    return _of_whole(schema_fault(check.value), "is JSON of that form")
 
 
 def equal_json(wanted: object) -> Test:
@@ -55,7 +55,7 @@ def _of_whole(fault: Fault, if_passed: str) -> Test:
 
 def contains_json(check: Check, item: Item) -> Test:
     allow_options(check)
-    fault = _schema_fault(check.value)
+    fault = schema_fault(check.value)
 
     def test(response: Response) -> Outcome:
         values = list(_values_in(response.text))
@@ -89,7 +89,7 @@ def _values_in(text: str) -> Iterator[Any]:
             yield value
 
 
-def _schema_fault(value: object) -> Fault:
+def schema_fault(value: object) -> Fault:
     if value in (None, ""):
         return lambda _: ""
     schema = structure_of(value)
@@ -110,7 +110,9 @@ def _compiled(source: str) -> Fault:
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.exceptions import best_match
     from jsonschema.validators import validator_for
-    from referencing import Registry
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
 
     schema = json.loads(source)
     dialect = validator_for(schema, Draft202012Validator)
@@ -123,8 +125,15 @@ def _compiled(source: str) -> Fault:
             f"{shortened(source)} has no keyword of JSON Schema, so any JSON would fit it. Give "
             'a schema, as in {"type": "object", "required": ["id"]}.'
         )
-    if remote := next((x for x in _references(schema) if not x.startswith("#")), None):
-        raise UsageError(f"Its schema refers to {remote}, and none is fetched. Put it in $defs.")
+    resolver = Registry().resolver_with_root(Resource.from_contents(schema, DRAFT202012))
+    for reference in _references(schema):
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            raise UsageError(
+                f"Its schema refers to {reference}, which is not in it, and none is fetched. "
+                "Put that part in $defs."
+            ) from None
     # An empty registry, since the default one fetches what it lacks.
     validator = dialect(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
 

@@ -59,9 +59,7 @@ class Checking:
             return _cut_off(reading) if is_partial else None
         if is_partial and isinstance(check.test, Function):
             return _cut_off(reading)
-        # IFEval's loose verdicts leave out the first line, even if it is blank.
-        if check.type != "ifeval":
-            response = replace(response, text=response.text.strip())
+        response = replace(response, text=_text_for(check.type, response, reading))
         outcome = check.signed(self._in_time(check, response))
         return _cut_off(reading) if is_partial and not outcome.is_final else outcome
 
@@ -83,6 +81,14 @@ class Checking:
             return test.outcome(value)
         assert isinstance(value, Outcome)
         return value
+
+
+def _text_for(kind: str, response: Response, reading: Reading) -> str:
+    # BFCL decodes written calls by rules of its own.
+    if kind in ("calls", "bfcl"):
+        return without_thinking(reading.response or "") or ""
+    # IFEval's loose verdicts leave out the first line, even if it is blank.
+    return response.text if kind == "ifeval" else response.text.strip()
 
 
 def _foregone(check: Prepared, response: Response, reading: Reading) -> Outcome | None:
