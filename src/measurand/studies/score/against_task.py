@@ -26,7 +26,7 @@ from measurand.session.parameters import is_path
 from measurand.session.planning import Plan, load_tasks, make_plan
 from measurand.session.session import Session
 from measurand.studies.score import joining, judgments
-from measurand.studies.score.replay import items_by_turn, replayed
+from measurand.studies.score.replay import Played, replayed
 from measurand.studies.score.saved_replies import SavedReply, decoded
 from measurand.studies.score.saved_rows import IDS, SavedRow, read_saved
 from measurand.studies.score.tables import counts_of
@@ -223,15 +223,15 @@ def _option_order(plan: Plan, table: Table) -> Iterator[Finding]:
 def _read(samples: Sequence[_Sample], task: str, settings: Settings) -> Responses:
     played = [sample.played() for sample in samples]
     written = [
-        Written(sample.model, replace(sample.prompt, item=item), x.generated(), bool(x.finish))
+        Written(sample.model, sample.prompt, reply.generated(), bool(reply.finish))
         for sample, (replies, _) in zip(samples, played, strict=True)
-        for item, x in zip(items_by_turn(sample.prompt), replies, strict=False)
+        for reply in replies
     ]
     split, findings = split_replies(written, settings.think_tags)
     answers, responses = iter(split), Responses(findings=findings)
     for sample, (replies, error) in zip(samples, played, strict=True):
         trial = Trial(task, FACTORS, sample.prompt, Text(repeat=sample.repeat))
-        turns = [(next(answers), reply.steps) for reply in replies]
+        turns = [Played(next(answers), reply.steps) for reply in replies]
         responses.add(sample.model, trial, replayed(trial, turns, error))
     return responses
 
@@ -247,7 +247,9 @@ def _read_judgments(samples: Sequence[_Sample], task: str) -> Responses:
 def _graded(session: Session, plan: Plan, responses: Responses) -> pl.DataFrame:
     (task,) = plan.tasks
     kinds = set() if task.grader else task.kinds
-    grading = open_grading(plan.settings, kinds, [task], None, session.allowance)
+    grading = open_grading(
+        plan.settings, kinds, [task], None, session.allowance, may_import=session.may_import
+    )
     session.grade_with(grading)
     keep_grader_check(session, check_plan(plan, grading.sandbox))
     models = set(responses.models)

@@ -10,8 +10,8 @@ from measurand.session.study import Study, no_analysis
 
 # Those that still matter once the responses exist. A model's are the extractor's and the matcher's.
 SETTINGS = (
-    *(name for name in panel("Your file", "Server") if name != "header"),
-    *("check", "judge", "tools"),
+    *(name for name in panel("Your file", "Server", "Cost") if name != "header"),
+    *("check", "judge", "tools", "allow_import"),
     *("extractor", "matcher", "corrections", "allow_code", "think_tags", "seed"),
     *("device", "dtype", "trust_remote_code", "cache"),
 )

@@ -17,7 +17,7 @@ from measurand.runs.checking import with_results
 from measurand.runs.grading import FILE_GRADE
 from measurand.runs.runner import Trial
 from measurand.runs.turns import graded_by_turn
-from measurand.studies.score.replay import replayed
+from measurand.studies.score.replay import Played, replayed
 from measurand.studies.score.saved_replies import SavedReply
 from measurand.tasks.task import Task
 
@@ -62,7 +62,7 @@ def judged_reading(trial: Trial, judgments: Mapping[int, SavedReply]) -> Reading
     def grade(turns: Sequence[Trial], _: Sequence[Reading]) -> list[Reading]:
         return list(map(_judged_turn, turns, texts))
 
-    unanswered = replayed(trial, [(Generated("", "stop"), ())] * len(numbers))
+    unanswered = replayed(trial, [Played(Generated("", "stop"))] * len(numbers))
     return graded_by_turn([trial], [unanswered], grade)[0]
 
 

@@ -13,15 +13,12 @@ from measurand.analysis.corrections import items_of
 from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
-from measurand.core.records import Analysis, Finding, Result, Run
+from measurand.core.records import Analysis, Finding, Result, Run, Status
 from measurand.core.settings import Settings, flag
 from measurand.files.sources import Source, hash_of, is_folder, path_of, source_of, stem_of
 from measurand.files.tables import Table, read_table
 from measurand.report.progress import announce
 from measurand.runs import folder
-from measurand.runs.extractor import EXTRACTOR
-from measurand.runs.grading import ALREADY_GRADED, OWN_GRADER
-from measurand.runs.matcher import MATCHER
 from measurand.runs.observations import SCORES, tabulate
 from measurand.runs.responses import OWN_COLUMNS, Responses
 from measurand.runs.sample_columns import SampleColumns
@@ -36,7 +33,8 @@ from measurand.session.study import Study
 from measurand.studies import find_study
 from measurand.studies.score import saved_rows
 from measurand.studies.score.against_task import grade_against
-from measurand.studies.score.stored import read_again
+from measurand.studies.score.stored import STORED_VERDICTS, read_again
+from measurand.studies.score.stored_turns import NOT_OURS, can_be_read_again
 from measurand.studies.score.tables import observations_of
 from measurand.studies.score.writing import (
     Line,
@@ -51,10 +49,10 @@ from measurand.tasks.columns import expected_names
 # The columns that reading and grading decide.
 READ = (
     *("status", "answer", "label", "parsed", "rule", "span", "outcome", "response", "reasoning"),
-    *("certainty", *SCORES),
+    *("certainty", *SCORES, "tool_calls", "checks", "turns", "error"),
 )
 # Findings about an earlier grading, which this one makes anew if they still hold.
-REDONE = ("uncontained-code", "not-rescored")
+REDONE = ("uncontained-code", "not-rescored", STORED_VERDICTS)
 
 
 def rescore(
@@ -212,24 +210,25 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
             raise UsageError(f"{flag(name)} is for a task's scores, and {path} has none.")
     stored = run.observations.sort("trial", maintain_order=True).with_row_index("_row")
     written = stored.filter(pl.col("response").is_not_null(), role="response")
-    # Only our rules can be applied again: other readouts, graders and extractors are not at hand.
-    by_rules = written.filter(
-        pl.col("readout").is_in(list(manifest["readers"])),
-        ~pl.col("rule").is_in([EXTRACTOR, MATCHER, OWN_GRADER, *ALREADY_GRADED]).fill_null(False),
-    )
-    responses = read_again(by_rules, stored, manifest, session.settings.think_tags)
+    by_rules = _by_our_rules(written, manifest)
+    responses = read_again(by_rules, stored, manifest, session.settings)
     session.note(*responses.findings)
     if is_benchmark:
         fresh = _graded(session, responses)
     else:
         fresh = tabulate(responses.models, responses.trials, responses.readings)
-    if kept := written.height - by_rules.height:
+    others = written.join(by_rules, on="_row", how="anti")
+    if kept := others.filter(
+        pl.col("script").is_null() | (pl.col("status") != Status.FAILED)
+    ).height:
         message = (
             f"{kept:,} readings by an extractor, a matcher, a task's own grader, another "
             "package's readout, --exact or a file's grades are kept as stored."
         )
         session.note(Finding("not-rescored", "undetermined", {}, message))
     redone = {*REDONE, *(finding.code for finding in responses.findings)}
+    if session.settings.judge:
+        redone |= {"judged", "self-judging"}
     notes = [Finding(**note) for note in manifest["notes"] if note["code"] not in redone]
     checked = {entry["task"] for entry in session.details.get("grader_check", ())}
     notes = [x for x in notes if not (x.code in CODES and x.by["task"] in checked)]
@@ -242,6 +241,17 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     fresh = fresh.select(READ).with_columns(by_rules["_row"])
     table = stored.update(fresh, on="_row", include_nulls=True).sort("_row").drop("_row")
     return find_study(manifest["study"]), table
+
+
+def _by_our_rules(written: pl.DataFrame, manifest: Mapping[str, Any]) -> pl.DataFrame:
+    """Only those can be applied again: other readouts, graders and extractors are not at hand."""
+    own_graders = [task["name"] for task in manifest.get("tasks", ()) if task.get("own_grader")]
+    read = written.filter(pl.col("readout").is_in(list(manifest["readers"])))
+    is_plain = pl.col("script").is_null() & pl.col("turns").is_null()
+    scripted = read.filter(~is_plain, ~pl.col("task").is_in(own_graders))
+    again = [row["_row"] for row in scripted.iter_rows(named=True) if can_be_read_again(row)]
+    is_ours = ~pl.col("rule").is_in(NOT_OURS).fill_null(False)
+    return read.filter((is_plain & is_ours) | pl.col("_row").is_in(again))
 
 
 def _unlisted_readers(path: Path) -> Mapping[str, Any]:

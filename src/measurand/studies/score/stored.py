@@ -1,6 +1,7 @@
 """A run folder's responses, read again with their thoughts split off."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,42 +11,54 @@ from measurand.answers.thinking import is_opened_by_prompt
 from measurand.backends.protocol import Generated
 from measurand.core.phrases import counted
 from measurand.core.records import Context, Finding
-from measurand.runs.inline_thoughts import Tags, Written, leaves_thought_open, split_replies
+from measurand.core.settings import Settings
+from measurand.runs.inline_thoughts import Written, leaves_thought_open, split_replies
 from measurand.runs.observations import READERS, written_trial
 from measurand.runs.responses import Responses
-from measurand.runs.runner import reading_of
 from measurand.runs.thoughts import NEARLY_ALL
+from measurand.studies.score.replay import replayed
+from measurand.studies.score.stored_turns import with_turns
 
 # A shorter response was cut off by a small budget, and not for its wordiness.
 LONG_CHARACTERS = 200
+STORED_VERDICTS = "stored-verdicts"
 
 
 def read_again(
-    rows: pl.DataFrame, observations: pl.DataFrame, manifest: Mapping[str, Any], tags: Tags
+    rows: pl.DataFrame, observations: pl.DataFrame, manifest: Mapping[str, Any], settings: Settings
 ) -> Responses:
     """`rows` are those of the `observations` that our rules read."""
     # Of a file or a function, "end" is also stored where nothing was said.
     is_file = "file" in manifest.get("setup", ())
     may_be_silent = is_file or manifest.get("model", {}).get("in_memory")
     with_reasons = set(rows.filter(finish_reason="length")["model"])
-    trials, written = [], []
+    conversations, written = [], list[Written]()
     for row in rows.iter_rows(named=True):
         trial, reply = written_trial(row, READERS[manifest["readers"][row["readout"]]])
         is_finish_known = not may_be_silent or row["model"] in with_reasons
         end = _template_end(manifest, row["model"], trial.prompt.context)
-        trials.append(trial)
-        written.append(
-            Written(row["model"], trial.prompt, reply, is_finish_known, template_end=end)
+        prompt, played = with_turns(row, trial.prompt, reply, settings)
+        conversations.append((row["model"], replace(trial, prompt=prompt), played))
+        written += (
+            Written(row["model"], prompt, turn.reply, is_finish_known, template_end=end)
+            for turn in played
         )
-    replies, findings = split_replies(written, tags)
+    replies, findings = split_replies(written, settings.think_tags)
     if not is_file:
         findings += _read_inside_thought(written, observations)
     setup = manifest.get("setup", {})
     if setup.get("server") and is_before_thinking(setup):
         findings += _maybe_unfinished(written, replies)
-    responses = Responses(findings=findings)
-    for trial, entry, reply in zip(trials, written, replies, strict=True):
-        responses.add(entry.model, trial, reading_of(trial, [reply]))
+    if kept := sum(len(turn.verdicts) for _, _, played in conversations for turn in played):
+        message = (
+            f"Kept as stored: {counted(kept, 'verdict')} by a judge or a Python function. To make "
+            "them again, pass --judge, or --allow-import for a function that a file names."
+        )
+        findings.append(Finding(STORED_VERDICTS, "undetermined", {}, message))
+    responses, answers = Responses(findings=findings), iter(replies)
+    for model, trial, played in conversations:
+        turns = [replace(turn, reply=next(answers)) for turn in played]
+        responses.add(model, trial, replayed(trial, turns))
     return responses
 
 
