@@ -228,7 +228,7 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
         session.note(Finding("not-rescored", "undetermined", {}, message))
     redone = {*REDONE, *(finding.code for finding in responses.findings)}
     if session.settings.judge:
-        redone |= {"judged", "self-judging"}
+        redone |= {"judged", "judge-is-contestant"}
     notes = [Finding(**note) for note in manifest["notes"] if note["code"] not in redone]
     checked = {entry["task"] for entry in session.details.get("grader_check", ())}
     notes = [x for x in notes if not (x.code in CODES and x.by["task"] in checked)]
