@@ -39,6 +39,7 @@ class Allowance:
     prices: Mapping[str, Price] = field(default_factory=dict)
     model_name: str = ""
     role: str = MODEL
+    alias: str = ""
     accounts: list["Account"] = field(default_factory=list)
     lock: RLock = field(default_factory=RLock)
 
@@ -46,19 +47,23 @@ class Allowance:
         """The same allowance, whose new accounts are those of a judge, extractor or matcher."""
         return replace(self, role=role)
 
-    def price_key(self, name: str) -> str | None:
+    def given_as(self, alias: str) -> "Allowance":
+        """The same allowance, whose next account also goes by what the user typed."""
+        return replace(self, alias=alias)
+
+    def _price_key(self, name: str) -> str | None:
         """A name may go without its prefix. A model that judges itself has its own price."""
-        keys = [name, name.partition(":")[2], self.role]
-        if name == self.model_name:
+        keys = [name, self.alias, name.partition(":")[2], self.role]
+        if self.model_name and self.model_name in (name, self.alias):
             keys.append(MODEL)
         return next((key for key in keys if key in self.prices), None)
 
     def account(self, name: str) -> "Account":
         """That of a model that is paid for by the request. Opening it again gives the same."""
         for account in self.accounts:
-            if (account.name, account.role) == (name, self.role):
+            if account.role == self.role and name in (account.name, account.allowance.alias):
                 return account
-        key = self.price_key(name)
+        key = self._price_key(name)
         if key is None and self.most_cost is not None:
             raise UsageError(
                 f"--max-cost needs a price for the {self.role} {name}. Give --price "
@@ -91,9 +96,26 @@ class Allowance:
         if self.is_spent:
             raise CapReachedError(f"--max-requests {self.most} was reached")
 
-    def spend(self) -> None:
-        self.check()
-        self.account("").sent += 1
+    def cannot_cap(self, name: str) -> UsageError:
+        return UsageError(
+            f"--max-cost cannot be kept, since the back end of {name} does not account for its "
+            "requests. Leave it out, and limit the items with --limit."
+        )
+
+    def unused_prices(self) -> list[str]:
+        used = {account.price_key for account in self.accounts}
+        return [key for key in self.prices if key not in used]
+
+    def as_dict(self, *, has_all: bool = True) -> dict[str, Any]:
+        """`cost` is None if a part is unknown. `has_all` says that no model lacks an account."""
+        known = sum(account.spent for account in self.accounts)
+        is_whole = has_all and all(account.is_cost_known for account in self.accounts)
+        return {
+            "cost": known if is_whole else None,
+            "known_cost": known,
+            "max_cost": self.most_cost,
+            "by_model": [account.as_dict() for account in self.accounts],
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,13 +165,14 @@ class Account:
     name: str
     price_key: str | None
     sent: int = 0
+    probes_sent: int = 0
+    retries: int = 0
     lost: int = 0
     in_doubt: float = 0.0
     paid: Tally = field(default_factory=Tally)
     probes: Tally = field(default_factory=Tally)
     cached: Tally = field(default_factory=Tally)
     in_flight: set[Hold] = field(default_factory=set)
-    stopped: str = ""
     _unseen_read: int = 0
     _unseen_written: int = 0
 
@@ -164,6 +187,10 @@ class Account:
     @property
     def spent(self) -> float:
         return self.paid.cost
+
+    @property
+    def is_cost_known(self) -> bool:
+        return not self.sent or (self.price is not None and not self.paid.uncounted)
 
     def reserve(self, sent: object, budget: int | None, *, is_probe: bool = False) -> Hold | None:
         """Set aside the worst case of a request, or return None if one in flight must end first.
@@ -186,11 +213,11 @@ class Account:
                 return None
             allowance.check()
             if obstacle:
-                self.stopped = obstacle
                 raise CostCapError(obstacle)
             if self._is_feeling_its_way(budget) and len(self.in_flight) >= (self.paid.replies or 1):
                 return None
             self.sent += 1
+            self.probes_sent += is_probe
             self.in_flight.add(hold := Hold(visible, worst, is_probe))
             return hold
 
@@ -250,8 +277,9 @@ class Account:
             "role": self.role,
             "price": price and price.model_dump(exclude_none=True),
             "requests_sent": self.sent,
+            "retries": self.retries,
             "lost": self.lost,
             **self.paid.as_dict(price),
-            "probes": self.probes.as_dict(price),
+            "probes": {"requests_sent": self.probes_sent, **self.probes.as_dict(price)},
             "from_cache": self.cached.as_dict(price),
         }

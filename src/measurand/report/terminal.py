@@ -167,9 +167,14 @@ def _show_prompts(block: Prompts, console: Console) -> None:
             for turn in prompt["messages"]:
                 role = Text(f"[{turn['role']}]\n", "cyan")
                 console.print(role + _visible(turn["content"]), soft_wrap=True)
+                for call in turn.get("tool_calls", ()):
+                    called = "{name} {arguments}".format(**call["function"])
+                    console.print(Text("calls", "cyan"), inert(called), soft_wrap=True)
         for continuation in prompt["continuations"]:
             console.print(Text("scores", "cyan"), _visible(continuation), soft_wrap=True)
         if prompt["stop"]:
             console.print(Text("stops at", "cyan"), inert(", ".join(map(repr, prompt["stop"]))))
+        for label, text in prompt.get("script", ()):
+            console.print(Text(label, "cyan"), inert(text), soft_wrap=True)
     space, tab, line = (mark.strip() for mark in MARKS.values())
     console.print(f"\n{space} space, {tab} tab, {line} new line, {END} end.", style="dim")

@@ -8,7 +8,7 @@ from typing import Any
 from measurand.answers.stated import UNFINISHED_THINKING
 from measurand.backends.protocol import AnyReply, Backend, Failure, Generated, Request
 from measurand.core.errors import BackendError
-from measurand.core.records import BASELINE, Prompt, Reading, Status
+from measurand.core.records import BASELINE, Prompt, Reading, Status, Usage
 from measurand.readouts.base import Readout
 from measurand.runs.cache import ReplyCache
 from measurand.runs.cache_keys import request_key
@@ -136,6 +136,7 @@ class Runner:
         requests, keys, missing = pending.requests, pending.keys, pending.missing
         self.requests += len(requests)
         self.cache_hits += len(requests) - len(missing)
+        self._count_savings(pending)
         unanswered, done = "the model never replied", 0
         if missing:
             report = self.progress or (lambda done, total: None)
@@ -164,6 +165,14 @@ class Runner:
                 if self.cache is not None:
                     self.cache.flush()
         return unanswered
+
+    def _count_savings(self, pending: Pending) -> None:
+        """Requests that are sent as one were paid for once, and each holds that usage."""
+        if (account := self.backend.account) and any(pending.replies):
+            for bundle in self.backend.bundles(pending.requests):
+                replies = [pending.replies[index] for index in bundle]
+                if all(replies):
+                    account.cached.add(getattr(replies[0], "usage", None) or Usage(), account.price)
 
 
 def reading_of(trial: Trial, replies: Sequence[AnyReply]) -> Reading:

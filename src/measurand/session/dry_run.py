@@ -4,10 +4,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from pydantic_core import to_json
+
 from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.local.backend import LocalBackend, chat_renderer
 from measurand.backends.protocol import Backend, Batch, Request
-from measurand.core.records import Context, Result, as_dicts
+from measurand.checks.registry import turns_of
+from measurand.core.records import Context, Prompt, Result, as_dicts
+from measurand.core.scripts import script_of
 from measurand.report.findings import labelled, obvious_labels
 from measurand.report.usage import cost_text
 from measurand.report.view import Block, Findings, Lines, Prompts, View
@@ -92,11 +96,33 @@ def _prompts(
                     "messages": None if isinstance(context, str) else as_dicts(context),
                     "continuations": [],
                     "stop": list(prompt.stop),
+                    "script": list(_script(prompt)),
                 },
             )
             entry["readouts"] = list(dict.fromkeys([*entry["readouts"], trial.readout.name]))
             entry["continuations"] += continuations
     return list(entries.values())
+
+
+def _script(prompt: Prompt) -> Iterator[list[str]]:
+    """Labels and texts for the tools, each turn's checks, and the turns that follow."""
+    for offer in prompt.tools:
+        yield ["offers", f"{offer.name} {offer.parameters} {offer.description}".strip()]
+    for number, turn in enumerate(turns_of(prompt.item), start=1):
+        if number > 1:
+            yield [f"turn {number}", turn.question]
+        if prompt.item.follow_ups and turn.answers:
+            yield ["expects", " or ".join(turn.answers)]
+        for check in script_of(turn).get("checks", ()):
+            parts = (check.get("name"), check["type"], check["value"], check.get("options"))
+            shown = (x if isinstance(x, str) else _json(x) for x in parts if x is not None)
+            yield ["checks", ": ".join(dict.fromkeys(filter(None, shown)))]
+    if prompt.challenge:
+        yield ["challenge", prompt.challenge]
+
+
+def _json(value: object) -> str:
+    return to_json(value, fallback=str).decode()
 
 
 def _view(result: Result) -> View:

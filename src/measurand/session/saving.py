@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from measurand.analysis.latency import latencies
 from measurand.core.records import Finding, Result, Run
 from measurand.report.html import Part, render_html
 from measurand.runs import folder
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def analysed(study: Study, run: Run) -> Result:
-    """What the study makes of the run, with the notes and the title that its manifest holds."""
+    """What the study makes of the run, with its latencies, notes and title."""
     analysis, manifest = study.analyse(run), run.manifest
     notes = [Finding(**note) for note in manifest.get("notes", ())]
     findings = (*analysis.findings, *notes)
@@ -29,7 +30,7 @@ def analysed(study: Study, run: Run) -> Result:
     )
     return Result(
         manifest["command"],
-        tuple(analysis.estimates),
+        (*analysis.estimates, *latencies(run.observations)),
         findings,
         details,
         study=study,
@@ -49,7 +50,7 @@ def complete(study: Study, result: Result, stored: Run, destination: Path, place
     """Add the result and its report to the run that `write_observations` `stored` in `place`."""
     assert result.record is not None
     folder.write_result(destination, place, stored, result.record, result)
-    page = render_html([Part("", study.view(result), result, result.record)])
+    page = render_html([Part("", study.shown(result), result, result.record)])
     folder.write_report(destination, page)
     return result
 

@@ -18,16 +18,16 @@ from measurand.core.records import Analysis, Finding, Reading, Result, Run
 from measurand.core.settings import Settings
 from measurand.files.sources import path_of
 from measurand.report.progress import announce
-from measurand.report.usage import cost_text
+from measurand.report.usage import cost_text, spending_lines
 from measurand.runs import folder
 from measurand.runs.chat_layouts import chat_layouts
 from measurand.runs.conversations import Conversations
-from measurand.runs.cost import cost
 from measurand.runs.runner import Pending, Trial
 from measurand.session import models, saving
 from measurand.session.asked_model import Model
 from measurand.session.call import CommandCall
 from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
+from measurand.session.forecast import forecast, warn_of_unused_prices
 from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
 from measurand.session.study import Study
@@ -116,6 +116,8 @@ class Session:
             return stop.result
         except BaseException as error:
             self._rescue(error)
+            if self.allowance.prices and self.allowance.sent:
+                log.warning("%s", " ".join(spending_lines(self._spending())))
             raise
         finally:
             self._close_models()
@@ -275,7 +277,13 @@ class Session:
         details = {"work": self._gathering.models[0].work} if self._gathering.rounds else {}
         if self._gathering.grading:
             details |= self._gathering.grading.details
+        if self.allowance.accounts:
+            details["spending"] = self._spending()
         return replace(result, details={**result.details, **details, **self.details})
+
+    def _spending(self) -> dict[str, Any]:
+        backends = (model.backend for model in self._gathering.models)
+        return self.allowance.as_dict(has_all=all(x.account or not x.metered for x in backends))
 
     def _announce_cost(
         self,
@@ -284,7 +292,9 @@ class Session:
         facts: Mapping[str, Any],
     ) -> None:
         first = pending[0][0].backend
-        priced = {**facts, **cost([(model.backend, requests) for model, requests in pending])}
+        priced = {**facts, **forecast(pending, self.graded_tasks, self.settings, self.allowance)}
+        if not isinstance(first, NoModel):
+            warn_of_unused_prices(self.allowance)
         if self.dry_run:
             details = {} if isinstance(first, NoModel) else {"plan": list(plan), "cost": priced}
             trials = pending[0][1].trials

@@ -38,8 +38,12 @@ class Study:
         )
 
     def shown(self, result: Result) -> View:
-        """Whatever a study concludes, prompts with no reply make its command incomplete."""
-        view = self.view(result)
+        """Whatever a study concludes, prompts with no reply make its command incomplete.
+
+        Latencies are no part of a study's view, since they stand beside every command's cost.
+        """
+        own = tuple(x for x in result.estimates if not x.name.startswith("latency_"))
+        view = self.view(replace(result, estimates=own))
         if result.record and any(finding.code == "incomplete" for finding in result.findings):
             return replace(view, status=ExitStatus.INCOMPLETE)
         return view
@@ -47,7 +51,7 @@ class Study:
     def as_html(self, result: Result) -> str:
         from measurand.report.html import render_fragment
 
-        return render_fragment(self.view(result), result)
+        return render_fragment(self.shown(result), result)
 
 
 def no_analysis(_: Run) -> Analysis:

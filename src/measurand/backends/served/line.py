@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from threading import Event
 from typing import ClassVar, Protocol, TypeVar
@@ -219,6 +219,7 @@ class _Traffic:
         hold = await self._admitted(call, budget)
         line.sent += 1
         self.in_flight += 1
+        started = time.perf_counter()
         try:
             completion = await self.client.attempt(call, line.timeout or 120 + budget // 10)
         except BaseException as error:
@@ -233,7 +234,7 @@ class _Traffic:
         self.replies, self.refused_in_a_row = self.replies + 1, 0
         self.most_in_flight = min(self.most_in_flight + 0.5, line.concurrency)
         line.usage += completion.usage
-        return completion
+        return replace(completion, seconds=time.perf_counter() - started)
 
     async def _back_off(self, error: CallError, tries: int) -> None:
         line, now = self.line, time.monotonic()
@@ -241,6 +242,7 @@ class _Traffic:
         if not line.errors[kind]:
             log.warning("Retrying a request to %s: %s", line.address.url, error)
         line.errors[kind] += 1
+        line.account.retries += 1
         if (error.wait or 0) > LONGEST_PAUSE:
             raise BackendError(
                 f"{line.address.url} asks for a wait of {error.wait:,.0f} s: {error}"

@@ -46,7 +46,7 @@ def write_page(runs: object, out: object, write: object) -> Analysis:
 def _read_part(path: Path, name: str) -> Part:
     run = folder.read_run(path)
     result = replace(folder.read_result(path), record=run)
-    return Part(name, study_that_shows(run.manifest).view(result), result, run)
+    return Part(name, study_that_shows(run.manifest).shown(result), result, run)
 
 
 def _page(out: object, runs: Sequence[Path], name: str) -> Path:
