@@ -3,20 +3,30 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from measurand.backends.protocol import Request, Score
+from measurand.backends.protocol import Generate, Request, Score
+from measurand.core.tools import Offer
 
 
 def in_prefix_order(requests: Sequence[Request]) -> list[int]:
     """Indices, such that requests with a common opening are neighbours."""
-    contexts = [request.context for request in requests]
-    return sorted(range(len(requests)), key=lambda i: (isinstance(contexts[i], str), contexts[i]))
+    openings = [(isinstance(x.context, str), _tools(x), x.context) for x in requests]
+    return sorted(range(len(requests)), key=openings.__getitem__)
+
+
+def _tools(request: Request) -> tuple[Offer, ...]:
+    """Templates put them before the turns."""
+    return request.tools if isinstance(request, Generate) else ()
 
 
 def flat_text(request: Request) -> str:
     context = request.context
     if not isinstance(context, str):
-        # About as many tokens as a template spends between turns.
-        context = "".join(f"{turn.content}<end of turn><next> " for turn in context)
+        parts = [part for tool in _tools(request) for part in tool]
+        for turn in context:
+            calls = (call.name + call.arguments for call in turn.tool_calls)
+            # About as many tokens as a template spends between turns.
+            parts += [turn.content, *calls, "<end of turn><next> "]
+        context = "".join(parts)
     return context + request.continuation if isinstance(request, Score) else context
 
 
