@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
+from measurand.backends.endpoint.backend import EndpointBackend
+from measurand.backends.endpoint.names import endpoint_path
 from measurand.backends.function.backend import FunctionBackend
 from measurand.backends.function.names import import_function
 from measurand.backends.kinds import ModelKind, kind_of, plugin_for
@@ -20,6 +22,7 @@ from measurand.core.records import Finding
 from measurand.core.settings import Settings, as_given, flag, panel
 from measurand.report.progress import progress_bar
 from measurand.runs.cache import open_cache
+from measurand.runs.endpoints import EndpointRunner
 from measurand.runs.runner import Runner
 
 # The back end of a name such as openai:NAME.
@@ -28,14 +31,16 @@ PREFIXES: dict[str, Callable[[str, Settings, Allowance], Backend]] = {
 }
 # Those of a server's settings that say which model it is, and not how hard it is pressed.
 _IDENTITY = ("base_url", "api_key_env", "http_header", "model_version", "extra_body")
-# Those of a server's settings that models in memory follow too.
+# Those of a server's settings that other kinds of model follow too.
 _ALSO_FOLLOWED = {
     ModelKind.FUNCTION: ("model_version", "concurrency", "max_requests", "timeout"),
     ModelKind.LOADED: ("model_version",),
+    ModelKind.ENDPOINT: ("model_version", "concurrency", "max_requests", "timeout", "retries"),
 }
 _IN_WORDS = {
     ModelKind.SERVED: "is behind a server",
     ModelKind.FUNCTION: "is a function",
+    ModelKind.ENDPOINT: "is an endpoint",
     ModelKind.LOADED: "is already loaded, and runs where and as it is",
 }
 
@@ -67,6 +72,8 @@ def open_backend(
             from measurand.backends.local.loaded import LoadedBackend
 
             return LoadedBackend(model, settings)
+        case ModelKind.ENDPOINT if path := endpoint_path(model):
+            return EndpointBackend(path, settings, allowance, is_trusted=may_import)
         case ModelKind.PLUGIN:
             return _open_plugin(str(model), settings)
     if not (may_download or has_weights_on_disk(str(model))):
@@ -87,7 +94,8 @@ def _imported(name: str, *, may_import: bool) -> Callable[..., object]:
     if not may_import:
         raise UsageError(
             f"{name} is a Python function, and a stored name never causes an import. If you trust "
-            "it, give it again yourself, with the flag that named it: -m, --extractor or --matcher."
+            "it, give it again yourself, with the flag that named it: -m, --judge, --extractor or "
+            "--matcher."
         )
     function = import_function(name)
     if not callable(function) or kind_of(function) != ModelKind.FUNCTION:
@@ -138,11 +146,11 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
     """Refuse a setting that would silently do nothing. With no `model`, only helpers are asked."""
     given = settings.model_dump(exclude_defaults=True)
     kind = None if model is None else _kind(model)
-    readers = as_given(settings.extractor), as_given(settings.matcher)
+    readers = as_given(settings.extractor), as_given(settings.matcher), as_given(settings.judge)
     helpers = {_kind(helper) for helper in (*readers, *judges) if helper is not None}
     if kind == ModelKind.FUNCTION:
         _check_function_flags(given)
-    elif settings.repeats > 1 and not settings.temperature:
+    elif kind != ModelKind.ENDPOINT and settings.repeats > 1 and not settings.temperature:
         raise UsageError("--repeats needs sampling. Set --temperature above 0.")
     _check_server_flags(given, {kind, *helpers})
     vendors = {api.package for x in (*readers, *judges) if (api := api_of(x))}
@@ -183,6 +191,11 @@ def _check_server_flags(given: Mapping[str, object], kinds: set[ModelKind | None
     for name in panel("Server"):
         if name not in given or name in followed:
             continue
+        if ModelKind.ENDPOINT in kinds:
+            raise UsageError(
+                f"{flag(name)} does not reach an endpoint. Its file gives the URL, the headers "
+                "and the body."
+            )
         if name == "retries" and ModelKind.FUNCTION in kinds:
             if given[name] == 0:
                 continue
@@ -203,7 +216,8 @@ def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
         open_cache() if settings.cache and backend.cacheable else nullcontext() as cache,
         progress_bar() as progress,
     ):
-        yield Runner(backend, cache, progress, settings.max_tokens, settings.stop_early)
+        runner = EndpointRunner if isinstance(backend, EndpointBackend) else Runner
+        yield runner(backend, cache, progress, settings.max_tokens, settings.stop_early)
 
 
 def running_helper(backend: Backend, settings: Settings) -> AbstractContextManager[Runner]:

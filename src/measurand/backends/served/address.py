@@ -2,9 +2,9 @@
 
 import os
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from measurand.backends.served.anthropic import Anthropic
@@ -38,11 +38,29 @@ def api_of(model: object) -> Api | None:
     return APIS.get(prefix_of(model))
 
 
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
+
+
+class Destination(Protocol):
+    """Wherever a line leads."""
+
+    @property
+    def url(self) -> str:
+        """Safe to show."""
+
+    def key_advice(self) -> str:
+        """What to check when the server denies access."""
+
+
 @dataclass(frozen=True)
-class Destination(ABC):
+class Address:
     """`url` has no query, and is safe to show. `query` and `headers` are as the user wrote them."""
 
+    api: Api
+    model: str
     url: str
+    named_variable: str | None
     query: str = field(default="", repr=False)
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
@@ -50,41 +68,6 @@ class Destination(ABC):
     def stored_url(self) -> str:
         """With the query, whose secret values are masked."""
         return masked_url(f"{self.url}?{self.query}") if self.query else self.url
-
-    @abstractmethod
-    def key_advice(self) -> str:
-        """What to check when the server denies access."""
-
-    def sent_headers(self) -> dict[str, str]:
-        return {name: _expanded(name, value) for name, value in self.headers}
-
-    def secrets(self) -> list[str]:
-        """Every value that a server could quote back, other than the key."""
-        variables = [x for _, value in self.headers for x in _VARIABLE.findall(value)]
-        return [
-            *self.sent_headers().values(),
-            *(os.environ[variable].strip() for variable in variables),
-            *(value for _, value in self._parameters()),
-        ]
-
-    def routing(self) -> str | None:
-        """A hash of the headers and the query that may choose the model. None if none can."""
-        values = [
-            *((x, _expanded(x, value)) for x, value in self.headers if not _CREDENTIAL.search(x)),
-            *((f"?{x}", value) for x, value in self._parameters() if not _CREDENTIAL.search(x)),
-        ]
-        public = [x for x in self.stored_url.partition("?")[2].split("&") if x and MASK not in x]
-        return digest(sorted(values), sorted(public)) if values or public else None
-
-    def _parameters(self) -> list[tuple[str, str]]:
-        return secret_parameters(f"?{self.query}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Address(Destination):
-    api: Api
-    model: str
-    named_variable: str | None
 
     @property
     def is_vendor(self) -> bool:
@@ -118,6 +101,27 @@ class Address(Destination):
             "No key was sent: put it in an environment variable, and name that with --api-key-env."
         )
 
+    def sent_headers(self) -> dict[str, str]:
+        return {name: _expanded(name, value) for name, value in self.headers}
+
+    def secrets(self) -> list[str]:
+        """Every value that a server could quote back, other than the key."""
+        variables = [x for _, value in self.headers for x in _VARIABLE.findall(value)]
+        return [
+            *self.sent_headers().values(),
+            *(os.environ[variable].strip() for variable in variables),
+            *(value for _, value in self._parameters()),
+        ]
+
+    def routing(self) -> str | None:
+        """A hash of the headers and the query that may choose the model. None if none can."""
+        values = [
+            *((x, _expanded(x, value)) for x, value in self.headers if not is_credential(x)),
+            *((f"?{x}", value) for x, value in self._parameters() if not is_credential(x)),
+        ]
+        public = [x for x in self.stored_url.partition("?")[2].split("&") if x and MASK not in x]
+        return digest(sorted(values), sorted(public)) if values or public else None
+
     def require_values(self) -> None:
         """A URL or a setting that was read from a file has masks, which are not for sending."""
         parameters = [name or "its query" for name, value in self._parameters() if value == MASK]
@@ -128,6 +132,9 @@ class Address(Destination):
             )
         if headers := [name for name, value in self.headers if value == MASK]:
             raise UsageError(f"Give the value of {' and '.join(headers)} again with --http-header.")
+
+    def _parameters(self) -> list[tuple[str, str]]:
+        return secret_parameters(f"?{self.query}")
 
     def private_headers(self) -> list[str]:
         """What the client adds from the environment for the vendor's sake, which may be secret."""
@@ -165,17 +172,21 @@ def find_address(
         raise UsageError(f"Name the model after the colon, as in -m {api.prefix}:NAME.")
     variable = f"{api.package.upper()}_BASE_URL"
     url = (base_url or os.environ.get(variable) or api.vendor_url).strip()
-    _check_url(url, "--base-url" if base_url else variable)
+    check_url(
+        url,
+        "--base-url" if base_url else variable,
+        example="http://localhost:8000/v1",
+        key_advice="name that with --api-key-env or in --http-header",
+    )
     url, _, query = url.partition("?")
     url = url.rstrip("/")
     if isinstance(api, Anthropic):
         # Its client adds this itself, and people copy it from the other interface.
         url = url.removesuffix("/v1")
-    pairs = tuple((headers or {}).items())
-    return Address(url, query, pairs, api=api, model=name, named_variable=key_variable)
+    return Address(api, name, url, key_variable, query, tuple((headers or {}).items()))
 
 
-def _check_url(url: str, source: str) -> None:
+def check_url(url: str, source: str, *, example: str, key_advice: str) -> None:
     """The URL is not repeated in the message, since it may hold a password."""
     try:
         parts = urlsplit(url)
@@ -183,11 +194,11 @@ def _check_url(url: str, source: str) -> None:
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or " " in url:
-        raise UsageError(f"{source} must be a URL, such as http://localhost:8000/v1.")
+        raise UsageError(f"{source} must be a URL, such as {example}.")
     if "@" in parts.netloc or "#" in url:
         raise UsageError(
             f"{source} is stored with the run, so it may hold no password or #. Put the key in "
-            "an environment variable, and name that with --api-key-env or in --http-header."
+            f"an environment variable, and {key_advice}."
         )
     if not parts.query.isascii():
         raise UsageError(f"The query of {source} must be percent-encoded.")

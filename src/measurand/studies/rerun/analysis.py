@@ -81,6 +81,7 @@ def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
     for name, model in models.items():
         described = {x: model.get(x) for x in ("revision", "device", "dtype")}
         described["routing headers and query"] = model.get("routing", "")[:12] or None
+        described["endpoint file"] = model.get("endpoint_hash", "")[:12] or None
         described["chat template"] = digest(model.get("chat_template"))[:12]
         files = model.get("weights_hash") or model.get("fingerprint")
         if model.get("in_memory"):

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from measurand.backends.endpoint.names import PREFIX, endpoint_path
 from measurand.backends.served.address import api_of
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Result, Run
@@ -162,7 +163,9 @@ def _settings(
     settings = {name: value for name, value in stored.items() if name not in WITHHELD}
     settings |= {"cache": False, "fail_on": None}
     if "model" in command.parameters:
-        settings["base_url"] = model.get("base_url") or stored.get("base_url")
+        # An endpoint's URL is in its file.
+        served_at = None if "endpoint" in model else model.get("base_url")
+        settings["base_url"] = served_at or stored.get("base_url")
         settings["dtype"] = stored.get("dtype") if model.get("in_memory") else model.get("dtype")
     for name, is_there in MAY_MOVE.items():
         if again := getattr(given, name):
@@ -207,6 +210,9 @@ def _where(name: str, manifest: Mapping[str, Any], is_there: Callable[[Path], bo
 
 
 def _model(name: str, manifest: Mapping[str, Any]) -> str:
+    if path := endpoint_path(name):
+        there = _where(str(path), manifest, Path.is_file)
+        return name if there == str(path) else PREFIX + there
     if revision := manifest["model"].get("revision"):
         return f"{name.partition('@')[0]}@{revision}"
     return _where(name, manifest, Path.is_dir)
