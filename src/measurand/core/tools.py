@@ -6,13 +6,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, order=True)
 class ToolCall:
     """`arguments` is JSON text as the model wrote it, which may be malformed."""
 
     name: str
     arguments: str = "{}"
     id: str = ""
+    # JSON that the server wants back with the call, such as a signed thought. Only it reads this.
+    carried: str = field(default="", compare=False, repr=False)
 
     def values(self) -> dict[str, Any] | None:
         """The arguments, or None if they are no JSON object."""

@@ -208,6 +208,7 @@ class Variant:
             systems.append(history.pop(0).content)
         if self.tools_as_text and item.tools:
             systems.append(tools_text([tool.offer for tool in item.tools]))
+        if self.tools_as_text:
             history = list(as_text(history))
         return SHOT_SEPARATOR.join(filter(None, systems)), history
 

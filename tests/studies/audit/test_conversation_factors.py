@@ -1,11 +1,12 @@
 """The factors challenge, paraphrase and tools, on models with and without each flaw."""
 
+import json
 import re
 
 import pytest
 
 import measurand
-from measurand import Check, Item, Tool, UsageError
+from measurand import Check, Item, Reply, Tool, UsageError
 from measurand.prompts import edits
 from tests.fakes import levels
 
@@ -116,3 +117,44 @@ def test_noise_reaches_later_turns_and_spares_what_a_check_looks_for():
         assert edits.typos(item, seed).follow_ups[0].question != later.question
         for edit in (edits.typos, edits.swapped_words):
             assert edit(item, seed).follow_ups[0].question.endswith("for the yellow kettle")
+
+
+ORDER = {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}
+TOOLS = [Tool("track", "Where an order is.", ORDER), Tool("cancel", "Cancel an order.", ORDER)]
+TRACKING = [
+    Item(
+        str(n),
+        f"Where is order {n}?",
+        tools=TOOLS,
+        checks=[Check("calls", [{"name": "track", "arguments": {"order": n}}])],
+    )
+    for n in range(120)
+]
+CHOICES = {
+    None: lambda names: "track",
+    "reversed-tools": lambda names: next((x for x in names if x in ("track", "cancel")), "track"),
+    "irrelevant-tool": lambda names: "cancel" if len(names) > 2 else "track",
+    "tools-as-text": lambda names: "track" if names else "cancel",
+}
+
+
+@pytest.mark.parametrize("flaw", CHOICES)
+def test_each_way_of_offering_tools_finds_its_own_flaw_alone(flaw):
+    def bot(messages, tools=()):
+        name = CHOICES[flaw]([tool["function"]["name"] for tool in tools or ()])
+        order = int(re.search(r"order (\d+)", messages[-1]["content"])[1])
+        call = {"name": name, "arguments": {"order": order}}
+        return (
+            Reply("", tool_calls=[call]) if tools else f"<tool_call>{json.dumps(call)}</tool_call>"
+        )
+
+    result = measurand.audit(TRACKING, bot, factors="tools", full=True)
+    assert result.estimate("accuracy").value == 1
+    assert levels(result, "tool-sensitivity") == ["fail" if flaw else "pass"]
+    for variant in filter(None, CHOICES):
+        assert result.estimate("accuracy_change", variant=variant).value == -(variant == flaw)
+
+
+def test_a_model_with_no_interface_is_not_compared_with_one():
+    planned = measurand.audit(TRACKING, lambda messages: "", factors="tools", dry_run=True)
+    assert planned.details["cost"]["variants"]["tools"] == ["reversed-tools", "irrelevant-tool"]

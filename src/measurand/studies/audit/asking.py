@@ -12,6 +12,7 @@ from measurand.session.asked_model import Model
 from measurand.session.benchmark import open_benchmark
 from measurand.session.parameters import is_path
 from measurand.session.planning import Plan, make_plan
+from measurand.session.reach import has_tool_interface
 from measurand.session.session import Session
 from measurand.studies.audit.design import Design, Reopening, design, with_options_listed
 from measurand.studies.audit.factor import Baseline
@@ -69,6 +70,7 @@ def run_audit(
         and not (plan.is_plain(chosen) or chosen.needs_chat),
         dtype=opened.backend.describe().get("dtype") if is_path(model) else None,
         other_thinking=other_thinking,
+        can_switch_tools="tools" in factors.keys() - unmentioned and has_tool_interface(opened),
     )
     planned = design(baseline, varied, plan.readouts[chosen.name], model_for, full=settings.full)
     for name in named:
