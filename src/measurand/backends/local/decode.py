@@ -34,7 +34,7 @@ class DecodeBatch:
         if layer.index == len(self.layers):
             self.layers.append(
                 tuple(
-                    _zeros(new, self.slots, new.shape[0], self.capacity, new.shape[2])
+                    zeros(new, self.slots, new.shape[0], self.capacity, new.shape[2])
                     for new in (layer.key, layer.value)
                 )
             )
@@ -105,7 +105,7 @@ class DecodeBatch:
         return tokens, positions, attend
 
 
-def _zeros(like: Tensor, *shape: int) -> Tensor:
+def zeros(like: Tensor, *shape: int) -> Tensor:
     """Zeros, because a masked NaN left in fresh memory would still poison the sum."""
     if not like.is_cpu:
         return like.new_zeros(shape)

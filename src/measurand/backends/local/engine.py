@@ -9,6 +9,7 @@ import torch
 
 from measurand.backends.local.cpu import keep_freed_memory, pack_weights
 from measurand.backends.local.jobs import Done, GenerateJob, Job, ScoreJob
+from measurand.backends.local.kept import Kept
 from measurand.backends.local.placement import devices_of, input_device
 from measurand.backends.local.plain import Plain
 from measurand.backends.local.sizes import Sizes, sizes_for
@@ -42,6 +43,7 @@ class Engine:
             pack_weights(model)
         self.tokens_computed = 0
         self.plain_jobs = 0
+        self._kept: Kept | None = None
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Done]:
         """Yield every job's outcome once, as soon as it is ready."""
@@ -73,12 +75,20 @@ class Engine:
             log.warning("Prompts%s take the plain path: %s.", which, support.reason)
         self.plain_jobs += len(slow)
         if fast := {index: job for index, job in jobs.items() if index not in slow}:
-            for done in self._counted(Walk(self.model, fast, sizes, support.token_bytes)):
+            # A walk that is cut short leaves places unfilled, so only a whole one hands them on.
+            kept, self._kept = self._kept_for(fast), None
+            for done in self._counted(Walk(self.model, fast, sizes, support.token_bytes, kept)):
                 # A NaN passes through a mask, so one overflow can spoil its whole block.
                 slow |= {index: jobs[index] for index, outcome in done if not outcome.valid}
                 yield [(index, outcome) for index, outcome in done if outcome.valid]
+            self._kept = None if slow.keys() & fast.keys() else kept
         rows = 1 if support.alone else sizes.slots
         yield from self._counted(Plain(self.model, slow, rows=rows, tokens=4 * sizes.chunk))
+
+    def _kept_for(self, jobs: Mapping[int, Job]) -> Kept | None:
+        if not any(isinstance(job, GenerateJob) and job.goes_on for job in jobs.values()):
+            return None
+        return self._kept or Kept(max(1, self.sizes.kept_bytes // self.support.token_bytes))
 
     def _counted(self, path: Walk | Plain) -> Iterator[Done]:
         try:

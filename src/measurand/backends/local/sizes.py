@@ -15,6 +15,7 @@ class Sizes:
     block: int  # tokens in one call of attention
     slots: int  # sequences decoded together
     slot_bytes: int  # memory for their keys and values
+    kept_bytes: int = 0  # memory for those that conversations' later turns need again
 
     def halved(self) -> "Sizes":
         return Sizes(*(max(1, size // 2) for size in astuple(self)))
@@ -26,12 +27,13 @@ def sizes_for(devices: Iterable[torch.device], vocabulary: int) -> Sizes:
         free = psutil.virtual_memory().available
         # Products get no faster beyond 1,024 rows, and a large vocabulary makes the logits large.
         chunk = 1024 if vocabulary <= 2**16 else 512
-        return Sizes(chunk=chunk, block=128, slots=64, slot_bytes=min(free // 4, 2 * GIB))
+        memory = min(free // 4, 2 * GIB)
+        return Sizes(chunk=chunk, block=128, slots=64, slot_bytes=memory, kept_bytes=memory)
     free = min(map(_free_memory, gpus))
     # Logits and their log softmax, in float32, are the largest tensors of a pass.
     chunk = min(max(free // 4 // (12 * vocabulary), 64), 8192)
     # A GPU loses more to launching many small kernels than to masked-out work.
-    return Sizes(chunk=chunk, block=min(chunk, 1024), slots=256, slot_bytes=free // 2)
+    return Sizes(chunk=chunk, block=min(chunk, 1024), slots=256, slot_bytes=free // 2, kept_bytes=free // 8)
 
 
 def _free_memory(gpu: torch.device) -> int:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -73,6 +74,15 @@ class Tree:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @cached_property
+    def parents(self) -> list[int | None]:
+        parents: list[int | None] = []
+        path: list[int] = []
+        for node, depth in enumerate(self.depths.tolist()):
+            parents.append(path[depth - 1] if depth else None)
+            path[depth:] = [node]
+        return parents
 
     def generation(self, node: int) -> GenerateJob:
         job = self.jobs[self.starts[node]]

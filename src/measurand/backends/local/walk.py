@@ -4,13 +4,16 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from measurand.backends.local.attention import Layer, forward
 from measurand.backends.local.choosing import Draft, extend
 from measurand.backends.local.decode import DecodeBatch
 from measurand.backends.local.jobs import Done, Job, ScoreJob, Scores
+from measurand.backends.local.kept import NOWHERE, ROOT, Attend, Kept
 from measurand.backends.local.prefill import Block, PathCache, attend_block, keep_path, plan_block
 from measurand.backends.local.sizes import Sizes
 from measurand.backends.local.states import recording_states
@@ -21,15 +24,24 @@ REFILL_AT = 0.25
 
 
 class Walk:
-    """One walk over the tree of `jobs`. `token_bytes` is one token's keys and values."""
+    """One walk over the tree of `jobs`. `token_bytes` is one token's keys and values.
 
-    def __init__(self, model: Any, jobs: Mapping[int, Job], sizes: Sizes, token_bytes: int) -> None:
+    Tokens that are in `kept` are not computed again, and the others are added to it.
+    """
+
+    def __init__(
+        self, model: Any, jobs: Mapping[int, Job], sizes: Sizes, token_bytes: int, kept: Kept | None = None
+    ) -> None:
         self.model, self.sizes, self.token_bytes = model, sizes, token_bytes
         self.tree = Tree(jobs)
         self.path = PathCache(int(self.tree.depths.max()) + 1 + sizes.block)
         self.partial: dict[int, Scores] = {}
         self.windows: list[int | None] = []
         self.tokens_computed = 0
+        self.kept = kept
+        # Each node's place in `kept`, and that of the last token which each draft has fed.
+        self.places = kept.find(self.tree) if kept else np.full(len(self.tree), NOWHERE)
+        self.last_places: dict[int, int] = {}
 
     def __iter__(self) -> Iterator[Done]:
         starts, node = list(self.tree.starts), 0
@@ -79,28 +91,50 @@ class Walk:
             return torch.cat(outputs).transpose(0, 1)
 
         read = [node for node in nodes if node in tree.reads]
-        wanted = torch.tensor([*read, *drafts], dtype=torch.long) - nodes.start
+        wanted = np.array([*read, *drafts], np.int64) - nodes.start
+        computed = self.places[nodes.start : nodes.stop] == NOWHERE
+        # Logits are not kept, and a pass needs one token at least.
+        computed[wanted] = computed[-1] = True
+        rows = computed.cumsum() - 1
+        attention = self._with_kept(attend, nodes, computed)
+        self.last_places |= {draft.index: int(self.places[n]) for n, draft in drafts.items()}
         tokens, depths = (
-            torch.from_numpy(column[nodes.start : nodes.stop])
+            torch.from_numpy(column[nodes.start : nodes.stop][computed])
             for column in (tree.tokens, tree.depths)
         )
         probed = [
-            (node - nodes.start, index, job.depth)
+            (int(rows[node - nodes.start]), index, job.depth)
             for node in read
             for index, offset in tree.reads[node]
             if isinstance(job := tree.jobs[index], ScoreJob) and job.depth and not offset
         ]
         with recording_states(self.model, (depth for _, _, depth in probed)) as states:
-            logits = forward(self.model, tokens, depths, wanted, attend)
+            logits = forward(self.model, tokens, depths, torch.from_numpy(rows[wanted]), attention)
         for row, index, depth in probed:
             self.partial[index] = Scores([], [], [], states[depth][0, row].tolist())
-        self.tokens_computed += len(nodes)
+        self.tokens_computed += len(tokens)
         extend(list(drafts.values()), logits[len(read) :])
         return self._read(read, logits[: len(read)]) + batch.release()
+
+    def _with_kept(self, attend: Attend, nodes: range, computed: NDArray[np.bool_]) -> Attend:
+        if self.kept is None:
+            return attend
+        fed = (np.flatnonzero(computed) + nodes.start).tolist()
+        for node in fed:
+            parent = self.tree.parents[node]
+            above = ROOT if parent is None else int(self.places[parent])
+            self.places[node] = self.kept.place(above, int(self.tree.tokens[node]))
+        whole = self.kept.restoring(attend, self.places[nodes.start : nodes.stop], computed)
+        return self.kept.storing(whole, self.places[fed].tolist())
 
     @torch.inference_mode()
     def _decode(self, batch: DecodeBatch) -> Done:
         tokens, positions, attend = batch.plan_step()
+        if self.kept is not None:
+            last = self.last_places
+            for draft in batch.drafts:
+                last[draft.index] = self.kept.place(last[draft.index], draft.tokens[-1])
+            attend = self.kept.storing(attend, [last[draft.index] for draft in batch.drafts])
         logits = forward(self.model, tokens, positions, torch.arange(len(tokens)), attend)
         self.tokens_computed += len(tokens)
         extend(batch.drafts, logits)
