@@ -1,5 +1,7 @@
 """The tree and the plain path against one unpadded, uncached forward pass a token."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -187,3 +189,44 @@ def test_a_model_that_takes_a_view_of_attentions_output_can_write():
     jobs = [GenerateJob((2, 3), 3), GenerateJob((4, 5), 3)]
     for job, outcome in zip(jobs, outcomes(Engine(model), jobs), strict=True):
         check(model, job, outcome)
+
+
+@pytest.mark.parametrize("name", ["llama", "gemma2", "gpt2"])
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(jobs=job_lists(), sizes=sizes, room=st.integers(1, 80), said=nonempty)
+def test_later_turns_match_single_passes_whatever_was_kept(name, jobs, sizes, room, said):
+    fresh = copy(engine(name, True))
+    fresh.sizes = replace(sizes, kept_bytes=room * fresh.support.token_bytes)
+    for _ in range(3):
+        jobs = [replace(x, goes_on=True) if isinstance(x, GenerateJob) else x for x in jobs]
+        done = list(zip(jobs, outcomes(fresh, jobs), strict=True))
+        for job, outcome in done:
+            check(tiny.model(name), job, outcome)
+        jobs = [
+            replace(job, context=(*job.context, *getattr(outcome, "tokens", ()), *said))
+            for job, outcome in done
+        ]
+
+
+@pytest.mark.parametrize(("room", "computed"), [(100, 6), (20, 27), (0, 46)])
+def test_a_later_turn_computes_only_what_is_new_or_found_no_room(room, computed):
+    fresh = Engine(tiny.model("llama"), sizes=ROOMY)
+    fresh.sizes = replace(ROOMY, kept_bytes=room * fresh.support.token_bytes)
+    first = GenerateJob(tuple(range(2, 41)), 3, goes_on=True)
+    (reply,) = outcomes(fresh, [first])
+    assert fresh.tokens_computed == 39 + 2
+    outcomes(fresh, [replace(first, context=(*first.context, *reply.tokens, 7, 8, 9))])
+    # The reply's last token, the user's three and two generated ones.
+    assert fresh.tokens_computed - 41 == computed
+
+
+def test_a_walk_that_was_cut_short_keeps_nothing():
+    model = tiny.build("llama")
+    fresh = Engine(model, sizes=replace(ROOMY, kept_bytes=2**20))
+    job = GenerateJob(tuple(range(2, 41)), 3, goes_on=True)
+    outcomes(fresh, [replace(job, context=(2, 3))])
+    hook = model.model.layers[0].register_forward_hook(lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        outcomes(fresh, [job])
+    hook.remove()
+    check(model, job, *outcomes(fresh, [job]))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from measurand.core.records import Item, Message, Prompt
-from measurand.prompts.tools import call_text, results_text
+from measurand.prompts.tools import call_text, results_text, tools_text
 
 
 def may_go_on(prompt: Prompt) -> bool:
@@ -20,11 +20,25 @@ def continued(prompt: Prompt, messages: Sequence[Message], item: Item | None = N
     earlier, (reply, *rest), prefill = prompt.messages, messages, []
     if prompt.prefill:
         earlier, prefill = earlier[:-1], [earlier[-1]]
-        reply = reply._replace(content=prompt.prefill + reply.content)
+        # The text beside a call was read with the prefill, which may be a part of the call.
+        reply = reply._replace(content=("" if reply.tool_calls else prompt.prefill) + reply.content)
     added = [reply, *rest]
     if prompt.item.tools and not prompt.tools:
         added = list(as_text(added))
-    return replace(prompt, context=(*earlier, *added, *prefill), item=item or prompt.item)
+    prompt = replace(prompt, context=(*earlier, *added, *prefill))
+    return _about(prompt, item) if item else prompt
+
+
+def _about(prompt: Prompt, item: Item) -> Prompt:
+    """A later turn may have tools of its own, which take the place of those before."""
+    before, offers = (tuple(tool.offer for tool in x.tools) for x in (prompt.item, item))
+    if before == offers:
+        return replace(prompt, item=item)
+    if prompt.tools:
+        return replace(prompt, item=item, tools=offers)
+    system, *rest = prompt.messages
+    listed = system.content.replace(tools_text(before), tools_text(offers))
+    return replace(prompt, item=item, context=(system._replace(content=listed), *rest))
 
 
 def as_text(messages: Iterable[Message]) -> Iterator[Message]:

@@ -78,8 +78,17 @@ def choose_readouts(task: Task, settings: Settings) -> list[Readout]:
         built = option.build(task, settings)
         if any(readout.name != name for readout in built):
             raise UsageError(f"The readout that is offered as {name!r} must have that name.")
+        if needs_response(task) and any(readout.role != "response" for readout in built):
+            raise UsageError(
+                f"{task.name} has no {name} readout: its items have tools, later turns or checks, "
+                "which need a written response. Use --readout text."
+            )
         readouts += built
     return readouts
+
+
+def needs_response(task: Task) -> bool:
+    return any(item.follow_ups or item.tools or item.checks for item in task.items)
 
 
 def check_needs(names: Collection[str], settings: Settings) -> None:

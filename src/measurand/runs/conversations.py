@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from measurand.core.records import Item, Message, Prompt, Reading, Status, Turn
+from measurand.backends.tool_turns import call_id
+from measurand.core.records import Finding, Item, Message, Prompt, Reading, Status, Turn
 from measurand.prompts.turns import continued, has_results, may_go_on
-from measurand.runs.runner import Trial
-from measurand.runs.tool_results import result_of
+from measurand.runs.runner import Pending, Trial
+from measurand.runs.tool_results import ToolResults
 
 STEP_LIMIT = "step-limit"
+NOT_RUN = "No result is available."
 STOPPED = "the command stopped before the conversation ended"
 
 
@@ -16,9 +18,9 @@ class Conversations:
     """`readings` are those of each trial's first reply. One that ends there is left as it is."""
 
     def __init__(self, trials: Sequence[Trial], readings: Sequence[Reading], steps: int) -> None:
-        self._readings = list(readings)
+        self._readings, self._results = list(readings), ToolResults()
         self._going = {
-            index: _Conversation(trial, trial.prompt, trial.prompt, steps, reading)
+            index: _Conversation(trial, trial.prompt, trial.prompt, steps, self._results, reading)
             for index, (trial, reading) in enumerate(zip(trials, readings, strict=True))
             if trial.readout.role == "response" and may_go_on(trial.prompt)
         }
@@ -29,6 +31,23 @@ class Conversations:
             trials = [replace(x.trial, prompt=x.prompt) for x in waiting]
             for conversation, reading in zip(waiting, read(trials), strict=True):
                 conversation.latest = reading
+
+    def carry_on(
+        self,
+        prepare: Callable[[Sequence[Trial]], Pending],
+        read: Callable[[Pending], Sequence[Reading]],
+    ) -> list[Finding]:
+        """To the end of every conversation. An error leaves each with the replies that it got."""
+        waiting = list(self._going.values())
+        while waiting := [conversation for conversation in waiting if conversation.advance()]:
+            pending = prepare([replace(x.trial, prompt=x.prompt) for x in waiting])
+            readings: Sequence[Reading] = ()
+            try:
+                readings = read(pending)
+            finally:
+                for x, reading in zip(waiting, readings or pending.salvaged(), strict=True):
+                    x.latest = reading
+        return self._results.findings()
 
     def readings(self) -> list[Reading]:
         """One for each trial, at any time. A conversation that has not ended has failed."""
@@ -46,6 +65,7 @@ class _Conversation:
     opening: Prompt
     prompt: Prompt
     most_steps: int
+    results: ToolResults
     latest: Reading | None
     turns: list[Turn] = field(default_factory=list)
     # Of the turn under way: the replies that only called tools, and what those added.
@@ -55,19 +75,21 @@ class _Conversation:
 
     def advance(self) -> bool:
         """Take in the latest reading, and say whether there is a new prompt to ask."""
-        reading, self.latest = self.latest, None
+        reading = self.latest
         assert reading is not None
         awaits = _awaits_results(reading)
         if awaits and has_results(self.prompt.item):
             if len(self.calling) < self.most_steps:
                 messages = self._with_results(reading)
                 self.calling.append(reading)
+                self.latest = None
                 self.steps += messages
                 self.prompt = continued(self.prompt, messages)
                 return True
             reading = replace(reading, status=Status.CUT_OFF, rule=STEP_LIMIT, parsed=None)
         reply = [Message("assistant", reading.response or "")]
         self.turns.append(Turn(self.opening, _whole_turn(self.calling, reading, self.steps)))
+        self.latest, self.calling, self.steps = None, [], []
         following = None if reading.status == Status.FAILED else self._following()
         if following is None:
             self.has_ended = True
@@ -77,7 +99,6 @@ class _Conversation:
             reply = self._with_results(reading, run=False)
         item, said = following
         self.opening = self.prompt = continued(self.prompt, [*reply, Message("user", said)], item)
-        self.calling, self.steps = [], []
         return True
 
     def _following(self) -> tuple[Item, str] | None:
@@ -95,12 +116,11 @@ class _Conversation:
         """Ids are our own: a server's are random, and later prompts would miss the cache."""
         number = sum(message.role == "tool" for message in self.prompt.messages)
         calls = tuple(
-            # Mistral's template takes nothing but nine letters or digits.
-            replace(call, id=f"call{index:05}")
+            replace(call, id=call_id(index))
             for index, call in enumerate(reading.tool_calls, start=number + 1)
         )
         tools = self.prompt.item.tools
-        results = (result_of(call, tools) if run else "No result is available." for call in calls)
+        results = (self.results.of(call, tools) if run else NOT_RUN for call in calls)
         return [
             Message("assistant", reading.beside_calls or "", calls),
             *(
@@ -110,17 +130,20 @@ class _Conversation:
         ]
 
     def reading(self) -> Reading:
+        turns = list(self.turns)
         if not self.has_ended:
-            said = self.latest or (self.turns[-1].reading if self.turns else Reading(Status.FAILED))
-            return Reading(
+            said = self.latest or Reading(Status.FAILED)
+            stopped = Reading(
                 Status.FAILED,
                 response=said.response,
                 error=said.error or STOPPED,
-                turns=tuple(self.turns),
+                usage=said.usage,
+                tool_calls=said.tool_calls,
             )
-        last = self.turns[-1].reading
+            turns.append(Turn(self.opening, _whole_turn(self.calling, stopped, self.steps)))
+        last = turns[-1].reading
         has_turns = self.trial.prompt.item.follow_ups or self.trial.prompt.challenge
-        return replace(last, turns=tuple(self.turns)) if has_turns else last
+        return replace(last, turns=tuple(turns)) if has_turns else last
 
 
 def _awaits_results(reading: Reading) -> bool:

@@ -116,10 +116,21 @@ def _own_grader(task: Task) -> str | bool:
     return task.judge.model if isinstance(task.judge.model, str) else name_of(task.judge.model)
 
 
+def _check_later_tools(task: Task) -> None:
+    for item in task.items:
+        if not item.tools and any(turn.tools for turn in item.follow_ups):
+            raise UsageError(
+                f"Item {item.id} of {task.name} has tools in a later turn, and none in its first. "
+                "Give them to the first turn, from which they hold for all."
+            )
+
+
 def make_plan(given: object, settings: Settings, fit: Callable[[Task], Task] | None = None) -> Plan:
     """`fit` may change each task, before its items are selected."""
     whole = [fit(task) if fit else task for task in load_tasks(given, settings)]
     tasks = [select(task, settings) for task in whole]
+    for task in tasks:
+        _check_later_tools(task)
     readouts = {task.name: choose_readouts(task, settings) for task in tasks}
     check_needs({readout.name for each in readouts.values() for readout in each}, settings)
     plan = Plan(settings, as_list(given), whole, tasks, readouts)

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 def has_tool_interface(model: Model) -> bool:
     """A server may be sent a trial request to find out."""
     request = Generate((Message("user", "Hello."),), 1, tools=(Tool("lookup").offer,))
-    return model.backend.lacks(request) != NO_TOOLS
+    lack = model.backend.lacks(request)
+    return lack is None or lack.what != NO_TOOLS.what
 
 
 def with_tool_mode(plan: Plan, model: Model) -> Plan:
@@ -75,8 +76,14 @@ class _Reach:
     def lack(self, readout: Readout) -> Lack | None:
         """One prompt stands for the task: a back end lacks kinds of request, not questions."""
         baseline = self.plan.baseline(self.task, chat=self.chat)
-        trials = cross(self.task, [baseline], [readout], self.plan.settings)
-        return lack_for(next(trials), self.backend)
+        trial = next(cross(self.task, [baseline], [readout], self.plan.settings))
+        requests = readout.requests(trial.prompt)
+        if trial.prompt.tools and not any(isinstance(x, Generate) and x.tools for x in requests):
+            raise UsageError(
+                f"The {readout.name} readout does not pass the tools of {self.task.name} on to the "
+                "model. Use --readout text or --tool-mode text."
+            )
+        return lack_for(trial, self.backend)
 
     def working(self, names: Sequence[str]) -> list[Readout]:
         working: list[Readout] = []

@@ -32,7 +32,9 @@ class Kept:
     def find(self, tree: Tree) -> Places:
         """Each node's place. A full store gives way to a tree that has little use for it."""
         places = np.full(len(tree), NOWHERE)
-        for node, (parent, token) in enumerate(zip(tree.parents, tree.tokens.tolist(), strict=True)):
+        for node, (parent, token) in enumerate(
+            zip(tree.parents, tree.tokens.tolist(), strict=True)
+        ):
             above = ROOT if parent is None else int(places[parent])
             places[node] = self._places.get((above, token), NOWHERE)
         if len(self._places) == self.capacity > 2 * (places != NOWHERE).sum():
@@ -41,7 +43,7 @@ class Kept:
         return places
 
     def place(self, above: int, token: int) -> int:
-        """That of a token after the one at `above`. A new place must be filled before it is read."""
+        """That of a token after the one at `above`. The caller must fill a new place."""
         if above != NOWHERE and len(self._places) < self.capacity:
             return self._places.setdefault((above, token), len(self._places))
         return self._places.get((above, token), NOWHERE)

@@ -33,7 +33,9 @@ def sizes_for(devices: Iterable[torch.device], vocabulary: int) -> Sizes:
     # Logits and their log softmax, in float32, are the largest tensors of a pass.
     chunk = min(max(free // 4 // (12 * vocabulary), 64), 8192)
     # A GPU loses more to launching many small kernels than to masked-out work.
-    return Sizes(chunk=chunk, block=min(chunk, 1024), slots=256, slot_bytes=free // 2, kept_bytes=free // 8)
+    return Sizes(
+        chunk=chunk, block=min(chunk, 1024), slots=256, slot_bytes=free // 2, kept_bytes=free // 8
+    )
 
 
 def _free_memory(gpu: torch.device) -> int:

@@ -30,7 +30,12 @@ class Walk:
     """
 
     def __init__(
-        self, model: Any, jobs: Mapping[int, Job], sizes: Sizes, token_bytes: int, kept: Kept | None = None
+        self,
+        model: Any,
+        jobs: Mapping[int, Job],
+        sizes: Sizes,
+        token_bytes: int,
+        kept: Kept | None = None,
     ) -> None:
         self.model, self.sizes, self.token_bytes = model, sizes, token_bytes
         self.tree = Tree(jobs)
