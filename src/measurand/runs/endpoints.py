@@ -34,9 +34,13 @@ class EndpointRunner(Runner):
         return requests
 
     def fill(self, pending: Pending) -> str:
-        had_hits = self.backend.cache_hits
-        self.backend.cache_hits += len(pending.requests) - len(pending.missing)
-        if not had_hits and (warning := self.backend.staleness()):
+        backend, had_hits = self.backend, self.backend.has_earlier_replies
+        for key, reply in zip(pending.keys, pending.replies, strict=False):
+            if reply is None:
+                backend.asked_keys.add(key)
+            elif key not in backend.asked_keys:
+                backend.has_earlier_replies = True
+        if not had_hits and (warning := backend.staleness()):
             log.warning("%s", warning)
         return super().fill(pending)
 

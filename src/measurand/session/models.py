@@ -60,6 +60,8 @@ def open_backend(
     if isinstance(model, Backend):
         return model
     allowance = allowance or Allowance(settings.max_requests)
+    if isinstance(model, str):
+        allowance = allowance.given_as(model)
     if backend := PREFIXES.get(prefix_of(model)):
         return backend(str(model), settings, allowance)
     match _kind(model):

@@ -130,6 +130,14 @@ def test_events_may_be_named_and_hold_plain_text(service):
     assert reply.text == "It is 4"
 
 
+@pytest.mark.parametrize("texts", [("It", "It is", "It is 4"), ("It", " is 4", "It is 4")])
+def test_text_that_a_stream_repeats_is_not_doubled(service, texts):
+    answer = 200, SSE, events(*({"a": text} for text in texts), "end")
+    with pytest.raises(UsageError, match=r"set stream\.cumulative"):
+        ask(service, answer, stream={"end": "end"})
+    assert ask(service, answer, stream={"end": "end", "cumulative": True}).text == "It is 4"
+
+
 def test_json_lines_may_be_cut_anywhere(service):
     chunks = ['{"a": "x\u2028', 'y"}\n\n{"a"', ': "z", "done": false}\n{"done": true}']
     assert ask(service, chunks, stream={"end_when": "done"}).text == "x\u2028yz"
@@ -139,6 +147,7 @@ def test_json_lines_may_be_cut_anywhere(service):
     ("ending", "said"),
     [
         ([], "the stream ended before '[DONE]'"),
+        (events('{"a": "2', "[DONE]"), "whole JSON in each event"),
         ([ConnectionError], "the connection failed"),
         (["event: error\ndata: overloaded\n\n", *events("[DONE]")], "overloaded"),
         (events({"a": "x" * 600}) * 2, "larger than"),

@@ -74,8 +74,8 @@ class EndpointBackend(Backend):
         )
         self.account = self.line.account
         self._marks = marks_with(settings.think_tags) if settings.think_tags else USUAL
-        # The runner counts these.
-        self.cache_hits = 0
+        # The runner notes what this command has asked, and whether another's replies were used.
+        self.asked_keys, self.has_earlier_replies = set[bytes](), False
         self._transcripts = Transcripts(on_disk=settings.cache)
         self._seconds, self._has_withheld_tools = 0.0, False
 
@@ -160,7 +160,7 @@ class EndpointBackend(Backend):
 
     @property
     def _has_answered(self) -> bool:
-        return bool(self.line.found["replies"] or self.cache_hits)
+        return bool(self.line.found["replies"] or self.has_earlier_replies)
 
     async def _check_file(self, post: Post) -> None:
         """Stop at once if not even a greeting gets a reply that can be read."""
@@ -178,7 +178,7 @@ class EndpointBackend(Backend):
 
     def staleness(self) -> str:
         """What to say of replies from the cache, unless a version vouches for them."""
-        if self.version or not self.cache_hits:
+        if self.version or not self.has_earlier_replies:
             return ""
         return (
             f"Replies of {self.name} came from the cache, which cannot see the service change. If "
@@ -191,7 +191,7 @@ class EndpointBackend(Backend):
         cautions = {"cached-replies": self.staleness()}
         paths = file.reply.model_dump(exclude={"text", "error"}, exclude_none=True)
         empty = [f"reply.{key} ({where})" for key, where in paths.items() if not found[key]]
-        if empty and found["replies"] and not self.cache_hits:
+        if empty and found["replies"] and not self.has_earlier_replies:
             cautions["path-not-found"] = (
                 f"No reply had anything at {listed(empty)}. If the service gives that elsewhere, "
                 f"whatever depends on it is wrong: correct {path}."

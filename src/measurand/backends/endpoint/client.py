@@ -25,9 +25,15 @@ from measurand.core.tools import ToolCall
 
 MOST_BYTES = 16 * 2**20
 MOST_CHARACTERS = 600
-# The status of an error that another try would not clear, in a reply that claimed success.
-FINAL = 200
 _HEADERS = {"content-type": "application/json", "user-agent": "measurand"}
+
+
+class _FinalError(CallError):
+    """Another try would not clear it, whatever its status."""
+
+    @property
+    def transient(self) -> bool:
+        return False
 
 
 class Client:
@@ -58,8 +64,8 @@ class Client:
             dialogue.restarts += was_under_way
             place = f"at turn {turn} of {dialogue.turns}, " if dialogue.turns > 1 else ""
             # The line counts the tries of one request, and a new session starts with others.
-            status = FINAL if dialogue.restarts > self._line.retries else error.status
-            raise CallError(f"{place}{error}", status, error.wait) from None
+            kind = _FinalError if dialogue.restarts > self._line.retries else type(error)
+            raise kind(f"{place}{error}", error.status, error.wait) from None
         return Completion("", "end", usage or Usage())
 
     async def _step(self, dialogue: Dialogue, timeout: float) -> Usage | None:
@@ -103,10 +109,9 @@ class Client:
             reply = replace(self._redacted(parts.reply()), seconds=time.perf_counter() - started)
             self._keep_session(dialogue, response, parts.last("session"))
         except ShapeError as error:
-            raise CallError(
+            raise _FinalError(
                 f"the reply has another shape: {self._service.path} looks for {error}, and this "
-                f"came: {self._sample(came)}",
-                FINAL,
+                f"came: {self._sample(came)}"
             ) from None
         except ReportedError as error:
             raise CallError(f"the reply says that it failed: {self._quoted(error)}") from None
@@ -128,6 +133,9 @@ class Client:
                 raise ShapeError("JSON or plain text")
             parts.add(came[0])
             return parts
+        if kind != "text/event-stream" and not self._file.reply.text:
+            came.append(await _text(response))
+            raise ShapeError("server-sent events (plain text needs no section 'stream')")
         async for text, event in (_events if kind == "text/event-stream" else _lines)(response):
             came.append(text)
             if parts.add(text, event):
@@ -193,7 +201,7 @@ class Client:
 
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
-        raise CallError(f"the reply is larger than {MOST_BYTES // 2**20} MiB", FINAL)
+        raise _FinalError(f"the reply is larger than {MOST_BYTES // 2**20} MiB")
 
 
 async def _chunks(response: httpx2.Response) -> AsyncIterator[bytes]:

@@ -68,6 +68,7 @@ class Stream(_Section):
     end: str | None = None
     end_when: Where = None
     text_event: str | None = None
+    cumulative: bool = False
 
     @field_validator("end", mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import jmespath
@@ -50,6 +51,8 @@ class Parts:
         """Say whether it is the stream's last."""
         file, stream = self.file, self.file.stream
         data = decoded(text)
+        if stream and file.reply.text and data is text and text.lstrip().startswith("{"):
+            raise ShapeError("whole JSON in each event")
         if error := (file.reply.error and find(file.reply.error, data)) or event == "error":
             raise ReportedError(text if error is True else error)
         paths = {**dict(file.reply), "session": file.session.path}
@@ -76,6 +79,8 @@ class Parts:
         pieces, finish = list(self._entries("text")), self._finish()
         if not all(isinstance(piece, str) for piece in pieces):
             raise ShapeError(f"text at {paths.text!r}, where something else lies")
+        if self.file.stream:
+            pieces = self._without_repeats(pieces, cumulative=self.file.stream.cumulative)
         if not (pieces or calls or finish != "end"):
             raise ShapeError(f"text at {paths.text!r}" if paths.text else "text")
         if calls and finish == "end" and not self.file.runs_own_tools:
@@ -92,6 +97,17 @@ class Parts:
             tool_calls=calls,
             retrieved=tuple(dict.fromkeys(filter(None, passages))),
         )
+
+    def _without_repeats(self, pieces: list[str], *, cumulative: bool) -> list[str]:
+        said = list(filter(None, pieces))
+        if cumulative:
+            return said[-1:] or pieces
+        grows = all(new.startswith(old) for old, new in pairwise(said))
+        if len(set(said)) > 2 and (grows or said[-1] == "".join(said[:-1])):
+            raise ShapeError(
+                "new text in each event (if the last holds all of it, set stream.cumulative)"
+            )
+        return pieces
 
     def _entries(self, key: str) -> Iterator[Any]:
         return _flattened(self.found.get(key, []))
