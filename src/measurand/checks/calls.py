@@ -1,6 +1,7 @@
 """The check that a turn makes the expected tool calls, or none."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,7 @@ from measurand.core.tools import Tool
 OPTIONS = ("ordered", "extra_calls", "extra_arguments", "ignore_case")
 ANY_OF = "any_of"
 MOST_EXAMPLES = 100
+_NAME = re.compile(r"[^\s(){}]+")
 _FORM = 'Write a call as {"name": "refund", "arguments": {"order": 7}}, or none as [].'
 
 
@@ -97,7 +99,7 @@ def _parts(entry: object) -> tuple[str, dict[str, Any] | None, list[str]]:
     if isinstance(entry, Mapping) and isinstance(entry.get("function"), Mapping):
         entry = entry["function"]
     call = {"name": entry.strip()} if isinstance(entry, str) else entry
-    if not (isinstance(call, Mapping) and isinstance(call.get("name"), str) and call["name"]):
+    if not (isinstance(call, Mapping) and _NAME.fullmatch(str(call.get("name") or ""))):
         raise UsageError(f"{quoted(entry)} names no tool. {_FORM}")
     key = next((key for key in ARGUMENT_KEYS if key in call), "arguments")
     for other in sorted(call.keys() - {"name", key, "optional", "id", "type"}, key=str):
@@ -113,7 +115,7 @@ def _parts(entry: object) -> tuple[str, dict[str, Any] | None, list[str]]:
         x not in [*(arguments or ())] for x in optional
     ):
         raise UsageError(f'"optional" must list some of the expected arguments of {call["name"]}.')
-    return call["name"], arguments, list(optional)
+    return str(call["name"]), arguments, list(optional)
 
 
 def _choices(wanted: object) -> list[Any] | None:

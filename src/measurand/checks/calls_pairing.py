@@ -61,8 +61,9 @@ def judged(
         return Outcome(False, f"called {_names(others)}, and not {_names(missing)}", "wrong-tool")
     if made_up := [x for x in spare if schema_faults and x.name not in schema_faults]:
         return Outcome(False, f"called {_names(made_up)}, which was not offered", "wrong-tool")
-    for call, breach in zip(made, breaches, strict=True):
-        if breach:
+    for column, (call, breach) in enumerate(zip(made, breaches, strict=True)):
+        # A model may correct a call that was refused.
+        if breach and not (extra_calls and column not in pairs.values()):
             return Outcome(False, f"the call of {call.name} {breach}", "breaks-schema")
     if missing and spare:
         reason = f"called {_names(spare)} again, and not {_names(missing)}"
