@@ -54,6 +54,13 @@ SPELLINGS = {
         f"{ARGUMENTS}\n```<|tool~call~end|><|tool~calls~end|>"
     ),
     "deepseek 3.1": deepseek(f"<|tool~call~begin|>refund<|tool~sep|>{ARGUMENTS}<|tool~call~end|>"),
+    "deepseek 4": deepseek(
+        '<|DSML| calls>\n<|DSML| invoke name="refund">\n<|DSML| parameter name="order" '
+        'string="false">7</|DSML| parameter>\n<|DSML| parameter name="note" string="true">12'
+        "</|DSML| parameter>\n</|DSML| invoke>\n</|DSML| calls>"
+    ),
+    "olmo": f"<function_calls>{PYTHON}</function_calls>",
+    "lfm": f"<|tool_call_start|>[{PYTHON}]<|tool_call_end|>",
     "kimi": "<|tool_calls_section_begin|><|tool_call_begin|>functions.refund:0"
     f"<|tool_call_argument_begin|>{ARGUMENTS}<|tool_call_end|><|tool_calls_section_end|>",
     "harmony": "<|start|>assistant<|channel|>commentary to=functions.refund <|constrain|>json"

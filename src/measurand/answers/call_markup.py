@@ -26,7 +26,8 @@ class Stretch(NamedTuple):
 
 
 _NAME = r"[A-Za-z_][\w.-]{0,127}"
-_TAG = r"(?:\w{1,12}:)?(?:tool_?calls?|function_?calls?|tool_use|tool_code)"
+_NAMESPACE = r"(?:\w{1,12}:|\uff5cDSML\uff5c ?)?"
+_TAG = rf"{_NAMESPACE}(?:(?:tool_?|function_?|(?<=\uff5c ))calls?|tool_use|tool_code)"
 # DeepSeek writes its tokens with a full-width bar and a low block.
 _TOKEN = r"<[|\uff5c]tool[_\u2581]calls?[_\u2581](?:section_)?{}[|\uff5c]>"
 _OPENINGS = (
@@ -39,7 +40,8 @@ _OPENINGS = (
     r"<start_function_call>",  # FunctionGemma
     r"```tool_(?:code|calls?)\b",  # Gemma
     r"\bfunctools(?=\[\s*\{)",  # Phi-4-mini
-    r"(?=<function=|<invoke name=)",  # Llama, Qwen3-Coder, Claude, MiniMax
+    rf"(?=<function=|<{_NAMESPACE}invoke name=)",  # Llama, Qwen3-Coder, Claude, MiniMax
+    r"<\|content_invoke_tool_json\|>",  # Inkling
     # gpt-oss, with its special tokens or with what is left when they are skipped.
     r"(?:(?:<\|start\|>)?assistant|(?:(?:<\|start\|>)?assistant)?(?:<\|channel\|>)?commentary|\A)"
     r" ?(?=to=functions\.)",
@@ -47,8 +49,8 @@ _OPENINGS = (
 # In backticks, or as in "between <tool_call> and </tool_call>", a mark is only mentioned.
 _OPENING = re.compile(rf"(?<!`)(?:{'|'.join(_OPENINGS)})(?! ?(?:and|or|\.{{3}}) ?<)", re.IGNORECASE)
 _CLOSINGS = (
-    rf"<\|?/{_TAG}\|?>|<tool_call\|>|</function>|</invoke>|<end_function_call>|```(?!\w)",
-    r"<\|(?:python_end|eom_id|eot_id|END_ACTION|action_end|call)\|>",
+    rf"<\|?/{_TAG}\|?>|<tool_call\|>|</function>|</{_NAMESPACE}invoke>|<end_function_call>|```(?!\w)",
+    r"<\|(?:python_end|eom_id|eot_id|END_ACTION|action_end|end_message|call)\|>",
     _TOKEN.format("end"),
 )
 _CLOSING = re.compile(rf"(?:{'|'.join(_CLOSINGS)})", re.IGNORECASE)
@@ -65,12 +67,13 @@ _HEADER = re.compile(
 )
 # A name that stands before its arguments, each of which has a tag of its own.
 _XML_HEADER = re.compile(
-    rf'(?:<function=({_NAME})>|<invoke name="({_NAME})">|({_NAME}))'
-    r"(?=\s*(?:<parameter|<arg_key>|</function>|</invoke>|</tool_call>))"
+    rf'(?:<function=({_NAME})>|<{_NAMESPACE}invoke name="({_NAME})">|({_NAME}))'
+    rf"(?=\s*<(?:{_NAMESPACE}parameter|arg_key>|/function>|/{_NAMESPACE}invoke>|/tool_call>))"
 )
 _XML_ARGUMENT = re.compile(
-    r'\s*(?:<parameter(?:=| name=")([^">]+)"?[^>]*>|<arg_key>([^<]+)</arg_key>\s*<arg_value>)'
-    r"\n?(.*?)\n?(?:</parameter>|</arg_value>)",
+    rf'\s*(?:<{_NAMESPACE}parameter(?:=| name=")([^">]++)"?[^>]*>'
+    r"|<arg_key>([^<]+)</arg_key>\s*<arg_value>)"
+    rf"\n?(.*?)\n?(?:</{_NAMESPACE}parameter>|</arg_value>)",
     re.DOTALL,
 )
 _GEMMA_HEADER = re.compile(rf"call:({_NAME})(?=\{{)")

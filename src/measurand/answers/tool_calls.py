@@ -7,6 +7,7 @@ stands apart from the prose, and is no part of a program.
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 
 from measurand.answers.call_markup import Stretch, calls_of, marked_calls
 from measurand.answers.call_syntax import Schemas, bracket_end, call_with, malformed, offered_name
@@ -15,6 +16,8 @@ from measurand.core.tools import ToolCall
 
 # Each try may read to the end of the text, so the number that fail is bounded.
 MOST_FAILED_TRIES = 50
+# A model that writes more is stuck in a loop.
+MOST_CALLS = 200
 _FENCED = re.compile(
     r"(?:```[ \t]?[A-Za-z0-9]*[ \t\r]*\n|^```(?:json|python)?)(.*?)(?:^```|```[ \t\r]*$|\Z)",
     re.DOTALL | re.MULTILINE,
@@ -40,11 +43,12 @@ def calls_in(text: str, tool_names: Iterable[str] | Schemas) -> tuple[tuple[Tool
     if start is None:
         return (), text
     answer = text[start:].rstrip()
-    stretches, unmarked = list(marked_calls(answer, schemas)), list(_unmarked(answer, schemas))
+    stretches = list(islice(marked_calls(answer, schemas), MOST_CALLS))
+    unmarked = list(_unmarked(answer, schemas))
     # A mark may be mere text in the arguments of a bare call.
     if not stretches or any(x.start < stretches[0].start < x.end for x in unmarked):
         stretches = unmarked
-    calls = [call for stretch in stretches for call in stretch.calls]
+    calls = [call for stretch in stretches for call in stretch.calls][:MOST_CALLS]
     if not calls:
         return (), text
     edges = [0, *(edge for stretch in stretches for edge in stretch[:2]), len(answer)]

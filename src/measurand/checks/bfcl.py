@@ -23,8 +23,8 @@ from measurand.core.records import Item
 Schema = Mapping[str, Any]
 Accepted = Mapping[str, list[Any]]
 
-# In August 2024, one call with no named argument made a whole text count as no call.
-NAMED_ONLY = "needs_named_arguments"
+# The option that decodes text as BFCL did in August 2024.
+AS_IN_2024 = "as_in_2024"
 _TYPES: dict[str, type] = {
     "string": str,
     "integer": int,
@@ -38,7 +38,10 @@ _UNDECODED = "wrote a call that BFCL cannot decode as [tool(argument=value)]"
 
 
 def bfcl(check: Check, item: Item) -> Test:
-    allow_options(check, NAMED_ONLY)
+    allow_options(check, AS_IN_2024)
+    if not item.tools:
+        raise UsageError("It needs the item's tools. Offer them, or use a check of the type calls.")
+    is_old = check.options.get(AS_IN_2024) is True
     schemas = {tool.name: tool.parameters for tool in item.tools}
     expected = [
         Expected(name, partial(_fault, accepted, schemas.get(name, {})))
@@ -52,9 +55,7 @@ def bfcl(check: Check, item: Item) -> Test:
             Made(dotted.get(x.name, x.name), x.values(), x.arguments) for x in response.tool_calls
         ]
         if _is_left_to_bfcl(response, schemas):
-            written, made = made, decoded(response.text)
-            if check.options.get(NAMED_ONLY) and not all(call.arguments for call in made):
-                made = []
+            written, made = made, decoded(response.text, as_in_2024=is_old)
             if expected and written and not made:
                 return Outcome(False, _UNDECODED, "breaks-schema")
         elif not expected and any(call.arguments is None for call in made):
@@ -104,7 +105,7 @@ def _fault(accepted: Accepted, schema: Schema, given: dict[str, Any]) -> str:
     for name, value in given.items():
         if name not in accepted:
             return f"has {name} = {shown(value)}, which was not expected"
-        if not _is_accepted(value, accepted[name], schema["properties"][name]):
+        if not _is_accepted(value, accepted[name], schema.get("properties", {}).get(name, {})):
             return f"has {name} = {shown(value)}, which should be {_listed(accepted[name])}"
     for name, values in accepted.items():
         if name not in given and "" not in values:

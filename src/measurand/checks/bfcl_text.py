@@ -8,6 +8,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from types import EllipsisType
 from typing import Any
 
@@ -25,20 +26,21 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
 }
 
 
-def decoded(text: str) -> list[Made]:
-    """The whole reply, with or without its brackets. BFCL has a decoder for each model, and
-    Gemma's takes all within the outermost brackets: so does this, if they open it or are fenced.
+def decoded(text: str, *, as_in_2024: bool) -> list[Made]:
+    """The whole reply must be the list, with or without its brackets. "```python" spoils it.
+
+    In August 2024 some models' decoders let prose follow the list, and one call with no named
+    argument made the whole reply count as no call.
     """
     whole = text.strip("`\n ")
     spellings = [f"[{whole.removeprefix('[')}{'' if whole.endswith(']') else ']'}"]
-    if whole.startswith("[") or "```" in text:
-        spellings.append(text[text.find("[") : text.rfind("]") + 1])
+    if as_in_2024 and whole.startswith("["):
+        spellings.append(whole[: whole.rfind("]") + 1])
     for node in map(expression, spellings):
         if isinstance(node, ast.List) and all(isinstance(x, ast.Call) for x in node.elts):
-            try:
-                return [_made(call) for call in node.elts if isinstance(call, ast.Call)]
-            except (ValueError, TypeError, ArithmeticError, RecursionError):
-                continue
+            with suppress(ValueError, TypeError, ArithmeticError, RecursionError):
+                made = [_made(call) for call in node.elts if isinstance(call, ast.Call)]
+                return [] if as_in_2024 and not all(x.arguments for x in made) else made
     return []
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from measurand.checks.bfcl import NAMED_ONLY
+from measurand.checks.bfcl import AS_IN_2024
 from measurand.core.checks import Check
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, some
@@ -118,7 +118,7 @@ def _item(row: Row, key: Any) -> Item:
         groups={"category": _category(row)},
         history=tuple(history),
         tools=tuple(tools),
-        checks=(Check("bfcl", calls, options={NAMED_ONLY: True} if is_old else {}),),
+        checks=(Check("bfcl", calls, options={AS_IN_2024: True} if is_old else {}),),
     )
 
 
