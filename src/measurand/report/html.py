@@ -20,6 +20,9 @@ from measurand.report.text import spelled_out
 from measurand.report.usage import usage_lines
 from measurand.report.view import Chart, View
 
+# They become one script, which the last starts.
+_SCRIPTS = ("conversation.js", "item_links.js", "browser.js")
+
 
 @dataclass(frozen=True)
 class Part:
@@ -74,7 +77,8 @@ def render_html(parts: Sequence[Part], overview: Iterable[Chart] = ()) -> str:
         # A study of a table asked no prompts to browse.
         if "variant" in part.run.observations:
             asked[name] = part.run.observations
-    script = (files("measurand.report") / "templates" / "browser.js").read_text(encoding="utf-8")
+    templates = files("measurand.report") / "templates"
+    script = "\n".join((templates / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     page = _templates().get_template("report.html")
     return page.render(
         parts=[(part, _charts(part)) for part in parts],

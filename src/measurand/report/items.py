@@ -13,6 +13,7 @@ from measurand.analysis.mismatch import DIFFERS, paired
 from measurand.analysis.pairing import PROBE, against_baseline
 from measurand.analysis.served import CENSORED
 from measurand.core.records import Certainty, Status
+from measurand.report.conversations import HAS_UNMADE_CHECK, conversation_columns
 from measurand.runs.extractor import EXTRACTOR
 from measurand.runs.matcher import MATCHER
 
@@ -41,6 +42,7 @@ _FLAGS = {
     "failed": pl.col("status") == Status.FAILED,
     "censored": CENSORED,
     "wrong": pl.col("score") < 1,
+    "check not made": HAS_UNMADE_CHECK,
     "read by the extractor": pl.col("rule") == EXTRACTOR,
     "decided by the matcher": pl.col("rule") == MATCHER,
 }
@@ -59,6 +61,7 @@ def pack(tables: Mapping[str, pl.DataFrame], layouts: Mapping[str, Any]) -> str:
             pl.col("logprobs").list.eval(pl.element().round(4)), "censored"
         ).struct.json_encode(),
         **{name: pl.struct(columns).struct.json_encode() for name, columns in _GROUPED.items()},
+        **conversation_columns(table),
     )
     bits = [
         flag.fill_null(False).cast(pl.Int32) * 2**bit for bit, flag in enumerate(_FLAGS.values())

@@ -86,7 +86,10 @@ class Observations {
     const turns = JSON.parse(text.slice(1));
     const shapes = layouts[run] ?? layouts[run ? `${run}: ${model}` : model];
     const layout = shapes?.[turns.map((turn) => turn.role).join(",")];
-    if (!layout) return turns.map((turn) => [`Prompt: ${turn.role}`, turn.content]);
+    // A layout has no place for calls.
+    if (!layout || turns.some((turn) => turn.tool_calls)) {
+      return turns.map((turn) => [`Prompt: ${turn.role}`, messageTexts(turn).filter(Boolean).join("\n")]);
+    }
     const filled = layout.map((part) => {
       if (typeof part === "string") return part;
       const [turn, keepsStart, keepsEnd] = part;
@@ -101,6 +104,9 @@ class Observations {
     const holds = (text) => text.toLowerCase().includes(query);
     const inOptions = (parts) => JSON.parse(parts).options.some(holds);
     const tests = [...SEARCHED.map((name) => [name, holds]), ["item_parts", inOptions]];
+    for (const [name, textsOf] of Object.entries(CONVERSATION_TEXTS)) {
+      tests.push([name, (value) => textsOf(value).some((text) => text && holds(text))]);
+    }
     const hits = query && tests.map(([name, test]) => [columns[name].codes, columns[name].values.map(test)]);
     return Array.from(flags.keys()).filter(
       (row) =>
@@ -159,17 +165,22 @@ function facts(row) {
     row.finish_reason && `Finish reason: ${row.finish_reason}.`,
     row.outcome && `Outcome: ${row.outcome}.`,
     row.truncated > 0 && `${row.truncated} tokens were cut from the front of the prompt.`,
+    row.seconds && latencyText(row),
     row.error && `No reply: ${row.error}.`,
     ...groups,
   ].filter(Boolean);
 }
 
-function details(prompt, row) {
+function details(prompt, row, conversation) {
   const titled = (title, body) => [element("h4", {}, title), body];
-  return [
-    ...prompt.flatMap(([title, text]) => titled(title, block(visible(text)))),
+  const asked = prompt.flatMap(([title, text]) => titled(title, block(visible(text))));
+  const plain = () => [
+    ...asked,
     ...(row.reasoning === null ? [] : titled("Reasoning", block(visible(row.reasoning)))),
     ...(row.response === null ? [] : titled("Response", response(row))),
+  ];
+  return [
+    ...(conversation ? conversationView(conversation, asked) : plain()),
     ...(row.options.length ? titled("Options", optionTable(row)) : []),
     element("p", { class: "quiet" }, facts(row).join(" ")),
   ];
@@ -177,7 +188,10 @@ function details(prompt, row) {
 
 function entry(observations, index, varied) {
   const row = observations.row(index);
-  const answer = row.parsed === null ? "" : `answer ${shortened(row.parsed, 40)}`;
+  const conversation = conversationOf(row);
+  // With no key, the whole response is the answer, and a conversation has several.
+  const isTold = !conversation || (conversation.turns.length === 1 && (row.answers.length || row.options.length));
+  const answer = row.parsed === null || !isTold ? "" : `answer ${shortened(row.parsed, 40)}`;
   const about = [
     ...varied.map((name) => row[name]),
     row.order > 0 && !row.variant.startsWith("order") && `order ${row.order}`,
@@ -188,8 +202,8 @@ function entry(observations, index, varied) {
   const tags = row.flags.map((flag) => element("span", { class: "tag" }, flag));
   const line = element("span", { class: "quiet" }, about.filter(Boolean).join(" \u00b7 "), tags);
   const title = shortened(row.question || row.response || row.item, 160);
-  const made = element("details", { class: "row" }, element("summary", {}, title, line));
-  const fill = async () => made.append(...details(await observations.prompt(index, row), row));
+  const made = element("details", { class: "row" }, element("summary", {}, title, line, faultLine(conversation)));
+  const fill = async () => made.append(...details(await observations.prompt(index, row), row, conversation));
   made.addEventListener("toggle", fill, { once: true });
   return made;
 }
@@ -202,11 +216,13 @@ function csvCell(value) {
 
 function saveCsv(observations, indices) {
   const names = [...CHOICES, "item", "order", "repeat", "question", "response", "parsed", "status", "score", "certainty"];
+  const hasMore = Object.keys(CONVERSATION_TEXTS).some((name) => observations.data.columns[name].values.length);
   const lines = indices.map((index) => {
     const row = observations.row(index);
-    return [...names.map((name) => row[name]), row.flags.join(", ")].map(csvCell).join(",");
+    const more = hasMore ? conversationCells(row) : [];
+    return [...names.map((name) => row[name]), row.flags.join(", "), ...more].map(csvCell).join(",");
   });
-  const text = ["\ufeff" + [...names, "flags"].join(","), ...lines, ""].join("\r\n");
+  const text = ["\ufeff" + [...names, "flags", ...(hasMore ? CONVERSATION_CSV : [])].join(","), ...lines, ""].join("\r\n");
   const address = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   element("a", { href: address, download: "items.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(address), 60000);
@@ -227,7 +243,7 @@ function addControls({ columns, flags, flag_names }) {
   const masks = flag_names.map((name, bit) => [name, 1 << bit]);
   for (const [name, mask] of [["all", 0], ...masks]) {
     if (mask && !(present & mask) && !usual.includes(name)) continue;
-    const radio = element("input", { type: "radio", name: "flag", value: mask });
+    const radio = element("input", { type: "radio", name: "flag", value: mask, "data-flag": name });
     radio.checked = !mask;
     byId("flags").append(element("label", {}, radio, ` ${name} `, element("span", { class: "quiet" })));
   }
@@ -239,6 +255,8 @@ async function main() {
   const observations = new Observations(await unpack(rows), prompts);
   const { flags } = observations.data;
   const varied = addControls(observations.data);
+  const failedChecks = new FailedChecks(observations.data.columns.checks);
+  byId("choices").append(...failedChecks.lists());
   let shown = [];
   let first = 0;
 
@@ -253,13 +271,21 @@ async function main() {
     byId("export").disabled = shown.length === 0;
   }
 
-  function filter() {
-    const lists = [...byId("choices").querySelectorAll("select")].filter((list) => list.value);
+  function chosen() {
+    const lists = [...byId("choices").querySelectorAll("select[name]")].filter((list) => list.value);
     const choices = lists.map((list) => [list.name, Number(list.value)]);
-    const matching = observations.matching(byId("search").value.trim().toLowerCase(), choices);
+    return failedChecks.chosen(observations.matching(byId("search").value.trim().toLowerCase(), choices));
+  }
+
+  function flagged(rows, radio) {
+    const mask = Number(radio.value);
+    return mask ? rows.filter((row) => flags[row] & mask) : rows;
+  }
+
+  function filter() {
+    const matching = chosen();
     for (const radio of byId("flags").querySelectorAll("input")) {
-      const mask = Number(radio.value);
-      const own = mask ? matching.filter((row) => flags[row] & mask) : matching;
+      const own = flagged(matching, radio);
       radio.parentNode.lastChild.textContent = `(${counted(own.length)})`;
       if (radio.checked) shown = own;
     }
@@ -283,6 +309,7 @@ async function main() {
     event.preventDefault();
     byId("search").focus();
   });
+  connectLinks(() => flagged(chosen(), byId("flags").querySelector(":checked")), filter);
   filter();
 }
 
