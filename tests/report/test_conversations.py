@@ -53,6 +53,10 @@ def page(opened, result):
     return opened(result.run / "report.html")
 
 
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+
+
 def only_row(page):
     (row,) = page.locator(".row").all()
     row.locator("summary").first.click()
@@ -99,6 +103,7 @@ def test_a_check_that_crashed_and_a_turn_with_no_reply_are_no_wrong_answers(page
 
 
 def test_the_table_of_checks_leads_to_the_items_that_failed(page):
+    unfold(page)
     links = page.get_by_role("link", name="failures")
     assert links.count() == 2
     page.locator("tr", has_text="right call").get_by_role("link").click()
@@ -107,13 +112,11 @@ def test_the_table_of_checks_leads_to_the_items_that_failed(page):
     assert page.locator(".row").count() == 2
 
 
-@pytest.mark.parametrize(
-    ("query", "rows"),
-    [("leeds", 3), ("are taken for", 1), ("welcome", 1), ("zerodivision", 1), ("finish_reason", 0)],
-)
-def test_search_covers_turns_results_context_and_reasons(page, query, rows):
-    page.fill("#search", query)
-    assert page.locator(".row").count() == rows
+def test_search_covers_turns_results_context_and_reasons(page):
+    expected = {"leeds": 3, "are taken for": 1, "welcome": 1, "zerodivision": 1, "finish_reason": 0}
+    for query, rows in expected.items():
+        page.fill("#search", query)
+        assert page.locator(".row").count() == rows, query
 
 
 def exported(page):
@@ -147,9 +150,10 @@ def test_text_stays_text_on_a_phone(opened):
 
     report = measurand.run([item], hostile).run / "report.html"
     page = opened(report, viewport={"width": 360, "height": 700})
+    unfold(page)
     page.get_by_role("link", name="failures").click()
     only_row(page)
-    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+    unfold(page)
     assert page.locator("script").count() == 2 and page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert exported(page)["x"]["failed_checks"] == "'" + name.replace("\x1b", "\\x1b")

@@ -143,7 +143,7 @@ function faultLine(conversation) {
 }
 
 function latencyText(row) {
-  const seconds = row.seconds.split(",").map((text) => `${Number(text)} s`);
+  const seconds = row.seconds.split(",").map((text) => (Number(text) ? `${Number(text)} s` : "under 1 ms"));
   return seconds.length > 1 ? `Latency of each request: ${seconds.join(", ")}.` : `Latency: ${seconds[0]}.`;
 }
 
