@@ -253,6 +253,10 @@ def groups_of(table: Table, columns: Columns) -> dict[int, dict[str, str]]:
     return {row: {"group": spellings[name.casefold()]} for row, name in names.items()}
 
 
+def has_option_columns(table: Table, settings: Settings) -> bool:
+    return bool(_option_columns(table, settings, taken=()))
+
+
 def unclear_options(table: Table) -> UsageError:
     return UsageError(
         f"{table.path}: cannot tell which of {', '.join(map(repr, table.columns))} hold the "

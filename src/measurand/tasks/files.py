@@ -4,16 +4,20 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Item
 from measurand.core.settings import Settings
+from measurand.core.tools import Tool
 from measurand.files.sources import Rows, Source, stem_of, suffix_of
-from measurand.files.tables import SUFFIXES, Table, read_table, read_text
+from measurand.files.tables import DELIMITED, EXCEL, SUFFIXES, Table, read_table, read_text
 from measurand.prompts.style import Style
 from measurand.tasks.columns import DOCUMENT, QUESTION, columns_called, expected_names
-from measurand.tasks.table_items import question_columns, read_items
+from measurand.tasks.scripted.columns import NAMES
+from measurand.tasks.scripted.items import Read, Reader, read_table_items
 from measurand.tasks.task import Subtask, Task
 
 PROSE = (".txt", ".md")
@@ -24,47 +28,67 @@ OPEN_BUDGET = 512
 log = logging.getLogger(__name__)
 
 
-def load_questions(source: Source, settings: Settings) -> Task:
+def load_questions(source: Source, settings: Settings, tools: Sequence[Tool] = ()) -> Task:
+    """`tools` are those that every item is going to offer."""
     if isinstance(source, Rows):
         for name in ("sheet", "encoding", "header"):
             if getattr(settings, name) != Settings.model_fields[name].default:
                 raise UsageError(f"{name} is a setting for a file, and not for rows. Leave it out.")
-        return task_of(source.name, _table_items(source, settings), {})
-    if _is_one_document(source, settings):
+    name, origin = stem_of(source), {} if isinstance(source, Rows) else {"file": str(source)}
+    if isinstance(source, Path) and _is_one_document(source, settings):
         if not (text := read_text(source, settings.encoding)).strip():
             raise UsageError(f"{source} has no text.")
-        items = [Item("1", text, kind="document")]
-    else:
-        items = _table_items(source, settings)
-    return task_of(stem_of(source), items, {"file": str(source)})
+        return task_of(name, [Item("1", text, kind="document")], origin)
+    table = open_table(source, settings)
+    only_text = table.find(DOCUMENT) and not columns_called(table, QUESTION)
+    if only_text and settings.readout == ["perplexity"]:
+        settings = settings.model_copy(update={"kind": "document"})
+    folder = source.parent if isinstance(source, Path) else None
+    read = items_in(table, settings, Reader(folder, tools))
+    if read.unused:
+        log.warning(
+            "%s: the questions leave out %s. --context-columns puts a column in the prompt.",
+            source,
+            ", ".join(repr(name[:40]) for name in read.unused),
+        )
+    return task_of(name, read.items, origin)
+
+
+def items_in(table: Table, settings: Settings, reader: Reader) -> Read:
+    return read_table_items(table, partial(_originals, table, settings), settings, reader)
+
+
+def _originals(table: Table, settings: Settings) -> dict[int, dict[str, Any]]:
+    if suffix_of(table.path) in (*DELIMITED, *EXCEL):
+        return {}
+    return read_table(table.path, encoding=settings.encoding, originals=True).originals
 
 
 def task_of(name: str, items: Sequence[Item], source: Mapping[str, str]) -> Task:
     """In the usual wording. The items that have a right answer are also the pool of shots."""
     # Making a task checks the items, which must come before they are read.
     unworded = Task(name, [Subtask(items)], source)
-    pool = [item for item in items if item.right_answer is not None]
-    style, budget = (AS_TYPED, OPEN_BUDGET) if is_open(items) else (Style(), None)
-    return replace(unworded, subtasks=[Subtask(items, pool, style)], max_tokens=budget)
+    style, budget = usual_wording(items)
+    return replace(
+        unworded, subtasks=[Subtask(items, shots_among(items), style)], max_tokens=budget
+    )
 
 
-def _table_items(source: Source, settings: Settings) -> list[Item]:
-    table = open_table(source, settings)
-    only_text = table.find(DOCUMENT) and not columns_called(table, QUESTION)
-    if only_text and settings.readout == ["perplexity"]:
-        settings = settings.model_copy(update={"kind": "document"})
-    columns = question_columns(table, settings)
-    items = list(read_items(table, columns, settings).values())
-    if unused := columns.unused(table):
-        log.warning(
-            "%s: the questions leave out %s. --context-columns puts a column in the prompt.",
-            source,
-            ", ".join(repr(name[:40]) for name in unused),
-        )
-    return items
+def shots_among(items: Sequence[Item]) -> list[Item]:
+    """A turn out of its conversation would be no example."""
+    return [x for x in items if x.right_answer is not None and not (x.history or x.follow_ups)]
 
 
-def is_open(items: Sequence[Item]) -> bool:
+def usual_wording(items: Sequence[Item]) -> tuple[Style, int | None]:
+    """The style and the budget. A test of an application is sent as it was written."""
+    if any(item.options for item in items):
+        return Style(), None
+    if any(item.needs_chat or item.checks for item in items):
+        return replace(AS_TYPED, instruction=""), OPEN_BUDGET
+    return (AS_TYPED, OPEN_BUDGET) if _is_open(items) else (Style(), None)
+
+
+def _is_open(items: Sequence[Item]) -> bool:
     return all(item.kind == "reference" and not item.answers for item in items)
 
 
@@ -83,7 +107,7 @@ def _is_one_document(path: Path, settings: Settings) -> bool:
 def open_table(source: Source, settings: Settings) -> Table:
     return read_table(
         source,
-        expected=expected_names(settings),
+        expected=[*expected_names(settings), *NAMES],
         header=settings.header,
         sheet=settings.sheet,
         encoding=settings.encoding,

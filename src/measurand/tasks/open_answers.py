@@ -48,6 +48,11 @@ def written_answers(table: Table, column: str | None, *, literal: bool = False) 
     return written
 
 
+def holds_assertions(table: Table, column: str) -> bool:
+    cells = [str(row.get(column, "")).strip() for row in table.rows.values()]
+    return 2 * sum(bool(_ASSERTION.match(cell)) for cell in cells) > len(cells)
+
+
 def _saved_lists(table: Table, column: str, cells: Mapping[int, Cell]) -> dict[int, Cell]:
     """The column decides: a list among plain answers may be the answer, as of a coding question."""
     texts = {row: cell.strip() for row, cell in cells.items() if isinstance(cell, str) and cell}

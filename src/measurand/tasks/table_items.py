@@ -144,10 +144,10 @@ def read_items(table: Table, columns: Columns, settings: Settings) -> dict[int, 
 def _bare_items(table: Table, columns: Columns, *, is_document: bool) -> dict[int, Item]:
     assert columns.question is not None
     items: dict[int, Item] = {}
-    ids, groups = set[str](), groups_of(table, columns)
+    ids, groups = item_ids(table, columns.id), groups_of(table, columns)
     # An instruction may need no input.
     is_optional = key(columns.question) == "input" and bool(columns.context)
-    for number, row in enumerate(table.rows, start=1):
+    for row in table.rows:
         text = table.text(row, columns.question)
         whole = (
             text if is_document else question_text(table, row, [*columns.context, columns.question])
@@ -155,13 +155,20 @@ def _bare_items(table: Table, columns: Columns, *, is_document: bool) -> dict[in
         if not (whole if is_optional else text).strip():
             problem = f"column {columns.question!r} is empty. Fill it in or delete the row."
             raise table.error(row, problem)
-        id_ = table.text(row, columns.id).strip() if columns.id else str(number)
-        if not id_ or id_ in ids:
-            problem = f"the id {id_!r} is used twice" if id_ else "the id is empty"
-            raise table.error(row, f"{problem}. Give each row its own in column {columns.id!r}.")
-        ids.add(id_)
-        items[row] = Item(id_, whole, groups=groups[row], kind="document")
+        items[row] = Item(ids[row], whole, groups=groups[row], kind="document")
     return items
+
+
+def item_ids(table: Table, column: str | None) -> dict[int, str]:
+    """By row. With no column, they count from 1."""
+    rows: dict[str, int] = {}
+    for number, row in enumerate(table.rows, start=1):
+        id_ = table.text(row, column).strip() if column else str(number)
+        if not id_ or id_ in rows:
+            problem = f"the id {id_!r} is used twice" if id_ else "the id is empty"
+            raise table.error(row, f"{problem}. Give each row its own in column {column!r}.")
+        rows[id_] = row
+    return {row: id_ for id_, row in rows.items()}
 
 
 def _split_questions(

@@ -28,6 +28,7 @@ from measurand.core.settings import Settings
 from measurand.prompts.render import Form, Variant
 from measurand.prompts.shots import choose_shots
 from measurand.prompts.style import Style
+from measurand.tasks.script_flaws import script_flaw, shape_flaw
 
 # Gives an item's response, without its thinking, a score from 0 to 1, or None if it is unreadable.
 Grader = Callable[[Item, str], float | None]
@@ -144,14 +145,16 @@ class Task:
             raise UsageError(f"The task {self.name} has no items, or a subtask with none.")
         items = self.items
         shots = [shot for subtask in self.subtasks for shot in subtask.pool]
-        for item in (*items, *shots):
-            if problem := _flaw(item):
+        for item in {id(item): item for item in (*items, *shots)}.values():
+            if problem := _flaw(item) or script_flaw(item):
                 raise UsageError(f"Item {item.id!r} of {self.name} {problem}.")
         ((commonest, uses),) = Counter(item.id for item in items).most_common(1)
         if uses > 1:
             raise UsageError(f"Item {commonest!r} of {self.name} shares its id with another.")
         if any(shot.right_answer is None for shot in shots):
             raise UsageError(f"Every item in a pool of shots of {self.name} needs a right answer.")
+        if any(shot.history or shot.follow_ups for shot in shots):
+            raise UsageError(f"A conversation cannot be a shot. Take it out of {self.name}'s pool.")
         if not isinstance(self.judge, Judge | None):
             object.__setattr__(self, "judge", judge_for(self.name, self.judge, items))
 
@@ -254,7 +257,7 @@ def _flaw(item: Item) -> str | None:
         return "needs an answer to score"
     if item.kind == "code" and not isinstance(item.fields.get("test"), str):
         return "needs its tests as text in fields['test']"
-    return None
+    return shape_flaw(item) or next(filter(None, map(_flaw, item.follow_ups)), None)
 
 
 def _is_json_object(value: object, write: Callable[[Any], object] = json.dumps) -> bool:

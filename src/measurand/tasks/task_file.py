@@ -3,26 +3,35 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel, model_validator
 
+from measurand.checks.notation import parse_check
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Item
 from measurand.core.settings import AnswerFormat, FileKind, Settings
-from measurand.files.documents import TextLoader, parse_document
-from measurand.files.tables import read_text
+from measurand.core.tools import Tool
+from measurand.files.documents import PlainLoader, TextLoader, parse_document
+from measurand.files.sources import Rows, Source
+from measurand.files.tables import Table, read_text
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
-from measurand.tasks.columns import NONE
-from measurand.tasks.files import AS_TYPED, OPEN_BUDGET, is_open, open_table
-from measurand.tasks.table_items import question_columns, read_items
+from measurand.tasks.additions import Additions, tools_of
+from measurand.tasks.columns import NONE, Columns
+from measurand.tasks.files import items_in, open_table, shots_among, usual_wording
+from measurand.tasks.scripted.cells import entries
+from measurand.tasks.scripted.items import Reader, variable
+from measurand.tasks.scripted.tools import merged
 from measurand.tasks.task import Subtask, Task, judge_for
 
 SUFFIXES = (".yaml", ".yml", ".toml")
+# The keys that format 2 adds. Where they are not used, a definition is recorded as in format 1.
+_SCRIPT_KEYS = ("items", "checks", "tools")
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 
 
@@ -38,6 +47,8 @@ class _Columns(_Section):
     solution: str | None = None
     id: str | None = None
     group: str | None = None
+    conversation: str | None = Field(default=None, exclude_if=lambda x: x is None)
+    checks: list[str] | str | None = Field(default=None, exclude_if=lambda x: x is None)
 
 
 class _Judge(_Section):
@@ -52,10 +63,10 @@ def _by_name(judge: object) -> object:
 
 
 class _TaskFile(_Section):
-    format: Literal[1, "1"] = 1
+    format: Literal[1, "1", 2, "2"] = 1
     name: str | None = None
     version: str = "1"
-    data: str
+    data: str | None = None
     sheet: str | None = None
     encoding: str | None = None
     columns: _Columns = _Columns()
@@ -69,6 +80,22 @@ class _TaskFile(_Section):
     shots_data: str | None = None
     max_tokens: int | None = Field(default=None, ge=1)
     stop: list[str] = []
+    items: list[dict[str, Any]] | None = None
+    checks: Any = None
+    tools: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_mapping(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            raise ValueError("It must hold keys and values, 'data' among them")
+        return given
+
+    @model_validator(mode="after")
+    def _has_questions(self) -> "_TaskFile":
+        if bool(self.data) == bool(self.items):
+            raise ValueError("data: give either a file of questions, or the questions as 'items'")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,12 +109,17 @@ class Templated(Style):
         return self.template.render({**item.fields, "question": item.question, "options": listed})
 
 
-def load_task_file(path: Path, settings: Settings) -> Task:
+def load_task_file(path: Path, settings: Settings, tools: Sequence[Tool] = ()) -> Task:
+    """`tools` are those of the settings, which every item is going to offer."""
     spec = _parse(path)
-    items = _items(path.parent / spec.data, spec, settings)
-    others = _items(path.parent / spec.shots_data, spec, settings) if spec.shots_data else items
-    pool = [item for item in others if item.right_answer is not None]
-    style = AS_TYPED if is_open(items) else Style()
+    additions = _additions(path, spec, tools)
+    data = path.parent / spec.data if spec.data else Rows(spec.items or [], f"{path}'s items")
+    items = list(map(additions.to_item, _items(path, data, spec, settings, additions.tools)))
+    others = items
+    if spec.shots_data:
+        others = _items(path, path.parent / spec.shots_data, spec, settings, additions.tools)
+    pool = shots_among(others)
+    style, budget = usual_wording(items)
     style = replace(
         style, description=spec.description.strip(), stop=tuple(filter(None, spec.stop))
     )
@@ -96,22 +128,39 @@ def load_task_file(path: Path, settings: Settings) -> Task:
         style = Templated(style.description, stop=style.stop, instruction="", template=template)
         _try_out(path, style, [*items, *pool])
     in_order = spec.shots_data is not None
+    definition = spec.model_dump(exclude={x for x in _SCRIPT_KEYS if getattr(spec, x) is None})
     return Task(
         spec.name or path.stem,
         [Subtask(items, pool, style, ordered_pool=in_order, default_shots=spec.shots)],
-        {"file": str(path), "version": spec.version, "definition": spec.model_dump()},
+        {"file": str(path), "version": spec.version, "definition": definition},
         system=spec.system and spec.system.strip(),
-        max_tokens=spec.max_tokens or (OPEN_BUDGET if is_open(items) else None),
+        max_tokens=spec.max_tokens or budget,
         judge=judge_for(str(path), spec.judge.model_dump(), items) if spec.judge else None,
     )
 
 
 def _parse(path: Path) -> _TaskFile:
     sections: dict[str, type[BaseModel]] = {"columns": _Columns, "judge": _Judge}
-    return parse_document(path, read_text(path), _TaskFile, sections, TextLoader)
+    text = read_text(path)
+    spec = parse_document(path, text, _TaskFile, sections, TextLoader)
+    if any(getattr(spec, name) for name in _SCRIPT_KEYS):
+        # A schema and a call's arguments need their numbers and truth values.
+        typed = parse_document(path, text, RootModel[Any], {}, PlainLoader).root
+        spec = spec.model_copy(update={name: typed.get(name) for name in _SCRIPT_KEYS})
+    return spec
 
 
-def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
+def _additions(path: Path, spec: _TaskFile, given: Sequence[Tool]) -> Additions:
+    try:
+        checks = [parse_check(check, folder=path.parent) for check in entries(spec.checks)]
+        return Additions(checks, merged(tools_of(spec.tools, path.parent), given))
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _items(
+    path: Path, data: Source, spec: _TaskFile, flags: Settings, tools: Sequence[Tool]
+) -> list[Item]:
     named = spec.columns
     from_file: dict[str, Any] = {
         "kind": spec.grading,
@@ -122,34 +171,47 @@ def _items(data: Path, spec: _TaskFile, flags: Settings) -> list[Item]:
         "answer_column": named.answer,
         "id_column": named.id,
         "by": named.group,
+        "conversation_column": named.conversation,
+        "check_columns": named.checks,
         **spec.model_dump(include={"answer_format", "sheet", "encoding"}),
     }
-    from_flags = flags.model_dump(exclude_defaults=True)
+    from_flags = {name: getattr(flags, name) for name in flags.model_dump(exclude_defaults=True)}
     settings = Settings(**{key: value for key, value in from_file.items() if value} | from_flags)
     table = open_table(data, settings)
-    columns = question_columns(table, settings, has_template=spec.prompt is not None)
-    if spec.judge or (spec.prompt is not None and "options" not in spec.prompt):
-        columns = replace(columns, wrong=())
-    solution = named.solution and table.column(named.solution)
+    hides_wrong = spec.judge or (spec.prompt is not None and "options" not in spec.prompt)
+    templates = " ".join(filter(None, [spec.prompt, spec.judge and spec.judge.prompt]))
+    words = re.findall(r"\w+", " ".join(re.findall(r"(?s)\{[{%].*?[%}]\}", templates)))
+    reader = Reader(
+        data.parent if isinstance(data, Path) else path.parent,
+        tools,
+        reserved=[name for name in table.columns if variable(name) in words],
+        has_template=spec.prompt is not None,
+        has_judge=spec.judge is not None,
+        adapt=lambda columns: replace(columns, wrong=()) if hides_wrong else columns,
+        finish=partial(_with_fields, named.solution),
+    )
+    return items_in(table, settings, reader).items
+
+
+def _with_fields(
+    named_solution: str | None, table: Table, columns: Columns, items: dict[int, Item]
+) -> dict[int, Item]:
+    solution = named_solution and table.column(named_solution)
     # The prompt must not leak the answer, nor show options in a way that no rotation reaches.
     hidden = {columns.answer, solution, *columns.options}
-    visible = {_variable(name): name for name in table.columns if name not in hidden}
-    return [
-        replace(
+    visible = {variable(name): name for name in table.columns if name not in hidden}
+    return {
+        row: replace(
             item,
             solution=table.text(row, solution).strip() if solution else item.solution,
             fields={
-                variable: cell.strip()
-                for variable, name in visible.items()
+                field: cell.strip()
+                for field, name in visible.items()
                 if isinstance(cell := table.rows[row].get(name, ""), str)
             },
         )
-        for row, item in read_items(table, columns, settings).items()
-    ]
-
-
-def _variable(column: str) -> str:
-    return re.sub(r"\W+", "_", column.strip().lower()).strip("_")
+        for row, item in items.items()
+    }
 
 
 def _template(path: Path, source: str, items: Sequence[Item]) -> Template:

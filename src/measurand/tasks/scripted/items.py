@@ -1,0 +1,298 @@
+"""A user's table as items, with whatever turns, tools, checks and paraphrases it holds."""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from measurand.checks import prepare
+from measurand.core.checks import Check
+from measurand.core.errors import UsageError
+from measurand.core.phrases import some
+from measurand.core.records import Item, Message
+from measurand.core.settings import Settings
+from measurand.core.tools import Tool
+from measurand.files.tables import Table, key
+from measurand.tasks.cell_lists import quoted_texts
+from measurand.tasks.columns import ID, QUESTION, Columns, columns_called, groups_of
+from measurand.tasks.question_text import question_text
+from measurand.tasks.script_flaws import history_flaw, tools_flaw
+from measurand.tasks.scripted.cells import Cells, at, entries, first_of, is_empty
+from measurand.tasks.scripted.columns import (
+    METADATA,
+    ScriptColumns,
+    paraphrase_columns,
+    script_columns,
+)
+from measurand.tasks.scripted.dialogues import Dialogue, Turn, as_history
+from measurand.tasks.scripted.keys import keyed_turns
+from measurand.tasks.scripted.layouts import find_layout, user_column
+from measurand.tasks.scripted.messages import messages_in, with_call_ids
+from measurand.tasks.scripted.tools import merged, read_tools
+from measurand.tasks.scripted.turn_table import TurnTable, table_of, typed_rows, unfolded
+from measurand.tasks.table_items import item_ids, question_columns, read_items
+
+# What a check of faithfulness holds a response against. It is the field "context".
+CONTEXT = ("context", "contexts", "retrieval context", "retrieved context", "retrieved contexts")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What a task adds to the reading of its table.
+
+    Attributes:
+        folder: Where the files lie that checks name.
+        tools: Offered by every item.
+        reserved: Columns that the task itself uses, which are no checks or tools.
+        adapt: Changes the columns that were found.
+        finish: Changes each row's item, given the table and its columns.
+    """
+
+    folder: Path | None = None
+    tools: Sequence[Tool] = ()
+    reserved: Collection[str] = ()
+    has_template: bool = False
+    has_judge: bool = False
+    adapt: Callable[[Columns], Columns] = lambda columns: columns
+    finish: Callable[[Table, Columns, dict[int, Item]], dict[int, Item]] = lambda _, __, x: x
+
+
+@dataclass(frozen=True)
+class Read:
+    """`unused` are the columns that nothing was made of."""
+
+    items: list[Item]
+    unused: list[str]
+    is_scripted: bool = False
+
+
+def read_table_items(
+    table: Table, originals: Callable[[], Mapping[int, Cells]], settings: Settings, reader: Reader
+) -> Read:
+    """`originals` reads the rows again with their types, which plain questions do not need."""
+    if settings.kind == "document" or not settings.header:
+        return _plain(table, settings, reader, ())
+    if layout := find_layout(table, settings):
+        dialogues = layout.read(typed_rows(table, originals()))
+        turns, places = unfolded(table, dialogues, layout.question, settings)
+        kind = settings.kind or ("reference" if layout.has_references else None)
+        settings = settings.model_copy(update={"question_column": layout.question, "kind": kind})
+        script = script_columns(
+            turns, settings, reader.reserved, is_chat=True, has_judge=reader.has_judge
+        )
+        return _scripted(turns, script, dialogues, places, settings, reader)
+    script = script_columns(
+        table, settings, reader.reserved, is_chat=False, has_judge=reader.has_judge
+    )
+    if not script.used:
+        return _plain(table, settings, reader, paraphrase_columns(table, settings))
+    turns = table_of(table, typed_rows(table, originals()), {})
+    if not columns_called(turns, QUESTION) and (question := user_column(turns, settings)):
+        settings = settings.model_copy(update={"question_column": question})
+    dialogues = [Dialogue([Turn(row, "", {})]) for row in turns.rows]
+    return _scripted(turns, script, dialogues, [[row] for row in turns.rows], settings, reader)
+
+
+def _plain(table: Table, settings: Settings, reader: Reader, reworded: Sequence[str]) -> Read:
+    rest = replace(table, columns=tuple(name for name in table.columns if name not in reworded))
+    columns = reader.adapt(question_columns(rest, settings, has_template=reader.has_template))
+    items = reader.finish(table, columns, read_items(rest, columns, settings))
+    if reworded:
+        items = {row: _reworded(table, row, columns, reworded, x) for row, x in items.items()}
+    return Read(list(items.values()), columns.unused(rest))
+
+
+def _reworded(table: Table, row: int, columns: Columns, names: Sequence[str], item: Item) -> Item:
+    """A paraphrase replaces the question itself, and keeps any passage before it."""
+    texts: list[object] = []
+    for name in names:
+        with at(table, row, name):
+            cell = table.rows[row].get(name)
+            is_split = isinstance(cell, str) and name.rstrip().casefold().endswith("s")
+            listed = entries(cell)
+            texts += re.split(r"[\n|]", str(cell)) if is_split and listed == [cell] else listed
+            if not all(isinstance(text, str) for text in texts):
+                raise UsageError("a paraphrase must be a text.")
+    if not (columns.question and columns.context):
+        before = ""
+    else:
+        blank = replace(table, rows={row: {**table.rows[row], columns.question: ""}})
+        before = question_text(blank, row, [*columns.context, columns.question])
+    worded = dict.fromkeys(str(text).strip() for text in texts if not is_empty(text))
+    return replace(item, paraphrases=tuple(f"{before}\n\n{text}".strip() for text in worded))
+
+
+def _scripted(
+    turns: TurnTable,
+    script: ScriptColumns,
+    dialogues: Sequence[Dialogue],
+    places: Sequence[list[int]],
+    settings: Settings,
+    reader: Reader,
+) -> Read:
+    reworded = paraphrase_columns(turns, settings)
+    has_own_ids = dialogues[0].id is not None
+    hidden = [*script.used, *reworded, *(columns_called(turns, ID) if has_own_ids else ())]
+    by = settings.by and turns.column(settings.by)
+    rest = turns.without([name for name in hidden if name != by])
+    if has_own_ids:
+        settings = settings.model_copy(update={"id_column": None})
+    columns = reader.adapt(question_columns(rest, settings, has_template=reader.has_template))
+    may_lack_keys = bool(script.checks or script.tools) or len(turns.rows) > len(dialogues)
+    bare = keyed_turns(rest, columns, settings, places, may_lack_keys=may_lack_keys)
+    asked = reader.finish(turns.without(script.used), columns, bare)
+    # What belongs to a whole conversation may stand on any of its rows.
+    heads = replace(
+        turns,
+        rows={
+            own[0]: _whole(turns, own, [columns.id, columns.group, *script.promptfoo])
+            for own in places
+        },
+    )
+    ids, groups = item_ids(heads, columns.id), groups_of(heads, columns)
+    items = []
+    for dialogue, own in zip(dialogues, places, strict=True):
+        first = replace(
+            asked[own[0]],
+            id=dialogue.id or ids[own[0]],
+            groups=groups[own[0]] | _metadata(heads, own[0], script),
+            history=_history(turns, own, script, dialogue),
+            tools=_tools(turns, own[0], script, reader.tools, dialogue),
+        )
+        done: list[Item] = []
+        for row in own:
+            item = first if row == own[0] else replace(asked[row], id="", groups={})
+            if done and (tools := _tools(turns, row, script, first.tools, dialogue)) != first.tools:
+                item = replace(item, tools=tools)
+            item = _reworded(turns, row, columns, reworded, _affixed(turns, row, item))
+            item = replace(item, fields=_fields(turns, row, columns, script) | dict(item.fields))
+            inherited = replace(
+                item,
+                tools=item.tools or first.tools,
+                groups=first.groups,
+                fields={**(done[0].fields if done else {}), **item.fields},
+            )
+            done.append(replace(item, checks=_checks(turns, row, script, inherited, reader)))
+        items.append(replace(done[0], follow_ups=tuple(done[1:])))
+    _say_what_was_read(turns, script, items)
+    return Read(items, [x for x in columns.unused(rest) if not _is_named(x, items)], True)
+
+
+def _whole(table: Table, rows: Sequence[int], columns: Sequence[str | None]) -> Cells:
+    return {
+        name: next((table.rows[row][name] for row in rows if table.rows[row].get(name)), "")
+        for name in filter(None, columns)
+    }
+
+
+def _metadata(heads: Table, row: int, script: ScriptColumns) -> dict[str, str]:
+    return {
+        name[len(METADATA) :].removesuffix("[]"): str(heads.rows[row][name]).strip() or "(none)"
+        for name in script.promptfoo
+        if name.casefold().startswith(METADATA)
+    }
+
+
+def _affixed(table: Table, row: int, item: Item) -> Item:
+    prefix, suffix = (table.text(row, name) for name in ("__prefix", "__suffix"))
+    return replace(item, question=prefix + item.question + suffix)
+
+
+def variable(column: str) -> str:
+    """A column's name as a template or a check refers to it."""
+    return re.sub(r"\W+", "_", column.strip().lower()).strip("_")
+
+
+def _fields(table: TurnTable, row: int, columns: Columns, script: ScriptColumns) -> dict[str, str]:
+    """The row's other texts, for the `{{ name }}` in a check's value and for Python checks."""
+    hidden = {columns.answer, columns.id, columns.group, *columns.options, *script.used}
+    cells = table.rows[row]
+    fields = {
+        variable(name): cell.strip()
+        for name, cell in cells.items()
+        if (name not in hidden or name == "__description")
+        and isinstance(cell, str)
+        and cell.strip()
+    }
+    if context := first_of(cells, CONTEXT):
+        passages = quoted_texts(context) or [context] if isinstance(context, str) else context
+        fields["context"] = "\n\n".join(map(str, passages))
+    return fields if script.checks else {x: fields[x] for x in fields if x == "context"}
+
+
+def _history(
+    table: TurnTable, rows: Sequence[int], script: ScriptColumns, dialogue: Dialogue
+) -> tuple[Message, ...]:
+    earlier: list[Message] = []
+    for column in filter(None, [script.system, script.history]):
+        first, *later = (table.originals[row].get(column) for row in rows)
+        for row, cell in zip(rows[1:], later, strict=True):
+            if not is_empty(cell) and cell != first:
+                problem = "it differs from that of the conversation's first turn, where it belongs."
+                raise table.error(row, f"column {column!r}: {problem}")
+        if not is_empty(first):
+            with at(table, rows[0], column):
+                if column == script.system:
+                    earlier.append(Message("system", table.text(rows[0], column).strip()))
+                else:
+                    earlier += [said.message for said in with_call_ids(messages_in(first))]
+    history = as_history([*earlier, *dialogue.history])
+    if problem := history_flaw(history):
+        raise table.error(rows[0], f"the conversation {problem}.")
+    return tuple(history)
+
+
+def _tools(
+    table: TurnTable, row: int, script: ScriptColumns, shared: Sequence[Tool], dialogue: Dialogue
+) -> tuple[Tool, ...]:
+    with at(table, row, script.tools or ""):
+        own = read_tools(table.originals[row].get(script.tools or ""))
+        if problem := tools_flaw(own):
+            raise UsageError(f"it {problem}.")
+    return tuple(
+        replace(tool, results=[*given, *(x for x in tool.results if x not in given)])
+        if (given := dialogue.results.get(tool.name))
+        else tool
+        for tool in merged(own, shared)
+    )
+
+
+def _checks(
+    table: TurnTable, row: int, script: ScriptColumns, item: Item, reader: Reader
+) -> tuple[Check, ...]:
+    checks: list[Check] = []
+    metric = table.text(row, "__metric").strip()
+    for column in script.checks:
+        with at(table, row, column.column):
+            for check in column.checks(
+                table.originals[row].get(column.column), reader.folder, metric
+            ):
+                prepare(check, item)
+                checks.append(check)
+    return tuple(checks)
+
+
+def _is_named(column: str, items: Sequence[Item]) -> bool:
+    """Whether a check uses the column."""
+    checks = [check for item in items for turn in (item, *item.follow_ups) for check in turn.checks]
+    if key(column) in map(key, CONTEXT) and any("faithful" in check.type for check in checks):
+        return True
+    return any(re.search(rf"(?i){{{{\s*{variable(column)}\b", str(x.value)) for x in checks)
+
+
+def _say_what_was_read(table: Table, script: ScriptColumns, items: Sequence[Item]) -> None:
+    if script.checks:
+        names = ", ".join(repr(check.column) for check in script.checks)
+        log.warning("%s: checks are read from %s. --check-columns names others.", table.path, names)
+    ungraded = [
+        item.id
+        for item in items
+        if not any(x.checks or x.right_answer is not None for x in (item, *item.follow_ups))
+    ]
+    if 0 < len(ungraded) < len(items):
+        log.warning(
+            "%s: item %s has no answer and no check of its own.", table.path, some(ungraded)
+        )
