@@ -1,6 +1,5 @@
 """Files laid out as other tools and data sets write them. All rows are model-written."""
 
-import json
 from collections import Counter
 from pathlib import Path
 
@@ -236,17 +235,10 @@ def test_a_task_file_s_template_places_the_passage_itself():
         assert load_task("t.yaml", Settings()).items[0].question == f"{question}Where?"
 
 
-CHAT = [{"role": "user", "content": "Capital of Peru?"}]
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"input": CHAT, "ideal": "Lima"}, "'input' holds a conversation"),
-        ({"input": json.dumps(CHAT), "ideal": "Lima"}, "'input' holds a conversation"),
-        ({"question_id": 1, "turns": ["Write.", "Shorter."]}, "'turns' holds a conversation"),
-        ("question,__expected\n?,icontains:lima\n", "'icontains:lima' .* is an assertion"),
-        ({"question": "?", "assert": [{"type": "equals"}]}, "holds assertions"),
+        ({"question": ["Write.", "Shorter."]}, "'question' holds a conversation"),
         ("Question #,Wording,Answer\n1,Where?,Lima\n", "numbers.*--question-column"),
         ({"question": "Where?", "input": "Peru", "answer": "Lima"}, "--question-column"),
         ("question,answer,gold\nWhere?,Quito,Lima\n", "row 2: .*differ.*--answer-column"),

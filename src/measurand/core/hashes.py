@@ -5,6 +5,7 @@ can change a reply must join its serialiser here, and be left out while it has i
 """
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -44,7 +45,7 @@ def context_as_objects(context: Context) -> str | list[dict[str, str]]:
 
 
 def item_as_object(item: Item) -> dict[str, object]:
-    """As a task's data hash holds it."""
+    """As a task's data hash holds it. Paraphrases are left out, since no score rests on them."""
     return {
         "id": item.id,
         "question": item.question,
@@ -55,5 +56,5 @@ def item_as_object(item: Item) -> dict[str, object]:
         "kind": item.kind,
         "solution": item.solution,
         "fields": item.fields,
-        **script_of(item),
+        **script_of(replace(item, paraphrases=()) if item.paraphrases else item),
     }

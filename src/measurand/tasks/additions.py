@@ -52,7 +52,11 @@ class Additions:
 
 def additions_in(settings: Settings) -> Additions:
     checks = [parse_check(as_given(given)) for given in settings.check or ()]
-    return Additions(checks, tools_of(as_given(settings.tools), Path()))
+    return Additions(checks, tools_in(settings))
+
+
+def tools_in(settings: Settings) -> tuple[Tool, ...]:
+    return tools_of(as_given(settings.tools), Path())
 
 
 def tools_of(given: Any, folder: Path) -> tuple[Tool, ...]:

@@ -6,18 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from measurand.core.errors import UsageError
 from measurand.core.records import Item
 from measurand.core.settings import Settings
-from measurand.core.tools import Tool
 from measurand.files.sources import Rows, Source, stem_of, suffix_of
 from measurand.files.tables import DELIMITED, EXCEL, SUFFIXES, Table, read_table, read_text
 from measurand.prompts.style import Style
+from measurand.tasks.additions import tools_in
+from measurand.tasks.builtin import ifeval, mt_bench
 from measurand.tasks.columns import DOCUMENT, QUESTION, columns_called, expected_names
 from measurand.tasks.scripted.columns import NAMES
 from measurand.tasks.scripted.items import Read, Reader, read_table_items
+from measurand.tasks.scripted.turn_table import typed_rows
 from measurand.tasks.task import Subtask, Task
 
 PROSE = (".txt", ".md")
@@ -28,8 +31,7 @@ OPEN_BUDGET = 512
 log = logging.getLogger(__name__)
 
 
-def load_questions(source: Source, settings: Settings, tools: Sequence[Tool] = ()) -> Task:
-    """`tools` are those that every item is going to offer."""
+def load_questions(source: Source, settings: Settings) -> Task:
     if isinstance(source, Rows):
         for name in ("sheet", "encoding", "header"):
             if getattr(settings, name) != Settings.model_fields[name].default:
@@ -40,11 +42,16 @@ def load_questions(source: Source, settings: Settings, tools: Sequence[Tool] = (
             raise UsageError(f"{source} has no text.")
         return task_of(name, [Item("1", text, kind="document")], origin)
     table = open_table(source, settings)
+    if benchmark := _benchmark_of(table, settings):
+        rows = typed_rows(table, _originals(table, settings)).values()
+        items = [benchmark.to_item(row, str(number)) for number, row in enumerate(rows, start=1)]
+        task: Task = benchmark.task_of(name, items, origin)
+        return task
     only_text = table.find(DOCUMENT) and not columns_called(table, QUESTION)
     if only_text and settings.readout == ["perplexity"]:
         settings = settings.model_copy(update={"kind": "document"})
     folder = source.parent if isinstance(source, Path) else None
-    read = items_in(table, settings, Reader(folder, tools))
+    read = items_in(table, settings, Reader(folder, tools_in(settings)))
     if read.unused:
         log.warning(
             "%s: the questions leave out %s. --context-columns puts a column in the prompt.",
@@ -52,6 +59,14 @@ def load_questions(source: Source, settings: Settings, tools: Sequence[Tool] = (
             ", ".join(repr(name[:40]) for name in read.unused),
         )
     return task_of(name, read.items, origin)
+
+
+def _benchmark_of(table: Table, settings: Settings) -> ModuleType | None:
+    """The benchmark whose own layout this is. MT-Bench's is any list of turns, but for a judge."""
+    if set(ifeval.COLUMNS) <= set(table.columns) and not getattr(settings, "check_columns", None):
+        return ifeval
+    is_mt_bench = set(table.columns) - {"reference"} == set(mt_bench.COLUMNS)
+    return mt_bench if is_mt_bench and settings.judge and not settings.check else None
 
 
 def items_in(table: Table, settings: Settings, reader: Reader) -> Read:

@@ -21,7 +21,7 @@ from measurand.files.sources import Rows, Source
 from measurand.files.tables import Table, read_text
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
-from measurand.tasks.additions import Additions, tools_of
+from measurand.tasks.additions import Additions, tools_in, tools_of
 from measurand.tasks.columns import NONE, Columns
 from measurand.tasks.files import items_in, open_table, shots_among, usual_wording
 from measurand.tasks.scripted.cells import entries
@@ -30,7 +30,6 @@ from measurand.tasks.scripted.tools import merged
 from measurand.tasks.task import Subtask, Task, judge_for
 
 SUFFIXES = (".yaml", ".yml", ".toml")
-# The keys that format 2 adds. Where they are not used, a definition is recorded as in format 1.
 _SCRIPT_KEYS = ("items", "checks", "tools")
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 
@@ -47,8 +46,8 @@ class _Columns(_Section):
     solution: str | None = None
     id: str | None = None
     group: str | None = None
-    conversation: str | None = Field(default=None, exclude_if=lambda x: x is None)
-    checks: list[str] | str | None = Field(default=None, exclude_if=lambda x: x is None)
+    conversation: str | None = None
+    checks: list[str] | str | None = None
 
 
 class _Judge(_Section):
@@ -109,10 +108,9 @@ class Templated(Style):
         return self.template.render({**item.fields, "question": item.question, "options": listed})
 
 
-def load_task_file(path: Path, settings: Settings, tools: Sequence[Tool] = ()) -> Task:
-    """`tools` are those of the settings, which every item is going to offer."""
+def load_task_file(path: Path, settings: Settings) -> Task:
     spec = _parse(path)
-    additions = _additions(path, spec, tools)
+    additions = _additions(path, spec, tools_in(settings))
     data = path.parent / spec.data if spec.data else Rows(spec.items or [], f"{path}'s items")
     items = list(map(additions.to_item, _items(path, data, spec, settings, additions.tools)))
     others = items
@@ -128,11 +126,10 @@ def load_task_file(path: Path, settings: Settings, tools: Sequence[Tool] = ()) -
         style = Templated(style.description, stop=style.stop, instruction="", template=template)
         _try_out(path, style, [*items, *pool])
     in_order = spec.shots_data is not None
-    definition = spec.model_dump(exclude={x for x in _SCRIPT_KEYS if getattr(spec, x) is None})
     return Task(
         spec.name or path.stem,
         [Subtask(items, pool, style, ordered_pool=in_order, default_shots=spec.shots)],
-        {"file": str(path), "version": spec.version, "definition": definition},
+        {"file": str(path), "version": spec.version, "definition": _definition(spec)},
         system=spec.system and spec.system.strip(),
         max_tokens=spec.max_tokens or budget,
         judge=judge_for(str(path), spec.judge.model_dump(), items) if spec.judge else None,
@@ -148,6 +145,13 @@ def _parse(path: Path) -> _TaskFile:
         typed = parse_document(path, text, RootModel[Any], {}, PlainLoader).root
         spec = spec.model_copy(update={name: typed.get(name) for name in _SCRIPT_KEYS})
     return spec
+
+
+def _definition(spec: _TaskFile) -> dict[str, Any]:
+    """One that uses no key of format 2 is recorded as it was in format 1."""
+    unused: dict[str, Any] = {x: True for x in _SCRIPT_KEYS if getattr(spec, x) is None}
+    unused["columns"] = {x for x in ("conversation", "checks") if not getattr(spec.columns, x)}
+    return spec.model_dump(exclude=unused)
 
 
 def _additions(path: Path, spec: _TaskFile, given: Sequence[Tool]) -> Additions:

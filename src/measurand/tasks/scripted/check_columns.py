@@ -139,7 +139,7 @@ def find_checks(
     table: Table, settings: Settings, taken: Collection[str], *, is_scripted: bool, is_graded: bool
 ) -> list[CheckColumn]:
     """`is_scripted`: it has conversations or tools. `is_graded`: it has a key, or a judge."""
-    if named := settings.check_columns:
+    if named := getattr(settings, "check_columns", None):
         columns = [] if named == [NONE] and not table.find(named) else map(table.column, named)
         return [_by_name(column) or CheckColumn(column, NOTATION, column) for column in columns]
     free = [x for x in table.columns if x not in taken and _holds_anything(table, x)]

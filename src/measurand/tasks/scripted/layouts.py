@@ -64,7 +64,7 @@ def find_layout(table: Table, settings: Settings) -> Layout | None:
             return Layout(column, partial(_each_row, table, column), has_references)
     columns = turn_columns(table, settings, has_options=has_option_columns(table, settings))
     if columns and (said := columns.content or question):
-        if not (columns.turn or columns.role or settings.conversation_column):
+        if not (columns.turn or columns.role or getattr(settings, "conversation_column", None)):
             log.warning(
                 "%s: rows with the same %r are asked as the turns of one conversation. To ask "
                 "each alone, pass --conversation-column none.",
