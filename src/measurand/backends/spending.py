@@ -214,7 +214,7 @@ class Account:
             allowance.check()
             if obstacle:
                 raise CostCapError(obstacle)
-            if self._is_feeling_its_way(budget) and len(self.in_flight) >= (self.paid.replies or 1):
+            if self._must_learn_first():
                 return None
             self.sent += 1
             self.probes_sent += is_probe
@@ -249,21 +249,24 @@ class Account:
         written = (visible.completion_tokens or 0) + HEADROOM * self._unseen_written
         return self.price.of(Usage(prompt_tokens=read, completion_tokens=written))
 
-    def _is_feeling_its_way(self, budget: int | None) -> bool:
-        """Whether only earlier replies can tell what a request costs, and a cap depends on it."""
-        is_capped = self.allowance.most_cost is not None
-        return is_capped and budget is None and bool(self.price and self.price.is_by_token)
+    def _must_learn_first(self) -> bool:
+        """Only replies show the unseen tokens, so under a cap no more fly than have come back."""
+        if self.allowance.most_cost is None or not (self.price and self.price.is_by_token):
+            return False
+        return len(self.in_flight) >= max(1, self.paid.replies - self.probes.replies)
 
     def _obstacle(self, worst: float, budget: int | None) -> str:
         cap = self.allowance.most_cost
-        if cap is None or not worst:
+        if cap is None:
             return ""
-        if self._is_feeling_its_way(budget) and 0 < self.paid.uncounted == self.paid.replies:
+        if budget is None and 0 < self.paid.uncounted == self.paid.replies:
             return (
                 f"--max-cost cannot be kept, since {self.name} reports no token counts. Give it a "
                 "price by the request, as in --price 0.002/request"
             )
-        if (committed := self.allowance.committed) + worst <= cap * _ROUNDING:
+        committed = self.allowance.committed
+        is_free = self.price and not (self.price.is_by_token or self.price.request)
+        if is_free or committed + worst <= cap * _ROUNDING:
             return ""
         return (
             f"--max-cost {cap:g} was reached: {money(max(0, cap - committed))} is left, and the "

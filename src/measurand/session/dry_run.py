@@ -71,16 +71,14 @@ def _way(trial: Trial) -> Mapping[str, object]:
     return {**trial.factors, "chat": None}
 
 
-def _renderer(backend: Backend) -> Callable[[Context], str] | None:
+def _renderer(backend: Backend) -> Callable[..., str] | None:
     local = backend.local if isinstance(backend, ClusterBackend) else backend
     if not isinstance(local, LocalBackend):
         return None
     return chat_renderer(local.checkpoint, local.template)
 
 
-def _prompts(
-    trials: Sequence[Trial], render: Callable[[Context], str] | None
-) -> list[dict[str, Any]]:
+def _prompts(trials: Sequence[Trial], render: Callable[..., str] | None) -> list[dict[str, Any]]:
     entries: dict[tuple[str, str, Context], dict[str, Any]] = {}
     for trial in trials:
         prompt = trial.prompt
@@ -92,7 +90,9 @@ def _prompts(
                     "task": trial.task,
                     "item": prompt.item.id,
                     "readouts": [],
-                    "text": context if isinstance(context, str) else render and render(context),
+                    "text": context
+                    if isinstance(context, str)
+                    else render and render(context, prompt.tools),
                     "messages": None if isinstance(context, str) else as_dicts(context),
                     "continuations": [],
                     "stop": list(prompt.stop),
