@@ -204,7 +204,8 @@ class EndpointBackend(Backend):
         if self._has_withheld_tools:
             cautions["own-tools"] = (
                 f"{self.name} runs its own tools. The items' tools were not sent to it, and serve "
-                "only to check its calls. To offer them, put {{tools}} in the body."
+                "only to check its calls, so varying them shows nothing. To offer them, put "
+                "{{tools}} in the body."
             )
         return {code: said for code, said in cautions.items() if said}
 

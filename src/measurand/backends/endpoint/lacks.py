@@ -49,6 +49,8 @@ def lack_of(request: Request, file: EndpointFile) -> Lack | None:
     if len(roles) > 1 + (roles[0] == "system") and not file.sends_history:
         otherwise = "give no history or shots. A session holds only the service's own replies"
         return _no_place("earlier turns", "{{messages}} or {{history}}", otherwise)
+    if request.goes_on and not (request.tools or file.sends_history or file.has_sessions):
+        return NO_LATER_TURNS
     has_calls = any(message.role == "tool" or message.tool_calls for message in opening)
     if (has_calls and file.roles) or (roles[-1] == "tool" and "messages" not in file.uses):
         return NO_TOOL_RESULTS
