@@ -17,6 +17,7 @@ from measurand.core.prices import Price, money
 from measurand.core.records import Usage
 from measurand.core.settings import Settings, checked
 from measurand.report.usage import cost_text, usage_lines
+from measurand.tasks.task import Judge
 from tests.fakes import Fair, questions
 
 SUMS = [Item(str(n), f"What is {n} + 0?", answers=(str(n),)) for n in range(20)]
@@ -161,7 +162,7 @@ def test_a_judge_needs_its_own_price_and_shares_the_cap():
 
 
 def test_a_tasks_judge_is_foreseen_and_counted():
-    judged = replace(task(SUMS), judge=measurand.Judge(judge, "reference"))
+    judged = replace(task(SUMS), judge=Judge(judge, "reference"))
     plan = measurand.run(judged, Fair(), price="judge=1/request", dry_run=True)
     assert plan.details["cost"]["most_cost"] == 20
     result = measurand.run(judged, Model(), price=["0/0", "judge=1/request"])

@@ -15,9 +15,9 @@ def cost_text(cost: Facts) -> str:
     text = f"Cost: {counted(cost['requests'], 'request')}, {cost['cached']:,} of them cached."
     if later := cost["later_turns"]:
         text += f" {later:,} of the requests are for later turns."
-    if steps := cost["most_tool_steps"]:
-        text += f" Tool calls may add up to {steps:,}."
-    if cost["cached"] < cost["requests"] or steps:
+    if further := cost["most_further_requests"]:
+        text += f" Up to {further:,} more may follow, depending on the replies."
+    if cost["cached"] < cost["requests"] or further:
         least, most = (
             round((cost[name] or 0) + 50, -2) for name in ("tokens_to_read", "most_tokens_to_read")
         )

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from measurand.backends.prefixes import flat_text, shared_length
 from measurand.backends.protocol import Backend, Generate, Request
 from measurand.checks.registry import turns_of
-from measurand.core.records import Item, Reading, Status
+from measurand.core.records import Item, Status
 from measurand.runs.conversations import Conversations, may_go_on
 from measurand.runs.runner import Pending, Runner, Trial
 from measurand.runs.thoughts import thought_budget
@@ -55,6 +55,13 @@ def tokens_in(text: str) -> int:
 def workload(runner: Runner, batch: Pending, most_steps: int) -> Workload:
     first = _first_requests(runner.backend, batch)
     return sum(_later_requests(runner, batch, most_steps), first)
+
+
+def further_workload(batch: Pending, requests: int, longest_prompt: str) -> Workload:
+    """For requests that depend on this batch's replies, and have budgets like its own."""
+    budgets = (getattr(x, "max_tokens", 1) + thought_budget(x) for x in batch.requests)
+    read, written = tokens_in(longest_prompt), max(budgets, default=0)
+    return Workload(possible=requests, most_read=requests * read, most_written=requests * written)
 
 
 def exchanges(trial: Trial, request: Generate, most_steps: int) -> Iterator[Exchange]:
@@ -135,12 +142,9 @@ def _cached_turns(
         )
     ]
 
-    def from_cache(trials: Sequence[Trial]) -> list[Reading]:
-        return runner.prepare(trials).salvaged()
-
     trials = [batch.trials[index] for index in followed]
-    conversations = Conversations(trials, from_cache(trials), most_steps)
-    conversations.finish(from_cache)
+    conversations = Conversations(trials, runner.prepare(trials).salvaged(), most_steps)
+    conversations.carry_on(runner.prepare, Pending.salvaged)
     counts = {
         index: sum(x.status != Status.FAILED for x in [t.reading for t in whole.turns] or [whole])
         for index, whole in zip(followed, conversations.readings(), strict=True)

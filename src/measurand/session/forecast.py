@@ -16,7 +16,15 @@ from measurand.core.phrases import listed
 from measurand.core.prices import MODEL, Price
 from measurand.core.records import KEYED, Usage
 from measurand.core.settings import Settings, as_given
-from measurand.runs.cost import Exchange, Workload, exchanges, responses, tokens_in, workload
+from measurand.runs.cost import (
+    Exchange,
+    Workload,
+    exchanges,
+    further_workload,
+    responses,
+    tokens_in,
+    workload,
+)
 from measurand.runs.runner import Pending
 from measurand.runs.thoughts import thought_budget
 from measurand.session.asked_model import Model
@@ -38,15 +46,20 @@ class _Payee(NamedTuple):
 
 def forecast(
     batches: Sequence[tuple[Model, Pending]],
+    later_rounds: tuple[int, str],
     tasks: Sequence[Task],
     settings: Settings,
     allowance: Allowance,
 ) -> dict[str, Any]:
-    """The counts are of the models under test. `by_model` has all that is paid for, judges too."""
+    """The counts are of the models under test. `by_model` has all that is paid for, judges too.
+
+    `later_rounds` are the most requests that each model gets after these, and their longest prompt.
+    """
     total, loads, is_unlimited = Workload(), defaultdict[_Payee, Workload](Workload), False
     judges = {task.name: task.judge for task in tasks if task.judge}
     for model, batch in batches:
         backend, load = model.backend, workload(model.runner, batch, model.settings.max_steps)
+        load += further_workload(batch, *later_rounds)
         total += load
         is_unlimited |= bool(load.most_written) and not backend.keeps_budget
         if account := backend.account:
@@ -62,7 +75,7 @@ def forecast(
         "requests": total.requests,
         "cached": total.cached,
         "later_turns": total.later_turns,
-        "most_tool_steps": total.possible,
+        "most_further_requests": total.possible,
         "tokens_to_read": total.read,
         "most_tokens_to_read": None if is_unlimited else total.most_read,
         "most_tokens_to_write": None if is_unlimited else total.most_written,

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,6 +102,7 @@ class Session:
         )
         # Those whose responses will be graded, so that their judges' cost can be foreseen.
         self.graded_tasks: Sequence[Task] = ()
+        self._later_rounds = (0, "")
         self._gathering = Gathering(call)
         self._command, self._subject, self._is_stored = call.command, "", False
         if repeating:
@@ -176,6 +178,10 @@ class Session:
                 earlier.backend.release()
             tables.append(self._ask(model, requests))
         return tables
+
+    def expect_more(self, requests: int, longest_prompt: str) -> None:
+        """Before the first round: add to its stated cost the most that later rounds will ask."""
+        self._later_rounds = requests, longest_prompt
 
     def grade_with(self, grading: Grading) -> None:
         """Grade the responses of every later round."""
@@ -292,7 +298,8 @@ class Session:
         facts: Mapping[str, Any],
     ) -> None:
         first = pending[0][0].backend
-        priced = {**facts, **forecast(pending, self.graded_tasks, self.settings, self.allowance)}
+        tasks, later = self.graded_tasks, self._later_rounds
+        priced = {**facts, **forecast(pending, later, tasks, self.settings, self.allowance)}
         if not isinstance(first, NoModel):
             warn_of_unused_prices(self.allowance)
         if self.dry_run:
@@ -312,7 +319,8 @@ class Session:
             conversations = Conversations(trials, _read(model, pending), most_steps)
             if model.settings.stop_early:
                 model.notes += hopeless_findings(pending)
-            conversations.finish(lambda later: _read(model, model.runner.prepare(later)))
+            notes = conversations.carry_on(model.runner.prepare, partial(_read, model))
+            model.notes += [note for note in notes if note not in model.notes]
             readings = conversations.readings()
             if not model.layouts:
                 contexts = (trial.prompt.context for trial in trials if not trial.prompt.tools)

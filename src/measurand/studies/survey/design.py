@@ -76,6 +76,8 @@ def conduct(
         session.note(Finding("greedy-answers", "warn", {}, GREEDY))
     session.describe(stem_of(source), *how)
     items = [question.item for question in questions]
+    whole = "\n\n".join(_text(item, tuple(range(len(item.options)))) for item in items)
+    session.expect_more(options.respondents * len(items), whole)
     session.ask(model, _alone(items, model.questioner(), options.orders, settings.seed))
     fill_in(questions, options.respondents, settings.seed, partial(_ask_round, session, model))
     return session.finish()
