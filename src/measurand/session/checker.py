@@ -14,7 +14,7 @@ from measurand.checks.registry import Prepared, prepare, turns_of
 from measurand.core.checks import Check, CheckResult
 from measurand.core.errors import UsageError
 from measurand.core.records import Finding, Item, Message, Reading, Status
-from measurand.core.settings import Settings
+from measurand.core.settings import Settings, as_given
 from measurand.runs.check_prompts import judge_trial, judged_outcome
 from measurand.runs.checking import Checking, response_to, with_doubt, with_results
 from measurand.runs.runner import Trial
@@ -161,4 +161,4 @@ class Checker:
 
     def _named_by_user(self) -> list[object]:
         own = (given for given in self.settings.check or () if self.may_import(given))
-        return [parse_check(given).value for given in own]
+        return [parse_check(as_given(given)).value for given in own]

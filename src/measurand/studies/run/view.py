@@ -1,6 +1,7 @@
 """Each task's scores by readout, and what stands against them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
@@ -20,7 +21,9 @@ ONE_SETUP = "This is one set-up: an audit says how far the result moves with oth
 
 def view(result: Result) -> View:
     setup, grids = result.details["setup"], scores.score_grids(result)
-    caveat = f"{tally_text(result.findings)} {ONE_SETUP}"
+    # With no findings the tally speaks of our own checks, which would be taken for the items'.
+    is_told = result.findings or not result.details.get("checks")
+    caveat = f"{tally_text(result.findings)} {ONE_SETUP}" if is_told else ONE_SETUP
     # A finding gives the sources of noise in words.
     left_to_report: tuple[str, ...] = (scores.NOISE_TITLE,)
     if len(scores.named(result, "accuracy")) > MOST_IN_FULL:
@@ -30,17 +33,22 @@ def view(result: Result) -> View:
         scores.setup_text(setup),
         answer=Answer(worst_level(result.findings), list(_score_lines(result)), {"": [caveat]}),
         summary=[
-            *short_grids(grid for grid in grids if _is_brief(grid, left_to_report)),
+            *short_grids(_unfolded(x) for x in grids if _is_brief(x, left_to_report)),
             *check_results.in_brief(result),
         ],
         checks=brief_findings(labelled(result.findings, obvious_labels(result.estimates))),
-        tables=[*grids, *check_results.in_full(result)],
+        tables=[*map(_unfolded, grids), *check_results.in_full(result)],
         charts=lambda observations: [
             *scores.accuracy_charts({"": result}),
             *_budget_charts(result, observations),
             *scores.mismatch_charts(observations),
         ],
     )
+
+
+def _unfolded(grid: Grid) -> Grid:
+    """The pass rates are what a reader of checks has come for."""
+    return replace(grid, breakdown=False) if grid.title.endswith(scores.BY_CHECK) else grid
 
 
 def _is_brief(grid: Grid, left_to_report: tuple[str, ...]) -> bool:
