@@ -85,6 +85,11 @@ def _one_task(given: object, settings: Settings) -> Task:
     task, *more = load_tasks(given, settings)
     if more:
         raise UsageError(f"health checks one task at a time, and got {1 + len(more)}.")
+    if scripted := next((item for item in task.items if item.needs_chat), None):
+        raise UsageError(
+            f"health checks single questions, and item {scripted.id!r} of {task.name} has several "
+            "messages, or tools. 'run' and 'audit' take those, and 'run' reports repeated ones."
+        )
     return task
 
 

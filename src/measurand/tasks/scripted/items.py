@@ -30,6 +30,7 @@ from measurand.tasks.scripted.keys import keyed_turns
 from measurand.tasks.scripted.layouts import find_layout, user_column
 from measurand.tasks.scripted.messages import messages_in, with_call_ids
 from measurand.tasks.scripted.tools import merged, read_tools
+from measurand.tasks.scripted.turn_rows import CONVERSATION_ID, LONGEST_ID
 from measurand.tasks.scripted.turn_table import TurnTable, table_of, typed_rows, unfolded
 from measurand.tasks.table_items import item_ids, question_columns, read_items
 
@@ -92,8 +93,16 @@ def read_table_items(
     turns = table_of(table, typed_rows(table, originals()), {})
     if not columns_called(turns, QUESTION) and (question := user_column(turns, settings)):
         settings = settings.model_copy(update={"question_column": question})
+    if not (settings.id_column or columns_called(turns, ID)):
+        named = (x for x in columns_called(turns, CONVERSATION_ID) if _names_rows(turns, x))
+        settings = settings.model_copy(update={"id_column": next(named, None)})
     dialogues = [Dialogue([Turn(row, "", {})]) for row in turns.rows]
     return _scripted(turns, script, dialogues, [[row] for row in turns.rows], settings, reader)
+
+
+def _names_rows(table: Table, column: str) -> bool:
+    names = {str(cells.get(column, "")).strip() for cells in table.rows.values()} - {""}
+    return len(names) == len(table.rows) and max(map(len, names)) <= LONGEST_ID
 
 
 def _plain(table: Table, settings: Settings, reader: Reader, reworded: Sequence[str]) -> Read:

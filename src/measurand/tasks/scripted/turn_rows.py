@@ -22,7 +22,7 @@ PERHAPS_ID = (
 TURN = ("turn", "turn number", "turn no", "turn id", "turn index", "turn idx")
 PERHAPS_TURN = ("step", "order", "sequence", "seq", "message number", "message index")
 _NUMBER = re.compile(r"(?i)(?:turn|t|#)?\s*(\d{1,9})(?:[.,]0*)?")
-_LONGEST_ID = 80
+LONGEST_ID = 80
 
 log = logging.getLogger(__name__)
 
@@ -57,17 +57,22 @@ def turn_columns(table: Table, settings: Settings, *, has_options: bool) -> Turn
     candidates = [
         column
         for column in columns_called(table, names)
-        if all(len(x) <= _LONGEST_ID and "\n" not in x for x in texts(column))
+        if all(len(x) <= LONGEST_ID and "\n" not in x for x in texts(column))
     ]
     if settings.id_column and (turn or role):
         candidates.insert(0, table.column(settings.id_column))
-    shared = [x for x in candidates if len(set(filter(None, texts(x)))) < len(table.rows)]
+    shared = [x for x in candidates if len({_plain(t) for t in texts(x) if t}) < len(table.rows)]
     conversation = table.column(named) if named else next(iter(shared), None)
     if conversation and (named or turn or role or not has_options):
         return TurnColumns(conversation, turn or first(*PERHAPS_TURN), role, content)
     if role or (turn and not candidates and _counts_up(texts(turn))):
         return TurnColumns(None, turn, role, content)
     return None
+
+
+def _plain(id_: str) -> str:
+    """A data frame writes 1 as 1.0 in a column with gaps."""
+    return id_.removesuffix(".0").casefold()
 
 
 def _counts_up(texts: list[str]) -> bool:
@@ -79,6 +84,7 @@ def _counts_up(texts: list[str]) -> bool:
 def dialogues_in_rows(
     table: Table, rows: Mapping[int, Cells], columns: TurnColumns, question: str
 ) -> list[Dialogue]:
+    _refuse_unclear_blanks(table, columns)
     dialogues = []
     for id_, numbers in _conversations(table, columns).items():
         own = {
@@ -104,6 +110,20 @@ def dialogues_in_rows(
     return dialogues
 
 
+def _refuse_unclear_blanks(table: Table, columns: TurnColumns) -> None:
+    """Where ids are repeated down the rows, a blank may as well mark a test of one turn."""
+    if columns.turn or columns.role or not columns.conversation:
+        return
+    ids = {row: table.text(row, columns.conversation).strip() for row in table.rows}
+    written = list(filter(None, ids.values()))
+    if len(set(written)) < len(written) < len(ids):
+        raise table.error(
+            min(row for row in ids if not ids[row]),
+            f"column {columns.conversation!r} is empty, while other conversations repeat their id. "
+            "Give the row the id above it to continue that conversation, or a new one.",
+        )
+
+
 def _conversations(table: Table, columns: TurnColumns) -> dict[str, list[int]]:
     """The rows of each. A blank id, as under a merged cell, is that of the row above."""
     rows: dict[str, list[int]] = {}
@@ -113,7 +133,7 @@ def _conversations(table: Table, columns: TurnColumns) -> dict[str, list[int]]:
         number = _turn_number(table, row, columns.turn)
         if columns.conversation:
             if written := table.text(row, columns.conversation).strip():
-                id_ = spellings.setdefault(re.sub(r"\.0$", "", written).casefold(), written)
+                id_ = spellings.setdefault(_plain(written), written)
             elif not id_:
                 raise table.error(row, f"column {columns.conversation!r} is empty. Fill it in.")
         elif not id_ or _opens(table, row, columns, number, before):
