@@ -217,8 +217,8 @@ def check_for_key(table: Table, unused: Sequence[str], options: Sequence[str] = 
             continue
         if key(name) in ("assert", "assertions"):
             raise UsageError(
-                f"{table.path}: column {name!r} holds assertions, and only plain answers can be "
-                f"graded. Name a column of those with --answer-column, or pass {NONE} to it."
+                f"{table.path}: column {name!r} holds assertions, which only a task can have. Pass "
+                f"the file as one, or name plain answers, or {NONE}, with --answer-column."
             )
         cells = [str(row.get(name, "")).strip() for row in table.rows.values()]
         names_an_option = bool(options) and all(

@@ -42,8 +42,8 @@ def written_answers(table: Table, column: str | None, *, literal: bool = False) 
     if asserted and (column.startswith("__") or (2 * len(asserted) > len(written) and not literal)):
         raise table.error(
             asserted[0],
-            f"{written[asserted[0]][0][:60]!r} in column {column!r} is an assertion, and only "
-            "plain answers can be graded. Write the expected answer alone.",
+            f"{written[asserted[0]][0][:60]!r} in column {column!r} is an assertion, where a "
+            "plain answer belongs. Write the answer alone, or read the file as a task with checks.",
         )
     return written
 

@@ -31,8 +31,9 @@ def refuse_conversations(table: Table, question: str | None) -> None:
             if not question or isinstance(cell, list) or _SAVED_CONVERSATION.match(str(cell)):
                 raise table.error(
                     row,
-                    f"column {column!r} holds a conversation or a list of turns, and a question "
-                    "must be one text. Name a column of texts with --question-column.",
+                    f"column {column!r} holds a conversation or a list of turns, where one text "
+                    "belongs. In a task, call a list of the user's turns 'turns'. Otherwise, name "
+                    "a column of texts with --question-column.",
                 )
 
 

@@ -143,8 +143,29 @@ def _parse(path: Path) -> _TaskFile:
     if any(getattr(spec, name) for name in _SCRIPT_KEYS):
         # A schema and a call's arguments need their numbers and truth values.
         typed = parse_document(path, text, RootModel[Any], {}, PlainLoader).root
-        spec = spec.model_copy(update={name: typed.get(name) for name in _SCRIPT_KEYS})
+        spec = spec.model_copy(
+            update={"tools": typed.get("tools")}
+            | {
+                name: _as_written(typed.get(name), getattr(spec, name))
+                for name in ("items", "checks")
+            }
+        )
     return spec
+
+
+def _as_written(typed: Any, written: Any, *, is_record: bool = True) -> Any:
+    """The plain values of an item, a turn or a check stay text, so that 1.50 is not 1.5."""
+    if isinstance(typed, list):
+        pairs = zip(typed, written, strict=True)
+        return [_as_written(*pair, is_record=is_record) for pair in pairs]
+    if isinstance(typed, dict) and is_record:
+        return {
+            name: _as_written(
+                x, written.get(name, x), is_record=name in ("turns", "checks", "assert")
+            )
+            for name, x in typed.items()
+        }
+    return written if isinstance(typed, float) else typed
 
 
 def _definition(spec: _TaskFile) -> dict[str, Any]:

@@ -52,6 +52,14 @@ def is_empty(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
+def filled_cells(table: Table, column: str) -> list[Any]:
+    """As they were given, if the table has kept that."""
+    rows = (
+        table.originals.get(row, {}).get(column, x.get(column)) for row, x in table.rows.items()
+    )
+    return [cell for cell in rows if not is_empty(cell)]
+
+
 def first_of(cells: Cells, names: Sequence[str]) -> Any:
     """The first filled value under any of the names, in any spelling."""
     filled = {key(name): value for name, value in cells.items() if not is_empty(value)}

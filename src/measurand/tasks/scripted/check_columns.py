@@ -16,7 +16,7 @@ from measurand.core.settings import Settings
 from measurand.files.tables import Table, key
 from measurand.tasks.columns import ANSWER, NONE, columns_called, heading, is_filled
 from measurand.tasks.open_answers import holds_assertions
-from measurand.tasks.scripted.cells import entries, is_empty, opened
+from measurand.tasks.scripted.cells import entries, filled_cells, is_empty, opened
 
 # The "type" of a column whose cells each name their own.
 NOTATION = "notation"
@@ -163,11 +163,7 @@ def find_checks(
 def _holds_anything(table: Table, column: str) -> bool:
     """A column of [] alone says that no tool is to be called."""
     is_of_calls = (check := _by_name(column)) is not None and check.type == "calls"
-    return is_filled(table, column) or (is_of_calls and bool(_cells(table, column)))
-
-
-def _cells(table: Table, column: str) -> list[Any]:
-    return [row[column] for row in table.rows.values() if not is_empty(row.get(column))]
+    return is_filled(table, column) or (is_of_calls and bool(filled_cells(table, column)))
 
 
 def _lists_checks(table: Table, column: str) -> bool:
@@ -176,21 +172,21 @@ def _lists_checks(table: Table, column: str) -> bool:
         return True
     return any(
         _is_notation(x) or str(x).lstrip().startswith(("[{", "{"))
-        for cell in map(opened, _cells(table, column))
+        for cell in map(opened, filled_cells(table, column))
         for x in (cell if isinstance(cell, list) else [cell])
     )
 
 
 def _is_plain_key(table: Table, column: str) -> bool:
     """A lone `__expected` with a plain answer in every row is a key, as it always was."""
-    cells = _cells(table, column)
+    cells = filled_cells(table, column)
     is_whole = column.casefold() == "__expected" and len(cells) == len(table.rows)
     return is_whole and not any(isinstance(x, str) and _is_notation(x) for x in cells)
 
 
 def _refuse_scores(table: Table, check: CheckColumn) -> None:
     """Where "faithfulness" holds scores, it is no context to be faithful to."""
-    cells = [str(cell).strip() for cell in _cells(table, check.column)]
+    cells = [str(cell).strip() for cell in filled_cells(table, check.column)]
     is_faithful = split_type(check.type)[0] == "context-faithfulness"
     if is_faithful and all(re.fullmatch(r"\d*[.,]?\d+", cell) for cell in cells):
         raise UsageError(

@@ -8,7 +8,7 @@ from typing import Any
 from measurand.core.settings import Settings
 from measurand.files.tables import Table, key
 from measurand.tasks.columns import ANSWER, NONE, columns_called, heading, is_filled
-from measurand.tasks.scripted.cells import opened
+from measurand.tasks.scripted.cells import filled_cells, opened
 from measurand.tasks.scripted.check_columns import CheckColumn, find_checks
 from measurand.tasks.scripted.layouts import LISTS, USER, user_column
 from measurand.tasks.scripted.messages import (
@@ -64,7 +64,7 @@ def script_columns(
 
     def holding(names: Sequence[str], test: Callable[[Any], bool]) -> str | None:
         columns = [column for column in columns_called(table, names) if column not in taken]
-        return next((x for x in columns if any(test(r.get(x)) for r in table.rows.values())), None)
+        return next((x for x in columns if any(map(test, filled_cells(table, x)))), None)
 
     history, tools = holding(HISTORY, _holds_history), holding(TOOLS, holds_tools)
     if not (history or is_chat) and (other := holding(LISTS, holds_messages)):

@@ -13,6 +13,7 @@ from measurand.core.phrases import some
 from measurand.core.records import Item, Message
 from measurand.core.settings import Settings
 from measurand.core.tools import Tool
+from measurand.files.sources import Rows
 from measurand.files.tables import Table, key
 from measurand.tasks.cell_lists import quoted_texts
 from measurand.tasks.columns import ID, QUESTION, Columns, columns_called, groups_of
@@ -76,6 +77,9 @@ def read_table_items(
     """`originals` reads the rows again with their types, which plain questions do not need."""
     if settings.kind == "document" or not settings.header:
         return _plain(table, settings, reader, ())
+    if isinstance(table.path, Rows):
+        # Only as they were given do a Tool, a Check and a function differ from texts.
+        table = replace(table, originals=dict(enumerate(table.path.records, start=1)))
     if layout := find_layout(table, settings):
         dialogues = layout.read(typed_rows(table, originals()))
         turns, places = unfolded(table, dialogues, layout.question, settings)

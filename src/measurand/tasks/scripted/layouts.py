@@ -55,13 +55,17 @@ def find_layout(table: Table, settings: Settings) -> Layout | None:
     """None for a table whose rows are each one question."""
     question = user_column(table, settings)
     is_sure = bool(settings.question_column or question_column(table))
-    for column in [question] if question and is_sure else columns_called(table, LISTS):
-        cells = [row.get(column, "") for row in table.rows.values()]
-        if any(map(holds_messages, cells)):
-            return Layout(column, partial(_each_row, table, column))
-        if key(column) == "turns" and any(str(x).lstrip().startswith("[") for x in cells):
-            has_references = bool(columns_called(table, ["reference"]))
-            return Layout(column, partial(_each_row, table, column), has_references)
+    lists = [x for x in columns_called(table, LISTS) if x != question and _lists_turns(table, x)]
+    if question and _lists_turns(table, question):
+        lists.insert(0, question)
+    elif question and is_sure:
+        # Beside a question in every row, they are its history or a copy of it.
+        has_gaps = any(is_empty(row.get(question)) for row in table.rows.values())
+        lists = [*lists, question] if lists and has_gaps else []
+    if lists:
+        has_references = bool(table.find(["turns"]) in lists and table.find(["reference"]))
+        name = question if question in lists else lists[0]
+        return Layout(name, partial(_each_row, table, lists), has_references)
     columns = turn_columns(table, settings, has_options=has_option_columns(table, settings))
     if columns and (said := columns.content or question):
         if not (columns.turn or columns.role or getattr(settings, "conversation_column", None)):
@@ -79,27 +83,36 @@ def find_layout(table: Table, settings: Settings) -> Layout | None:
     return None
 
 
+def _lists_turns(table: Table, column: str) -> bool:
+    cells = [row.get(column, "") for row in table.rows.values()]
+    is_listed = key(column) == "turns" and any(str(x).lstrip().startswith("[") for x in cells)
+    return is_listed or any(map(holds_messages, cells))
+
+
 def _across_columns(table: Table, columns: list[str], rows: Mapping[int, Cells]) -> list[Dialogue]:
     gathered = {
         row: {name: cell for name, cell in cells.items() if name not in columns}
         | {columns[0]: [cells.get(name) for name in columns]}
         for row, cells in rows.items()
     }
-    return _each_row(table, columns[0], gathered)
+    return _each_row(table, columns[:1], gathered)
 
 
-def _each_row(table: Table, column: str, rows: Mapping[int, Cells]) -> list[Dialogue]:
+def _each_row(table: Table, columns: list[str], rows: Mapping[int, Cells]) -> list[Dialogue]:
+    """A row's conversation is in the first of `columns` that it fills."""
     dialogues = []
     for row, cells in rows.items():
+        column = next((x for x in columns if not is_empty(cells.get(x))), columns[0])
         with at(table, row, column):
             cell = cells.get(column)
             if holds_messages(cell):
                 dialogue = dialogue_of(messages_in(cell))
             else:
-                dialogue = Dialogue([_listed_turn(x) for x in entries(cell) or [""]])
+                listed = [cell or ""] if key(column) in map(key, QUESTION) else entries(cell)
+                dialogue = Dialogue(list(map(_listed_turn, listed or [""])))
             for turn in dialogue.turns:
                 turn.row = row
-            _share_out({name: x for name, x in cells.items() if name != column}, dialogue.turns)
+            _share_out({x: cells[x] for x in cells if x not in columns}, dialogue.turns)
         dialogues.append(dialogue)
     return dialogues
 

@@ -27,7 +27,9 @@ def holds_tools(cell: Any) -> bool:
     if isinstance(value, str):
         return bool(re.match(r"""\s*\[?\s*\{\s*['"\u201c](?:type|name|function)\W\s*:""", value))
     return any(
-        isinstance(x, Tool) or (isinstance(x, dict) and bool({"function", *_KEYS[1:]} & set(x)))
+        isinstance(x, Tool)
+        or callable(x)
+        or (isinstance(x, dict) and bool({"function", *_KEYS[1:]} & set(x)))
         for x in (value if isinstance(value, list) else [value])
     )
 
@@ -64,7 +66,7 @@ def _tool(given: Any) -> Tool:
 
 
 def _without_gaps(schema: Any) -> Any:
-    """Parquet and `datasets` give an object the keys of every other row's, as nulls."""
+    """`datasets` gives an object the keys of every other row's, as nulls."""
     if not isinstance(schema, dict):
         return schema
     return {

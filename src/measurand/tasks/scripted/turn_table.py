@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings
+from measurand.files.sources import suffix_of
 from measurand.files.tables import Table, as_cell, key
 from measurand.tasks.columns import ANSWER, NONE, columns_called
 from measurand.tasks.scripted.cells import Cells, is_empty
@@ -35,7 +37,9 @@ def typed_rows(table: Table, originals: Mapping[int, Cells]) -> dict[int, Cells]
     """A schema needs its numbers, while a plain cell stays as it was written."""
     rows = {}
     for row, cells in table.rows.items():
-        original = {key(name): value for name, value in originals.get(row, {}).items()}
+        given = originals.get(row, {})
+        given = _without_nulls(given) if suffix_of(table.path) == ".parquet" else given
+        original = {key(name): value for name, value in given.items()}
         objects = [name for name, cell in cells.items() if isinstance(cell, dict)]
         own: Cells = {}
         for name, cell in cells.items():
@@ -49,6 +53,13 @@ def typed_rows(table: Table, originals: Mapping[int, Cells]) -> dict[int, Cells]
         variables = own.pop("vars") if isinstance(own.get("vars"), dict) else {}
         rows[row] = variables | own
     return rows
+
+
+def _without_nulls(value: Any) -> Any:
+    """Parquet gives each object the keys of every other row's."""
+    if isinstance(value, dict):
+        return {name: _without_nulls(x) for name, x in value.items() if x is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _is_object(value: object) -> bool:
