@@ -188,3 +188,9 @@ def test_health_refuses_conversations():
     Path("t.csv").write_text(SHEET)
     with pytest.raises(UsageError, match="item 'a' of t has several messages"):
         measurand.health("t.csv")
+
+
+def test_survey_refuses_conversations():
+    row = {"question": "More?", "options": ["Yes", "No"], "history": [["Tea?", "Yes"]]}
+    with pytest.raises(UsageError, match="holds conversations"):
+        measurand.survey([row], lambda messages: "A")

@@ -25,7 +25,8 @@ from measurand.tasks.additions import Additions, tools_in, tools_of
 from measurand.tasks.columns import NONE, Columns
 from measurand.tasks.files import items_in, open_table, shots_among, usual_wording
 from measurand.tasks.scripted.cells import entries
-from measurand.tasks.scripted.items import Reader, variable
+from measurand.tasks.scripted.items import Reader
+from measurand.tasks.scripted.parts import variable
 from measurand.tasks.scripted.tools import merged
 from measurand.tasks.task import Subtask, Task, judge_for
 

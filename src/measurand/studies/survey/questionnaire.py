@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from measurand.core.errors import unknown
+from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Item
 from measurand.files.frames import plain_code
 from measurand.files.sources import Source
@@ -16,6 +16,7 @@ from measurand.prompts.labels import LETTERS
 from measurand.stats.debiasing import Floats
 from measurand.studies.survey.skip_rules import SkipRule, parse_rule
 from measurand.tasks.cell_lists import split_options
+from measurand.tasks.scripted.columns import holds_conversations
 
 TEXT, OPTIONS = ("text", "question"), ("options", "choices")
 _TRUTHS = {"": False, "false": False, "no": False, "0": False, "true": True, "yes": True, "1": True}
@@ -42,6 +43,11 @@ def read_questionnaire(
     """`ordinal` names further questions whose options are in rising order, or is "all"."""
     expected = ("id", *TEXT, *OPTIONS, "asked_if", "ordinal", *LETTERS[:4])
     table = read_table(source, expected=expected, sheet=sheet, encoding=encoding)
+    if holds_conversations(table):
+        raise UsageError(
+            f"{source} holds conversations, and a questionnaire has one question in each row. "
+            "Take the turns out, or ask them with 'run'."
+        )
     text = table.find(TEXT) or table.column(TEXT[0])
     optional = {name: table.find([name]) for name in ("id", "asked_if", "ordinal")}
     questions: dict[str, Question] = {}

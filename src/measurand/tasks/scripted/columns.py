@@ -1,13 +1,12 @@
 """Find the columns that make a table more than questions and keys."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from measurand.core.settings import Settings
 from measurand.files.tables import Table, key
-from measurand.tasks.columns import ANSWER, NONE, columns_called, heading, is_filled
+from measurand.tasks.columns import ANSWER, NONE, QUESTION, columns_called, is_filled
 from measurand.tasks.scripted.cells import filled_cells, opened
 from measurand.tasks.scripted.check_columns import CheckColumn, find_checks
 from measurand.tasks.scripted.layouts import LISTS, USER, user_column
@@ -30,7 +29,6 @@ NAMES = (
     *("contains", "must contain", "not contains", "icontains", "regex", "rubric", "expected calls"),
 )
 METADATA = "__metadata:"
-_PARAPHRASE = re.compile(r"(?:paraphrase|rewording|rephrasing)(?:s|\d\d?)?")
 
 
 @dataclass(frozen=True)
@@ -84,6 +82,14 @@ def script_columns(
     return ScriptColumns(checks, history, tools, holding(SYSTEM, bool), promptfoo)
 
 
+def holds_conversations(table: Table) -> bool:
+    """For the commands that ask single questions, and would lose the other turns."""
+    if columns_called(table, TURN) and columns_called(table, CONVERSATION_ID):
+        return True
+    columns = columns_called(table, [*LISTS, *HISTORY, *QUESTION])
+    return any(_holds_history(cell) for x in columns for cell in filled_cells(table, x))
+
+
 def _holds_history(cell: Any) -> bool:
     value = opened(cell)
     has_pairs = isinstance(value, list) and bool(value) and all(map(is_exchange, value))
@@ -105,17 +111,3 @@ def _texts(value: Any) -> list[str]:
         if isinstance(value, dict | list)
         else [str(value)]
     )
-
-
-def paraphrase_columns(table: Table, settings: Settings) -> list[str]:
-    """Beside sentences, a column of yes and no says whether they are paraphrases."""
-    taken = named_by_flags(table, settings)
-    columns = [x for x in table.columns if _PARAPHRASE.fullmatch(heading(x)) and x not in taken]
-    return [
-        column
-        for column in columns
-        if any(key(str(row.get(column, ""))) not in _MARKS for row in table.rows.values())
-    ]
-
-
-_MARKS = ("", "0", "1", "yes", "no", "true", "false")

@@ -6,37 +6,35 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from measurand.checks import prepare
-from measurand.core.checks import Check
-from measurand.core.errors import UsageError
 from measurand.core.phrases import some
-from measurand.core.records import Item, Message
+from measurand.core.records import Item
 from measurand.core.settings import Settings
 from measurand.core.tools import Tool
 from measurand.files.sources import Rows
 from measurand.files.tables import Table, key
-from measurand.tasks.cell_lists import quoted_texts
 from measurand.tasks.columns import ID, QUESTION, Columns, columns_called, groups_of
-from measurand.tasks.question_text import question_text
-from measurand.tasks.script_flaws import history_flaw, tools_flaw
-from measurand.tasks.scripted.cells import Cells, at, entries, first_of, is_empty
+from measurand.tasks.scripted.cells import Cells
 from measurand.tasks.scripted.columns import (
     METADATA,
     ScriptColumns,
-    paraphrase_columns,
     script_columns,
 )
-from measurand.tasks.scripted.dialogues import Dialogue, Turn, as_history
+from measurand.tasks.scripted.dialogues import Dialogue, Turn
 from measurand.tasks.scripted.keys import keyed_turns
 from measurand.tasks.scripted.layouts import find_layout, user_column
-from measurand.tasks.scripted.messages import messages_in, with_call_ids
-from measurand.tasks.scripted.tools import merged, read_tools
+from measurand.tasks.scripted.paraphrases import paraphrase_columns, with_paraphrases
+from measurand.tasks.scripted.parts import (
+    CONTEXT,
+    checks_in,
+    fields_in,
+    history_in,
+    tools_in,
+    variable,
+    with_affixes,
+)
 from measurand.tasks.scripted.turn_rows import CONVERSATION_ID, LONGEST_ID
 from measurand.tasks.scripted.turn_table import TurnTable, table_of, typed_rows, unfolded
 from measurand.tasks.table_items import item_ids, question_columns, read_items
-
-# What a check of faithfulness holds a response against. It is the field "context".
-CONTEXT = ("context", "contexts", "retrieval context", "retrieved context", "retrieved contexts")
 
 log = logging.getLogger(__name__)
 
@@ -114,28 +112,10 @@ def _plain(table: Table, settings: Settings, reader: Reader, reworded: Sequence[
     columns = reader.adapt(question_columns(rest, settings, has_template=reader.has_template))
     items = reader.finish(table, columns, read_items(rest, columns, settings))
     if reworded:
-        items = {row: _reworded(table, row, columns, reworded, x) for row, x in items.items()}
+        items = {
+            row: with_paraphrases(table, row, columns, reworded, x) for row, x in items.items()
+        }
     return Read(list(items.values()), columns.unused(rest))
-
-
-def _reworded(table: Table, row: int, columns: Columns, names: Sequence[str], item: Item) -> Item:
-    """A paraphrase replaces the question itself, and keeps any passage before it."""
-    texts: list[object] = []
-    for name in names:
-        with at(table, row, name):
-            cell = table.rows[row].get(name)
-            is_split = isinstance(cell, str) and name.rstrip().casefold().endswith("s")
-            listed = entries(cell)
-            texts += re.split(r"[\n|]", str(cell)) if is_split and listed == [cell] else listed
-            if not all(isinstance(text, str) for text in texts):
-                raise UsageError("a paraphrase must be a text.")
-    if not (columns.question and columns.context):
-        before = ""
-    else:
-        blank = replace(table, rows={row: {**table.rows[row], columns.question: ""}})
-        before = question_text(blank, row, [*columns.context, columns.question])
-    worded = dict.fromkeys(str(text).strip() for text in texts if not is_empty(text))
-    return replace(item, paraphrases=tuple(f"{before}\n\n{text}".strip() for text in worded))
 
 
 def _scripted(
@@ -172,23 +152,28 @@ def _scripted(
             asked[own[0]],
             id=dialogue.id or ids[own[0]],
             groups=groups[own[0]] | _metadata(heads, own[0], script),
-            history=_history(turns, own, script, dialogue),
-            tools=_tools(turns, own[0], script, reader.tools, dialogue),
+            history=history_in(turns, own, script, dialogue),
+            tools=tools_in(turns, own[0], script, reader.tools, dialogue),
         )
         done: list[Item] = []
         for row in own:
             item = first if row == own[0] else replace(asked[row], id="", groups={})
-            if done and (tools := _tools(turns, row, script, first.tools, dialogue)) != first.tools:
+            if (
+                done
+                and (tools := tools_in(turns, row, script, first.tools, dialogue)) != first.tools
+            ):
                 item = replace(item, tools=tools)
-            item = _reworded(turns, row, columns, reworded, _affixed(turns, row, item))
-            item = replace(item, fields=_fields(turns, row, columns, script) | dict(item.fields))
+            item = with_paraphrases(turns, row, columns, reworded, with_affixes(turns, row, item))
+            item = replace(item, fields=fields_in(turns, row, columns, script) | dict(item.fields))
             inherited = replace(
                 item,
                 tools=item.tools or first.tools,
                 groups=first.groups,
                 fields={**(done[0].fields if done else {}), **item.fields},
             )
-            done.append(replace(item, checks=_checks(turns, row, script, inherited, reader)))
+            done.append(
+                replace(item, checks=checks_in(turns, row, script, inherited, reader.folder))
+            )
         items.append(replace(done[0], follow_ups=tuple(done[1:])))
     _say_what_was_read(turns, script, items)
     return Read(items, [x for x in columns.unused(rest) if not _is_named(x, items)], True)
@@ -207,85 +192,6 @@ def _metadata(heads: Table, row: int, script: ScriptColumns) -> dict[str, str]:
         for name in script.promptfoo
         if name.casefold().startswith(METADATA)
     }
-
-
-def _affixed(table: Table, row: int, item: Item) -> Item:
-    prefix, suffix = (table.text(row, name) for name in ("__prefix", "__suffix"))
-    return replace(item, question=prefix + item.question + suffix)
-
-
-def variable(column: str) -> str:
-    """A column's name as a template or a check refers to it."""
-    return re.sub(r"\W+", "_", column.strip().lower()).strip("_")
-
-
-def _fields(table: TurnTable, row: int, columns: Columns, script: ScriptColumns) -> dict[str, str]:
-    """The row's other texts, for the `{{ name }}` in a check's value and for Python checks."""
-    hidden = {columns.answer, columns.id, columns.group, *columns.options, *script.used}
-    cells = table.rows[row]
-    fields = {
-        variable(name): cell.strip()
-        for name, cell in cells.items()
-        if (name not in hidden or name == "__description")
-        and isinstance(cell, str)
-        and cell.strip()
-    }
-    if context := first_of(cells, CONTEXT):
-        passages = quoted_texts(context) or [context] if isinstance(context, str) else context
-        fields["context"] = "\n\n".join(map(str, passages))
-    return fields if script.checks else {x: fields[x] for x in fields if x == "context"}
-
-
-def _history(
-    table: TurnTable, rows: Sequence[int], script: ScriptColumns, dialogue: Dialogue
-) -> tuple[Message, ...]:
-    earlier: list[Message] = []
-    for column in filter(None, [script.system, script.history]):
-        first, *later = (table.originals[row].get(column) for row in rows)
-        for row, cell in zip(rows[1:], later, strict=True):
-            if not is_empty(cell) and cell != first:
-                problem = "it differs from that of the conversation's first turn, where it belongs."
-                raise table.error(row, f"column {column!r}: {problem}")
-        if not is_empty(first):
-            with at(table, rows[0], column):
-                if column == script.system:
-                    earlier.append(Message("system", table.text(rows[0], column).strip()))
-                else:
-                    earlier += [said.message for said in with_call_ids(messages_in(first))]
-    history = as_history([*earlier, *dialogue.history])
-    if problem := history_flaw(history):
-        raise table.error(rows[0], f"the conversation {problem}.")
-    return tuple(history)
-
-
-def _tools(
-    table: TurnTable, row: int, script: ScriptColumns, shared: Sequence[Tool], dialogue: Dialogue
-) -> tuple[Tool, ...]:
-    with at(table, row, script.tools or ""):
-        own = read_tools(table.originals[row].get(script.tools or ""))
-        if problem := tools_flaw(own):
-            raise UsageError(f"it {problem}.")
-    return tuple(
-        replace(tool, results=[*given, *(x for x in tool.results if x not in given)])
-        if (given := dialogue.results.get(tool.name))
-        else tool
-        for tool in merged(own, shared)
-    )
-
-
-def _checks(
-    table: TurnTable, row: int, script: ScriptColumns, item: Item, reader: Reader
-) -> tuple[Check, ...]:
-    checks: list[Check] = []
-    metric = table.text(row, "__metric").strip()
-    for column in script.checks:
-        with at(table, row, column.column):
-            for check in column.checks(
-                table.originals[row].get(column.column), reader.folder, metric
-            ):
-                prepare(check, item)
-                checks.append(check)
-    return tuple(checks)
 
 
 def _is_named(column: str, items: Sequence[Item]) -> bool:
