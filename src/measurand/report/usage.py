@@ -12,7 +12,9 @@ Facts = Mapping[str, Any]
 
 
 def cost_text(cost: Facts) -> str:
-    text = f"Cost: {counted(cost['requests'], 'request')}, {cost['cached']:,} of them cached."
+    fewest = f"{cost['least_requests']:,} to " if cost["least_requests"] < cost["requests"] else ""
+    requests = counted(cost["requests"], "request")
+    text = f"Cost: {fewest}{requests}, {cost['cached']:,} of them cached."
     if later := cost["later_turns"]:
         text += f" {later:,} of the requests are for later turns."
     if further := cost["most_further_requests"]:
@@ -31,9 +33,11 @@ def cost_text(cost: Facts) -> str:
         )
     if cost["assumed"]:
         text += (
-            " The server has not been probed, so every readout is taken to work, and the model to "
-            "think only if --thinking says so."
+            " The server has not been probed, which takes about 10 small requests more, so the "
+            "model is taken to think only if --thinking says so."
         )
+    if fewest:
+        text += " The fewest requests are for a server that offers nothing but text."
     return "\n".join([text, *_foreseen(cost)])
 
 

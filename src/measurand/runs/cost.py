@@ -57,6 +57,15 @@ def workload(runner: Runner, batch: Pending, most_steps: int) -> Workload:
     return sum(_later_requests(runner, batch, most_steps), first)
 
 
+def text_only(batch: Pending) -> list[Trial]:
+    """The trials that any server can answer: those that only ask for a reply in a chat."""
+    return [
+        trial
+        for _, trial, request in responses(batch)
+        if not (request.allowed or isinstance(request.context, str))
+    ]
+
+
 def further_workload(batch: Pending, requests: int, longest_prompt: str) -> Workload:
     """For requests that depend on this batch's replies, and have budgets like its own."""
     budgets = (getattr(x, "max_tokens", 1) + thought_budget(x) for x in batch.requests)

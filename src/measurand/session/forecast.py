@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from measurand.backends.function.names import name_of
@@ -22,6 +22,7 @@ from measurand.runs.cost import (
     exchanges,
     further_workload,
     responses,
+    text_only,
     tokens_in,
     workload,
 )
@@ -56,12 +57,17 @@ def forecast(
     `later_rounds` are the most requests that each model gets after these, and their longest prompt.
     """
     total, loads, is_unlimited = Workload(), defaultdict[_Payee, Workload](Workload), False
+    least_requests = 0
     judges = {task.name: task.judge for task in tasks if task.judge}
     for model, batch in batches:
         backend, load = model.backend, workload(model.runner, batch, model.settings.max_steps)
         load += further_workload(batch, *later_rounds)
         total += load
         is_unlimited |= bool(load.most_written) and not backend.keeps_budget
+        if backend.assumed and (trials := text_only(batch)):
+            sure = workload(model.runner, model.runner.prepare(trials), model.settings.max_steps)
+            load = _with_the_rest_possible(sure, load)
+        least_requests += load.requests
         if account := backend.account:
             loads[_Payee(account.name, account.role, backend.keeps_budget)] += load
         elif backend.metered and allowance.most_cost is not None:
@@ -73,6 +79,7 @@ def forecast(
     return {
         "observations": sum(len(batch.trials) for _, batch in batches),
         "requests": total.requests,
+        "least_requests": least_requests,
         "cached": total.cached,
         "later_turns": total.later_turns,
         "most_further_requests": total.possible,
@@ -98,6 +105,15 @@ def warn_of_unused_prices(allowance: Allowance) -> None:
     for key in allowance.unused_prices():
         which = "the model under test" if key == MODEL else repr(key)
         log.warning("The price for %s applies to nothing here. %s", which, advice)
+
+
+def _with_the_rest_possible(sure: Workload, whole: Workload) -> Workload:
+    """A server that has not been probed may lack all but what is `sure`."""
+    rest = (whole.requests - whole.cached) - (sure.requests - sure.cached)
+    possible = whole.possible + rest
+    return replace(
+        sure, possible=possible, most_read=whole.most_read, most_written=whole.most_written
+    )
 
 
 def _grading(
