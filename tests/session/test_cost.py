@@ -231,6 +231,7 @@ def test_a_rerun_is_not_judged_by_its_latencies():
     assert {x.level for x in again.findings if x.code == "not-reproduced"} == {"pass"}
     assert again.details["spending"]["cost"] == pytest.approx(0.16)
     assert "Latency, over 8 requests" in (again.run / "report.html").read_text()
+    assert "Latency" not in said(measurand.compare([first, again]))
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ def analysed(study: Study, run: Run) -> Result:
     details = dict(analysis.details)
     if about := {**manifest.get("about", {}), **details.get("about", {})}:
         details["about"] = about
+    # A table that merges other runs would pool their latencies.
+    timings = latencies(run.observations) if "model" in manifest else ()
     tables = {**run.tables, **analysis.tables}
     record = Run(
         {**manifest, **analysis.facts, "tables": list(tables)},
@@ -30,7 +32,7 @@ def analysed(study: Study, run: Run) -> Result:
     )
     return Result(
         manifest["command"],
-        (*analysis.estimates, *latencies(run.observations)),
+        (*analysis.estimates, *timings),
         findings,
         details,
         study=study,

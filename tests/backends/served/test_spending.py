@@ -75,7 +75,7 @@ def test_an_audit_keeps_the_cap_and_counts_its_challenges(serve):
 
 @pytest.mark.parametrize(("kind", "end"), [("chat-only", "least_requests"), ("vllm", "requests")])
 def test_a_dry_run_gives_the_range_for_a_server_that_it_has_not_probed(kind, end, serve, ask):
-    server, options = serve(kind), {"study": measurand.audit, "factors": "order,readout"}
+    server, options = serve(kind), {"study": measurand.audit, "factors": "order"}
     cost = ask(server, 2, dry_run=True, **options).details["cost"]
     assert not server.log and cost["least_requests"] < cost["requests"]
     (account,) = ask(server, 2, **options).details["spending"]["by_model"]
