@@ -387,6 +387,12 @@ class Settings(BaseModel):
         setting("Your file", "letter, text, from-0 or from-1, if answers are ambiguous."),
     ] = None
     id_column: Annotated[str | None, setting("Your file", "A column of unique ids.")] = None
+    conversation_column: Annotated[
+        str | None, setting("Your file", "The id shared by a conversation's rows, or none.")
+    ] = None
+    check_columns: Annotated[
+        list[str] | None, WITH_COMMAS, setting("Your file", "The columns of checks, or none.")
+    ] = None
     by: Annotated[str | None, setting("Your file", "A column to break the scores down by.")] = None
     header: Annotated[
         bool, setting("Your file", "With no header, columns are the question, options and answer.")
