@@ -22,7 +22,12 @@ TOOL = {
     "description": "Plan a trip.",
     "parameters": {"type": "dict", "properties": PROPERTIES, "required": ["city"]},
 }
-KEY = {"city": ["New York"], "share": [2.0, ""], "span": [[1.0, 3.0]], "who": [{"name": ["Al"]}, ""]}
+KEY = {
+    "city": ["New York"],
+    "share": [2.0, ""],
+    "span": [[1.0, 3.0]],
+    "who": [{"name": ["Al"]}, ""],
+}
 RIGHT = "trip.plan(city='New York', span=[1.0, 3.0]"
 
 
@@ -39,11 +44,10 @@ def row(id_):
 @pytest.fixture
 def folder(tmp_path):
     data = tmp_path / "data"
-    write(data / "BFCL_v4_simple_python.json", row("simple_python_0"))
-    write(data / "BFCL_v4_irrelevance.json", row("irrelevance_0"))
-    write(data / "BFCL_v4_simple_java.json", row("simple_java_0"))
-    key = {"id": "simple_python_0", "ground_truth": [{"trip.plan": KEY}]}
-    write(data / "possible_answer" / "BFCL_v4_simple_python.json", key)
+    for name in ("simple_python", "irrelevance", "simple_java"):
+        write(data / f"BFCL_v4_{name}.json", row(f"{name}_0"), row(f"{name}_1"))
+    keys = [{"id": f"simple_python_{n}", "ground_truth": [{"trip.plan": KEY}]} for n in (1, 0)]
+    write(data / "possible_answer" / "BFCL_v4_simple_python.json", *keys)
     return data
 
 
@@ -75,7 +79,7 @@ def outcome(item, text):
     ],
 )
 def test_bfcls_rules(folder, text, cause):
-    (item,) = load_bfcl(folder / "BFCL_v4_simple_python.json").items
+    item, _ = load_bfcl(folder / "BFCL_v4_simple_python.json").items
     result = outcome(item, text)
     assert (result.passed, result.cause) == (not cause, cause)
 
@@ -91,10 +95,7 @@ def test_old_keys_number_their_calls_and_prose_may_follow(tmp_path):
 def test_a_folder_is_run_by_category_and_silence_passes_only_irrelevance(folder, reply):
     result = measurand.run(folder, model=lambda messages: reply)
     rows = result.observations()
-    assert dict(zip(rows["item"], rows["score"], strict=True)) == {
-        "irrelevance_0": 1,
-        "simple_python_0": 0,
-    }
+    assert rows["score"].to_list() == [1, 1, 0, 0]
     assert result.estimate("accuracy", category="irrelevance").value == 1
     assert any("simple_java" in finding.message for finding in result.findings)
 
@@ -105,7 +106,7 @@ def test_files_that_cannot_be_graded_are_named(folder):
     for path, words in [
         (folder / "possible_answer" / name, "Name the questions"),
         (folder / "BFCL_v4_simple_java.json", "none of BFCL's single-turn Python"),
-        (write(folder / "alone" / name, row("simple_python_0")), "has no key"),
+        (write(folder / "alone" / name, row("simple_0"), row("simple_1")), "has no key"),
         (write(folder / "bad.json", row("irrelevance_0"), {"id": "irrelevance_1"}), "line 2"),
     ]:
         with pytest.raises(UsageError, match=words):
@@ -124,18 +125,16 @@ def first_accepted(accepted):
 
 @pytest.mark.slow
 def test_the_published_items_have_real_schemas_and_their_keys_pass(shared):
-    items, failed = load_bfcl(shared / "data" / "bfcl" / "v4").items, []
+    items = load_bfcl(shared / "data" / "bfcl" / "v4").items
     assert len(items) == 1240
     for item in items:
         Draft202012Validator.check_schema(item.tools[0].parameters)
-        calls = [
-            json.dumps({"name": name, "arguments": first_accepted(accepted)})
-            for call in item.checks[0].value
-            for name, accepted in call.items()
-        ]
-        if not (x:=outcome(item, f"<tool_call>[{','.join(calls)}]</tool_call>")).passed:
-            failed.append((item.id, x.reason))
-    assert failed == []
+        declared, calls = {tool.name: tool.parameters["properties"] for tool in item.tools}, []
+        for name, accepted in (entry for call in item.checks[0].value for entry in call.items()):
+            # Two keys have an optional argument that their tool lacks.
+            known = {key: x for key, x in accepted.items() if key in declared[name] or "" not in x}
+            calls.append({"name": name, "arguments": first_accepted(known)})
+        assert outcome(item, f"<tool_call>{json.dumps(calls)}</tool_call>").passed, item.id
 
 
 @pytest.mark.slow

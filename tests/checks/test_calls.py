@@ -97,7 +97,11 @@ def test_pairing_agrees_with_trying_every_order():
     "cell",
     [
         "refund(order=7), shop.hours()",
+        "refund(order=7)\r\nshop.hours()",
+        "refund(order=7); shop.hours()",
         " refund , shop.hours",
+        "refund\nshop.hours",
+        '{"name": "refund", "arguments": {"order": 7}}\n{"name": "shop.hours"}',
         '[{"name": "refund", "arguments": {"order": 7}}, "shop.hours"]',
         '[{"function": {"name": "refund", "arguments": "{\\"order\\": 7}"}}, "shop.hours"]',
     ],

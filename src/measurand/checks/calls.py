@@ -11,18 +11,21 @@ from typing import Any
 from measurand.answers.call_syntax import ARGUMENT_KEYS, Schemas, offered_name, python_calls
 from measurand.checks.base import Outcome, Response, Test
 from measurand.checks.calls_pairing import Expected, Fault, Made, judged, shown
-from measurand.checks.json_values import schema_fault as schema_fault
+from measurand.checks.json_values import schema_fault
 from measurand.checks.values import allow_options, quoted, structure_of
 from measurand.core.checks import Check
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Item
-from measurand.core.tools import Tool
+from measurand.core.tools import Tool, ToolCall
 
 OPTIONS = ("ordered", "extra_calls", "extra_arguments", "ignore_case")
 ANY_OF = "any_of"
 MOST_EXAMPLES = 100
 _NAME = re.compile(r"[^\s(){}]+")
-_FORM = 'Write a call as {"name": "refund", "arguments": {"order": 7}}, or none as [].'
+_FORM = (
+    'Write a call as refund(order=7) or {"name": "refund", "arguments": {"order": 7}}, and no call '
+    "as none."
+)
 
 
 def calls(check: Check, item: Item) -> Test:
@@ -63,14 +66,22 @@ def _entries(value: object, schemas: Schemas) -> list[Any]:
         text = value.strip()
         if text.casefold() in ("none", "no call", "no calls") and text not in schemas:
             return []
-        if "(" in text and (written := python_calls(f"[{text.strip('[]')}]", schemas)):
+        if written := _written_calls(text, schemas):
             return [call.as_openai() for call in written]
-        value = structure_of(text) if text.startswith(("[", "{", "- ")) else text.split(",")
+        if text.startswith("{"):
+            text = "[" + re.sub(r"(?<=\})\s*\n(?=\{)", ",", text) + "]"
+        value = structure_of(text) if text.startswith(("[", "- ")) else re.split("[,;\n]", text)
     if isinstance(value, Mapping):
         return [value]
     if not isinstance(value, list | tuple):
         raise UsageError(f"It needs the expected calls as its value. {_FORM}")
     return list(value)
+
+
+def _written_calls(text: str, schemas: Schemas) -> list[ToolCall] | None:
+    """Commas, semicolons or line breaks may part them."""
+    listed = re.sub(r"(?<=\))[ \t]*[;\r\n]\s*(?=[\w.-]+\()", ",", text.strip("[]"))
+    return python_calls(f"[{listed}]", schemas)
 
 
 def _expected(entry: object, item: Item, comparison: "_Comparison") -> Expected:
