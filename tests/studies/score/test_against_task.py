@@ -219,3 +219,58 @@ def test_an_items_earlier_turns_are_not_taken_for_the_models():
     item = Item("a", "And now?", history=chat("Hello?", "hi"), checks=[Check("contains", "bye")])
     rows = [{"messages": chat("Hello?", "hi", "And now?", text)} for text in ("bye", "no")]
     assert correct(scored(rows, [item])[1]) == [True, False]
+
+
+def test_a_file_with_its_own_checks_needs_no_task():
+    rows = (
+        "model,question,response,contains,max words\n"
+        "m,Hello?,hi there,hi,2\nn,Hello?,hi to you all,hi,2\nm,Bye?,no,bye,\nn,Bye?,bye,bye,\n"
+    )
+    result, written = scored(rows, None, "rows.csv")
+    assert [row["failed_check"] for row in written] == [None, "max-words", "contains", None]
+    assert result.estimate("accuracy", model="n").n == 2
+
+
+def test_a_sheet_of_turns_with_its_own_checks_is_one_item_for_each_conversation():
+    rows = "conversation,turn,user,response,contains\na,1,Hello?,hi,hi\n,2,And now?,no,bye\n"
+    result, written = scored(rows + "b,1,Anyone?,hi,hi\n", None, "rows.csv")
+    assert correct(written) == [True, False, True]
+    assert (result.estimate("accuracy").value, result.estimate("accuracy").n) == (0.5, 2)
+
+
+def test_made_calls_are_held_against_the_files_expected_calls():
+    rows = [
+        {"prompt": "Refund it.", "tool_calls": [CALL], "expected_calls": f"refund(order={order})"}
+        for order in (7, 8)
+    ]
+    assert correct(scored(rows, None)[1]) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda text: {"response": text},
+        lambda text: {"question": f"{text}?", "answer": "Paris", "response": text},
+        lambda text: {"messages": chat("Hello?", "sorry", "And now?", text)},
+    ],
+)
+def test_a_check_can_be_given_for_all_rows(row):
+    _, written = scored([row("Paris"), row("Paris, sorry")], None, check="not-icontains: sorry")
+    assert correct(written) == [True, False]
+
+
+def test_a_column_that_was_no_check_beside_a_key_is_still_none():
+    rows = [{"question": "2 + 2?", "answer": 4, "response": "4", "rubric": "Be right."}]
+    assert scored(rows, None)[1][0].keys() - rows[0].keys() == {
+        *("status", "parsed", "certainty", "correct")
+    }
+
+
+def test_the_folder_is_compared_and_reported_as_any_other():
+    def run_of(model, last):
+        rows = [{"id": x, "model": model, "turns": ["hi", last]} for x in "ab"]
+        return scored(rows, CHATS, f"{model}.jsonl")[0]
+
+    runs = [run_of("old", "bye"), run_of("new", "no")]
+    assert abs(measurand.compare(runs).estimate("accuracy_difference").value) == 1
+    assert Path(measurand.write_report(runs, out="both.html").details["report"]).exists()

@@ -101,3 +101,16 @@ def test_replies_are_graded_after_a_command_that_stopped_in_its_checks(tmp_path)
         measurand.score("stopped")
     graded = measurand.score("stopped", judge=judge_saying("YES")).observations()
     assert graded["score"].to_list() == [1, 1, 0, 0, None]
+
+
+def test_a_new_check_is_made_on_a_stored_run_and_stays_in_its_folder():
+    checked = measurand.score(measurand.run(items(), bot), check="not-contains: shipped")
+    assert checked.observations()["score"].to_list() == [0, 1, 0, 0, None]
+    same(checked, measurand.score(checked))
+
+
+def test_the_written_rows_of_a_run_can_be_graded_against_its_task():
+    first = measurand.run(items()[:2] + items()[3:4], bot)
+    measurand.score(first, write="rows.jsonl")
+    again = measurand.score("rows.jsonl", task=items())
+    assert again.observations()["score"].to_list() == [1, 1, 0]

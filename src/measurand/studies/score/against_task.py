@@ -26,6 +26,7 @@ from measurand.session.parameters import is_path
 from measurand.session.planning import Plan, load_tasks, make_plan
 from measurand.session.session import Session
 from measurand.studies.score import joining, judgments
+from measurand.studies.score.own_items import own_task
 from measurand.studies.score.replay import Played, replayed
 from measurand.studies.score.saved_replies import SavedReply, decoded
 from measurand.studies.score.saved_rows import IDS, SavedRow, read_saved
@@ -65,13 +66,19 @@ class _Sample:
 def grade_against(
     session: Session, table: Table, given: object, named: SampleColumns
 ) -> tuple[pl.DataFrame, list[Line]]:
-    """The observations, and a line of `--write` for each row of the table."""
+    """The observations, and a line of `--write` for each row. With no task, the table is its own."""
+    known: dict[int, str] = {}
+    if given is None:
+        given, known = own_task(table, named, session.settings)
     plan, has_ids = _plan(given, table, session.settings)
     (task,) = plan.tasks
     judged = judgments.judgment_column(table, task, session.settings)
-    rows = read_saved(table, replace(named, response=judged or named.response), session.settings)
+    columns = replace(named, response=judged or named.response)
+    rows = read_saved(table, columns, session.settings, must_join=not known)
     prompts, worded = _prompts(task)
-    joined = joining.join(rows, task.items, worded, ids_are_positions=not has_ids)
+    joined = joining.Join(None, known)
+    if not known:
+        joined = joining.join(rows, task.items, worded, ids_are_positions=not has_ids)
     if not joined.items:
         raise joining.nothing_joins(joined, rows, task.items, table.path, task.name)
     samples = _samples(rows, joined.items, prompts, table)

@@ -14,7 +14,7 @@ from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import Analysis, Finding, Result, Run, Status
-from measurand.core.settings import Settings, flag
+from measurand.core.settings import flag
 from measurand.files.sources import Source, hash_of, is_folder, path_of, source_of, stem_of
 from measurand.files.tables import Table, read_table
 from measurand.report.progress import announce
@@ -33,6 +33,7 @@ from measurand.session.study import Study
 from measurand.studies import find_study
 from measurand.studies.score import saved_rows
 from measurand.studies.score.against_task import grade_against
+from measurand.studies.score.own_items import has_checks
 from measurand.studies.score.stored import STORED_VERDICTS, read_again
 from measurand.studies.score.stored_turns import NOT_OURS, can_be_read_again
 from measurand.studies.score.tables import observations_of
@@ -45,6 +46,7 @@ from measurand.studies.score.writing import (
     write_rows,
 )
 from measurand.tasks.columns import expected_names
+from measurand.tasks.scripted.columns import NAMES
 
 # The columns that reading and grading decide.
 READ = (
@@ -82,16 +84,13 @@ def rescore(
             )
         study, table = _of_run(session, source)
         lines = as_lines(as_records(table)) if copy else []
-    elif task is not None:
-        study = find_study("run")
-        table, lines = _against_task(session, source, task, named, exact=exact)
     else:
         study = find_study("run")
-        table, records = _of_responses(session, source, named, exact=exact)
-        lines = as_lines(records)
+        table, lines = _of_file(session, source, task, named, exact=exact)
     if settings.corrections:
         keep_corrections(session, items_of(table), strict=False)
-    session.study = replace(study, analyse=partial(_without_retry, study))
+    if not session.is_repeat:
+        session.study = replace(study, analyse=partial(_without_retry, study))
     session.record(study=study.name, scored_with=settings.model_dump(exclude_defaults=True))
     session.name_folder(stem_of(source.resolve() if isinstance(source, Path) else source))
     sheet = draw_sheet(table, draw, settings.seed) if draw and sheet_path else None
@@ -146,29 +145,29 @@ def _refuse_table_flags(named: SampleColumns, source: Source, *, exact: bool) ->
             raise UsageError(f"{flag(name)} is for a table of samples, and {source} is none.")
 
 
-def _read_rows(source: Source, named: SampleColumns, settings: Settings, *more: str) -> Table:
-    names = filter(None, (named.response, named.grade, named.tokens, named.task))
-    expected = [*expected_names(settings), *OWN_COLUMNS, *names, *more]
-    return read_table(
-        source, expected=expected, sheet=settings.sheet, encoding=settings.encoding, originals=True
-    )
-
-
-def _against_task(
+def _of_file(
     session: Session, source: Source, task: object, named: SampleColumns, *, exact: bool
 ) -> tuple[pl.DataFrame, list[Line]]:
+    settings = session.settings
+    names = filter(None, (named.response, named.grade, named.tokens, named.task))
+    expected = [*expected_names(settings), *OWN_COLUMNS, *names, *saved_rows.EXPECTED, *NAMES]
+    rows = read_table(
+        source, expected=expected, sheet=settings.sheet, encoding=settings.encoding, originals=True
+    )
+    if task is None and not has_checks(rows, named, settings):
+        table, records = _of_responses(session, rows, named, exact=exact)
+        return table, as_lines(records)
     given = {"grade_column": named.grade, "task_column": named.task, "exact": exact}
     if name := next((name for name, value in given.items() if value), None):
-        raise UsageError(f"With --task, the task decides how to grade. Leave {flag(name)} out.")
-    rows = _read_rows(source, named, session.settings, *saved_rows.EXPECTED)
+        grader = "the checks decide" if task is None else "--task decides"
+        raise UsageError(f"Here {grader} how to grade. Leave {flag(name)} out.")
     return grade_against(session, rows, task, named)
 
 
 def _of_responses(
-    session: Session, source: Source, named: SampleColumns, *, exact: bool
+    session: Session, rows: Table, named: SampleColumns, *, exact: bool
 ) -> tuple[pl.DataFrame, Records]:
-    settings = session.settings
-    rows = _read_rows(source, named, settings)
+    settings, source = session.settings, rows.path
 
     def graded(responses: Responses) -> pl.DataFrame:
         session.note(*responses.findings)
@@ -205,22 +204,28 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     run = folder.read_run(path)
     manifest = run.manifest if "readers" in run.manifest else _unlisted_readers(path)
     is_benchmark = "setup" in manifest
-    for name in ("extractor", "matcher", "corrections"):
+    if session.settings.tools:
+        raise UsageError(f"{path} has the tools that the model was offered. Leave --tools out.")
+    for name in ("extractor", "matcher", "corrections", "check"):
         if getattr(session.settings, name) and not is_benchmark:
             raise UsageError(f"{flag(name)} is for a task's scores, and {path} has none.")
     stored = run.observations.sort("trial", maintain_order=True).with_row_index("_row")
     written = stored.filter(pl.col("response").is_not_null(), role="response")
     by_rules = _by_our_rules(written, manifest)
+    others = written.join(by_rules, on="_row", how="anti")
+    kept = others.filter(pl.col("script").is_null() | (pl.col("status") != Status.FAILED)).height
+    if session.settings.check and (kept or by_rules.is_empty()):
+        raise UsageError(
+            f"--check needs written responses that our rules grade, and {path} has other readings. "
+            "Give it the file that 'score --write' makes of this folder."
+        )
     responses = read_again(by_rules, stored, manifest, session.settings)
     session.note(*responses.findings)
     if is_benchmark:
         fresh = _graded(session, responses)
     else:
         fresh = tabulate(responses.models, responses.trials, responses.readings)
-    others = written.join(by_rules, on="_row", how="anti")
-    if kept := others.filter(
-        pl.col("script").is_null() | (pl.col("status") != Status.FAILED)
-    ).height:
+    if kept:
         message = (
             f"{kept:,} readings by an extractor, a matcher, a task's own grader, another "
             "package's readout, --exact or a file's grades are kept as stored."
@@ -238,7 +243,8 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     )
     for name, table in run.tables.items():
         session.keep(name, table)
-    fresh = fresh.select(READ).with_columns(by_rules["_row"])
+    of_items = ("script", "kind") if session.settings.check else ()
+    fresh = fresh.select(*READ, *of_items).with_columns(by_rules["_row"])
     table = stored.update(fresh, on="_row", include_nulls=True).sort("_row").drop("_row")
     return find_study(manifest["study"]), table
 

@@ -195,6 +195,16 @@ def _blocks(content: object, kind: str) -> list[Mapping[str, Any]]:
     return [part for part in parts if isinstance(part, Mapping) and part.get("type") == kind]
 
 
+def split_at_last_question(messages: Sequence[Any]) -> tuple[list[Any], str]:
+    """The messages before the user's last, and its text."""
+    for index, message in reversed(list(enumerate(messages))):
+        if isinstance(message, Mapping) and _role(message) in _USER:
+            content = _first(message, _TEXT)
+            if not _blocks(content, "tool_result"):
+                return list(messages[:index]), text_of(content)
+    return [], ""
+
+
 def _role(message: Mapping[str, Any]) -> str:
     return text_of(_first(message, ("role", "from"))).strip().casefold()
 

@@ -59,7 +59,7 @@ class SavedRow:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class ReplyColumns:
     prompt: str | None
     response: str | None
     turns: str | None
@@ -71,10 +71,12 @@ class _Columns:
     error: str | None
 
 
-def read_saved(table: Table, named: SampleColumns, settings: Settings) -> list[SavedRow]:
+def read_saved(
+    table: Table, named: SampleColumns, settings: Settings, *, must_join: bool = True
+) -> list[SavedRow]:
     """`--id-column` and `--question-column` count if this table has them."""
-    columns, ids = _find_columns(table, named, settings), _ids(table, settings)
-    if not (ids or columns.prompt or columns.messages):
+    columns, ids = reply_columns(table, named, settings), _ids(table, settings)
+    if must_join and not (ids or columns.prompt or columns.messages):
         raise UsageError(
             f"{table.path} has no id or prompt to join by, among {_headings(table)}. Name one "
             "with --id-column or --question-column."
@@ -91,7 +93,7 @@ def read_saved(table: Table, named: SampleColumns, settings: Settings) -> list[S
     return rows
 
 
-def _find_columns(table: Table, named: SampleColumns, settings: Settings) -> _Columns:
+def reply_columns(table: Table, named: SampleColumns, settings: Settings) -> ReplyColumns:
     def holding(names: Sequence[str], keys: Sequence[str] = ()) -> str | None:
         """The first that holds lists: with `keys`, lists of objects that have one of them."""
         for column in filter(None, (table.find([name]) for name in names)):
@@ -105,9 +107,9 @@ def _find_columns(table: Table, named: SampleColumns, settings: Settings) -> _Co
     messages, calls = holding(MESSAGES, ("role", "from")), table.find(CALLS)
     chosen = table.find([settings.question_column]) if settings.question_column else None
     prompt = chosen or table.find(PROMPT)
-    if response and turns and key(turns) == "turns" and response != turns:
-        # Beside a response, they are the user's.
-        prompt, turns = prompt or turns, None
+    if response and response != turns and turns != holding(["turns"], ["response"]):
+        # Beside a response, plain turns are the user's.
+        prompt, turns = prompt or holding(["turns"]), None
     if not (response or turns or messages or calls):
         # The task has the keys, so a column called "answer" is the model's.
         response = table.find(["answer"])
@@ -119,7 +121,7 @@ def _find_columns(table: Table, named: SampleColumns, settings: Settings) -> _Co
     if response and key(response) in map(key, (*LISTS, *MESSAGES)):
         response, turns = None, response
     others = (table.find(names) for names in (RETRIEVED, FINISH, THOUGHT, ["error"]))
-    return _Columns(prompt, response, None if response else turns, messages, calls, *others)
+    return ReplyColumns(prompt, response, turns, messages, calls, *others)
 
 
 def _has_any(value: object, keys: Sequence[str]) -> bool:
@@ -172,7 +174,7 @@ def _cell(table: Table, row: int, column: str | None) -> Any:
 
 
 def _exchange(
-    table: Table, row: int, columns: _Columns
+    table: Table, row: int, columns: ReplyColumns
 ) -> tuple[tuple[str, ...], tuple[SavedReply, ...]]:
     """The user's messages, and the replies."""
 
@@ -188,7 +190,7 @@ def _exchange(
         is_list = isinstance(prompt, list) and all(isinstance(text, str) for text in prompt)
         asked = tuple(prompt) if is_list else (text_of(cell(columns.prompt)),)
     # A response is never decoded: a model may well write JSON.
-    given = cell(columns.response) if columns.response else decoded(cell(columns.turns)) or None
+    given = decoded(cell(columns.turns)) or cell(columns.response)
     if given is not None and not (replies and not replies[-1].is_missing):
         answers = replies_in(given)
         replies = [*replies[: -len(answers)], *answers]

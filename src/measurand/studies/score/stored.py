@@ -18,6 +18,7 @@ from measurand.runs.responses import Responses
 from measurand.runs.thoughts import NEARLY_ALL
 from measurand.studies.score.replay import replayed
 from measurand.studies.score.stored_turns import with_turns
+from measurand.tasks.additions import additions_in
 
 # A shorter response was cut off by a small budget, and not for its wordiness.
 LONG_CHARACTERS = 200
@@ -32,12 +33,16 @@ def read_again(
     is_file = "file" in manifest.get("setup", ())
     may_be_silent = is_file or manifest.get("model", {}).get("in_memory")
     with_reasons = set(rows.filter(finish_reason="length")["model"])
+    additions = additions_in(settings)
     conversations, written = [], list[Written]()
     for row in rows.iter_rows(named=True):
         trial, reply = written_trial(row, READERS[manifest["readers"][row["readout"]]])
         is_finish_known = not may_be_silent or row["model"] in with_reasons
         end = _template_end(manifest, row["model"], trial.prompt.context)
-        prompt, played = with_turns(row, trial.prompt, reply, settings)
+        prompt = trial.prompt
+        if additions.checks:
+            prompt = replace(prompt, item=additions.to_item(prompt.item))
+        prompt, played = with_turns(row, prompt, reply, settings)
         conversations.append((row["model"], replace(trial, prompt=prompt), played))
         written += (
             Written(row["model"], prompt, turn.reply, is_finish_known, template_end=end)

@@ -19,6 +19,7 @@ RECORDED = ("model", "task", "readout", "variant", "order", "repeat", "kind")
 OF_THOUGHTS = ("reasoning", "response_tokens")
 UNJOINED = "unjoined"
 _READ = ("status", "parsed", "certainty")
+ADDED = (*_READ, "correct", "failed_check", "reason")
 
 
 class Line(NamedTuple):
@@ -66,6 +67,8 @@ def as_records(table: pl.DataFrame) -> Records:
             "response": row["response"],
             "finish_reason": row["finish_reason"],
             **({name: row[name] for name in OF_THOUGHTS} if row["reasoning"] else {}),
+            **{name: json.loads(row[name]) for name in ("tool_calls", "turns") if row[name]},
+            **({"retrieved": row["retrieved"]} if row["retrieved"] else {}),
         }
         for row in rows.iter_rows(named=True)
     }
@@ -109,8 +112,7 @@ def write_rows(path: Path, table: pl.DataFrame, lines: Sequence[Line]) -> None:
 def _verdict(row: Mapping[str, Any] | None, line: Line) -> dict[str, Any]:
     """`correct` is None for what could not be graded, and `reason` then says why."""
     if row is None:
-        unread = dict.fromkeys((*_READ, "correct", "failed_check"))
-        return unread | {"status": UNJOINED, "reason": line.left_out}
+        return dict.fromkeys(ADDED) | {"status": UNJOINED, "reason": line.left_out}
     checks = json.loads(row["checks"] or "[]")
     if line.turn and row["status"] != Status.FAILED:
         checks = [check for check in checks if check["turn"] == line.turn]
