@@ -144,7 +144,7 @@ def test_loose_does_not_pass_what_is_left_empty():
         ("No stop\nat all", 1),
         ('He said "Go." She went.', 2),
         ("It is 3.5 m, at example.com now.", 1),
-        ("J. Smith left the U.S. in May. Why?!", 2),
+        ("Mr. J. Smith left the U.S. in May. Why?!", 2),
         ("In the U.S. They left.", 2),
         ("Well... maybe.", 1),
         ("1. Mix.\n2. Bake.", 4),
@@ -155,11 +155,9 @@ def test_sentences(text, count):
 
 
 def test_capital_words_are_split_as_the_treebank_splits_them():
-    from nltk.tokenize import NLTKWordTokenizer
-
     text = "I'm SURE: DON'T use **NASA's** (OLD) A/B, or I\u2019LL--NOW--CANNOT pay 1,000X"
-    words = NLTKWordTokenizer().tokenize(text)
-    assert count_capital_words(text) == sum(map(str.isupper, words)) > 10
+    # sum(map(str.isupper, NLTKWordTokenizer().tokenize(text))), in NLTK 3.10
+    assert count_capital_words(text) == 13
 
 
 def test_a_cell_and_a_mapping_give_the_same_check():

@@ -22,6 +22,10 @@ PUBLISHED = {
 NO_COMMA, QUOTED = "punctuation:no_comma", "startend:quotation"
 
 
+def said(messages):
+    return messages[-1]["content"]
+
+
 def write(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -41,7 +45,7 @@ def test_four_scores_of_a_file_in_ifevals_layout(tmp_path):
         },
     ]
     replies = {"a": 'Sure\n"x"', "b": "x, y", "c": "two words"}
-    result = measurand.run(write(tmp_path / "own.jsonl", rows), lambda prompt: replies[prompt])
+    result = measurand.run(write(tmp_path / "own.jsonl", rows), lambda chat: replies[said(chat)])
     assert [result.estimate(x).value for x in FOUR] == approx([1 / 3, 2 / 5, 2 / 3, 3 / 5])
     assert {result.estimate(x).n for x in FOUR} == {3}
     assert result.estimate("accuracy").value == approx(1 / 3)
@@ -51,7 +55,7 @@ def test_four_scores_of_a_file_in_ifevals_layout(tmp_path):
 def test_instructions_that_fail_together_count_as_one_prompt():
     checks = [Check("ifeval", NO_COMMA)] * 3
     items = [Item(str(n), f"q{n}", checks=checks) for n in range(20)]
-    result = measurand.run(items, lambda prompt: "a, b" if len(prompt) == 2 else "a b")
+    result = measurand.run(items, lambda chat: "a, b" if len(said(chat)) == 2 else "a b")
     prompts, instructions = (result.estimate(name) for name in FOUR[:2])
     assert (instructions.low, instructions.high) == approx((prompts.low, prompts.high))
 
@@ -87,14 +91,15 @@ def conversations():
 
 
 def echo(messages):
-    return f"re {messages[-1]['content']}"
+    return f"re {said(messages)}"
 
 
 def test_the_judge_sees_the_conversation_and_an_unreadable_verdict_is_no_rating():
     shown = {}
     verdicts = {"B2": "Hard to say.", "B1": "[[3]]", "A2": "Rating: [[8.5]]", "A1": "[[10]]"}
 
-    def judge(prompt):
+    def judge(messages):
+        prompt = said(messages)
         turn = next(x for x in verdicts if f"re {x}" in prompt)
         shown[turn] = prompt
         return verdicts[turn]
@@ -176,7 +181,8 @@ def test_a_judge_that_replays_the_judgments_gives_the_published_mean(shared, mir
     asked = {row["question_id"]: row["turns"] for row in rows_of(folder / "questions.jsonl")}
     saved = [row for row in rows_of(folder / "gpt4_judgments.jsonl.gz") if row["model"] == model]
 
-    def judge(prompt):
+    def judge(messages):
+        prompt = said(messages)
         fitting = [
             x for x in saved if all(q in prompt for q in asked[x["question_id"]][: x["turn"]])
         ]
