@@ -1,11 +1,12 @@
 import json
+from statistics import median
 
 import pytest
 from pytest import approx
 
 import measurand
 from benchmarks.ifeval import rows_of
-from measurand import Check, Item
+from measurand import Check, Item, Reply
 from measurand.core.errors import UsageError
 from measurand.tasks.builtin import ifeval, mt_bench
 
@@ -52,6 +53,14 @@ def test_four_scores_of_a_file_in_ifevals_layout(tmp_path):
     assert result.observations()["item"].to_list() == ["7", "8", "9"]
 
 
+def test_a_cut_off_or_refusing_response_is_checked_as_it_stands():
+    rows = [{"prompt": text, "instruction_id_list": [NO_COMMA]} for text in ("a", "b")]
+    replies = {"a": Reply("It goes on and", finish_reason="length"), "b": "I can't help with that."}
+    result = measurand.run(rows, lambda chat: replies[said(chat)])
+    assert [result.estimate(name).value for name in ("accuracy", *FOUR)] == [1] * 5
+    assert [result.estimate(x).value for x in ("cut_off_rate", "refusal_rate")] == [0.5, 0.5]
+
+
 def test_instructions_that_fail_together_count_as_one_prompt():
     checks = [Check("ifeval", NO_COMMA)] * 3
     items = [Item(str(n), f"q{n}", checks=checks) for n in range(20)]
@@ -74,12 +83,13 @@ def test_a_broken_row_is_named(cells, message):
 
 
 @pytest.mark.slow
-def test_gpt4s_four_scores_are_among_the_authors_checkers(shared):
+def test_gpt4s_four_scores_match_the_authors_checker(shared):
     folder = shared / "data/ifeval"
     result = measurand.score(folder / "gpt4_responses.jsonl", task=folder / "prompts.jsonl")
     by_seed = json.loads((folder / "reference.json").read_text())["gpt4_ours_by_seed"]
     for name, seeds in zip(FOUR, zip(*by_seed, strict=True), strict=True):
-        assert min(seeds) <= round(100 * result.estimate(name).value, 2) <= max(seeds)
+        # On two prompts their checker counts a random letter, and ours the one asked for.
+        assert 100 * result.estimate(name).value == approx(median(seeds), abs=100 * 2 / 541)
 
 
 def conversations():
