@@ -1,14 +1,16 @@
 """Scripted turns and tool loops, on functions as models."""
 
 import json
+from dataclasses import replace
 
+import polars as pl
 import pytest
 
 import measurand
 from measurand import Item, Tool
 from measurand.backends.protocol import Failure, Generated
 from measurand.core.tools import ToolCall
-from tests.fakes import Says
+from tests.fakes import Fair, Says
 
 
 def remembers(messages):
@@ -123,3 +125,65 @@ def test_a_model_that_never_stops_calling_is_cut_off():
     rows = measurand.run([item], Calls(9), max_steps=2).observations()
     assert rows.select("status", "rule", "score").rows() == [("cut_off", "step-limit", 0)]
     assert len(json.loads(rows["tool_calls"][0])) == 3
+
+
+def stocked(result, **more):
+    return Item("1", "How many?", answers=("7",), tools=[Tool("stock", result=result)], **more)
+
+
+def test_an_async_tool_is_awaited():
+    async def stock(part):
+        return 7
+
+    assert measurand.run([stocked(stock)], Calls(1)).estimate("accuracy").value == 1
+
+
+def test_a_tool_that_raises_is_reported():
+    result = measurand.run([stocked(lambda part: 1 / 0)], Calls(1))
+    (finding,) = [finding for finding in result.findings if finding.code == "tool-errors"]
+    assert "1 of 1 calls of stock" in finding.message and "ZeroDivisionError" in finding.message
+
+
+def test_a_dry_run_calls_no_tool():
+    called = []
+    measurand.run([stocked(lambda part: called.append(part))], Calls(1), dry_run=True)
+    assert not called
+
+
+def test_an_interrupt_keeps_the_replies_of_a_later_round(tmp_path):
+    def interrupted(messages):
+        if len(messages) > 1 and "Start at 2" in messages[0]["content"]:
+            raise KeyboardInterrupt
+        return remembers(messages)
+
+    with pytest.raises(KeyboardInterrupt):
+        items = [counting(1, "3"), counting(2, "4")]
+        measurand.run(items, interrupted, concurrency=1, out=tmp_path / "run")
+    (file,) = tmp_path.glob("run/**/observations.parquet")
+    turns = [json.loads(turns) for turns in pl.read_parquet(file)["turns"]]
+    said = [[turn["response"] for turn in each] for each in turns]
+    assert said == [["Answer: 1", "Answer: 3"], ["Answer: 2", None]]
+
+
+@pytest.mark.parametrize("mode", ["interface", "text"])
+def test_a_later_turn_s_own_tools_are_the_ones_offered(mode):
+    seen = []
+
+    def notes(messages, tools):
+        seen.append(json.dumps([messages[0], tools]))
+        return "7"
+
+    later = Item("", "And?", answers=("7",), tools=[Tool("refund")])
+    measurand.run([stocked("7", follow_ups=[later])], notes, tool_mode=mode)
+    assert [("stock" in x, "refund" in x) for x in seen] == [(True, False), (False, True)]
+    with pytest.raises(measurand.UsageError, match="none in its first"):
+        measurand.run([Item("1", "Hello.", follow_ups=[later])], notes)
+
+
+@pytest.mark.parametrize("readout", ["first-token", "likelihood", "constrained"])
+def test_only_earlier_turns_go_with_a_readout_that_writes_no_response(readout):
+    history = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hello."}]
+    item = Item("1", "Which?", ("right", "wrong"), 0, history=history)
+    assert measurand.run([item], Fair(1), readout=readout).estimate("accuracy").value == 1
+    with pytest.raises(measurand.UsageError, match="need a written response"):
+        measurand.run([replace(item, tools=[Tool("stock")])], Fair(1), readout=readout)

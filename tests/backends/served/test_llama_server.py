@@ -1,23 +1,34 @@
 """A real llama-server that serves SmolLM2-135M-Instruct, at LLAMA_SERVER_URL. See .ci/run."""
 
+import json
 import os
+from dataclasses import replace
 
 import polars as pl
 import pytest
 
 import measurand
+from measurand import Item, Tool
 from measurand.studies.audit.command import DEMO_MODEL
 from tests.fakes import levels
 
 # llama.cpp keeps its keys and values in half precision.
 GAP = 0.05
+APIS = ("openai", "openai-responses", "anthropic")
+PART = {"type": "object", "properties": {"part": {"enum": ["bell"]}}, "required": ["part"]}
+STOCK = Tool("shop.stock", "Counts a part.", PART, result="17")
+BELLS = Item("1", "How many bells are left?", answers=("17",), kind="number", tools=[STOCK])
+
+
+def server_at(variable):
+    if not (url := os.environ.get(variable)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{variable} is not set")
+    return url
 
 
 @pytest.fixture
 def url():
-    if not (url := os.environ.get("LLAMA_SERVER_URL")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("LLAMA_SERVER_URL is not set")
-    return url
+    return server_at("LLAMA_SERVER_URL")
 
 
 def rows(result, readout):
@@ -66,3 +77,33 @@ def test_the_responses_route_gives_the_same_text_and_the_same_ends(url, mirror):
         for api in ("openai", "openai-responses")
     )
     assert one.equals(other) and "length" in one["finish_reason"]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_tools_that_the_server_leaves_out_of_the_prompt_go_as_text(api, url):
+    result = measurand.run([BELLS], f"{api}:smol", base_url=url, max_tokens=16, max_steps=1)
+    assert levels(result, "tools-as-text") and not levels(result, "incomplete")
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_tools_and_earlier_calls_reach_a_template_that_has_a_place_for_them(api):
+    call = {"name": STOCK.name, "arguments": {"part": "bell"}}
+    history = [
+        {"role": "user", "content": "Count the bells."},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "content": "ding " * 50},
+    ]
+    items = [BELLS, replace(BELLS, id="2", history=history)]
+    options = {"base_url": server_at("LLAMA_TOOLS_URL"), "max_tokens": 16, "tool_mode": "interface"}
+    items = [replace(item, tools=[replace(STOCK, result=None)]) for item in items]
+    result = measurand.run(items, f"{api}:smol", **options)
+    alone, after_call = result.observations()["prompt_tokens"]
+    assert alone > 100 and after_call > alone + 50 and not levels(result, "tools-unconfirmed")
+
+
+def test_a_call_comes_back_under_its_own_name_and_gets_its_result():
+    # So small a model calls a tool only when it is made to.
+    options = {"max_tokens": 64, "max_steps": 1, "extra_body": {"tool_choice": "required"}}
+    result = measurand.run([BELLS], "openai:smol", base_url=server_at("LLAMA_TOOLS_URL"), **options)
+    called, answered, *_ = json.loads(result.observations()["steps"][0])
+    assert called["tool_calls"][0]["function"]["name"] == STOCK.name and answered["content"] == "17"

@@ -86,9 +86,11 @@ class Engine:
         yield from self._counted(Plain(self.model, slow, rows=rows, tokens=4 * sizes.chunk))
 
     def _kept_for(self, jobs: Mapping[int, Job]) -> Kept | None:
-        if not any(isinstance(job, GenerateJob) and job.goes_on for job in jobs.values()):
-            return None
-        return self._kept or Kept(max(1, self.sizes.kept_bytes // self.support.token_bytes))
+        """It costs nothing until a first conversation, and then lasts as long as the engine."""
+        goes_on = any(isinstance(job, GenerateJob) and job.goes_on for job in jobs.values())
+        if self._kept is None and goes_on:
+            return Kept(max(1, self.sizes.kept_bytes // self.support.token_bytes))
+        return self._kept
 
     def _counted(self, path: Walk | Plain) -> Iterator[Done]:
         try:

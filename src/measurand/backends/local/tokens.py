@@ -10,7 +10,6 @@ from jinja2 import TemplateError
 
 from measurand.backends.local.jobs import Tokens
 from measurand.backends.local.template import ChatTemplate, without_prefill
-from measurand.backends.local.tool_formats import one_call_a_turn
 from measurand.backends.local.tree import common_length
 from measurand.core.errors import UsageError
 from measurand.core.records import Context, Message, as_dicts
@@ -92,8 +91,6 @@ class Encoder:
         except Exception as error:
             if not (tools or isinstance(error, TemplateError)):
                 raise
-            if any(len(turn.tool_calls) > 1 for turn in context):
-                return self._render(one_call_a_turn(context), tools)
             if context[0].role != "system" and tools:
                 raise ToolsRefusedError(
                     f"The chat template failed on this item's tools: {error}. Try --tool-mode text."

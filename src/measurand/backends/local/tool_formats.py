@@ -5,7 +5,7 @@ Many accept all three and show none, so only the rendered text can tell.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -29,6 +29,7 @@ _SCHEMA = {
 _TOOL = Tool("find_tide", "Gives the time of high water.", _SCHEMA)
 _QUESTION = Message("user", "When can I sail?")
 _CALL = Message("assistant", "", (ToolCall(_TOOL.name, '{"harbour": "Valparaiso"}'),))
+_SECOND = ToolCall(_TOOL.name, '{"harbour": "Mombasa"}')
 _RESULT = Message("tool", "At a quarter past four.")
 
 
@@ -39,9 +40,10 @@ class ToolFormat:
     obstacle: str = ""
     takes_objects: bool = True
     no_text: str | None = ""
+    takes_several: bool = True
 
     def messages(self, turns: Sequence[Message]) -> list[dict[str, Any]]:
-        turns = well_formed(turns)
+        turns = well_formed(turns) if self.takes_several else _one_call_a_turn(turns)
         messages = as_dicts(turns)
         names = {call.id: call.name for turn in turns for call in turn.tool_calls}
         for turn, message in zip(turns, messages, strict=True):
@@ -72,12 +74,14 @@ def tool_format(source: str, arguments: Mapping[str, Any]) -> ToolFormat:
         # A template that wants JSON text prints an object in Python's spelling.
         is_misprinted = "{'harbour': 'Valparaiso'}" in text
         if "Valparaiso" in text and _RESULT.content in text and not is_misprinted:
-            return form
+            several = _CALL._replace(tool_calls=(*_CALL.tool_calls, _SECOND))
+            text = prompt(form, _QUESTION, several, _RESULT, _RESULT)
+            return replace(form, takes_several="Valparaiso" in text and "Mombasa" in text)
     return ToolFormat("does not show calls and their results")
 
 
-def one_call_a_turn(turns: Sequence[Message]) -> tuple[Message, ...]:
-    """For a template that refuses parallel calls, as Llama's do: each is followed by its result."""
+def _one_call_a_turn(turns: Sequence[Message]) -> tuple[Message, ...]:
+    """Each is followed by its result. Llama's template refuses a second, and gpt-oss's drops it."""
     turns = well_formed(turns)
     results = {turn.tool_call_id: turn for turn in turns if turn.role == "tool"}
     split: list[Message] = []
