@@ -25,13 +25,6 @@ class Conversations:
             if trial.readout.role == "response" and may_go_on(trial.prompt)
         }
 
-    def finish(self, read: Callable[[Sequence[Trial]], Sequence[Reading]]) -> None:
-        waiting = list(self._going.values())
-        while waiting := [conversation for conversation in waiting if conversation.advance()]:
-            trials = [replace(x.trial, prompt=x.prompt) for x in waiting]
-            for conversation, reading in zip(waiting, read(trials), strict=True):
-                conversation.latest = reading
-
     def carry_on(
         self,
         prepare: Callable[[Sequence[Trial]], Pending],

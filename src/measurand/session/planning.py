@@ -16,8 +16,10 @@ from measurand.readouts.base import Readout
 from measurand.readouts.text import Text
 from measurand.runs.runner import Trial
 from measurand.session.design import cross, select
+from measurand.session.imported_tools import with_imported_tools
 from measurand.session.parameters import is_path
 from measurand.tasks import ACCEPTED, load_task
+from measurand.tasks.additions import additions_in
 from measurand.tasks.task import Task
 
 
@@ -28,11 +30,14 @@ def load_tasks(given: object, settings: Settings) -> list[Task]:
     objects = [entry.name for entry in entries if isinstance(entry, Task)]
     if len(set(objects)) < len(objects):
         raise UsageError(f"Give each task its own name; these are {', '.join(objects)}.")
+    settings = with_imported_tools(settings)
+    additions = additions_in(settings)
     # By a name that no other has, for two files called test.csv or two tables in memory.
     tasks: dict[str, Task] = {}
     for number, entry in enumerate(entries, start=1):
         is_theirs = is_path(entry) and is_lm_eval_task(entry)
         task = load_lm_eval_task(entry) if is_theirs else load_task(entry, settings)
+        task = additions.to_task(task)
         if is_path(entry):
             tasks[str(entry)] = task
         else:
