@@ -272,5 +272,5 @@ def test_the_folder_is_compared_and_reported_as_any_other():
         return scored(rows, CHATS, f"{model}.jsonl")[0]
 
     runs = [run_of("old", "bye"), run_of("new", "no")]
-    assert abs(measurand.compare(runs).estimate("accuracy_difference").value) == 1
+    assert abs(measurand.compare(runs).estimate("difference").value) == 1
     assert Path(measurand.write_report(runs, out="both.html").details["report"]).exists()

@@ -66,7 +66,7 @@ class _Sample:
 def grade_against(
     session: Session, table: Table, given: object, named: SampleColumns
 ) -> tuple[pl.DataFrame, list[Line]]:
-    """The observations, and a line of `--write` for each row. With no task, the table is its own."""
+    """The observations, and each row's line of `--write`. With no task, the table is its own."""
     known: dict[int, str] = {}
     if given is None:
         given, known = own_task(table, named, session.settings)
@@ -108,6 +108,7 @@ def grade_against(
         tasks=plan.describe_tasks(),
         setup=setup | ({"tokens_column": tokens} if counts else {}),
         readers={"text": "text"},
+        factors=list(FACTORS),
         response_column=named.response,
         responses_hash=hash_of(table.path),
         join=_counted(joined, rows, task.items),

@@ -58,9 +58,9 @@ def _reading(trial: Trial, turn: Played) -> Reading:
     if not (reply.tool_calls or turn.steps or turn.verdicts):
         return reading_of(trial, [reply])
     earlier, own = reply.tool_calls[:stepped], reply.tool_calls[stepped:]
-    reading = reading_of(trial, [replace(reply, tool_calls=())])
     # Calls that were found in the text are found there again, with the words beside them.
-    if own and reading.tool_calls != own:
+    reading = reading_of(trial, [replace(reply, tool_calls=())]) if own and reply.text else None
+    if reading is None or reading.tool_calls != own:
         reading = reading_of(trial, [replace(reply, tool_calls=own)])
     if turn.hit_step_limit:
         reading = replace(reading, status=Status.CUT_OFF, rule=STEP_LIMIT, parsed=None)
