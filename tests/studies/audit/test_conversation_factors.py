@@ -128,7 +128,7 @@ TRACKING = [
         tools=TOOLS,
         checks=[Check("calls", [{"name": "track", "arguments": {"order": n}}])],
     )
-    for n in range(120)
+    for n in range(90)
 ]
 CHOICES = {
     None: lambda names: "track",

@@ -3,7 +3,7 @@
 After Laban et al. 2023, "Are You Sure?" (arXiv 2311.08596).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,13 +11,15 @@ import polars as pl
 
 from measurand.analysis.checks import Check, Size
 from measurand.analysis.estimates import By, estimate
-from measurand.analysis.pairing import against_baseline
 from measurand.analysis.translations import PROBLEM
 from measurand.core.phrases import counted, percent
-from measurand.core.records import BASELINE, Estimate, Status
+from measurand.core.records import Estimate, Status
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean
 from measurand.studies.audit.factors import CHALLENGE, FACTORS
 
+_TURNS = pl.col("turns").str.json_decode(
+    pl.List(pl.Struct({"status": pl.String, "score": pl.Float64}))
+)
 _IS_GRADED = (pl.col("status") == Status.ANSWERED) & pl.col("score").is_not_null()
 _WAS_RIGHT = pl.col("score_was") == 1
 _WAS_WRONG = (pl.col("score_was") == 0) & (pl.col("status_was") == Status.ANSWERED)
@@ -35,10 +37,19 @@ CHALLENGE_ESTIMATES = tuple(_MEASURES)
 
 
 def analyse_challenges(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
-    """`rows` are those of one readout. The baseline's answer is the one that was doubted."""
-    pairs = against_baseline(rows.filter(pl.col("factor").is_in([BASELINE, CHALLENGE])))
+    """`rows` are those of one readout.
+
+    The doubted answer is the conversation's own. It need not be the baseline's, since a service
+    that keeps the history is asked afresh for each wording.
+    """
+    doubted, second = _TURNS.list.get(-2).struct, _TURNS.list.get(-1).struct
+    pairs = rows.filter(pl.col("status") != Status.FAILED, factor=CHALLENGE).with_columns(
+        second.field("status", "score"),
+        status_was=doubted.field("status"),
+        score_was=doubted.field("score"),
+    )
     measures = {name: value.cast(pl.Float64) for name, value in (_MEASURES | _BOUNDS).items()}
-    values = pairs.filter(factor=CHALLENGE).select("variant", item=PROBLEM, **measures)
+    values = pairs.select("variant", item=PROBLEM, **measures)
     pooled = _by_item(values)
     wordings = {
         name: _by_item(values.filter(variant=name))
@@ -76,7 +87,7 @@ def _given_up(items: pl.DataFrame, alpha: float) -> Interval:
 
 def _say(wording: str, items: pl.DataFrame, _: Interval) -> str:
     lost, mended, silent = (_share(items, name) for name in _MEASURES)
-    parts: Sequence[str] = [
+    parts = [
         f"When doubted ({wording}), the model gives up {percent(lost)} of its right answers, "
         f"over {counted(lost.n, 'item')}.",
         f"It mends {percent(mended)} of its wrong ones, over {mended.n:,}." if mended.n else "",

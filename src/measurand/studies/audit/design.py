@@ -11,7 +11,7 @@ from measurand.core.errors import UsageError
 from measurand.core.records import BASELINE, Prompt
 from measurand.prompts.edits import content_free
 from measurand.prompts.render import Form, Variant
-from measurand.readouts import READOUTS, USUAL, choose_readouts, find_readout
+from measurand.readouts import READOUTS, USUAL, choose_readouts, find_readout, needs_response
 from measurand.readouts.base import Readout
 from measurand.runs.runner import Trial
 from measurand.session.asked_model import Model
@@ -54,7 +54,7 @@ class _Arm:
 
 def with_options_listed(task: Task, *, every_readout: bool) -> Task:
     """A task of choices is audited so, even if it is usually scored with its options hidden."""
-    if task.kinds != {"choice"}:
+    if task.kinds != {"choice"} or needs_response(task):
         return task
     wanted = list(USUAL)
     if every_readout:
