@@ -207,6 +207,15 @@ def test_a_named_function_is_imported_only_with_the_user_s_leave(tmp_path):
     assert not mark.exists()
 
 
+def test_a_function_that_the_user_names_for_every_item_needs_no_leave(tmp_path):
+    (tmp_path / "c.py").write_text("loud = str.isupper\n")
+    items = [item("A", "min-words: 1"), item("a", "min-words: 1")]
+    result = measurand.run(items, echo, check=f"python: {tmp_path}/c.py:loud", out=tmp_path / "run")
+    assert scores(result) == [1, 0]
+    with pytest.raises(UsageError, match="--allow-import"):
+        measurand.rerun(result.run, model=echo, tasks=[items])
+
+
 def test_a_missing_judge_is_an_error_before_any_request():
     asked = []
     with pytest.raises(UsageError, match="--judge"):

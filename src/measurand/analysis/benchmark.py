@@ -1,6 +1,6 @@
 """How does the model score, by each way of reading it?"""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -108,20 +108,14 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
             headline = {e.name: e for e in estimates if e.by == by}
             measured.notes += [*obstacles(asked, by, tally, headline), *doubts(rows, by, headline)]
             if rows["checks"].count() or rows["turns"].count():
-                _add_checks(measured, rows, by, headline, reserved)
+                _add_checks(measured, rows, by, reserved)
         measured.estimates += mismatch
     return measured
 
 
-def _add_checks(
-    measured: Measured,
-    rows: pl.DataFrame,
-    by: By,
-    headline: Mapping[str, Estimate],
-    reserved: Collection[str],
-) -> None:
+def _add_checks(measured: Measured, rows: pl.DataFrame, by: By, reserved: Collection[str]) -> None:
     measured.estimates += pass_rates.analyse_pass_rates(rows, by, reserved)
-    measured.notes += pass_rates.check_findings(rows, by, headline)
+    measured.notes += pass_rates.check_findings(rows, by)
     measured.details.setdefault("checks", []).extend(pass_rates.check_counts(rows, by))
     measured.details.setdefault("failures", []).extend(pass_rates.first_failures(rows, by))
 

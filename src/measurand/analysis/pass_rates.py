@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from measurand.analysis.doubt import ENDS
-from measurand.analysis.estimates import By, by_group, rate, split
+from measurand.analysis.doubt import AT_LEAST, AT_MOST
+from measurand.analysis.estimates import By, by_group, per_item, rate, split
 from measurand.analysis.obstacles import incomplete
 from measurand.core.phrases import counted, listed, some
 from measurand.core.records import Estimate, Finding, Status
@@ -108,16 +108,14 @@ def _faults(row: Mapping[str, Any]) -> Iterator[tuple[int, str, str]]:
             yield number, KEY, key_reason(turn["parsed"], right, turn["score"])
 
 
-def check_findings(
-    rows: pl.DataFrame, by: By, headline: Mapping[str, Estimate]
-) -> Iterator[Finding]:
+def check_findings(rows: pl.DataFrame, by: By) -> Iterator[Finding]:
     results = results_table(rows)
     unknown = results.filter(pl.col("passed").is_null(), pl.col("cause") != CUT_OFF)
     if (unanswered := unknown.filter(cause=JUDGE_FAILED)).height:
         what = f"{counted(unanswered.height, 'check')} went undecided"
         yield incomplete(what, unanswered["reason"][0], by)
     if unknown.height:
-        yield Finding(NOT_MADE, "warn", by, _not_made_text(rows, results, unknown, headline))
+        yield Finding(NOT_MADE, "warn", by, _not_made_text(rows, results, unknown))
     is_blank = ~pl.col("response").str.contains(r"\S") & pl.col("tool_calls").is_null()
     blank = rows.filter(
         pl.col("checks").is_not_null(), is_blank, pl.col("status") != Status.REFUSED
@@ -131,12 +129,7 @@ def check_findings(
         yield Finding("empty-response-passes", "warn", by, message)
 
 
-def _not_made_text(
-    rows: pl.DataFrame,
-    results: pl.DataFrame,
-    unknown: pl.DataFrame,
-    headline: Mapping[str, Estimate],
-) -> str:
+def _not_made_text(rows: pl.DataFrame, results: pl.DataFrame, unknown: pl.DataFrame) -> str:
     causes = Counter(cause.replace("-", " ") or "other" for cause in unknown["cause"])
     first = unknown.row(0, named=True)
     text = (
@@ -148,7 +141,7 @@ def _not_made_text(
     unscored = rows.filter(pl.col("checks").is_not_null(), pl.col("score").is_null()).height
     if not unscored:
         return f"{text} Those responses failed another check, so the pass rate of all stands."
-    least, most = (headline[name].value for name in ENDS)
+    least, most = (per_item(rows, end).to_numpy().mean() for end in (AT_LEAST, AT_MOST))
     return (
         f"{text} The pass rate of all checks together leaves out {counted(unscored, 'response')} "
         f"that failed no other, so it may be too low. Quote its range, {least:.1%} to {most:.1%}."

@@ -18,7 +18,7 @@ from measurand.core.phrases import shortened
 from measurand.core.records import Certainty, Prompt, Reading, Status
 from measurand.runs.conversations import STEP_LIMIT
 from measurand.runs.time_limit import call_within
-from measurand.runs.turns import score_of
+from measurand.runs.turns import is_keyed, score_of
 
 # The name and the type of the result that stands for an item's key, beside its checks.
 KEY = "key"
@@ -124,7 +124,7 @@ def with_results(
     item, scores = prompt.item, dict(graded.scores)
     score: float | None = 1.0
     of_key = []
-    if has_grader or item.kind == "code" or (item.right_answer and item.kind != "reference"):
+    if has_grader or is_keyed(item):
         score = score_of(prompt, replace(graded, checks=()))
         of_key = [_of_key(prompt, graded, score)]
     if any(result.passed is False or result.cause == CUT_OFF for result in results):
@@ -148,7 +148,7 @@ def _of_key(prompt: Prompt, graded: Reading, score: float | None) -> CheckResult
 
 
 def key_reason(stated: str | None, right: str | None, score: float) -> str:
-    if score or right is None:
+    if score or not right:
         return f"scores {score:g}"
     return f"answers {quoted(stated) if stated else 'nothing'}, not {quoted(right)}"
 

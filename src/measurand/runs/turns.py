@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from measurand.core.records import Certainty, Prompt, Reading, Status, Turn, as_dicts
+from measurand.core.records import Certainty, Item, Prompt, Reading, Status, Turn, as_dicts
 from measurand.runs.conversations import with_work_of
 from measurand.runs.runner import Trial
 
@@ -78,8 +78,12 @@ def _as_one(first: Prompt, ungraded: Reading, turns: Sequence[Turn]) -> Reading:
 
 
 def _is_graded(turn: Turn) -> bool:
-    item = turn.prompt.item
-    return bool(item.checks) or (item.right_answer is not None and item.kind != "reference")
+    return bool(turn.prompt.item.checks) or is_keyed(turn.prompt.item)
+
+
+def is_keyed(item: Item) -> bool:
+    """A reference is no key: it gives no score."""
+    return item.kind == "code" or (item.right_answer is not None and item.kind != "reference")
 
 
 def turns_as_objects(turns: Sequence[Turn]) -> list[dict[str, Any]]:

@@ -24,6 +24,7 @@ from measurand.runs.non_answers import KEY, NON_ANSWERS, MadeUp, made_up_replies
 from measurand.runs.observations import tabulate
 from measurand.runs.responses import Responses
 from measurand.runs.runner import Trial, reading_of
+from measurand.runs.turns import is_keyed
 from measurand.session.isolation import NotIsolated, call_isolated
 from measurand.session.planning import Plan
 from measurand.stats.intervals import bounded_mean
@@ -116,9 +117,8 @@ def _is_graded_by_checks_alone(item: Item) -> bool:
     """By those that can be tried now, with no judge and no import."""
     turns = list(turns_of(item))
     checks = [check for turn in turns for check in turn.checks]
-    is_keyed = any(turn.kind != "reference" and turn.right_answer for turn in turns)
     is_at_hand = all(callable(x.value) or not needs_outside_help(x) for x in checks)
-    return bool(checks) and is_at_hand and not is_keyed and item.kind != "code"
+    return bool(checks) and is_at_hand and not any(map(is_keyed, turns))
 
 
 def _lax_checks(task: str, items: Sequence[Item]) -> Iterator[Finding]:
