@@ -274,3 +274,8 @@ def test_the_folder_is_compared_and_reported_as_any_other():
     runs = [run_of("old", "bye"), run_of("new", "no")]
     assert abs(measurand.compare(runs).estimate("difference").value) == 1
     assert Path(measurand.write_report(runs, out="both.html").details["report"]).exists()
+
+
+def test_a_second_turn_of_an_item_with_one_is_not_taken_for_a_second_sample():
+    _, written = scored("id,turn,response\n7,1,14\n7,2,Thanks\n8,1,16\n", SUMS, "rows.csv")
+    assert correct(written) == [None, None, True]

@@ -172,9 +172,10 @@ def _samples(
             prompt = _as_listed(prompt, decoded(table.rows[row.number].get(options)))
         replies, turns = _own_replies(row, prompt.item), 1 + len(prompt.item.follow_ups)
         first = 1
-        if turns > 1 and len(replies) == 1:
+        # Beside an item's earlier turns, the number of its only turn may count those too.
+        if len(replies) == 1 and (turns > 1 or not prompt.item.history):
             counts = [seen[row.model, id_, number] for number in range(1, turns + 1)]
-            first = row.turn or _turn_of(row, prompt.item, counts)
+            first = row.turn or (_turn_of(row, prompt.item, counts) if turns > 1 else 1)
         repeat = seen[row.model, id_, first]
         sample = samples.setdefault((row.model, id_, repeat), _Sample(row.model, prompt, repeat))
         for number, reply in enumerate(replies, start=first):
