@@ -351,3 +351,24 @@ def test_a_conversation_is_one_item_and_no_shot():
     whole = task("conversation,question,answer\na,Who?,Ada\na,And?,Bob\nb,Where?,Lima\n")
     assert len(whole.limited(1).items[0].follow_ups) == 1
     assert [shot.id for shot in whole.subtasks[0].pool] == ["b"]
+
+
+def test_a_second_column_may_complete_a_check():
+    first, second, third = items(
+        "question,expected tool,expected args,number,tolerance\n"
+        'A,track,"{""order"": 7}",,\nB,track,order=7,,\nC,,,9.5,0.1\n'
+    )
+    assert first.checks[0].value == [{"name": "track", "arguments": {"order": 7}}]
+    assert (second.checks[0].value, third.checks[0].value) == ("track(order=7)", "9.5 ± 0.1")
+
+
+def test_flags_undo_what_names_suggest():
+    text = "conversation,question,answer,contains\na,Who?,Ada,nuts\na,Where?,Lima,milk\n"
+    plain = items(text, conversation_column="none", check_columns="none")
+    assert plain == items("question,answer\nWho?,Ada\nWhere?,Lima\n")
+
+
+def test_a_json_file_of_one_conversation():
+    Path("one.json").write_text(json.dumps({"id": "x", "messages": CHAT, "ideal": "Lima"}))
+    (item,) = load_task("one.json", Settings()).items
+    assert (item.id, item.answers) == ("x", ("Lima",))

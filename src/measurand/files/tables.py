@@ -279,10 +279,15 @@ def _json(path: Path, text: str, decoder: json.JSONDecoder) -> Iterable[tuple[in
         return values
     ((_, whole),) = values
     if isinstance(whole, dict) and suffix_of(path) == ".json":
-        # A wrapper such as {"version": 1, "data": [...]}.
+        # A wrapper such as {"version": 1, "data": [...]}, unless the object is itself a row.
         lists = [v for v in whole.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        whole = lists[0] if len(lists) == 1 else whole
+        if len(lists) == 1 and "question" not in whole and not _is_message(lists[0][0]):
+            whole = lists[0]
     return enumerate(whole, start=1) if isinstance(whole, list) else values
+
+
+def _is_message(record: dict[str, Any]) -> bool:
+    return record.keys() >= {"role", "content"} or record.keys() >= {"from", "value"}
 
 
 def _parquet(path: Path) -> Iterable[tuple[int, Any]]:

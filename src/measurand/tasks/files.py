@@ -63,7 +63,7 @@ def load_questions(source: Source, settings: Settings) -> Task:
 
 def _benchmark_of(table: Table, settings: Settings) -> ModuleType | None:
     """The benchmark whose own layout this is. MT-Bench's is any list of turns, but for a judge."""
-    if set(ifeval.COLUMNS) <= set(table.columns) and not getattr(settings, "check_columns", None):
+    if set(ifeval.COLUMNS) <= set(table.columns) and not settings.check_columns:
         return ifeval
     is_mt_bench = set(table.columns) - {"reference"} == set(mt_bench.COLUMNS)
     return mt_bench if is_mt_bench and settings.judge and not settings.check else None

@@ -205,7 +205,7 @@ def _items(
     settings = Settings(**{key: value for key, value in from_file.items() if value} | from_flags)
     table = open_table(data, settings)
     hides_wrong = spec.judge or (spec.prompt is not None and "options" not in spec.prompt)
-    templates = " ".join(filter(None, [spec.prompt, spec.judge and spec.judge.prompt]))
+    templates = " ".join(filter(None, [spec.prompt, spec.judge.prompt if spec.judge else None]))
     words = re.findall(r"\w+", " ".join(re.findall(r"(?s)\{[{%].*?[%}]\}", templates)))
     reader = Reader(
         data.parent if isinstance(data, Path) else path.parent,

@@ -4,7 +4,7 @@ import difflib
 import logging
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,31 @@ from measurand.core.settings import Settings
 from measurand.files.tables import Table, key
 from measurand.tasks.columns import ANSWER, NONE, columns_called, heading, is_filled
 from measurand.tasks.open_answers import holds_assertions
-from measurand.tasks.scripted.cells import entries, filled_cells, is_empty, opened
+from measurand.tasks.scripted.cells import (
+    Cells,
+    entries,
+    filled_cells,
+    is_empty,
+    opened,
+    structured,
+)
 
 # The "type" of a column whose cells each name their own.
 NOTATION = "notation"
 _SYNONYMS = {
-    "contains": ("contain", "must contain", "should contain", "must include", "should include"),
+    "contains": (
+        "contain",
+        "must contain",
+        "should contain",
+        "must include",
+        "should include",
+        "expected contains",
+    ),
     "not-contains": (
         *("not contain", "must not contain", "should not contain", "does not contain"),
         *("doesn't contain", "mustn't contain", "must not include", "should not include"),
     ),
+    "number": ("expected number",),
     "equals": ("must equal", "should equal"),
     "regex": ("regexp", "regular expression", "must match", "matches regex", "expected regex"),
     "not-regex": ("must not match",),
@@ -50,6 +65,10 @@ _TYPE_OF = {
 _ORDINARY = ("length", "number", "wordcount", "python", "calls", "grade", "bfcl", "ifeval")
 # These are checks, unless the questions are graded already.
 _DOUBTFUL = ("rubric", "faithful", "faithfulness", "isrefusal", "isjson", "toolcalls", "toolcall")
+_DETAILS = {
+    "calls": ("expected arguments", "expected args", "expected parameters", "arguments", "args"),
+    "number": ("tolerance",),
+}
 _NAMED = re.compile(r"(?is)\s*(?:check|assert)\s*:\s*(.+)")
 _PROMPTFOO = re.compile(r"(?i)__expected.*")
 _PROMPTFOO_OTHERS = re.compile(r"(?i)__(?:description|metric|prefix|suffix|metadata:.+)")
@@ -60,13 +79,21 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CheckColumn:
+    """`detail` is a second column that belongs to the check: arguments, or a tolerance."""
+
     column: str
     type: str
     name: str = ""
+    detail: str = ""
 
-    def checks(self, cell: Any, folder: Path | None, metric: str = "") -> list[Check]:
+    def checks(self, cells: Cells, folder: Path | None, metric: str = "") -> list[Check]:
+        cell, detail = cells.get(self.column), cells.get(self.detail) if self.detail else None
         if is_empty(cell):
+            if not is_empty(detail) and self.type == "calls":
+                raise UsageError(f"it is empty, while {self.detail!r} is not.")
             return []
+        if not is_empty(detail):
+            cell = self._with_detail(str(cell).strip(), detail)
         name = self.name or metric
         if self.type == NOTATION:
             return [parse_check(x, name=name, folder=folder) for x in self._listed(cell)]
@@ -76,6 +103,17 @@ class CheckColumn:
             parse_check({"type": self.type, "value": value}, name=name, folder=folder)
             for value in self._values(cell)
         ]
+
+    def _with_detail(self, text: str, detail: Any) -> Any:
+        if self.type == "number":
+            return f"{text} ± {detail}"
+        if not (arguments := structured(detail)) and text.casefold() == NONE:
+            return text
+        if not re.fullmatch(r"[\w.-]+", text):
+            raise UsageError(f"beside {self.detail!r}, it must hold one tool's name.")
+        if isinstance(arguments, str):
+            return f"{text}({arguments})"
+        return [{"name": text, "arguments": arguments}]
 
     def _listed(self, cell: Any) -> list[Any]:
         if isinstance(cell, str) and _PROMPTFOO.fullmatch(self.column):
@@ -111,6 +149,11 @@ def is_check_name(column: str) -> bool:
     return _by_name(column) is not None and heading(column) not in _ORDINARY
 
 
+def is_detail_name(column: str) -> bool:
+    """Also "number", which is a check only beside its tolerance."""
+    return key(column) in ("number", *(key(x) for names in _DETAILS.values() for x in names))
+
+
 def _by_name(column: str) -> CheckColumn | None:
     if _PROMPTFOO.fullmatch(column):
         return CheckColumn(column, NOTATION)
@@ -139,12 +182,13 @@ def find_checks(
     table: Table, settings: Settings, taken: Collection[str], *, is_scripted: bool, is_graded: bool
 ) -> list[CheckColumn]:
     """`is_scripted`: it has conversations or tools. `is_graded`: it has a key, or a judge."""
-    if named := getattr(settings, "check_columns", None):
+    if named := settings.check_columns:
         columns = [] if named == [NONE] and not table.find(named) else map(table.column, named)
-        return [_by_name(column) or CheckColumn(column, NOTATION, column) for column in columns]
+        return [_detailed(table, _by_name(x) or CheckColumn(x, NOTATION, x)) for x in columns]
     free = [x for x in table.columns if x not in taken and _holds_anything(table, x)]
     free = [x for x in free if x.partition(".")[0] not in set(table.columns) - {x}]
-    found = [x for x in map(_by_name, free) if x and _stem(x.column) not in _ORDINARY]
+    found = [_detailed(table, check) for check in map(_by_name, free) if check]
+    found = [x for x in found if x.detail or _stem(x.column) not in _ORDINARY]
     found = [x for x in found if x.name or x.type != NOTATION or _lists_checks(table, x.column)]
     if len(found) == 1 and _is_plain_key(table, found[0].column):
         found = []
@@ -158,6 +202,11 @@ def find_checks(
     for check in found:
         _refuse_scores(table, check)
     return found
+
+
+def _detailed(table: Table, check: CheckColumn) -> CheckColumn:
+    details = columns_called(table, _DETAILS.get(check.type, ()))
+    return replace(check, detail=details[0]) if details else check
 
 
 def _holds_anything(table: Table, column: str) -> bool:
@@ -220,7 +269,9 @@ def _mind_near_misses(
         if (
             close
             or is_lacking
-            or re.match(r"(?i)(?:must|should)[ _-]|(?:check|assert)[ _.-]", column)
+            or re.match(
+                r"(?i)(?:must|should)[ _-]|(?:max|min)[ _-]?length|(?:check|assert)[ _.-]", column
+            )
         ):
             type_ = _TYPE_OF[close[0]] if close else NOTATION
             usual = f"check:{column}" if type_ == NOTATION else type_

@@ -44,6 +44,7 @@ class ScriptColumns:
     @property
     def used(self) -> list[str]:
         names = [self.history, self.tools, self.system, *self.promptfoo]
+        names += [check.detail for check in self.checks]
         return [*(check.column for check in self.checks), *filter(None, names)]
 
 

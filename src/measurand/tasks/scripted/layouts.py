@@ -19,7 +19,7 @@ from measurand.tasks.columns import (
     question_column,
 )
 from measurand.tasks.scripted.cells import Cells, at, entries, is_empty, opened, over
-from measurand.tasks.scripted.check_columns import is_check_name
+from measurand.tasks.scripted.check_columns import is_check_name, is_detail_name
 from measurand.tasks.scripted.dialogues import Dialogue, Turn, dialogue_of
 from measurand.tasks.scripted.messages import holds_messages, messages_in
 from measurand.tasks.scripted.turn_rows import dialogues_in_rows, turn_columns
@@ -68,7 +68,7 @@ def find_layout(table: Table, settings: Settings) -> Layout | None:
         return Layout(name, partial(_each_row, table, lists), has_references)
     columns = turn_columns(table, settings, has_options=has_option_columns(table, settings))
     if columns and (said := columns.content or question):
-        if not (columns.turn or columns.role or getattr(settings, "conversation_column", None)):
+        if not (columns.turn or columns.role or settings.conversation_column):
             log.warning(
                 "%s: rows with the same %r are asked as the turns of one conversation. To ask "
                 "each alone, pass --conversation-column none.",
@@ -144,5 +144,5 @@ def _share_out(cells: Cells, turns: list[Turn]) -> None:
         elif is_check_name(name) and not is_empty(last.cells.get(name)):
             last.cells[name] = [*entries(last.cells[name]), *entries(cell)]
         else:
-            owner = last if is_key or is_check_name(name) else first
+            owner = last if is_key or is_check_name(name) or is_detail_name(name) else first
             owner.cells = over({name: cell}, owner.cells)

@@ -60,7 +60,7 @@ def history_in(
     table: TurnTable, rows: Sequence[int], script: ScriptColumns, dialogue: Dialogue
 ) -> tuple[Message, ...]:
     earlier: list[Message] = []
-    for column in filter(None, [script.system, script.history]):
+    for column in [name for name in (script.system, script.history) if name]:
         first, *later = (table.originals[row].get(column) for row in rows)
         for row, cell in zip(rows[1:], later, strict=True):
             if not is_empty(cell) and cell != first:
@@ -100,7 +100,7 @@ def checks_in(
     metric = table.text(row, "__metric").strip()
     for column in script.checks:
         with at(table, row, column.column):
-            for check in column.checks(table.originals[row].get(column.column), folder, metric):
+            for check in column.checks(table.originals[row], folder, metric):
                 prepare(check, item)
                 checks.append(check)
     return tuple(checks)

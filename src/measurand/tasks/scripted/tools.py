@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 from docstring_parser import parse
 from pydantic import PydanticUserError, TypeAdapter
@@ -91,7 +91,7 @@ def _from_function(function: Callable[..., object]) -> Tool:
 
     call.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     try:
-        adapter: TypeAdapter[Any] = TypeAdapter(call)
+        adapter: TypeAdapter[Any] = TypeAdapter(cast(Any, call))
         schema = adapter.json_schema()
     except (PydanticUserError, NameError) as error:
         cause = str(error).partition("\n")[0]

@@ -37,7 +37,7 @@ class TurnColumns:
 
 def turn_columns(table: Table, settings: Settings, *, has_options: bool) -> TurnColumns | None:
     """None unless rows belong together. Questions on one dialogue share its id, and do not."""
-    if (named := getattr(settings, "conversation_column", None)) == NONE and not table.find([NONE]):
+    if (named := settings.conversation_column) == NONE and not table.find([NONE]):
         return None
 
     def texts(column: str) -> list[str]:
