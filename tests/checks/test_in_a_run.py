@@ -85,6 +85,15 @@ def test_a_conversation_is_one_item_and_its_failure_names_the_turn():
     ]
 
 
+def test_the_terminal_gives_each_failed_item_a_line_and_says_that_there_are_more():
+    items = [item(str(n), "contains: x", "contains: y") for n in range(11)]
+    table, more = in_brief(measurand.run(items, echo))
+    assert table.rows == [
+        [str(n), 1, "contains", "lacks 'x' (and 1 more check)"] for n in range(10)
+    ]
+    assert "More items failed" in more.lines[0]
+
+
 def test_a_key_and_the_checks_must_both_hold():
     def broken(text):
         raise ValueError

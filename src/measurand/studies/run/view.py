@@ -1,6 +1,6 @@
 """Each task's scores by readout, and what stands against them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -28,13 +28,15 @@ def view(result: Result) -> View:
     left_to_report: tuple[str, ...] = (scores.NOISE_TITLE,)
     if len(scores.named(result, "accuracy")) > MOST_IN_FULL:
         left_to_report += (scores.BY_K, scores.BY_BUDGET)
+    rated = {estimate.by["task"] for estimate in scores.named(result, "mean_rating")}
+    brief = [x for x in grids if _is_brief(x, left_to_report) and not _is_beside_ratings(x, rated)]
     return View(
         scores.title_text(setup),
         scores.setup_text(setup),
         answer=Answer(worst_level(result.findings), list(_score_lines(result)), {"": [caveat]}),
         summary=[
-            *short_grids(_unfolded(x) for x in grids if _is_brief(x, left_to_report)),
-            *check_results.in_brief(result),
+            *short_grids(map(_unfolded, brief)),
+            *check_results.in_brief(result, rated),
         ],
         checks=brief_findings(labelled(result.findings, obvious_labels(result.estimates))),
         tables=[*map(_unfolded, grids), *check_results.in_full(result)],
@@ -53,6 +55,12 @@ def _unfolded(grid: Grid) -> Grid:
 
 def _is_brief(grid: Grid, left_to_report: tuple[str, ...]) -> bool:
     return not grid.title.endswith(left_to_report) and f"{scores.BY_CHECK} and " not in grid.title
+
+
+def _is_beside_ratings(grid: Grid, rated: Collection[str]) -> bool:
+    """A task that is rated has no pass mark of its own, so its pass rates are no news."""
+    estimate = next(iter(next(iter(grid.cells.values())).values()))
+    return grid.breakdown and estimate.by["task"] in rated and estimate.name != "mean_rating"
 
 
 def _budget_charts(result: Result, observations: pl.DataFrame) -> Iterator[Chart]:
