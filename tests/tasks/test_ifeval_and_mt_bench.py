@@ -82,6 +82,12 @@ def test_a_broken_row_is_named(cells, message):
         ifeval.to_item({"key": 5, "prompt": "a", "instruction_id_list": [NO_COMMA], **cells}, "")
 
 
+def test_a_row_that_a_spreadsheet_saved_gives_the_same_item():
+    typed = {"Key": "5.0", "PROMPT": "a", "Instruction Id List": json.dumps([NO_COMMA])}
+    clean = {"key": 5, "prompt": "a", "instruction_id_list": [NO_COMMA], "kwargs": [{}]}
+    assert ifeval.to_item(typed, "") == ifeval.to_item(clean, "")
+
+
 @pytest.mark.slow
 def test_gpt4s_four_scores_match_the_authors_checker(shared):
     folder = shared / "data/ifeval"

@@ -11,6 +11,7 @@ from typing import Any
 from measurand.core.checks import Check
 from measurand.core.errors import UsageError
 from measurand.core.records import Item
+from measurand.files.tables import key
 from measurand.prompts.style import Style
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
@@ -23,7 +24,10 @@ BUDGET = 2048
 
 
 def to_item(row: Mapping[str, Any], id_: str) -> Item:
-    id_ = id_ if row.get("key") in (None, "") else str(row["key"])
+    cells = {key(column): cell for column, cell in row.items()}
+    row = {column: cells.get(key(column)) for column in ("key", *COLUMNS, "kwargs")}
+    # A spreadsheet or a data frame turns 7 into 7.0.
+    id_ = id_ if row["key"] in (None, "") else str(row["key"]).removesuffix(".0")
     if not isinstance(row.get("prompt"), str) or not row["prompt"].strip():
         raise UsageError(f"Item {id_} has no prompt.")
     instructions = _listed(row, "instruction_id_list", str, id_)
