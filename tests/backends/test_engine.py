@@ -191,6 +191,7 @@ def test_a_model_that_takes_a_view_of_attentions_output_can_write():
         check(model, job, outcome)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["llama", "gemma2", "gpt2"])
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(jobs=job_lists(), sizes=sizes, room=st.integers(1, 80), said=nonempty)

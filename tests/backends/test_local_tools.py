@@ -4,10 +4,12 @@ import pytest
 
 import measurand
 from measurand import Item, Tool
+from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.local.parts import taking_plain_text
 from measurand.backends.local.template import ChatTemplate
 from measurand.backends.protocol import NO_TOOLS, Failure, Generate
 from measurand.core.records import Message
+from measurand.core.settings import Settings
 from measurand.core.tools import ToolCall
 from tests import tiny
 from tests.backends.thinkers import Scripted, tokenizer, trl_template
@@ -24,9 +26,9 @@ ANSWERED = (
     Message("tool", "three"),
     Message("tool", "four"),
 )
-# Takes the arguments as JSON text, and knows a call by its having no content.
+# Takes the arguments as JSON text.
 WANTS_TEXT = (
-    "{{ tools | tojson }}{% for m in messages %}{% if m.content is none %}"
+    "{{ tools | tojson }}{% for m in messages %}{% if m.tool_calls %}"
     "{% for call in m.tool_calls %}{{ call.function.arguments }}{% endfor %}"
     "{% else %}{{ m.content }}{% endif %}{% endfor %}"
 )
@@ -93,6 +95,7 @@ def test_a_schema_that_breaks_the_template_fails_its_item_alone():
     assert not isinstance(fine, Failure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_loaded", [False, True])
 def test_a_run_takes_the_template_s_interface_if_it_has_one(is_loaded, tmp_path):
     item, read = Item("1", "How many?", answers=("7",), tools=[STOCK]), {}
@@ -104,6 +107,13 @@ def test_a_run_takes_the_template_s_interface_if_it_has_one(is_loaded, tmp_path)
         assert bool(levels(result, "tools-as-text")) == (mode == "text")
         read[mode] = result.details["work"]["tokens_computed"]
     assert min(read.values()) > len(tokenizer().encode(STOCK.offer.parameters))
+
+
+def test_a_cluster_knows_its_template_s_interface_before_it_starts(tmp_path):
+    settings = Settings(ray="local", device="cpu")
+    for name, template, lack in [("with", WANTS_TEXT, None), ("without", tiny.TEMPLATE, NO_TOOLS)]:
+        model = tiny.save(tmp_path / name, template=template)
+        assert ClusterBackend(model, settings).lacks(ASKED) == lack
 
 
 def test_a_conversation_computes_each_token_once_and_says_what_the_plain_path_says(tmp_path):

@@ -6,7 +6,6 @@ Many accept all three and show none, so only the rendered text can tell.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 from jinja2 import TemplateError
@@ -35,11 +34,10 @@ _RESULT = Message("tool", "At a quarter past four.")
 
 @dataclass(frozen=True, slots=True)
 class ToolFormat:
-    """`obstacle` completes "its chat template ...". `no_text` is the content of a bare call."""
+    """`obstacle` completes "its chat template ...". Arguments are objects, or else JSON text."""
 
     obstacle: str = ""
     takes_objects: bool = True
-    no_text: str | None = ""
     takes_several: bool = True
 
     def messages(self, turns: Sequence[Message]) -> list[dict[str, Any]]:
@@ -49,8 +47,6 @@ class ToolFormat:
         for turn, message in zip(turns, messages, strict=True):
             if turn.tool_call_id in names:
                 message["name"] = names[turn.tool_call_id]
-            if turn.tool_calls:
-                message["content"] = turn.content or self.no_text
             if turn.tool_calls and self.takes_objects:
                 for call, written in zip(turn.tool_calls, message["tool_calls"], strict=True):
                     written["function"]["arguments"] = call.values()
@@ -68,8 +64,7 @@ def tool_format(source: str, arguments: Mapping[str, Any]) -> ToolFormat:
 
     if _TOOL.description not in prompt(ToolFormat(), _QUESTION):
         return ToolFormat("does not show them")
-    for takes_objects, no_text in product((True, False), ("", None)):
-        form = ToolFormat("", takes_objects, no_text)
+    for form in (ToolFormat(), ToolFormat(takes_objects=False)):
         text = prompt(form, _QUESTION, _CALL, _RESULT)
         # A template that wants JSON text prints an object in Python's spelling.
         is_misprinted = "{'harbour': 'Valparaiso'}" in text
