@@ -51,7 +51,7 @@ class _Sample:
 
     def played(self) -> tuple[list[SavedReply], str]:
         """The replies up to the first that is missing, and why it cannot be graded, if so."""
-        turns, played = 1 + len(self.prompt.item.follow_ups), []
+        turns, played = 1 + len(self.prompt.item.follow_ups), list[SavedReply]()
         if max(self.replies) > turns:
             return [], "the file has more replies for them than their items have turns"
         for number in range(1, turns + 1):
@@ -298,11 +298,12 @@ def _counted(
 
 
 def _lines(table: Table, samples: Sequence[_Sample], left_out: Mapping[int, str]) -> list[Line]:
-    places: dict[int, tuple[int, int | None]] = {}
+    lines = {
+        row: Line(table.originals.get(row, cells), None, left_out=left_out.get(row, ""))
+        for row, cells in table.rows.items()
+    }
     for index, sample in enumerate(samples):
         is_split = len({row.number for row in sample.rows.values()}) > 1
-        places |= {row.number: (index, n if is_split else None) for n, row in sample.rows.items()}
-    return [
-        Line(table.originals.get(row, cells), *places.get(row, (None, None)), left_out.get(row, ""))
-        for row, cells in table.rows.items()
-    ]
+        for turn, row in sample.rows.items():
+            lines[row.number] = Line(lines[row.number].record, index, turn if is_split else None)
+    return list(lines.values())

@@ -97,7 +97,7 @@ def join(
     latest: dict[str, str] = {}
     for row in rows:
         asked = tuple(map(plain, row.asked))
-        named = index.by_id(row.ids[column]) if column in row.ids else None
+        named = index.by_id(given) if (given := row.ids.get(column or "")) else None
         prompted = index.by_prompt(asked)
         if named and (named in prompted or not (ids_are_positions and prompted)):
             item = named

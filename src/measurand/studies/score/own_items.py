@@ -38,7 +38,7 @@ def has_checks(table: Table, named: SampleColumns, settings: Settings) -> bool:
     if settings.check or settings.tools:
         return True
     taken = columns_called(table, [*CALLS, *RESPONSE, *filter(None, [named.response])])
-    if named.grade or not (taken or columns_called(table, [*LISTS[:-1], *MESSAGES])):
+    if named.grade or not (taken or table.find([*RESPONSE, *LISTS[:-1], *MESSAGES])):
         return False
     rest = replace(table, columns=tuple(name for name in table.columns if name not in taken))
     # With --kind, a column such as "rubric" is no more a check than it is beside a key.
@@ -62,7 +62,7 @@ def own_task(table: Table, named: SampleColumns, settings: Settings) -> tuple[Ta
     }
     id_column = table.column(settings.id_column) if settings.id_column else table.find(ID)
     if _are_turns(table, rows, settings):
-        rows, ids = _of_one_model(table, rows), {}
+        rows, ids = _of_one_model(table, rows), dict[int, str]()
     else:
         rows, ids = _distinct({row: _asked(x, columns) for row, x in rows.items()}, id_column)
         if not (columns.prompt or columns.messages):
