@@ -42,7 +42,8 @@ def analyse(study: Study, before: Run, run: Run) -> Analysis:
         dict.fromkeys([*KEYS, *(x for x in manifest["factors"] if x in old and x != "chat")])
     )
     pairs = _paired(old, table, keys)
-    estimates, findings = list[Estimate](), [_environment_finding(environment, manifest["model"])]
+    estimates = list[Estimate]()
+    findings = [_environment_finding(environment, manifest.get("model", {}))]
     for by, rows in split(table, "model", "task", "readout"):
         both = pairs.filter(**by)
         estimates += _estimates(both, by, rows["role"][0])
@@ -76,7 +77,7 @@ def _under_new_names(before: Run, new: pl.DataFrame) -> pl.DataFrame:
 def _environment(manifest: Mapping[str, Any]) -> dict[str, Any]:
     facts = {"platform": manifest["platform"], **manifest["versions"]}
     models = manifest.get("models", {})
-    if len(models) < 2:
+    if len(models) < 2 and "join" not in manifest:
         models = {"": manifest.get("model") or next(iter(models.values()))}
     for name, model in models.items():
         described = {x: model.get(x) for x in ("revision", "device", "dtype")}
@@ -104,7 +105,9 @@ def _environment_finding(changes: list[dict[str, Any]], model: Mapping[str, Any]
         served = "base_url" in model
         seen = "What the server says of itself" if served else "The model's files, the device"
         message = f"{seen}, the data and the libraries are the same."
-        if model.get("in_memory"):
+        if not model:
+            message = "The saved responses, the data and the libraries are the same."
+        elif model.get("in_memory"):
             message = "The data and the libraries are the same. A model in memory may not be."
         return Finding("environment-changed", "pass", {}, message)
     named = "; ".join(f"{c['what']} was {c['was']}, and is {c['now']}" for c in changes)

@@ -18,7 +18,7 @@ from measurand.runs import folder
 from measurand.session.command import Command
 from measurand.session.parameters import IN_MEMORY
 from measurand.session.session import Session
-from measurand.studies import commands_of
+from measurand.studies import commands_of, find_study
 from measurand.studies.rerun.analysis import analyse
 
 # A manifest cannot consent to running code, choose the key or the headers that are sent to its
@@ -47,10 +47,11 @@ def repeat(
     call = _recorded_call(manifest, path)
     if session.out is not None and session.out.resolve() == path.resolve():
         raise UsageError(f"--out is the run to repeat, {path}. Name another folder.")
-    commands = {command.name: command for command in commands_of(manifest["study"])}
-    if call["command"] not in commands or not commands[call["command"]].asks:
-        raise UsageError(f"{path} names no command that asks a model.")
-    command = commands[call["command"]]
+    command = _command(call["command"], manifest, path)
+    if session.dry_run and not command.asks:
+        raise UsageError(
+            f"{path} holds saved responses, so no model is asked. Leave --dry-run out."
+        )
     given = _stand_ins(command, call, model, tasks, inputs)
     if isinstance(model, str) and api_of(model) is not api_of(manifest["model"]["name"]):
         raise UsageError(
@@ -66,9 +67,23 @@ def repeat(
     return result
 
 
+def _command(name: str, manifest: Mapping[str, Any], path: Path) -> Command:
+    if _was_joined(manifest):
+        return commands_of("score")[0]
+    commands = {command.name: command for command in commands_of(manifest["study"])}
+    if name not in commands or not commands[name].asks:
+        raise UsageError(f"{path} names no command that asks a model.")
+    return commands[name]
+
+
+def _was_joined(manifest: Mapping[str, Any]) -> bool:
+    """Whether `score` graded a file against a task. Its grading can be repeated, judge and all."""
+    return "join" in manifest and "scored_from" not in manifest
+
+
 def _as_repeat(inner: Session, *, outer: Session, before: Run, path: Path, typed: object) -> None:
     """Turn the session of the repeated command into that of `rerun`."""
-    original = inner.study
+    original = find_study("run") if _was_joined(before.manifest) else inner.study
     inner.study = replace(
         outer.study, name=original.name, analyse=partial(analyse, original, before)
     )
@@ -81,6 +96,8 @@ def _as_repeat(inner: Session, *, outer: Session, before: Run, path: Path, typed
 
 
 def _recorded_call(manifest: Mapping[str, Any], path: Path) -> Mapping[str, Any]:
+    if _was_joined(manifest):
+        return {**manifest["call"], "arguments": manifest["call"]["arguments"] | {"draw": None}}
     if manifest["command"] == "score" or not manifest.keys() & {"model", "models"}:
         raise UsageError(
             f"{path} was written by '{manifest['command']}', which asks no model. "
@@ -119,6 +136,7 @@ def _stand_ins(
         given["model"] = model
     if tasks:
         first = next((x for x in command.parameters.values() if x.use == "input"), None)
+        first = command.parameters["task"] if command.name == "score" else first
         if first is None or first.takes is None:
             raise UsageError(f"'{command.name}' has no task or file. Leave --task out.")
         recorded = call["arguments"].get(first.name)
@@ -141,7 +159,10 @@ def _arguments(
         if name in given or parameter is None or parameter.use == "output":
             continue
         if value == IN_MEMORY:
-            how = {"model": "model=...", first_input: "tasks=..."}
+            how = {
+                "model": "model=...",
+                "task" if command.name == "score" else first_input: "tasks=...",
+            }
             raise UsageError(
                 f"This run was given its {name} as a Python object. Pass that again, as "
                 f"rerun({how.get(name, f'inputs={{{name!r}: ...}}')})."
