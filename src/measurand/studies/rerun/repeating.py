@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from measurand.backends.endpoint.names import PREFIX, endpoint_path
+from measurand.backends.function.names import is_import_name
 from measurand.backends.served.address import api_of
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Result, Run
@@ -197,6 +198,11 @@ def _settings(
             raise UsageError(
                 f"This run was given its {name} as a Python object. Pass that again, as "
                 f"rerun({name}=...)."
+            )
+        elif name == "tools" and is_import_name(settings.get(name) or ""):
+            raise UsageError(
+                f"This run's tools are the Python code {settings[name]}, and a name in a manifest "
+                f"never causes an import. If you trust it, pass --tools {settings[name]}."
             )
         elif settings.get(name):
             settings[name] = _where(settings[name], manifest, is_there)
