@@ -183,5 +183,10 @@ def levels(result, code):
     return [finding.level for finding in result.findings if finding.code == code]
 
 
+def untimed(result):
+    """The estimates that two runs with the same replies share."""
+    return tuple(x for x in result.estimates if not x.name.startswith("latency_"))
+
+
 def failing(result):
     return {finding.code for finding in result.findings if finding.level == "fail"}

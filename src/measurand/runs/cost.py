@@ -12,7 +12,8 @@ from measurand.backends.prefixes import flat_text, shared_length
 from measurand.backends.protocol import Backend, Generate, Request
 from measurand.checks.registry import turns_of
 from measurand.core.records import Item, Status
-from measurand.runs.conversations import Conversations, may_go_on
+from measurand.prompts.turns import may_go_on
+from measurand.runs.conversations import Conversations
 from measurand.runs.runner import Pending, Runner, Trial
 from measurand.runs.thoughts import thought_budget
 

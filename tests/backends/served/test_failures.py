@@ -18,7 +18,7 @@ import measurand
 from measurand.backends.served.client import retry_after
 from measurand.cli import app
 from measurand.core.errors import BackendError
-from tests.fakes import levels, questions
+from tests.fakes import levels, questions, untimed
 from tests.servers import FAULTS, error, flaky, is_question
 
 
@@ -58,7 +58,7 @@ def test_a_fifth_of_requests_failing_changes_nothing(kind, serve, ask):
     clean = ask(serve(kind), 200)
     result = ask(server := serve(kind, fault=flaky(0.2)), 200, timeout=2, concurrency=16)
     assert set(server.faults) == set(FAULTS)
-    assert (result.estimates, result.findings) == (clean.estimates, clean.findings)
+    assert (untimed(result), result.findings) == (untimed(clean), clean.findings)
     rows = [pl.read_parquet(own.run / "observations.parquet") for own in (result, clean)]
     assert rows[0].equals(rows[1])
 
@@ -190,6 +190,7 @@ def test_two_runs_share_one_cache(serve):
     processes = [launch(server, file, "--out", out) for out in ("a", "b")]
     first, second = (json.loads(process.communicate()[0]) for process in processes)
     assert [process.returncode for process in processes] == [0, 0]
-    assert first["estimates"] == second["estimates"]
+    scores = [[x for x in y["estimates"] if "latency" not in x["name"]] for y in (first, second)]
+    assert scores[0] == scores[1]
     server.log = []
     assert invoke(server, 400).exit_code == 0 and not server.log

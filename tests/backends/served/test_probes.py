@@ -8,7 +8,7 @@ import pytest
 import measurand
 from measurand import UsageError
 from measurand.core.records import Item
-from tests.fakes import AlwaysA, Fair, failing, levels, questions
+from tests.fakes import AlwaysA, Fair, failing, levels, questions, untimed
 from tests.servers import HABITS, Quiz, error
 
 TEXT, FIRST, SCORES, CONSTRAINED = "text", "first-token", "likelihood", "constrained"
@@ -183,7 +183,7 @@ def test_a_server_that_samples_only_when_told_to_is_told(serve, ask):
 def test_a_repeat_sends_nothing_until_the_version_changes(serve, ask):
     first = ask(server := serve("chat-only"))
     sent = len(server.log)
-    assert ask(server).estimates == first.estimates and len(server.log) == sent
+    assert ask(server).estimates == untimed(first) and len(server.log) == sent
     server.kind = "openai"
     assert FIRST in accuracies(ask(server, model_version="2")) and len(server.questions) == 16
 

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 import measurand
 from measurand import UsageError
 from measurand.core.records import Message
-from tests.fakes import levels, questions
+from tests.fakes import levels, questions, untimed
 from tests.servers import Server, error, is_question
 
 NAME = "openai-responses:mock"
@@ -157,7 +157,7 @@ def test_the_route_is_found_when_the_chat_route_says_so_and_is_remembered(elsewh
     assert set(first.observations()["status"]) == {"answered"}
     assert json.loads((first.run / "manifest.json").read_text())["model"]["route"] == "responses"
     sent = len(server.log)
-    assert run(server, "openai:mock").estimates == first.estimates and len(server.log) == sent
+    assert run(server, "openai:mock").estimates == untimed(first) and len(server.log) == sent
 
 
 def test_another_refusal_does_not_lead_there(responses):

@@ -9,7 +9,7 @@ import pytest
 import measurand
 from measurand import UsageError
 from measurand.studies.judge.analysis import analyse
-from tests.fakes import levels
+from tests.fakes import levels, untimed
 from tests.studies.judge.test_judging import FENCED, Judge, by, pairs, quality
 
 
@@ -57,7 +57,7 @@ def test_shuffled_observations_give_the_same_numbers(options):
     shuffled = result.observations().sample(fraction=1, shuffle=True, seed=0)
     shuffled = shuffled.with_columns(trial=pl.int_range(pl.len()))
     analysis = analyse(replace(result.record, observations=shuffled))
-    assert tuple(analysis.estimates) == result.estimates
+    assert tuple(analysis.estimates) == untimed(result)
     name, expected = ("rubric_score", 3) if options else ("win_rate", 0.5)
     assert result.estimate(name, model="x").value == expected
     assert measurand.score(result).estimates == result.estimates
