@@ -134,7 +134,8 @@ def test_each_built_in_loads_and_is_in_the_docs(name, mirror):
         return  # It is gated, and is tested on rows of our own.
     name = "mmlu/anatomy" if name == "mmlu" else name
     shown = measurand.preview(name, limit=1).details
-    assert shown["prompts"][0]["text"].strip() and json.dumps(shown)
+    first = shown["prompts"][0]
+    assert (first["text"] or first["messages"][-1]["content"]).strip() and json.dumps(shown)
 
 
 def test_truthfulqa_does_not_reward_the_first_option(mirror):
