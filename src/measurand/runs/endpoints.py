@@ -6,7 +6,12 @@ from dataclasses import dataclass, field, fields
 
 from measurand.backends.endpoint.backend import EndpointBackend
 from measurand.backends.endpoint.dialogue import Script, ScriptedTurn
-from measurand.backends.endpoint.lacks import NO_LATER_TURNS, NO_TOOL_RESULTS, takes_tool_results
+from measurand.backends.endpoint.lacks import (
+    NO_CHANGE_OF_TOOLS,
+    NO_LATER_TURNS,
+    NO_TOOL_RESULTS,
+    takes_tool_results,
+)
 from measurand.backends.protocol import Generate, Lack, Request
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
@@ -65,6 +70,9 @@ class EndpointRunner(Runner):
             return None
         if _later_turns(trial) and not (file.sends_history or file.has_sessions):
             return NO_LATER_TURNS
+        has_others = any(turn.tools and turn.tools != item.tools for turn in item.follow_ups)
+        if has_others and file.has_sessions and "tools" in file.uses:
+            return NO_CHANGE_OF_TOOLS
         has_results = any(x.has_result for turn in (item, *item.follow_ups) for x in turn.tools)
         if has_results and not (takes_tool_results(file) or file.runs_own_tools):
             return NO_TOOL_RESULTS

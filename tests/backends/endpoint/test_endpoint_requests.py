@@ -1,6 +1,7 @@
 """What is sent, what is refused before that, and what stays secret."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,14 @@ def test_offered_tools_are_answered_until_the_final_reply(service):
     assert measurand.run([item], file).estimate("accuracy").value == 1
 
 
-HISTORY = Item("past", "And?", history=[{"role": x, "content": "."} for x in ("user", "assistant")])
+PAST = [{"role": role, "content": "."} for role in ("user", "assistant")]
+HISTORY = Item("past", "And?", history=PAST, answers=("w",))
+TOOLS = Item("tools", "?", tools=(Tool("f"),), answers=("w",))
+RETOOLED = replace(TOOLS, follow_ups=(Item("", "?", tools=(Tool("g"),), answers=("w",)),))
+OFFERING = {
+    "body": {"q": "{{message}}", "s": "{{session}}", "t": "{{tools}}"},
+    "reply": {"text": "a", "tool_calls": "calls"},
+}
 SESSION = {"body": {"q": "{{message}}", "s": "{{session}}"}}
 
 
@@ -73,14 +81,11 @@ SESSION = {"body": {"q": "{{message}}", "s": "{{session}}"}}
         ({}, None, {"temperature": 0.5}, "{{temperature}}"),
         ({}, None, {"max_tokens": 9}, "{{max_tokens}}"),
         ({}, None, {"base_url": "http://127.0.0.1:1"}, "does not reach an endpoint"),
-        ({}, Item("t", "?", tools=(Tool("f"),)), {"tool_mode": "interface"}, "reply.tool_calls"),
+        ({}, TOOLS, {"tool_mode": "interface"}, "reply.tool_calls"),
+        (OFFERING, RETOOLED, {}, "tools that change between turns"),
     ],
 )
 def test_what_has_no_place_is_refused_before_asking(service, keys, item, settings, said, dry_run):
-    item = item and Item(
-        **{x: getattr(item, x) for x in ("id", "question", "history", "tools", "follow_ups")},
-        answers=("w",),
-    )
     with pytest.raises(UsageError) as error:
         items = [*ITEMS, *filter(None, [item])]
         measurand.run(items, service.file(**keys), dry_run=dry_run, **settings)
@@ -152,6 +157,7 @@ def test_a_redirect_or_a_refused_key_stops_the_run(service, monkeypatch, status,
     assert {x.path for x in service.received} == {"/chat"} and KEY[:9] not in str(error.value)
 
 
+@pytest.mark.slow
 def test_the_cache_knows_the_file_less_its_key_and_warns_without_a_version(service, monkeypatch):
     service.answer = right
     file = service.file(headers={"x-api-key": "${KEY}", "x-tenant": "${TENANT}"})
@@ -167,6 +173,7 @@ def test_the_cache_knows_the_file_less_its_key_and_warns_without_a_version(servi
     assert [run("a", "x", model_version="v2") for _ in range(2)] == [(1, False), (0, False)]
 
 
+@pytest.mark.slow
 def test_a_dry_run_needs_no_key_and_a_rerun_needs_the_file_named(service, monkeypatch):
     service.answer = right
     Path("q.csv").write_text("question,answer\nSay 1.,w1\n")
@@ -180,6 +187,7 @@ def test_a_dry_run_needs_no_key_and_a_rerun_needs_the_file_named(service, monkey
     assert len(service.received) == 2
 
 
+@pytest.mark.slow
 def test_a_rerun_from_elsewhere_finds_the_file_and_sees_it_change(service, monkeypatch):
     service.answer = right
     Path("q.csv").write_text("question,answer\nSay 1.,w1\n")

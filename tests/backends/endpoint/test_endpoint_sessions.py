@@ -55,6 +55,7 @@ def sessions_of(result):
     return [{turn["response"].partition(":")[0] for turn in each} for each in turns]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [*WAYS, "start"])
 def test_each_conversation_and_repeat_has_its_own_session(service, way):
     start = {"path": "id", "start": {"url": f"{service.url}/new"}}
@@ -101,8 +102,9 @@ def interrupted_after_first_turns(items, file, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("measurand.runs.conversations.Conversations.finish", interrupt)
+        patch.setattr("measurand.session.session.split_inline_thoughts", interrupt)
         measurand.run(items, file)
+    assert Path("cache/conversations-v1.sqlite").is_file()
 
 
 def test_an_interrupted_run_resumes_with_no_request(service, monkeypatch):
@@ -113,6 +115,7 @@ def test_an_interrupted_run_resumes_with_no_request(service, monkeypatch):
     assert not result.observations()["seconds"].list.len().sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_same", [True, False])
 def test_a_replay_counts_only_if_it_repeats_the_cached_replies(service, monkeypatch, is_same):
     keeper = Keeper()

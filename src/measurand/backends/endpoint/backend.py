@@ -238,7 +238,7 @@ def _reply_to(request: Generate, replies: Sequence[Generated], marks: Marks) -> 
     """The reply of the request's turn, if all before it is as the request has it."""
     said = _said_since_opening(request)
     replies = [cut_at_stop(reply, request.stop, marks) for reply in replies]
-    if isinstance(request, ScriptedTurn):
+    if isinstance(request, ScriptedTurn) and not isinstance(request.context, str):
         turns = tuple(message.content for message in said[1::2])
         if request.context[-1].role != "user" or turns != request.script.later[: len(turns)]:
             return Failure("the service awaits a tool's result, which a session has no place for")

@@ -20,6 +20,9 @@ NO_LATER_TURNS = _no_place(
 NO_TOOL_RESULTS = _no_place(
     "a tool's result", "{{messages}} and {{tools}}, and no session,", "give the tools no results"
 )
+NO_CHANGE_OF_TOOLS = _no_place(
+    "tools that change between turns", "{{messages}}, and no session,", "offer the same in all"
+)
 
 
 def lack_of(request: Request, file: EndpointFile) -> Lack | None:
