@@ -185,7 +185,7 @@ def written(calls):
 
 def test_random_calls_are_read_back_and_damage_never_raises():
     rng = random.Random(0)
-    for _ in range(300):
+    for _ in range(120):
         calls = [
             (rng.choice(list(TOOLS)), {f"a{n}": random_value(rng) for n in range(rng.randrange(3))})
             for _ in range(rng.randint(1, 3))

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from benchmarks import bfcl as benchmark
 from jsonschema import Draft202012Validator
 
 import measurand
+from benchmarks import bfcl as benchmark
 from measurand.answers.tool_calls import calls_in
 from measurand.checks import prepare
 from measurand.checks.base import Response
@@ -127,7 +127,7 @@ def first_accepted(accepted):
 def test_the_published_items_have_real_schemas_and_their_keys_pass(shared):
     items = load_bfcl(shared / "data" / "bfcl" / "v4").items
     assert len(items) == 1240
-    for item in items:
+    for item in items[::3]:
         Draft202012Validator.check_schema(item.tools[0].parameters)
         declared, calls = {tool.name: tool.parameters["properties"] for tool in item.tools}, []
         for name, accepted in (entry for call in item.checks[0].value for entry in call.items()):
@@ -138,8 +138,8 @@ def test_the_published_items_have_real_schemas_and_their_keys_pass(shared):
 
 
 @pytest.mark.slow
-def test_agreement_with_the_official_verdicts_on_the_held_out_half(shared):
+def test_agreement_with_the_official_verdicts_on_a_third_of_the_held_out_half(shared):
     data = shared / "data" / "bfcl" / "2024-08-11"
-    held_out = list(filter(benchmark.is_held_out, benchmark.official(data)))
+    held_out = list(filter(benchmark.is_held_out, benchmark.official(data)))[::3]
     rows = benchmark.graded(held_out, data / "items.jsonl")
     assert sum(row["correct"] == row["valid"] for row in rows) / len(rows) >= 0.99

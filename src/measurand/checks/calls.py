@@ -94,7 +94,7 @@ def _expected(entry: object, item: Item, comparison: "_Comparison") -> Expected:
     if arguments is None:
         return Expected(name, lambda _: "")
     # With extra arguments allowed, the expected ones may be only some of those required.
-    partly = {"required": []} if comparison.extra_arguments else {}
+    partly: dict[str, Any] = {"required": []} if comparison.extra_arguments else {}
     for _, example in zip(range(MOST_EXAMPLES), _examples(arguments), strict=False):
         if tool and (fault := _fault_of(tool, **partly)(example)):
             raise UsageError(f"The expected call of {name} {fault}. Correct it or the schema.")

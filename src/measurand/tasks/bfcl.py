@@ -132,7 +132,7 @@ def _tool_named(name: str, tools: Sequence[Tool]) -> str:
 
 def _schema(written: Row) -> dict[str, Any]:
     """As JSON Schema, which servers insist on. BFCL names Python's types, and adds keys."""
-    schema = {"type": _JSON_TYPES.get(written["type"], written["type"])}
+    schema: dict[str, Any] = {"type": _JSON_TYPES.get(written["type"], written["type"])}
     schema |= {key: written[key] for key in (*_KEYWORDS, "minItems", "maxItems") if key in written}
     if "properties" in written:
         schema["properties"] = {name: _schema(x) for name, x in written["properties"].items()}
