@@ -66,7 +66,7 @@ def test_a_sheet_with_one_row_a_turn():
         "hours;1;When do you open?;9;;shop\n",
         "Our tests,,,,,\nid,turn,user,contains,not_contains,category\n"
         "late,2,Can I return it?,30 days,sorry,orders\nhours,1,When do you open?,9,,shop\n"
-        "Late,1.0,Where is A17?,shipped,,\n",
+        "Late.,1.0,Where is A17?,shipped,,\n",
         "conversation,user,contains,not contains,category\nlate,Where is A17?,shipped,,orders\n"
         ",Can I return it?,30 days,sorry,\nhours,When do you open?,9,,shop\n",
     ],
@@ -336,6 +336,7 @@ IMAGE = [{"type": "image_url", "image_url": {"url": "cat.png"}}]
         (SHEET.replace("late,2", "late,"), "row 3: column 'turn' is empty"),
         (SHEET.replace("Can I return it?", ""), "row 3: column 'user' is empty"),
         (SHEET.replace("not contains", "not contians"), "'not contians' looks like a check"),
+        (SHEET.replace("user", "what"), "no question column"),
         ("question,regex\nHi,a\nHo,(\n", "row 3: column 'regex'"),
         ("question,check:tone\nHi,polite\n", "row 2: column 'check:tone': write the check's type"),
         ("question,__expected\nHi,similar(0.8):Hello\n", "row 2: .*'similar' is not supported"),

@@ -28,7 +28,7 @@ def refuse_conversations(table: Table, question: str | None) -> None:
     for column in [question] if question else columns_called(table, CONVERSATION):
         for row, cells in table.rows.items():
             cell = cells.get(column, "")
-            if not question or isinstance(cell, list) or _SAVED_CONVERSATION.match(str(cell)):
+            if isinstance(cell, list) or _SAVED_CONVERSATION.match(str(cell)):
                 raise table.error(
                     row,
                     f"column {column!r} holds a conversation or a list of turns, where one text "

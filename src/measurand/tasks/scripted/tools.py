@@ -18,8 +18,11 @@ from measurand.tasks.scripted.cells import entries, first_of, opened, structured
 
 _SCHEMA = ("parameters", "input_schema")
 _KEYS = ("name", "description", *_SCHEMA, "result", "results")
-# Keys of the vendors' shapes that change nothing here.
-_PASSED_OVER = ("type", "function", "strict", "cache_control", "inputSchema", "title")
+# The other keys of the vendors' shapes, and of MCP's.
+_PASSED_OVER = (
+    *("type", "function", "strict", "cache_control"),
+    *("inputSchema", "outputSchema", "title", "annotations"),
+)
 
 
 def holds_tools(cell: Any) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
+from unicodedata import normalize
 
 from measurand.core.settings import Settings
 from measurand.files.tables import Table, key
@@ -71,8 +72,8 @@ def turn_columns(table: Table, settings: Settings, *, has_options: bool) -> Turn
 
 
 def _plain(id_: str) -> str:
-    """A data frame writes 1 as 1.0 in a column with gaps."""
-    return id_.removesuffix(".0").casefold()
+    """Without what typists vary. A data frame writes 1 as 1.0 in a column with gaps."""
+    return normalize("NFKC", id_).casefold().removesuffix(".0").rstrip(".")
 
 
 def _counts_up(texts: list[str]) -> bool:
