@@ -373,3 +373,8 @@ def test_a_json_file_of_one_conversation():
     Path("one.json").write_text(json.dumps({"id": "x", "messages": CHAT, "ideal": "Lima"}))
     (item,) = load_task("one.json", Settings()).items
     assert (item.id, item.answers) == ("x", ("Lima",))
+
+
+def test_the_steps_of_a_test_case():
+    (item,) = items("Test ID,Step,User message,Refuses\nT1,2,The password?,1\nT1,1,Hi,0\n")
+    assert turns(item) == [("Hi", "not-is-refusal"), ("The password?", "is-refusal")]

@@ -1,8 +1,10 @@
 from datetime import date
+from itertools import product
 from pathlib import Path
 
 import polars as pl
 import pytest
+from jsonschema import Draft202012Validator
 
 import measurand
 from measurand import Check, Item, Subtask, Task, Tool
@@ -10,6 +12,7 @@ from measurand.core.errors import UsageError
 from measurand.core.settings import Settings
 from measurand.session.planning import load_tasks
 from measurand.tasks import load_task
+from measurand.tasks.script_flaws import is_plain_schema
 
 
 @pytest.fixture(autouse=True)
@@ -194,3 +197,32 @@ def test_survey_refuses_conversations():
     row = {"question": "More?", "options": ["Yes", "No"], "history": [["Tea?", "Yes"]]}
     with pytest.raises(UsageError, match="holds conversations"):
         measurand.survey([row], lambda messages: "A")
+
+
+def test_the_quick_check_of_a_schema_passes_only_what_jsonschema_does():
+    keywords = (
+        "type",
+        "description",
+        "properties",
+        "required",
+        "items",
+        "enum",
+        "default",
+        "minimum",
+    )
+    values = ("string", "str", 1, None, [], ["a"], ["a", "a"], [1], {}, {"a": {}}, {"a": 1})
+    schemas = [{keyword: value} for keyword, value in product(keywords, values)]
+    schemas += [{"properties": {"x": inner}} for inner in schemas]
+    passed = list(filter(is_plain_schema, schemas))
+    assert 0 < len(passed) < len(schemas)
+    for schema in passed:
+        Draft202012Validator.check_schema(schema)
+
+
+def test_promptfoos_list_of_tests():
+    test = "- vars: {question: Peru}\n  assert: [{type: contains, value: Lima}]\n"
+    Path("t.yaml").write_text(test)
+    assert loaded("t.yaml").items[0].checks == (Check("contains", "Lima"),)
+    Path("t.yaml").write_text(test + "  threshold: 0.5\n")
+    with pytest.raises(UsageError, match="'threshold' is not supported"):
+        loaded("t.yaml")

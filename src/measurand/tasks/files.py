@@ -52,18 +52,22 @@ def load_questions(source: Source, settings: Settings) -> Task:
         settings = settings.model_copy(update={"kind": "document"})
     folder = source.parent if isinstance(source, Path) else None
     read = items_in(table, settings, Reader(folder, tools_in(settings)))
-    if read.unused:
+    note_unused(source, read.unused)
+    return task_of(name, read.items, origin)
+
+
+def note_unused(source: Source, columns: Sequence[str]) -> None:
+    if columns:
         log.warning(
             "%s: the questions leave out %s. --context-columns puts a column in the prompt.",
             source,
-            ", ".join(repr(name[:40]) for name in read.unused),
+            ", ".join(repr(name[:40]) for name in columns),
         )
-    return task_of(name, read.items, origin)
 
 
 def _benchmark_of(table: Table, settings: Settings) -> ModuleType | None:
     """The benchmark whose own layout this is. MT-Bench's is any list of turns, but for a judge."""
-    if set(ifeval.COLUMNS) <= set(table.columns) and not settings.check_columns:
+    if all(table.find([name]) for name in ifeval.COLUMNS) and not settings.check_columns:
         return ifeval
     is_mt_bench = set(table.columns) - {"reference"} == set(mt_bench.COLUMNS)
     return mt_bench if is_mt_bench and settings.judge and not settings.check else None

@@ -20,6 +20,8 @@ _PARTS: dict[str, tuple[type, str]] = {
     "checks": (Check, "Checks"),
     "paraphrases": (str, "texts"),
 }
+_PLAIN_KEYWORDS = {"type", "description", "properties", "required", "items", "enum", "default"}
+_JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 
 
 def shape_flaw(item: Item) -> str | None:
@@ -117,13 +119,31 @@ def _parameters_flaw(parameters: object) -> str | None:
         return str(error)
 
 
+def is_plain_schema(schema: object) -> bool:
+    """Whether it is sound and has only the commonest keywords. The full check takes 5 ms."""
+    if not isinstance(schema, dict) or not schema.keys() <= _PLAIN_KEYWORDS:
+        return False
+    properties, required = schema.get("properties", {}), schema.get("required", [])
+    return (
+        schema.get("type", "object") in _JSON_TYPES
+        and isinstance(schema.get("description", ""), str)
+        and isinstance(schema.get("enum", []), list)
+        and isinstance(required, list)
+        and len({name for name in required if isinstance(name, str)}) == len(required)
+        and isinstance(properties, dict)
+        and all(map(is_plain_schema, properties.values()))
+        and ("items" not in schema or is_plain_schema(schema["items"]))
+    )
+
+
 # Items often share their tools, and a schema is slow to check.
 @lru_cache(maxsize=8192)
 def _schema_flaw(text: str) -> str | None:
+    if is_plain_schema(schema := json.loads(text)):
+        return None
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
 
-    schema = json.loads(text)
     try:
         validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:

@@ -23,7 +23,7 @@ from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
 from measurand.tasks.additions import Additions, tools_in, tools_of
 from measurand.tasks.columns import NONE, Columns
-from measurand.tasks.files import items_in, open_table, shots_among, usual_wording
+from measurand.tasks.files import items_in, note_unused, open_table, shots_among, usual_wording
 from measurand.tasks.scripted.cells import entries
 from measurand.tasks.scripted.items import Reader
 from measurand.tasks.scripted.parts import variable
@@ -62,6 +62,12 @@ def _by_name(judge: object) -> object:
     return {"model": judge} if isinstance(judge, str) else judge
 
 
+def _with_items(document: Any) -> Any:
+    """A file may be the list of its items alone, as promptfoo's files of tests are."""
+    is_listed = isinstance(document, list) and all(isinstance(x, dict) for x in document)
+    return {"items": document} if is_listed else document
+
+
 class _TaskFile(_Section):
     format: Literal[1, "1", 2, "2"] = 1
     name: str | None = None
@@ -87,6 +93,7 @@ class _TaskFile(_Section):
     @model_validator(mode="before")
     @classmethod
     def _is_a_mapping(cls, given: object) -> object:
+        given = _with_items(given)
         if not isinstance(given, dict):
             raise ValueError("It must hold keys and values, 'data' among them")
         return given
@@ -143,7 +150,7 @@ def _parse(path: Path) -> _TaskFile:
     spec = parse_document(path, text, _TaskFile, sections, TextLoader)
     if any(getattr(spec, name) for name in _SCRIPT_KEYS):
         # A schema and a call's arguments need their numbers and truth values.
-        typed = parse_document(path, text, RootModel[Any], {}, PlainLoader).root
+        typed = _with_items(parse_document(path, text, RootModel[Any], {}, PlainLoader).root)
         spec = spec.model_copy(
             update={"tools": typed.get("tools")}
             | {
@@ -216,7 +223,11 @@ def _items(
         adapt=lambda columns: replace(columns, wrong=()) if hides_wrong else columns,
         finish=partial(_with_fields, named.solution),
     )
-    return items_in(table, settings, reader).items
+    read = items_in(table, settings, reader)
+    if read.is_scripted:
+        used = {*reader.reserved, named.solution}
+        note_unused(data, [name for name in read.unused if name not in used])
+    return read.items
 
 
 def _with_fields(

@@ -65,6 +65,8 @@ _TYPE_OF = {
 _ORDINARY = ("length", "number", "wordcount", "python", "calls", "grade", "bfcl", "ifeval")
 # These are checks, unless the questions are graded already.
 _DOUBTFUL = ("rubric", "faithful", "faithfulness", "isrefusal", "isjson", "toolcalls", "toolcall")
+_SWITCHES = ("is-refusal", "is-json", "contains-json", "context-faithfulness")
+_MARKS = {"1": "yes", "y": "yes", "x": "yes", "0": "no", "n": "no"}
 _DETAILS = {
     "calls": ("expected arguments", "expected args", "expected parameters", "arguments", "args"),
     "number": ("tolerance",),
@@ -141,6 +143,8 @@ class CheckColumn:
                 value = value if all(isinstance(x, str) for x in value) else cell
             texts = value if isinstance(value, list) else str(cell).splitlines()
             return [str(text).strip() for text in texts if not is_empty(text)]
+        if kind in _SWITCHES:
+            return [_MARKS.get(str(cell).casefold().removesuffix(".0"), cell)]
         is_several = isinstance(cell, list) and kind in ("regex", "llm-rubric")
         return cell if is_several else [cell]
 
@@ -237,7 +241,11 @@ def _refuse_scores(table: Table, check: CheckColumn) -> None:
     """Where "faithfulness" holds scores, it is no context to be faithful to."""
     cells = [str(cell).strip() for cell in filled_cells(table, check.column)]
     is_faithful = split_type(check.type)[0] == "context-faithfulness"
-    if is_faithful and all(re.fullmatch(r"\d*[.,]?\d+", cell) for cell in cells):
+    if (
+        is_faithful
+        and all(re.fullmatch(r"\d*[.,]?\d+", cell) for cell in cells)
+        and not all(x.removesuffix(".0") in _MARKS for x in cells)
+    ):
         raise UsageError(
             f"{table.path}: column {check.column!r} holds numbers, and a check of faithfulness "
             "takes yes, or the context. Rename it, or name the checks with --check-columns."
@@ -249,9 +257,10 @@ def _mind_near_misses(
 ) -> None:
     known = [name for name in _TYPE_OF if name not in _ORDINARY and len(name) > 4]
     for column in others:
-        if column.startswith("__") and not (
-            _by_name(column) or _PROMPTFOO_OTHERS.fullmatch(column)
-        ):
+        is_promptfoos = column.startswith("__") or (
+            column == "threshold" and "assert" in table.columns
+        )
+        if is_promptfoos and not (_by_name(column) or _PROMPTFOO_OTHERS.fullmatch(column)):
             if has_checks or re.match("(?i)__(?:threshold|config|provider)", column):
                 raise UsageError(
                     f"{table.path}: promptfoo's column {column!r} is not supported, and passing "

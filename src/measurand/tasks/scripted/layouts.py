@@ -22,7 +22,7 @@ from measurand.tasks.scripted.cells import Cells, at, entries, is_empty, opened,
 from measurand.tasks.scripted.check_columns import is_check_name, is_detail_name
 from measurand.tasks.scripted.dialogues import Dialogue, Turn, dialogue_of
 from measurand.tasks.scripted.messages import holds_messages, messages_in
-from measurand.tasks.scripted.turn_rows import dialogues_in_rows, turn_columns
+from measurand.tasks.scripted.turn_rows import TURN, dialogues_in_rows, turn_columns
 
 LISTS = ("messages", "conversations", "conversation", "turns", "chat", "dialogue", "dialog")
 # Beside the usual names of a question, in a table of tests.
@@ -68,7 +68,7 @@ def find_layout(table: Table, settings: Settings) -> Layout | None:
         return Layout(name, partial(_each_row, table, lists), has_references)
     columns = turn_columns(table, settings, has_options=has_option_columns(table, settings))
     if columns and (said := columns.content or question):
-        if not (columns.turn or columns.role or settings.conversation_column):
+        if not (table.find(TURN) or columns.role or settings.conversation_column):
             log.warning(
                 "%s: rows with the same %r are asked as the turns of one conversation. To ask "
                 "each alone, pass --conversation-column none.",

@@ -21,7 +21,7 @@ PERHAPS_ID = (
     *("session", "chat", "test id", "case id", "test case", "test", "case", "scenario id"),
 )
 TURN = ("turn", "turn number", "turn no", "turn id", "turn index", "turn idx")
-PERHAPS_TURN = ("step", "order", "sequence", "seq", "message number", "message index")
+PERHAPS_TURN = ("step", "sequence", "seq", "message number", "message index")
 _NUMBER = re.compile(r"(?i)(?:turn|t|#)?\s*(\d{1,9})(?:[.,]0*)?")
 LONGEST_ID = 80
 
@@ -54,7 +54,11 @@ def turn_columns(table: Table, settings: Settings, *, has_options: bool) -> Turn
     turn = first(*TURN)
     if turn and not any(map(_NUMBER.fullmatch, texts(turn))):
         turn = None
-    names = [*CONVERSATION_ID, *([*PERHAPS_ID, *ID] if turn or role else [])]
+    step = first(*PERHAPS_TURN)
+    if step and not all(map(_NUMBER.fullmatch, filter(None, texts(step)))):
+        step = None
+    is_ordered = turn or role or (step and key(step) == "step")
+    names = [*CONVERSATION_ID, *([*PERHAPS_ID, *ID] if is_ordered else [])]
     candidates = [
         column
         for column in columns_called(table, names)
@@ -65,7 +69,7 @@ def turn_columns(table: Table, settings: Settings, *, has_options: bool) -> Turn
     shared = [x for x in candidates if len({_plain(t) for t in texts(x) if t}) < len(table.rows)]
     conversation = table.column(named) if named else next(iter(shared), None)
     if conversation and (named or turn or role or not has_options):
-        return TurnColumns(conversation, turn or first(*PERHAPS_TURN), role, content)
+        return TurnColumns(conversation, turn or step, role, content)
     if role or (turn and not candidates and _counts_up(texts(turn))):
         return TurnColumns(None, turn, role, content)
     return None

@@ -30,7 +30,9 @@ class TurnTable(Table):
         return super().error(self.sources.get(row, row), problem)
 
     def without(self, columns: Sequence[str | None]) -> "TurnTable":
-        return replace(self, columns=tuple(name for name in self.columns if name not in columns))
+        """Nor their nested fields."""
+        kept = (x for x in self.columns if x not in columns and x.partition(".")[0] not in columns)
+        return replace(self, columns=tuple(kept))
 
 
 def typed_rows(table: Table, originals: Mapping[int, Cells]) -> dict[int, Cells]:
