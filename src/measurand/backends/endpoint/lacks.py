@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from measurand.backends.chat_only import beyond_chat
 from measurand.backends.endpoint.dialogue import ScriptedTurn
 from measurand.backends.endpoint.file import EndpointFile
-from measurand.backends.protocol import NO_TOOLS, Generate, Hidden, Lack, Request
+from measurand.backends.protocol import NO_TOOLS, Generate, Lack, Request
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings, flag
 
@@ -26,16 +27,9 @@ NO_CHANGE_OF_TOOLS = _no_place(
 
 
 def lack_of(request: Request, file: EndpointFile) -> Lack | None:
-    if isinstance(request, Hidden):
-        return Lack("hidden states")
-    if not isinstance(request, Generate):
-        return Lack("log probabilities")
-    if request.allowed:
-        return Lack("constrained output")
-    if isinstance(request.context, str):
-        return Lack("completion of plain text", "--no-chat")
-    if request.context[-1].role == "assistant":
-        return Lack("continuation of a prefill", "--prefill")
+    if lack := beyond_chat(request):
+        return lack
+    assert isinstance(request, Generate) and not isinstance(request.context, str)
     if request.tools and not file.reply.tool_calls:
         return NO_TOOLS
     if sampling := request.sampling:
