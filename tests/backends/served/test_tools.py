@@ -1,4 +1,4 @@
-"""Tools through each vendor's interface, on a mock that holds requests to the clients' own types."""
+"""Tools through each vendor's interface, on a mock that holds requests to the clients' types."""
 
 import json
 import re

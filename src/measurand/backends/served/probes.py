@@ -210,7 +210,7 @@ class Probes:
 
     def tools(self) -> ToolUse:
         def find() -> ToolUse:
-            call = self.call(asking(ORDER, True), 4 * self._budget)
+            call = self.call(asking(ORDER, True), max(self._budget, 2 * BUDGET))
             reply = self._try_or_error(replace(call, tools=(TRACKER.offer,)))
             if isinstance(reply, CallError):
                 said = f"it refused one: {str(reply).rstrip('.')}"
