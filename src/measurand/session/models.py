@@ -218,8 +218,11 @@ def running(backend: Backend, settings: Settings) -> Iterator[Runner]:
         open_cache() if settings.cache and backend.cacheable else nullcontext() as cache,
         progress_bar() as progress,
     ):
-        runner = EndpointRunner if isinstance(backend, EndpointBackend) else Runner
-        yield runner(backend, cache, progress, settings.max_tokens, settings.stop_early)
+        options = cache, progress, settings.max_tokens, settings.stop_early
+        if isinstance(backend, EndpointBackend):
+            yield EndpointRunner(backend, *options)
+        else:
+            yield Runner(backend, *options)
 
 
 def running_helper(backend: Backend, settings: Settings) -> AbstractContextManager[Runner]:

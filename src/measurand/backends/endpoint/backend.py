@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from measurand.answers.thinking import USUAL, Marks, marks_with, split_thought
-from measurand.backends.endpoint.dialogue import Dialogue, ScriptedTurn, Transcripts
+from measurand.backends.endpoint.dialogue import GREETING, Dialogue, ScriptedTurn, Step, Transcripts
 from measurand.backends.endpoint.file import read_endpoint
 from measurand.backends.endpoint.lacks import lack_of, refuse_settings
-from measurand.backends.endpoint.line import GREETING, EndpointLine, Step
+from measurand.backends.endpoint.line import EndpointLine
 from measurand.backends.endpoint.service import find_service
 from measurand.backends.endpoint.template import variables
 from measurand.backends.protocol import Backend, Batch, Failure, Generate, Generated, Lack, Request

@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
 import httpx2
 from pydantic_core import to_json
 
-from measurand.backends.endpoint.dialogue import Dialogue
-from measurand.backends.endpoint.line import GREETING, EndpointLine, Step
+from measurand.backends.endpoint.dialogue import GREETING, Dialogue, Step
 from measurand.backends.endpoint.replies import Parts, ReportedError, ShapeError, decoded, find
-from measurand.backends.endpoint.service import HttpRequest
+from measurand.backends.endpoint.service import HttpRequest, Service
 from measurand.backends.protocol import Generated
 from measurand.backends.served.client import retry_after
 from measurand.backends.served.redaction import Redactor
@@ -37,8 +37,9 @@ class _FinalError(CallError):
 
 
 class Client:
-    def __init__(self, line: EndpointLine) -> None:
-        self._line, self._service, self._file = line, line.address, line.address.file
+    def __init__(self, service: Service, retries: int, found: Counter[str]) -> None:
+        self._service, self._file = service, service.file
+        self._retries, self._found = retries, found
         self._redactor = Redactor(None, self._service.secrets())
         # A redirect could carry the headers away. Requests are built without the client, whose
         # one jar of cookies would join the sessions.
@@ -64,7 +65,7 @@ class Client:
             dialogue.restarts += was_under_way
             place = f"at turn {turn} of {dialogue.turns}, " if dialogue.turns > 1 else ""
             # The line counts the tries of one request, and a new session starts with others.
-            kind = _FinalError if dialogue.restarts > self._line.retries else type(error)
+            kind = _FinalError if dialogue.restarts > self._retries else type(error)
             raise kind(f"{place}{error}", error.status, error.wait) from None
         return Completion("", "end", usage or Usage())
 
@@ -118,8 +119,8 @@ class Client:
         finally:
             await response.aclose()
         dialogue.replies.append(reply)
-        self._line.found.update(["replies", *(key for key in parts.found if key != "retrieved")])
-        self._line.found["retrieved"] += bool(reply.retrieved)
+        self._found.update(["replies", *(key for key in parts.found if key != "retrieved")])
+        self._found["retrieved"] += bool(reply.retrieved)
         return reply.usage
 
     async def _read(self, response: httpx2.Response, came: list[str]) -> Parts:

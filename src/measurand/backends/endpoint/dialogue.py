@@ -9,9 +9,12 @@ from pydantic import TypeAdapter
 
 from measurand.backends.endpoint.file import EndpointFile
 from measurand.backends.protocol import Generate, Generated
+from measurand.backends.served.wire import Call
 from measurand.core.records import Message
 from measurand.core.storage import cache_database
 
+# Sent only after a failure, to tell a broken service or file from one bad request.
+GREETING = Generate((Message("user", "Hello."),), 16)
 _SCHEMA = "CREATE TABLE IF NOT EXISTS conversations (key TEXT PRIMARY KEY, replies TEXT NOT NULL)"
 _REPLIES = TypeAdapter(list[Generated])
 
@@ -61,6 +64,13 @@ class Dialogue:
         for reply, said in zip(self.replies, self.script.later, strict=False):
             messages += [Message("assistant", reply.text), Message("user", said)]
         return messages
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step(Call):
+    """The next request of a dialogue. With none, it is the first of a new greeting."""
+
+    dialogue: Dialogue | None = None
 
 
 class Transcripts:

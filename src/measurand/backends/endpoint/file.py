@@ -43,7 +43,9 @@ def _headers(given: object) -> object:
 
 
 Where = Annotated[str, AfterValidator(_compiles)] | None
-Method = Annotated[Literal["POST", "PUT", "PATCH"], BeforeValidator(lambda x: str(x).upper())]
+Method = Annotated[
+    Literal["POST", "PUT", "PATCH"], BeforeValidator(lambda x: str(x).strip().upper())
+]
 
 
 class _Section(BaseModel):
@@ -128,10 +130,10 @@ class EndpointFile(_Section):
     @classmethod
     def _known_format(cls, given: Any) -> Any:
         """Before the keys, of which a later format may have more."""
-        if isinstance(given, dict) and given.get("format", ENDPOINT_FORMAT) != ENDPOINT_FORMAT:
+        if isinstance(given, dict) and str(given.get("format", 1)) != str(ENDPOINT_FORMAT):
             raise ValueError(
                 f"It has format {given['format']!r}, and this measurand reads format "
-                f"{ENDPOINT_FORMAT}. Upgrade measurand"
+                f"{ENDPOINT_FORMAT}. Correct it, or upgrade measurand"
             )
         return given
 
