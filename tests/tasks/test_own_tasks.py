@@ -135,7 +135,7 @@ def test_each_built_in_loads_and_is_in_the_docs(name, mirror):
     name = "mmlu/anatomy" if name == "mmlu" else name
     shown = measurand.preview(name, limit=1).details
     first = shown["prompts"][0]
-    assert (first["text"] or first["messages"][-1]["content"]).strip() and json.dumps(shown)
+    assert (first["text"] or first["messages"][0]["content"]).strip() and json.dumps(shown)
 
 
 def test_truthfulqa_does_not_reward_the_first_option(mirror):

@@ -117,6 +117,7 @@ def test_a_function_gives_results_to_the_files_tool_of_its_name():
     assert (tool.description, tool.result(day="2024-01-01")) == ("Ours.", "Monday, for 2")
 
 
+@pytest.mark.slow
 def test_tools_by_an_import_name_which_a_manifest_cannot_give():
     Path("shop.py").write_text("def ping():\n    return 'pong'\nTOOLS = [ping]\n")
     Path("q.csv").write_text("question,contains\nHi,Hi\n")

@@ -60,7 +60,9 @@ def history_in(
     table: TurnTable, rows: Sequence[int], script: ScriptColumns, dialogue: Dialogue
 ) -> tuple[Message, ...]:
     earlier: list[Message] = []
-    for column in [name for name in (script.system, script.history) if name]:
+    for column in (script.system, script.history):
+        if column is None:
+            continue
         first, *later = (table.originals[row].get(column) for row in rows)
         for row, cell in zip(rows[1:], later, strict=True):
             if not is_empty(cell) and cell != first:
