@@ -75,8 +75,8 @@ def history_in(
                 else:
                     earlier += [said.message for said in with_call_ids(messages_in(first))]
     history = as_history([*earlier, *dialogue.history])
-    if problem := history_flaw(history):
-        raise table.error(rows[0], f"the conversation {problem}.")
+    if flaw := history_flaw(history):
+        raise table.error(rows[0], f"the conversation {flaw}.")
     return tuple(history)
 
 
