@@ -73,6 +73,7 @@ def test_an_audit_keeps_the_cap_and_counts_its_challenges(serve):
     assert cost["later_turns"] and len(server.log) == cost["requests"] - cost["cached"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "end"), [("chat-only", "least_requests"), ("vllm", "requests")])
 def test_a_dry_run_gives_the_range_for_a_server_that_it_has_not_probed(kind, end, serve, ask):
     server, options = serve(kind), {"study": measurand.audit, "factors": "order"}
