@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from measurand.analysis.estimates import estimate, split
+from measurand.core.latencies import LATENCIES
 from measurand.core.records import Estimate
 from measurand.stats.quantiles import quantile
-
-LATENCIES = {"latency_median": 0.5, "latency_p95": 0.95}
 
 
 def latencies(observations: pl.DataFrame) -> Iterator[Estimate]:

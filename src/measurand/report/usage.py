@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from measurand.analysis.latency import LATENCIES
+from measurand.core.latencies import LATENCIES
 from measurand.core.phrases import counted
 from measurand.core.prices import MODEL, money
 from measurand.core.records import Estimate, Result

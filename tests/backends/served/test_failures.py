@@ -60,7 +60,7 @@ def test_a_fifth_of_requests_failing_changes_nothing(kind, serve, ask):
     assert set(server.faults) == set(FAULTS)
     assert (untimed(result), result.findings) == (untimed(clean), clean.findings)
     rows = [pl.read_parquet(own.run / "observations.parquet") for own in (result, clean)]
-    assert rows[0].equals(rows[1])
+    assert rows[0].drop("seconds").equals(rows[1].drop("seconds"))
 
 
 @pytest.mark.parametrize("fault", FAULTS)
