@@ -1,14 +1,30 @@
-"""From observations to estimates."""
+"""From observations to estimates. Every interval over items is made by `PerItem`."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
 
 from measurand.core.records import Estimate
-from measurand.stats.intervals import Interval, bounded_mean
+from measurand.stats.intervals import (
+    ALPHA,
+    Interval,
+    bounded_mean,
+    bounded_ratio,
+    mean,
+    mean_difference,
+    ratio_of_sums,
+)
+from measurand.stats.paired import detectable_difference, paired_p_value
 
 By = Mapping[str, str]
+# The column `cluster`, for a `select`; and an item's, for an `agg`. A table need not have one.
+CLUSTER = pl.col("^cluster$")
+ITS_CLUSTER = CLUSTER.min()
 
 
 def split(
@@ -33,12 +49,80 @@ def by_group(
             yield {**by, label: value}, pl.concat(values[value])
 
 
+def clusters_of(rows: pl.DataFrame) -> NDArray[np.int64] | None:
+    """A number for each row's cluster, where a row with none has its own. None if no row has."""
+    if "cluster" not in rows or not rows["cluster"].count():
+        return None
+    own = -1 - pl.int_range(pl.len())
+    numbers = pl.col("cluster").rank("dense").cast(pl.Int64).fill_null(own)
+    return rows.select(numbers).to_series().to_numpy()
+
+
+def _item_means(rows: pl.DataFrame, value: pl.Expr) -> pl.DataFrame:
+    values = rows.select("item", CLUSTER, value=value.cast(pl.Float64)).drop_nulls("value")
+    if values["item"].n_unique() == values.height:
+        return values
+    return values.group_by("item", maintain_order=True).agg(ITS_CLUSTER, pl.mean("value"))
+
+
 def per_item(rows: pl.DataFrame, value: pl.Expr) -> pl.Series:
     """Each item's mean of `value`: four orders of one question are one question. Null is absent."""
-    values = rows.select("item", value=value.cast(pl.Float64)).drop_nulls()
-    if values["item"].n_unique() < values.height:
-        values = values.group_by("item", maintain_order=True).mean()
-    return values["value"]
+    return _item_means(rows, value)["value"]
+
+
+@dataclass(frozen=True)
+class PerItem:
+    """A value for each item, with the items' clusters, if they have any."""
+
+    values: NDArray[np.float64]
+    clusters: NDArray[Any] | None = None
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, value: pl.Expr) -> "PerItem":
+        """The values of `per_item`."""
+        return cls.each(_item_means(rows, value), pl.col("value"))
+
+    @classmethod
+    def each(cls, items: pl.DataFrame, value: pl.Expr) -> "PerItem":
+        """From a table with one row an item."""
+        values = items.select(CLUSTER, value=value.cast(pl.Float64)).drop_nulls("value")
+        return cls(values["value"].to_numpy(), clusters_of(values))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def like(self, values: ArrayLike) -> "PerItem":
+        """Other values for the same items, less those that are NaN."""
+        data = np.asarray(values, dtype=float)
+        known = ~np.isnan(data)
+        return PerItem(data[known], None if self.clusters is None else self.clusters[known])
+
+    def share(self, alpha: float = ALPHA) -> Interval:
+        """The mean of values from 0 to 1."""
+        return bounded_mean(self.values, alpha=alpha, clusters=self.clusters)
+
+    def change(self, alpha: float = ALPHA) -> Interval:
+        """The mean of differences from -1 to 1."""
+        return mean_difference(self.values, alpha=alpha, clusters=self.clusters)
+
+    def probability(self, alpha: float = ALPHA) -> Interval:
+        """The mean of probabilities, which vary far less than zeros and ones could."""
+        return mean(self.values, alpha=alpha, within=(0, 1), clusters=self.clusters)
+
+    def share_of(self, wholes: ArrayLike) -> Interval:
+        """The total over that of `wholes`, where no value exceeds its whole."""
+        return bounded_ratio(self.values, wholes, clusters=self.clusters)
+
+    def per(self, counts: ArrayLike) -> Interval:
+        """The total over that of `counts`."""
+        return ratio_of_sums(self.values, counts, clusters=self.clusters)
+
+    def p_value(self) -> float | None:
+        """Of differences, against there being none."""
+        return paired_p_value(self.values, rng=np.random.default_rng(0), clusters=self.clusters)
+
+    def detectable(self, alpha: float = ALPHA) -> float | None:
+        return detectable_difference(self.values, alpha=alpha, clusters=self.clusters)
 
 
 def estimate(name: str, by: By, interval: Interval) -> Estimate:
@@ -50,4 +134,4 @@ def each(measured: Mapping[str, Interval], by: By) -> Iterator[Estimate]:
 
 
 def rate(name: str, by: By, rows: pl.DataFrame, value: pl.Expr) -> Estimate:
-    return estimate(name, by, bounded_mean(per_item(rows, value).to_numpy()))
+    return estimate(name, by, PerItem.of(rows, value).share())

@@ -93,6 +93,7 @@ class Item:
         tools: Those that the model may call, in every turn.
         checks: Requirements on the response. It is right if it meets all, and any `answers`.
         paraphrases: Rewordings of the question, for the audit's factor "paraphrase".
+        cluster: A label for items that share a passage or a template. Intervals allow for it.
     """
 
     id: str
@@ -110,6 +111,7 @@ class Item:
     tools: tuple[Tool, ...] = ()
     checks: tuple[Check, ...] = ()
     paraphrases: tuple[str, ...] = ()
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
         # What cannot be converted safely is left for the task to refuse, by the item's id.
@@ -122,6 +124,8 @@ class Item:
         if isinstance(groups := {} if self.groups is None else self.groups, Mapping):
             as_text = {name: str(value) for name, value in groups.items() if value is not None}
             object.__setattr__(self, "groups", as_text)
+        if self.cluster is not None:
+            object.__setattr__(self, "cluster", str(self.cluster).strip() or None)
         # NumPy's integers cannot be stored as JSON.
         if not isinstance(self.target, int | None) and isinstance(self.target, Integral):
             object.__setattr__(self, "target", int(self.target))

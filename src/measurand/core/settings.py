@@ -170,6 +170,14 @@ class Settings(BaseModel):
     corrections: Annotated[
         NameOrObject, setting("Scoring", "A table of item and correction. Both scores are shown.")
     ] = None
+    cluster: Annotated[
+        str | None,
+        setting(
+            "Scoring",
+            "A column, group or field that names what items share, such as a passage, so that "
+            "intervals allow for it; or none. Default: the task's.",
+        ),
+    ] = None
     allow_code: Annotated[bool, setting("Scoring", "Run the code that the model wrote.")] = False
 
     shots: Annotated[

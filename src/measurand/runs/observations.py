@@ -83,6 +83,7 @@ SCHEMA: dict[str, Any] = {
     "answers": pl.List(pl.String),
     "fields": pl.String,
     "groups": pl.String,
+    "cluster": pl.String,
     "labels": pl.List(pl.String),
     "shown": pl.List(pl.Int32),
     "shots": pl.Int32,
@@ -194,6 +195,7 @@ def _row(number: int, model: str, trial: Trial, reading: Reading) -> dict[str, A
         "answers": item.answers,
         "fields": to_json(item.fields).decode(),
         "groups": to_json(item.groups).decode(),
+        "cluster": item.cluster,
         "labels": prompt.labels,
         "shown": order,
         "shots": prompt.shots,
@@ -224,6 +226,7 @@ def written_trial(row: Mapping[str, Any], reader: type[Text]) -> tuple[Trial, Ge
         answers=tuple(row["answers"]),
         kind=row["kind"],
         fields=json.loads(row["fields"]),
+        cluster=row["cluster"],
     )
     if row["script"]:
         item = with_script(item, json.loads(row["script"]))

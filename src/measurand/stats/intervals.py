@@ -1,14 +1,17 @@
-"""Means with 95% intervals. The unit is the item: its rows are averaged before they get here."""
+"""Means with 95% intervals. The unit is the item: its rows are averaged before they get here.
+
+Items are independent, unless they share a label in `clusters`. One cluster gives no interval.
+"""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from statistics import NormalDist
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from measurand.stats.clusters import INDEPENDENT, design, normal_quantile, totals
 
 ALPHA = 0.05
 RESAMPLES = 1000
@@ -29,62 +32,70 @@ class Interval:
 
 
 UNDEFINED = Interval(None, None, None, 0)
-
-
-@lru_cache
-def normal_quantile(alpha: float) -> float:
-    return NormalDist().inv_cdf(1 - alpha / 2)
-
-
 Z = normal_quantile(ALPHA)
 
 
-def _moments(data: NDArray[np.float64], low: float, high: float) -> tuple[float, float, float]:
-    """The mean; then the mean and the variance with `low` and `high` added."""
-    total, squares, n = float(data.sum()), float(data @ data), len(data)
+def _moments(
+    data: NDArray[np.float64], low: float, high: float, effect: float
+) -> tuple[float, float, float]:
+    """The effective number of items; then their mean and variance with `low` and `high` added."""
+    total, squares, n = float(data.sum()) / effect, float(data @ data) / effect, len(data) / effect
     padded = (total + low + high) / (n + 2)
-    return total / n, padded, (squares + low**2 + high**2) / (n + 2) - padded**2
+    return n, padded, (squares + low**2 + high**2) / (n + 2) - padded**2
 
 
-def bounded_mean(values: ArrayLike, *, alpha: float = ALPHA) -> Interval:
+def bounded_mean(
+    values: ArrayLike, *, alpha: float = ALPHA, clusters: ArrayLike | None = None
+) -> Interval:
     """The mean of per-item values in [0, 1].
 
     Wilson's interval at the effective sample size, the number of coin flips that would give the
-    same variance (after Korn and Graubard 1998). For zeros and ones that is the number of items.
+    same variance (after Korn and Graubard 1998). For independent zeros and ones that is their
+    number.
     """
     data = np.asarray(values, dtype=float)
     if not (n := len(data)):
         return UNDEFINED
+    value, shared = float(data.sum()) / n, design(data, clusters)
+    if not shared.degrees:
+        return Interval(value, None, None, n)
     # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
-    value, padded, variance = _moments(data, 0.0, 1.0)
-    return _wilson(value, n * padded * (1 - padded) / variance, n, alpha)
+    size, padded, variance = _moments(data, 0.0, 1.0, shared.effect)
+    return _wilson(value, size * padded * (1 - padded) / variance, n, shared.quantile(alpha))
 
 
-def bounded_ratio(parts: ArrayLike, wholes: ArrayLike) -> Interval:
+def bounded_ratio(
+    parts: ArrayLike, wholes: ArrayLike, *, clusters: ArrayLike | None = None
+) -> Interval:
     """The ratio of two totals over items, where each item's part lies between 0 and its whole.
 
     As `bounded_mean`, with the delta method's variance. Items with no whole do not count.
     """
     top, bottom = np.asarray(parts, dtype=float), np.asarray(wholes, dtype=float)
+    clusters = None if clusters is None else np.asarray(clusters)[bottom > 0]
     top, bottom = top[bottom > 0], bottom[bottom > 0]
     if not (n := len(top)):
         return UNDEFINED
     value, largest = float(top.sum() / bottom.sum()), bottom.max()
+    if not (shared := design((top - value * bottom) / bottom.mean(), clusters)).degrees:
+        return Interval(value, None, None, n)
     top, bottom = np.append(top, [0, largest]), np.append(bottom, [largest, largest])
     padded = top.sum() / bottom.sum()
-    variance = np.mean((top - padded * bottom) ** 2) / bottom.mean() ** 2
-    return _wilson(value, float(n * padded * (1 - padded) / variance), n, ALPHA)
+    variance = shared.effect * np.mean((top - padded * bottom) ** 2) / bottom.mean() ** 2
+    return _wilson(value, float(n * padded * (1 - padded) / variance), n, shared.quantile(ALPHA))
 
 
-def _wilson(value: float, size: float, n: int, alpha: float) -> Interval:
-    pull = normal_quantile(alpha) ** 2 / size
+def _wilson(value: float, size: float, n: int, quantile: float) -> Interval:
+    pull = quantile**2 / size
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
     return Interval(value, min(low, value), max(high, value), n)
 
 
-def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval:
+def mean_difference(
+    differences: ArrayLike, *, alpha: float = ALPHA, clusters: ArrayLike | None = None
+) -> Interval:
     """The mean of per-item differences in [-1, 1].
 
     One made-up difference at each extreme keeps the interval's width when no item differs. For
@@ -93,40 +104,52 @@ def mean_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> Interval
     data = np.asarray(differences, dtype=float)
     if not (n := len(data)):
         return UNDEFINED
-    value, centre, variance = _moments(data, -1.0, 1.0)
-    half = normal_quantile(alpha) * math.sqrt(variance / (n + 2))
+    value, shared = float(data.sum()) / n, design(data, clusters)
+    if not shared.degrees:
+        return Interval(value, None, None, n)
+    size, centre, variance = _moments(data, -1.0, 1.0, shared.effect)
+    half = shared.quantile(alpha) * math.sqrt(variance / (size + 2))
     low, high = max(-1.0, centre - half), min(1.0, centre + half)
     return Interval(value, min(low, value), max(high, value), n)
 
 
+def _margin(data: NDArray[np.float64], alpha: float, clusters: ArrayLike | None) -> float | None:
+    """Half the width of Student's interval for the mean. One item or one cluster gives none."""
+    n, shared = len(data), design(data, clusters, prior=0)
+    if not (degrees := min(n - 1, shared.degrees)):
+        return None
+    error = data.std(ddof=int(shared is INDEPENDENT)) * math.sqrt(shared.effect / n)
+    return float(replace(shared, degrees=degrees).quantile(alpha) * error)
+
+
 def mean(
-    values: ArrayLike, *, alpha: float = ALPHA, within: tuple[float, float] = (-math.inf, math.inf)
+    values: ArrayLike,
+    *,
+    alpha: float = ALPHA,
+    within: tuple[float, float] = (-math.inf, math.inf),
+    clusters: ArrayLike | None = None,
 ) -> Interval:
     """The mean of the values that are not NaN, with Student's interval, cut to `within`."""
-    from scipy.special import stdtrit
-
     data = np.asarray(values, dtype=float)
+    clusters = None if clusters is None else np.asarray(clusters)[~np.isnan(data)]
     if not (n := len(data := data[~np.isnan(data)])):
         return UNDEFINED
-    if n < 2:
-        return Interval(float(data[0]), None, None, n)
     value = float(data.mean())
-    half = float(stdtrit(n - 1, 1 - alpha / 2) * data.std(ddof=1) / n**0.5)
+    if (half := _margin(data, alpha, clusters)) is None:
+        return Interval(value, None, None, n)
     return Interval(value, max(within[0], value - half), min(within[1], value + half), n)
 
 
-def ratio_of_sums(numerators: ArrayLike, denominators: ArrayLike) -> Interval:
+def ratio_of_sums(
+    numerators: ArrayLike, denominators: ArrayLike, *, clusters: ArrayLike | None = None
+) -> Interval:
     """The ratio of two totals over items, by the delta method. One item gives no interval."""
-    from scipy.special import stdtrit
-
     top, bottom = np.asarray(numerators, dtype=float), np.asarray(denominators, dtype=float)
     if not (n := len(top)):
         return UNDEFINED
     ratio = float(top.sum() / bottom.sum())
-    if n < 2:
+    if (half := _margin((top - ratio * bottom) / bottom.mean(), ALPHA, clusters)) is None:
         return Interval(ratio, None, None, n)
-    error = (top - ratio * bottom).std(ddof=1) / (math.sqrt(n) * bottom.mean())
-    half = float(stdtrit(n - 1, 1 - ALPHA / 2) * error)
     return Interval(ratio, ratio - half, ratio + half, n)
 
 
@@ -147,11 +170,15 @@ def percentile(value: float, draws: ArrayLike, n: int) -> Interval:
 
 
 def bootstrap_of_sums(
-    counts: NDArray[Any], statistic: Callable[[NDArray[Any]], float], *, rng: np.random.Generator
+    counts: NDArray[Any],
+    statistic: Callable[[NDArray[Any]], float],
+    *,
+    rng: np.random.Generator,
+    clusters: ArrayLike | None = None,
 ) -> Interval:
     """A statistic of the column sums of `counts` [items, columns], with a percentile interval."""
-    n, value = len(counts), statistic(counts.sum(axis=0))
-    if n < 2:
-        return Interval(value, None, None, n)
-    draws = [statistic(counts[rng.integers(n, size=n)].sum(axis=0)) for _ in range(RESAMPLES)]
-    return percentile(value, draws, n)
+    value, units = statistic(counts.sum(axis=0)), totals(counts, clusters)
+    if (n := len(units)) < 2:
+        return Interval(value, None, None, len(counts))
+    draws = [statistic(units[rng.integers(n, size=n)].sum(axis=0)) for _ in range(RESAMPLES)]
+    return percentile(value, draws, len(counts))

@@ -6,20 +6,23 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from measurand.stats.clusters import INDEPENDENT, design, totals
 from measurand.stats.intervals import ALPHA
 
 POWER = 0.8
 SIGN_FLIPS = 20_000
 
 
-def paired_p_value(differences: ArrayLike, *, rng: np.random.Generator) -> float | None:
-    """Two-sided: how often random signs give as large a total.
+def paired_p_value(
+    differences: ArrayLike, *, rng: np.random.Generator, clusters: ArrayLike | None = None
+) -> float | None:
+    """Two-sided: how often random signs give as large a total. A cluster has one sign.
 
     When all differences have one size this is McNemar's exact test. Otherwise signs are drawn.
     """
     from scipy.special import bdtr
 
-    data = np.asarray(differences, dtype=float)
+    data = totals(np.asarray(differences, dtype=float), clusters)
     if not len(data):
         return None
     if not len(data := data[np.abs(data) > 1e-12]):
@@ -28,10 +31,10 @@ def paired_p_value(differences: ArrayLike, *, rng: np.random.Generator) -> float
     if len(sizes) == 1:
         fewer = min((data > 0).sum(), (data < 0).sum())
         return min(1.0, 2 * float(bdtr(fewer, len(data), 0.5)))
-    totals = np.zeros(SIGN_FLIPS)
+    drawn = np.zeros(SIGN_FLIPS)
     for size, count in zip(sizes, counts, strict=True):
-        totals += size * (2 * rng.binomial(count, 0.5, SIGN_FLIPS) - count)
-    return float(1 + (np.abs(totals) >= abs(data.sum()) - 1e-9).sum()) / (1 + SIGN_FLIPS)
+        drawn += size * (2 * rng.binomial(count, 0.5, SIGN_FLIPS) - count)
+    return float(1 + (np.abs(drawn) >= abs(data.sum()) - 1e-9).sum()) / (1 + SIGN_FLIPS)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -56,7 +59,9 @@ def mcnemar_power(n: int, discordance: float, difference: float, *, alpha: float
     return float(binom.pmf(differing, n, discordance) @ rejects)
 
 
-def detectable_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> float | None:
+def detectable_difference(
+    differences: ArrayLike, *, alpha: float = ALPHA, clusters: ArrayLike | None = None
+) -> float | None:
     """The smallest true difference that these items would show four times in five.
 
     It assumes that the runs disagree as often as they did here. None if no difference would do.
@@ -67,6 +72,14 @@ def detectable_difference(differences: ArrayLike, *, alpha: float = ALPHA) -> fl
     data = np.asarray(differences, dtype=float)
     if not (n := len(data)):
         return None
+    if (shared := design(data, clusters)) is not INDEPENDENT:
+        # Even if every cluster leans one way, the signs of so few could be chance.
+        if 2.0 ** (1 - len(totals(data, clusters))) >= alpha:
+            return None
+        size = n / shared.effect
+        spread = math.sqrt((size * data.var() + 2) / (size + 2) / size)
+        smallest = (shared.quantile(alpha) + shared.quantile(2 * (1 - POWER))) * spread
+        return smallest if smallest <= 1 else None
     if not np.isin(data, (-1, 0, 1)).all():
         spread = math.sqrt(np.append(data, [-1, 1]).var() / n)
         smallest = float((ndtri(1 - alpha / 2) + ndtri(POWER)) * spread)
