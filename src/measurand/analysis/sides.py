@@ -1,4 +1,4 @@
-"""Load finished runs, ours or lm-eval's, to be set side by side. Each model of a run is a side."""
+"""Load finished runs, ours or other tools', to be set side by side. Each model is a side."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,9 +12,13 @@ from measurand.analysis.copies import REPEATED, find_copies, merge_copies
 from measurand.analysis.setups import facts_of
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Finding
+from measurand.core.settings import Settings
 from measurand.runs import folder
-from measurand.runs.graded import LM_EVAL_METRICS, read_graded, samples_in
+from measurand.runs.experiments import listed_runs, runs_in
+from measurand.runs.graded import LM_EVAL_METRICS
+from measurand.runs.imported import joined_facts, joined_tables
 from measurand.runs.observations import SCORES
+from measurand.runs.other_results import read_other_results
 from measurand.runs.responses import UNNAMED
 
 # Where one readout must stand for a run, the first of these that every run has.
@@ -28,7 +32,7 @@ _OUR_METRICS = {theirs: ours for ours, theirs in LM_EVAL_METRICS.items()} | {"ac
 class Side:
     """One model's observations in one run. `facts` are what is known of how they were made.
 
-    `notes` tell of repeated questions, if those were merged.
+    `notes` tell how another tool's file was read, and of repeated questions if those were merged.
     """
 
     name: str
@@ -40,13 +44,22 @@ class Side:
 
 
 def load_sides(
-    paths: Sequence[Path], readout: str | None, metric: str, *, merged: bool = False
+    paths: Sequence[Path],
+    readout: str | None,
+    metric: str,
+    *,
+    merged: bool = False,
+    settings: Settings | None = None,
 ) -> list[Side]:
-    """With `metric` as the score. A side goes by its model, or by its path if that is ambiguous.
+    """With `metric` as the score. A side goes by its label or model, or by its path if need be.
 
-    If `merged`, the copies of a question are one item.
+    If `merged`, the copies of a question are one item. `settings` name a table's columns.
     """
-    sides = [side for path in paths for side in _load(path, readout, metric, merged=merged)]
+    sides = [
+        side
+        for path in paths
+        for side in _load(path, readout, metric, settings or Settings(), merged=merged)
+    ]
     names, sources = Counter(side.name for side in sides), Counter(side.source for side in sides)
 
     def name(side: Side) -> str:
@@ -57,16 +70,59 @@ def load_sides(
     return [replace(side, name=name(side)) for side in sides]
 
 
-def _load(path: Path, readout: str | None, metric: str, *, merged: bool) -> Iterator[Side]:
+def _load(
+    path: Path, readout: str | None, metric: str, settings: Settings, *, merged: bool
+) -> list[Side]:
     if not path.exists():
         raise UsageError(f"There is no run folder or file {path}.")
-    files = [path]
-    if path.is_dir():
-        files = [] if (path / folder.MANIFEST).exists() else samples_in(path)
-    if files:
-        table, facts = read_graded(files, metric)
-        yield Side(facts.pop("model", ""), str(path), table, facts)
-        return
+    if listed_runs(path):
+        return _of_experiment(path, readout, metric, merged=merged)
+    if not (path / folder.MANIFEST).exists() and (
+        models := read_other_results(path, metric, settings)
+    ):
+        return [
+            Side(x.model, x.source, x.table, x.facts, notes=_by_task(x.notes, x.table))
+            for x in models
+        ]
+    return list(_of_run(path, readout, metric, merged=merged))
+
+
+def _by_task(notes: Sequence[Finding], table: pl.DataFrame) -> list[Finding]:
+    return [replace(note, by={"task": table["task"][0], **note.by}) for note in notes]
+
+
+def _of_experiment(path: Path, readout: str | None, metric: str, *, merged: bool) -> list[Side]:
+    """A label's runs on different tasks are one side."""
+    by_label: dict[str, list[Side]] = {}
+    for run in runs_in(path):
+        for side in _of_run(run, readout, metric, merged=merged):
+            by_label.setdefault(side.name, []).append(side)
+    if not by_label:
+        raise UsageError(f"No run of the experiment {path} finished. Repeat its command.")
+    sides = [_joined(parts, str(path)) for parts in by_label.values()]
+    failed = [
+        Finding("run-left-out", "warn", {}, f"{x['label']} failed, and is left out: {x['error']}")
+        for x in listed_runs(path)
+        if x["error"]
+    ]
+    first = sides[0]
+    return [replace(first, notes=[*first.notes, *_by_task(failed, first.table)]), *sides[1:]]
+
+
+def _joined(parts: Sequence[Side], source: str) -> Side:
+    if len(parts) == 1:
+        return parts[0]
+    return Side(
+        parts[0].name,
+        source,
+        joined_tables([part.table for part in parts]),
+        joined_facts([part.facts for part in parts]),
+        {name: x for part in parts for name, x in part.chat_layouts.items()},
+        [note for part in parts for note in part.notes],
+    )
+
+
+def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> Iterator[Side]:
     run = folder.read_scores(path)
     table, metric = run.observations, _OUR_METRICS.get(metric, metric)
     if metric not in _COLUMNS:
@@ -82,7 +138,10 @@ def _load(path: Path, readout: str | None, metric: str, *, merged: bool) -> Iter
     if merged:
         copies, findings = find_copies(run)
         table = merge_copies(table, copies)
+    facts = facts_of(run)
+    if run.manifest.get("step") is not None:
+        facts["step"] = run.manifest["step"]
     for (model,), rows in table.group_by("model", maintain_order=True):
-        name = "" if model == UNNAMED else model
+        name = run.manifest.get("label") or ("" if model == UNNAMED else model)
         notes = [x for x in findings if x.code == REPEATED and x.by["model"] == model]
-        yield Side(name, str(path), rows, facts_of(run), layouts, notes)
+        yield Side(name, str(path), rows, facts, layouts, notes)

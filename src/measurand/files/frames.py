@@ -160,7 +160,10 @@ def read_frame(
         large = size > LARGE_BYTES and (only or size <= MOST_BYTES)
         if large and (plain := _read_plain(path, expected, only)):
             return plain
-    table = read_table(path, expected=expected, sheet=sheet, encoding=encoding)
+    return frame_of(read_table(path, expected=expected, sheet=sheet, encoding=encoding))
+
+
+def frame_of(table: Table) -> Frame:
     columns = {
         name: [
             cell.strip() if isinstance(cell := row.get(name, ""), str) else str(cell)
@@ -168,7 +171,8 @@ def read_frame(
         ]
         for name in table.columns
     }
-    return Frame(Table(path, table.columns, {}), pl.DataFrame({ROW: list(table.rows), **columns}))
+    header = Table(table.path, table.columns, {})
+    return Frame(header, pl.DataFrame({ROW: list(table.rows), **columns}))
 
 
 def _read_plain(path: Path, expected: list[str], only: bool) -> Frame | None:

@@ -34,9 +34,9 @@ ITEM = ("task id", "problem id", "instance id", "prompt id", "example id", "doc 
 TASK = ("benchmark", "dataset")
 EXPECTED = (*RESPONSE, *PREDICTION, *GRADE, *THOUGHT, *FINISH, *TOKENS, *SAMPLE, *ITEM, *TASK)
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-")
-_GRADES = dict.fromkeys(("true", "yes", "correct", "right", "pass", "passed"), 1.0)
-_GRADES |= dict.fromkeys(("false", "no", "incorrect", "wrong", "fail", "failed"), 0.0)
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-")
+GRADE_WORDS = dict.fromkeys(("true", "yes", "correct", "right", "pass", "passed"), 1.0)
+GRADE_WORDS |= dict.fromkeys(("false", "no", "incorrect", "wrong", "fail", "failed"), 0.0)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s])\d{3}(?:\1\d{3})*")
 _WHOLE = re.compile(r"(-?\d{1,12})(?:[.,]0*)?")
 
@@ -115,8 +115,8 @@ def _id_column(table: Table, columns: SampleColumns, question: str | None) -> st
 
 def grade_at(table: Table, row: int, column: str) -> float | None:
     text = table.text(row, column).strip().casefold()
-    if text in _MISSING or text in _GRADES:
-        return _GRADES.get(text)
+    if text in NO_VALUE or text in GRADE_WORDS:
+        return GRADE_WORDS.get(text)
     if (
         re.fullmatch(r"\d*[.,]?\d+(e[-+]?\d+)?", text)
         and (value := float(text.replace(",", "."))) <= 1
@@ -131,7 +131,7 @@ def grade_at(table: Table, row: int, column: str) -> float | None:
 
 def token_counts(table: Table, column: str) -> list[int | None]:
     """By row. Tools write 0 or -1 where they have no count, so those are none."""
-    known: dict[str, int | None] = dict.fromkeys(_MISSING)
+    known: dict[str, int | None] = dict.fromkeys(NO_VALUE)
     counts = []
     for row in table.rows:
         text = table.text(row, column).strip().casefold()
