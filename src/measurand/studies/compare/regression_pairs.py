@@ -14,8 +14,8 @@ from measurand.analysis.translations import PROBLEM
 from measurand.core.records import Status
 from measurand.runs.checking import CUT_OFF
 from measurand.stats.regression import Scope
-from measurand.studies.compare.analysis import ALL_TASKS
 
+ALL_TASKS = "all tasks"
 CHANGE = pl.col("score_b") - pl.col("score")
 IS_WORSE, IS_BETTER = CHANGE < -1e-9, CHANGE > 1e-9
 # The labels of a test. A user's group of the same name is renamed.
