@@ -10,6 +10,7 @@ from .core.records import Result as Result
 from .core.tools import Tool as Tool
 from .core.version import __version__ as __version__
 from .prompts.style import Style as Style
+from .session.assertion import assert_passes as assert_passes
 from .studies.arena.command import arena_export as arena_export
 from .studies.arena.command import arena_rate as arena_rate
 from .studies.arena.command import arena_serve as arena_serve

@@ -1,0 +1,81 @@
+"""What one call asks for a build: --require, --junit and --summary. No manifest records it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from measurand.analysis.requirements import check_measured, check_names, with_requirements
+from measurand.analysis.verdicts import verdicts_of
+from measurand.core.cases import Case
+from measurand.core.errors import UsageError
+from measurand.core.records import Estimate, Result
+from measurand.core.requirements import Requirement
+from measurand.session.build_files import BuildFiles
+
+if TYPE_CHECKING:
+    from measurand.runs.runner import Pending
+    from measurand.session.asked_model import Model
+    from measurand.session.session import Session
+
+
+@dataclass
+class Build:
+    """`foreseen` are the estimates that the call will give, with made-up values."""
+
+    requirements: Sequence[Requirement] = ()
+    foreseen: list[Estimate] = field(default_factory=list)
+    is_part: bool = False
+    runs: Sequence[Result] = ()
+
+    def part(self) -> "Build":
+        """For one run of several, which only adds to what is foreseen of them all."""
+        return Build(self.requirements, self.foreseen, is_part=True)
+
+    def foresee(self, session: "Session", pending: Sequence[tuple["Model", "Pending"]]) -> None:
+        """Before the first request."""
+        if self.requirements:
+            from measurand.session.rehearsal import foreseen_estimates
+
+            self.foreseen += foreseen_estimates(session, pending, self.requirements)
+            if not self.is_part:
+                self.check_names()
+
+    def check_names(self) -> None:
+        if self.foreseen:
+            check_names(self.requirements, self.foreseen)
+
+    def judged(self, result: Result, runs: Sequence[Result] = ()) -> Result:
+        """With the verdicts in its details. `runs` are its parts, if it has several."""
+        if self.is_part:
+            return result
+        self.runs = runs or [result]
+        if not self.requirements:
+            return result
+        details = with_requirements(result, self.requirements, self.runs, self.foreseen)
+        return replace(result, details=details)
+
+
+def conducted(
+    work: Callable[[Build], Any],
+    command: str,
+    *,
+    is_dry: bool,
+    require: Sequence[str] | None = None,
+    junit: object = None,
+    summary: object = None,
+) -> Any:
+    """Do the work, and write the files however it ends, so that no earlier pass stays in them."""
+    files = BuildFiles.checked(junit, summary)
+    try:
+        build = Build([Requirement.parse(text) for text in dict.fromkeys(require or ())])
+        result = work(build)
+        if build.requirements and not (build.foreseen or is_dry):
+            check_measured(build.requirements, build.runs or [result])
+    except BaseException as error:
+        said = str(error) if isinstance(error, UsageError) else repr(error)
+        if not is_dry:
+            files.write(command, [Case(command, "the command ends", "error", said)])
+        raise
+    if not is_dry:
+        files.write(command, verdicts_of(result), result, build.runs)
+    return result
