@@ -62,18 +62,14 @@ def failing_items(cases: Sequence[Case]) -> list[tuple[str, str]]:
     for case in _worst_first(cases):
         for item in case.items if case.outcome != "passed" else ():
             items.setdefault((item.model, item.task, item.item), item)
-    is_shown = [len({case_key[part] for case_key in _keys(cases)}) > 1 for part in (0, 1)]
-    return [
-        (
-            ", ".join(x for x, shown in zip(key, [*is_shown, True], strict=True) if shown),
-            item.reason,
-        )
-        for key, item in items.items()
-    ]
+    several_models = len({item.model for case in cases for item in case.items}) > 1
+    several_tasks = len({item.task for case in cases for item in case.items}) > 1
 
+    def name_of(item: CaseItem) -> str:
+        where = [item.model if several_models else "", item.task if several_tasks else ""]
+        return ", ".join(filter(None, [*where, item.item]))
 
-def _keys(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
-    return ((item.model, item.task) for case in cases for item in case.items)
+    return [(name_of(item), item.reason) for item in items.values()]
 
 
 def _item_lines(cases: Sequence[Case], most: int) -> Iterator[str]:

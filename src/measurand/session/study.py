@@ -9,6 +9,7 @@ from typing import Any, Self
 from measurand.core.latencies import LATENCIES
 from measurand.core.records import Analysis, Result, Run
 from measurand.report.default_view import default_view
+from measurand.report.verdicts import with_verdicts
 from measurand.report.view import ExitStatus, View
 
 
@@ -44,7 +45,7 @@ class Study:
         Latencies are no part of a study's view, since they stand beside every command's cost.
         """
         own = tuple(x for x in result.estimates if x.name not in LATENCIES)
-        view = self.view(replace(result, estimates=own))
+        view = with_verdicts(self.view(replace(result, estimates=own)), result)
         if result.record and any(finding.code == "incomplete" for finding in result.findings):
             return replace(view, status=ExitStatus.INCOMPLETE)
         return view
