@@ -25,10 +25,14 @@ def _plain(text: pl.Expr) -> pl.Expr:
     return text.str.to_lowercase().str.replace_all(r"\s+", "")
 
 
-def _items(table: pl.DataFrame) -> pl.DataFrame:
+def described_items(table: pl.DataFrame) -> pl.DataFrame:
+    """A row for each item, with all that it can be known by."""
     choices = _plain(pl.col("options").list.join("|"))
     return (
-        table.filter(variant=BASELINE)
+        table.select(
+            "task", "item", "variant", "target", "answers", "question", "options", "fields"
+        )
+        .filter(variant=BASELINE)
         .unique(["task", "item"], keep="first", maintain_order=True)
         .select(
             *("task", "item", "target", "answers"),
@@ -42,9 +46,19 @@ def _items(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def clues(items: pl.DataFrame) -> set[str]:
+    """Two sets of `described_items` that share none of these have no item in common."""
+    texts = (items[name].drop_nulls() for name in ("wording", "document", "telling"))
+    return {text for column in texts for text in column}
+
+
 def match_items(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame, int, int]:
     """Each shared item, with the second run's columns ending in _b; and the counts left over."""
-    left, right = whole = _items(first), _items(second).select(pl.all().name.suffix("_b"))
+    return match_described(described_items(first), described_items(second))
+
+
+def match_described(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame, int, int]:
+    left, right = whole = first, second.select(pl.all().name.suffix("_b"))
     matched = []
     for number, keys in enumerate(_KEYS):
         theirs = [f"{key}_b" for key in keys]
@@ -68,4 +82,6 @@ def match_items(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame
         matched.append(pairs)
         left = left.join(pairs, on=["task", "item"], how="anti", maintain_order="left")
         right = right.join(pairs, on=["task_b", "item_b"], how="anti")
+        if left.is_empty() or right.is_empty():
+            break
     return pl.concat(matched), left.height, right.height

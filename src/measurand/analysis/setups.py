@@ -1,12 +1,13 @@
 """A run's set-up: all but the model that can move its score."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from measurand.analysis.thoughts import THOUGHT
 from measurand.core.hashes import digest
+from measurand.core.phrases import shortened
 from measurand.core.records import BASELINE, Run
 from measurand.runs.thoughts import THOUGHT_BUDGET
 
@@ -20,6 +21,7 @@ _STATED = (
 )
 _SETTINGS = ("seed", "window", "engine", "extractor")
 _HELPERS = ("extractor", "matcher")
+MOST_CHARACTERS = 60
 _OF_A_FILE = ("grading", "tokens_column")
 
 
@@ -72,6 +74,11 @@ def facts_of(run: Run) -> dict[str, Any]:
         values = [task[name] for task in manifest["tasks"] if task[name] is not None]
         if values:
             facts[name] = values[0] if values.count(values[0]) == len(values) else values
+    facts["by_task"] = {
+        task["name"]: {name: task[name] for name in TASK_FACTS if task[name] is not None}
+        | {name: setup[f"{name}_by_task"].get(task["name"]) for name in ("shots", "system")}
+        for task in manifest["tasks"]
+    }
     if manifest["study"] == "audit":
         facts["instruction"] = manifest["settings"]["instruction"]
     for name in ("shots", "system"):
@@ -99,3 +106,29 @@ def facts_of(run: Run) -> dict[str, Any]:
     elif setup["chat"]:
         facts["chat template"] = digest(manifest["model"].get("chat_template"))[:12]
     return facts
+
+
+def facts_on(facts: Mapping[str, Any], tasks: Sequence[str]) -> dict[str, Any]:
+    """The facts as they stand on some of a run's tasks, whatever its other tasks had."""
+    own = [facts["by_task"][task] for task in tasks if task in facts.get("by_task", ())]
+    narrowed = {name: fact for name, fact in facts.items() if name != "by_task"}
+    for name in (*TASK_FACTS, "shots", "system") if own else ():
+        narrowed.pop(name, None)
+        if values := [task[name] for task in own if name in task]:
+            narrowed[name] = values[0] if values.count(values[0]) == len(values) else values
+    return narrowed
+
+
+def named_differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """In the facts that both have. A model whose thinking is off is like one that has none."""
+    return [
+        f"{name} is {short(fact)} against {short(theirs[name])}"
+        for name, fact in ours.items()
+        if name in theirs
+        and fact != theirs[name]
+        and (name != "thinking" or "on" in (fact, theirs[name]))
+    ]
+
+
+def short(fact: object) -> str:
+    return shortened(repr(fact), MOST_CHARACTERS)

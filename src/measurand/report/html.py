@@ -16,6 +16,7 @@ from measurand.core.version import __version__
 from measurand.report import numbers
 from measurand.report.figures import Drawn
 from measurand.report.items import pack
+from measurand.report.model_table import table_answer, table_block
 from measurand.report.text import spelled_out
 from measurand.report.usage import usage_lines
 from measurand.report.view import Chart, View
@@ -67,8 +68,10 @@ def _templates() -> Environment:
     return templates
 
 
-def render_html(parts: Sequence[Part], overview: Iterable[Chart] = ()) -> str:
-    """`overview` are charts of the runs together."""
+def render_html(
+    parts: Sequence[Part], overview: Iterable[Chart] = (), table: Mapping[str, Any] | None = None
+) -> str:
+    """`overview` are charts of the runs together, and `table` is their table of models by tasks."""
     layouts, asked = dict[str, Any](), {}
     for part in parts:
         name = part.name if len(parts) > 1 else ""
@@ -83,6 +86,8 @@ def render_html(parts: Sequence[Part], overview: Iterable[Chart] = ()) -> str:
     return page.render(
         parts=[(part, _charts(part)) for part in parts],
         overview=list(overview),
+        answer=table and table_answer(table),
+        standings=table and table_block(table),
         data=Markup(pack(asked, layouts)) if asked else None,
         script=Markup(script),
         # The page may run this one script and no other.

@@ -12,6 +12,7 @@ from rich.text import Text
 from measurand.core.records import Result
 from measurand.report.figures import Heatmap
 from measurand.report.numbers import cell_text, interval_text, n_text, value_text
+from measurand.report.terminal_standings import show_standings
 from measurand.report.text import inert
 from measurand.report.usage import usage_lines
 from measurand.report.view import (
@@ -38,9 +39,13 @@ def show(view: View, result: Result, console: Console) -> None:
     console.print(inert(view.title, "bold"), soft_wrap=True)
     if view.subtitle:
         console.print(inert(view.subtitle))
+    if view.standings:
+        if view.answer:
+            _show_answer(view.answer, console)
+        show_standings(view.standings, console)
     for block in (*view.cautions, *view.summary, *view.checks):
         _show_block(block, console)
-    if view.answer:
+    if view.answer and not view.standings:
         _show_answer(view.answer, console)
     _show_block(Lines(usage_lines(result), quiet=True), console)
     if result.run is not None:

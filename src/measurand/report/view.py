@@ -100,6 +100,41 @@ class Prompts:
     prompts: Sequence[Mapping[str, Any]]
 
 
+@dataclass(frozen=True)
+class Score:
+    """A cell of `Standings`, as text. `margin` is the longer side of the `interval`.
+
+    `standing` is "leader", "tied" or "behind", and `marks` are letters. A gap has no `value`.
+    """
+
+    value: str
+    interval: str = ""
+    standing: str | None = None
+    marks: str = ""
+    margin: str = ""
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Models by tasks. The last column is the mean if it `has_mean`. `notes` explain each mark."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Mapping[str, Sequence[Score]]
+    caption: Sequence[str]
+    notes: Sequence[str]
+    has_mean: bool = False
+
+    def key(self, leader: str, tied: str) -> str:
+        """What the two ways of setting a score mean, if any column has a leader."""
+        if not any(score.standing for row in self.rows.values() for score in row):
+            return ""
+        return (
+            f"{leader} leads its column; {tied} cannot be told from the leader by a paired test "
+            "that allows for the number of models."
+        )
+
+
 Block = Grid | TextTable | Levels | Heatmap | Findings | Lines | Prompts
 
 
@@ -116,12 +151,14 @@ class View:
 
     The report opens with the answer, the cautions and the checks, and has the `charts` and `tables`
     in place of the summary. `charts` takes the observations, and is called only for the report.
+    A view with `standings` opens everywhere with its answer and then that table.
     """
 
     title: str
     subtitle: str = ""
     _: KW_ONLY
     answer: Answer | None = None
+    standings: Standings | None = None
     cautions: Sequence[Block] = ()
     summary: Sequence[Block] = ()
     checks: Sequence[Block] = ()

@@ -21,6 +21,7 @@ from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, mean_difference
 from measurand.stats.paired import detectable_difference, holm, paired_p_value
 from measurand.studies.compare.doubt import order_in_doubt
+from measurand.studies.compare.regression import with_regressions
 from measurand.studies.compare.samples import analyse_samples, paired_samples
 from measurand.studies.compare.setups import differences
 from measurand.studies.compare.survival import GAP, survival
@@ -42,6 +43,7 @@ class Comparison:
         return self.scores.filter(variant=BASELINE)
 
 
+@with_regressions
 def analyse(run: Run) -> Analysis:
     """A difference is the earlier run's score less the later one's."""
     sides, scores = [], {}

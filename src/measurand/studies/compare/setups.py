@@ -5,23 +5,25 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from measurand.analysis.estimates import By
-from measurand.analysis.setups import ESSENTIAL
+from measurand.analysis.setups import ESSENTIAL, facts_on, named_differences, short
 from measurand.analysis.sides import Side
-from measurand.core.phrases import counted, listed, shortened
+from measurand.core.phrases import counted, listed
 from measurand.core.records import BASELINE, Finding
 
-MOST_CHARACTERS = 60
+# A run's name and a checkpoint's number tell which model it is.
+_OF_THE_MODEL = ("label", "step")
 
 
 def differences(
     a: Side, b: Side, items: pl.DataFrame, left_over: Sequence[int], readouts: list[str], by: By
 ) -> tuple[list[str], Finding]:
     """`items` are the matched ones, and `readouts` the labels under which they are compared."""
-    named = [
-        f"{name} is {_short(a.facts[name])} against {_short(b.facts[name])}"
-        for name in a.facts
-        if name in b.facts and name != "thinking" and a.facts[name] != b.facts[name]
-    ]
+    ours, theirs = (
+        facts_on(side.facts, items[task].unique(maintain_order=True).to_list())
+        for side, task in ((a, "task"), (b, "task_b"))
+    )
+    ours = {name: x for name, x in ours.items() if name not in ("thinking", *_OF_THE_MODEL)}
+    named = named_differences(ours, theirs)
     # A model whose thinking is off is set up like one that has none.
     thinkers = [side.name for side in (a, b) if side.facts.get("thinking") == "on"]
     if len(thinkers) == 1 and "thinking" in a.facts and "thinking" in b.facts:
@@ -36,7 +38,7 @@ def differences(
     unknown = [
         f"{side.name} does not record its {listed(missing)}."
         for side in (a, b)
-        if (missing := [name for name in ESSENTIAL if name not in side.facts])
+        if (missing := _unrecorded(side))
     ]
     if named:
         message = (
@@ -47,8 +49,10 @@ def differences(
     return [], Finding("setup-differs", "undetermined" if unknown else "pass", by, message)
 
 
-def _short(value: object) -> str:
-    return shortened(repr(value), MOST_CHARACTERS)
+def _unrecorded(side: Side) -> list[str]:
+    """A server's precision is part of the model that it serves, and no setting of the run."""
+    is_served = "extra_body" in side.facts
+    return [x for x in ESSENTIAL if x not in side.facts and not (is_served and x == "dtype")]
 
 
 def _of_items(a: Side, b: Side, items: pl.DataFrame) -> Iterator[str]:
@@ -60,7 +64,7 @@ def _of_items(a: Side, b: Side, items: pl.DataFrame) -> Iterator[str]:
     # A scored file's task is only its name.
     if differ("task") and "shots" in a.facts and "shots" in b.facts:
         ours, theirs = (items[c].unique(maintain_order=True).to_list() for c in ("task", "task_b"))
-        yield f"the task is {_short(', '.join(ours))} against {_short(', '.join(theirs))}"
+        yield f"the task is {short(', '.join(ours))} against {short(', '.join(theirs))}"
     # The two tools store options and answers in forms of their own.
     if a.facts["grading"].split()[0] == b.facts["grading"].split()[0]:
         if count := differ("choices", "target", "answers"):

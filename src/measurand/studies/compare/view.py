@@ -13,11 +13,13 @@ from measurand.report.sampling import MOST_IN_FULL, brief_findings, budget_chart
 from measurand.report.scores import BY_BUDGET, DECIMALS, MOST_CHARTED_TASKS, NOISE, NOISE_TITLE
 from measurand.report.view import Chart, Findings, Grid, View
 from measurand.studies.compare.analysis import compared_items
+from measurand.studies.compare.regression_view import with_verdicts
 from measurand.studies.compare.samples import paired_samples
 
 MOST_CHARTS = 30
 
 
+@with_verdicts
 def view(result: Result) -> View:
     details, grids = result.details, list(_grids(result))
     obvious = obvious_labels(result.findings)
