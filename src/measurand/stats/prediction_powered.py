@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from measurand.stats.debiasing import Floats
 from measurand.stats.clusters import normal_quantile
+from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval, Z
 
 

@@ -12,8 +12,8 @@ from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import counted, some
 from measurand.core.records import Analysis, Estimate, Finding, Level, Run
 from measurand.stats import prediction_powered as ppi
-from measurand.stats.debiasing import Floats
 from measurand.stats.clusters import normal_quantile
+from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import ALPHA, Interval
 from measurand.studies.debias.reader import analyse_marks
 
