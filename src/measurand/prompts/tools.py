@@ -11,6 +11,8 @@ _HOW_TO_CALL = (
     '<tool_call>{"name": "its name", "arguments": {"an argument": "its value"}}</tool_call>\n'
     "If no tool is needed, or none fits, reply in plain words."
 )
+# Given its results with no word of what to do, a small model makes the same call again.
+GO_ON = "Use these results to answer in plain words. Call a tool only if you still need more."
 
 
 def tools_text(offers: Sequence[Offer]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from measurand.core.records import Item, Message, Prompt
-from measurand.prompts.tools import call_text, results_text, tools_text
+from measurand.prompts.tools import GO_ON, call_text, results_text, tools_text
 
 
 def may_go_on(prompt: Prompt) -> bool:
@@ -52,10 +52,14 @@ def as_text(messages: Iterable[Message]) -> Iterator[Message]:
         if results and message.role == "user":
             said = f"{results_text(results)}\n\n{said}"
         elif results:
-            yield Message("user", results_text(results))
+            yield _results_alone(results)
         results = []
         yield Message(
             message.role, "\n".join(filter(None, [said, *map(call_text, message.tool_calls)]))
         )
     if results:
-        yield Message("user", results_text(results))
+        yield _results_alone(results)
+
+
+def _results_alone(results: Sequence[str]) -> Message:
+    return Message("user", f"{results_text(results)}\n\n{GO_ON}")

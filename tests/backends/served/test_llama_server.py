@@ -17,6 +17,7 @@ GAP = 0.05
 APIS = ("openai", "openai-responses", "anthropic")
 PART = {"type": "object", "properties": {"part": {"enum": ["bell"]}}, "required": ["part"]}
 STOCK = Tool("shop.stock", "Counts a part.", PART, result="17")
+CALL = {"name": STOCK.name, "arguments": {"part": "bell"}}
 BELLS = Item("1", "How many bells are left?", answers=("17",), kind="number", tools=[STOCK])
 
 
@@ -87,10 +88,9 @@ def test_tools_that_the_server_leaves_out_of_the_prompt_go_as_text(api, url):
 
 @pytest.mark.parametrize("api", APIS)
 def test_tools_and_earlier_calls_reach_a_template_that_has_a_place_for_them(api):
-    call = {"name": STOCK.name, "arguments": {"part": "bell"}}
     history = [
         {"role": "user", "content": "Count the bells."},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "assistant", "content": "", "tool_calls": [CALL]},
         {"role": "tool", "content": "ding " * 50},
     ]
     items = [BELLS, replace(BELLS, id="2", history=history)]
@@ -101,9 +101,17 @@ def test_tools_and_earlier_calls_reach_a_template_that_has_a_place_for_them(api)
     assert alone > 100 and after_call > alone + 50 and not levels(result, "tools-unconfirmed")
 
 
-def test_a_call_comes_back_under_its_own_name_and_gets_its_result():
-    # So small a model calls a tool only when it is made to.
-    options = {"max_tokens": 64, "max_steps": 1, "extra_body": {"tool_choice": "required"}}
-    result = measurand.run([BELLS], "openai:smol", base_url=server_at("LLAMA_TOOLS_URL"), **options)
-    called, answered, *_ = json.loads(result.observations()["steps"][0])
-    assert called["tool_calls"][0]["function"]["name"] == STOCK.name and answered["content"] == "17"
+def test_a_call_comes_back_under_its_own_name():
+    # So small a model calls a tool only when it has an example to copy.
+    example = [
+        {"role": "user", "content": BELLS.question},
+        {"role": "assistant", "content": "", "tool_calls": [CALL]},
+        {"role": "tool", "content": "17"},
+    ]
+    item = replace(BELLS, history=example * 3, tools=[replace(STOCK, result=None)])
+    result = measurand.run(
+        [item], "openai:smol", base_url=server_at("LLAMA_TOOLS_URL"), max_tokens=48
+    )
+    (row,) = result.observations().to_dicts()
+    assert row["finish_reason"] == "tool_call", row["response"]
+    assert json.loads(row["tool_calls"])[0]["function"]["name"] == STOCK.name

@@ -13,6 +13,7 @@ from typing import Any
 from uuid import uuid4
 
 from measurand.answers.thinking import USUAL, marks_with
+from measurand.backends.chat_only import beyond_chat
 from measurand.backends.function.calls import BoundCall, Raised, Timed, call_all, timed
 from measurand.backends.function.names import identity_of, name_of
 from measurand.backends.function.reply import as_generated, storable
@@ -23,7 +24,6 @@ from measurand.backends.protocol import (
     Failure,
     Generate,
     Generated,
-    Hidden,
     Lack,
     Request,
 )
@@ -72,16 +72,9 @@ class FunctionBackend(Backend):
         self._has_warned = False
 
     def lacks(self, request: Request) -> Lack | None:
-        if isinstance(request, Hidden):
-            return Lack("hidden states")
-        if not isinstance(request, Generate):
-            return Lack("log probabilities")
-        if request.allowed:
-            return Lack("constrained output")
-        if isinstance(request.context, str):
-            return Lack("completion of plain text", "--no-chat")
-        if request.context[-1].role == "assistant":
-            return Lack("continuation of a prefill", "--prefill")
+        if lack := beyond_chat(request):
+            return lack
+        assert isinstance(request, Generate)
         if request.sampling and request.sampling.temperature:
             return Lack("choice of temperature", "--temperature")
         return NO_TOOLS if request.tools and self._tools is None else None

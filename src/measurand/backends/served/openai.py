@@ -226,7 +226,7 @@ class _Message(BaseModel):
 
     def calls(self) -> tuple[ToolCall, ...]:
         """DeepSeek and OpenRouter want the thought back with its calls, and Gemini a signature."""
-        calls = []
+        calls: list[ToolCall] = []
         for call in self.tool_calls or ():
             thought = {"reasoning_content", "reasoning_details"} if not calls else set()
             carried = {
