@@ -1,6 +1,6 @@
 """What a command has sent and spent, by model and role, and the caps on both."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from threading import RLock
 from typing import Any
@@ -32,6 +32,7 @@ class Allowance:
     """The requests and the money that a command may spend, on all its models together.
 
     `prices` go by a model's name or role. `model_name` is that of the model under test, if known.
+    `earlier` are the accounts of an experiment's earlier runs, which count towards the caps.
     """
 
     most: int | None = None
@@ -42,6 +43,7 @@ class Allowance:
     alias: str = ""
     accounts: list["Account"] = field(default_factory=list)
     lock: RLock = field(default_factory=RLock)
+    earlier: Sequence["Account"] = ()
 
     def for_role(self, role: str) -> "Allowance":
         """The same allowance, whose new accounts are those of a judge, extractor or matcher."""
@@ -81,12 +83,13 @@ class Allowance:
 
     @property
     def sent(self) -> int:
-        return sum(account.sent for account in self.accounts)
+        return sum(account.sent for account in (*self.earlier, *self.accounts))
 
     @property
     def committed(self) -> float:
         """The most that can have been spent, once the requests in flight have ended."""
-        return sum(x.spent + x.in_doubt + sum(y.cost for y in x.in_flight) for x in self.accounts)
+        accounts = *self.earlier, *self.accounts
+        return sum(x.spent + x.in_doubt + sum(y.cost for y in x.in_flight) for x in accounts)
 
     @property
     def is_spent(self) -> bool:

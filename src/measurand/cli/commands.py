@@ -25,8 +25,12 @@ from measurand.session.study import Study
 def add_command(app: typer.Typer, name: str, command: Command) -> None:
     has_result = inspect.signature(command.function).return_annotation is not None
 
-    def start(**given: Any) -> None:
+    def start(typer_context: typer.Context, **given: Any) -> None:
         as_json = given.pop("as_json", False)
+        for setting in command.settings:
+            # A flag that was typed wins over an experiment file, even with its default value.
+            if getattr(typer_context.get_parameter_source(setting), "name", "") == "DEFAULT":
+                del given[setting]
         for parameter in command.parameters.values():
             if words := given.pop(parameter.flag.trailing, None):
                 given[parameter.name] = [*(given[parameter.name] or ()), *words]

@@ -27,6 +27,7 @@ def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspe
     shown = [x for x in command.parameters.values() if not x.flag.python_only]
     parameters = [_of_parameter(parameter, helps.get(parameter.name)) for parameter in shown]
     parameters += (keyword(x.flag.trailing, TRAILING, None) for x in shown if x.flag.trailing)
+    parameters.append(keyword("typer_context", typer.Context, None))
     if json:
         parameters.append(keyword("as_json", JSON, False))
     return inspect.Signature([*parameters, *_of_settings(command, helps)])
@@ -38,7 +39,7 @@ def _of_parameter(parameter: Parameter, help_: str | None) -> inspect.Parameter:
     kind: Any = takes.typed_as if takes else parameter.plain
     if isinstance(kind, UnionType):
         kind = get_args(kind)[0]
-    if takes and takes.many:
+    if spelling.repeats or (takes and takes.many):
         kind = list[kind]
     if default is None or default == ():
         kind, default = kind | None, None

@@ -206,9 +206,7 @@ class Settings(BaseModel):
     ] = None
     allow_import: Annotated[
         bool,
-        setting(
-            "Tools and checks", "Import and run the Python functions that a file's checks name."
-        ),
+        setting("Tools and checks", "Import and run the Python code that a file names."),
     ] = False
     tools: Annotated[
         NameOrObject,
@@ -355,17 +353,15 @@ class Settings(BaseModel):
 
     ray: Annotated[
         str | None,
-        setting("Cluster", "Spread a local model over Ray: local, auto or a cluster's address."),
+        setting("Ray", "Spread a local model over Ray: local, auto or a cluster's address."),
     ] = None
     gpus_per_replica: Annotated[
         float | None,
-        setting(
-            "Cluster", "GPUs for each copy of the model. Default: 1, if Ray has any.", ge=0, le=64
-        ),
+        setting("Ray", "GPUs for each copy of the model. Default: 1, if Ray has any.", ge=0, le=64),
     ] = None
     replicas: Annotated[
         int | None,
-        setting("Cluster", "Copies of the model. Default: all the GPUs hold, or one a node.", ge=1),
+        setting("Ray", "Copies of the model. Default: all the GPUs hold, or one a node.", ge=1),
     ] = None
 
     kind: Annotated[
@@ -428,7 +424,7 @@ class Settings(BaseModel):
 
 
 # What commands take, beside the single settings that they name.
-MODEL_SETTINGS = tuple(panel("Model", "Server", "Cost", "Cluster"))
+MODEL_SETTINGS = tuple(panel("Model", "Server", "Cost", "Ray"))
 FILE_SETTINGS = ("sheet", "encoding")
 TASK_SETTINGS = tuple(panel("Scoring", "Prompt", "Tools and checks", "Writing", "Your file"))
 RESPONDENT_SETTINGS = (*MODEL_SETTINGS, *panel("Writing"), "chat", "system", "seed", "limit")
@@ -436,7 +432,7 @@ RESPONDENT_SETTINGS = (*MODEL_SETTINGS, *panel("Writing"), "chat", "system", "se
 SERVER_IDENTITY = ("model_version", "extra_body")
 # How a model is reached, which does not change its replies.
 REACH_SETTINGS = (
-    *(name for name in panel("Server", "Cost", "Cluster") if name not in SERVER_IDENTITY),
+    *(name for name in panel("Server", "Cost", "Ray") if name not in SERVER_IDENTITY),
     "device",
 )
 

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from measurand.runs.folder import MANIFEST
-
-STUDY_NAME = "experiment"
+from measurand.runs.folder import EXPERIMENT, MANIFEST
 
 
 def listed_runs(path: Path) -> list[Mapping[str, Any]]:
     """Each has a `label`, a `folder` and an `error`. Empty, unless `path` is an experiment's."""
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
-        return list(manifest["runs"]) if manifest["study"] == STUDY_NAME else []
+        return list(manifest["runs"]) if manifest["study"] == EXPERIMENT else []
     except (OSError, ValueError, LookupError, TypeError):
         return []
 

@@ -4,6 +4,7 @@ import json
 import logging
 import platform
 import re
+import shutil
 import signal
 import tempfile
 import threading
@@ -30,6 +31,8 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
     "result.json",
     "report.html",
 )
+# The study of a folder that holds several runs.
+EXPERIMENT = "experiment"
 # The tables that a folder may hold without naming them in its manifest.
 UNLISTED_TABLES = ("measurements", "verdicts", "respondents", "scores", "items")
 LIBRARIES = (
@@ -86,6 +89,21 @@ def new_csv(path: Path, what: str) -> Path:
         raise UsageError(f"{what} needs a new file, and {path} is already there.")
     prepare(path.parent, flag="a new path")
     return path
+
+
+def make_room(folder: Path) -> None:
+    """For an experiment. An earlier one's summary goes, as it would outlive the runs it sums up."""
+    if _manifest_in(folder).get("study") == EXPERIMENT:
+        for name in FILES:
+            (folder / name).unlink(missing_ok=True)
+    _keep_other_run(folder, {"id": None, "tables": []})
+
+
+def _manifest_in(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def write_observations(folder: Path, run: Run) -> Path:
@@ -227,7 +245,12 @@ def _keep_other_run(folder: Path, new: Mapping[str, Any]) -> None:
         tables += _table_files(folder, old)
     if present := {file for file in (*tables, *map(folder.joinpath, FILES)) if file.exists()}:
         kept = folder / f"previous-{_stamp()}"
+        # An experiment is edited and run again and again, so its runs keep only their last state.
+        is_edit = "label" in new and new["label"] == _manifest_in(folder).get("label")
+        if is_edit:
+            shutil.rmtree(kept := folder / "previous", ignore_errors=True)
         kept.mkdir()
         for file in present:
             file.rename(kept / file.name)
-        log.warning("%s held a different run, which is now in %s.", folder, kept)
+        if not is_edit:
+            log.warning("%s held a different run, which is now in %s.", folder, kept)

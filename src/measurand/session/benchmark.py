@@ -38,12 +38,13 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
     kinds = {kind for task in written if not task.grader for kind in task.kinds}
     check_flags(given, settings, judges)
     sandbox = None
-    if not session.dry_run:
+    # An experiment checks each run by a dry run, which must then find fault with its graders too.
+    if session.membership or not session.dry_run:
         grading = open_grading(
             settings, kinds, written, given, session.allowance, may_import=session.may_import
         )
         session.grade_with(grading)
-        sandbox = grading.sandbox
+        sandbox = None if session.dry_run else grading.sandbox
     model = session.open(given, settings=settings)
     for task in plan.tasks:
         if task.needs_chat and not model.chat and given is not None:

@@ -23,6 +23,8 @@ else:
 R = TypeVar("R")
 # "if-asked": when `out` is given, or a model was asked.
 Saves = Literal["always", "if-asked", "never"]
+# Takes a command and what it is given, and calls `Command.call_once` for each of its runs.
+Spread = Callable[["Command", Mapping[str, Any]], Any]
 # Each with its type, its default and its help.
 _COMMON: dict[str, tuple[Any, object, str]] = {
     "tokenizer": (
@@ -39,6 +41,7 @@ _MODEL = (
     "A hub name (with @revision), folder, PEFT adapter, openai:NAME, anthropic:NAME or "
     "package.module:function."
 )
+_SEVERAL = " Repeat it for several."
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Command:
     asks: bool = False
     saves: Saves = "if-asked"
     interrupted: str = ""
+    spread: Spread | None = None
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -93,11 +97,17 @@ class Command:
         lines = [f"    {x}: {help_}" for x, help_ in added.items() if f"\n    {x}:" not in text]
         model = self.parameters.get("model")
         if model and model.use == "model" and "\n    model:" not in text:
-            lines.insert(0, f"    model: {_MODEL}")
+            lines.insert(0, f"    model: {_MODEL}{_SEVERAL if model.flag.repeats else ''}")
         return "\n".join([text, *(["", "Args:"] if lines and "Args:" not in text else []), *lines])
 
     def call(self, given: Mapping[str, Any], **session_options: Any) -> Any:
-        """`given` has parameters and settings by name. `session_options` go to the `Session`."""
+        """`given` has parameters and settings by name."""
+        if self.spread and not session_options:
+            return self.spread(self, given)
+        return self.call_once(given, **session_options)
+
+    def call_once(self, given: Mapping[str, Any], **session_options: Any) -> Any:
+        """In one `Session`, which takes the `session_options`."""
         from measurand.session import session as sessions
 
         settings = checked(self.settings_class, {x: given[x] for x in given if x in self.settings})
@@ -126,6 +136,7 @@ def command(
     asks: bool = False,
     saves: Saves = "if-asked",
     interrupted: str = "Repeat the command to go on from any cached replies.",
+    spread: Spread | None = None,
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """Make a public function and a command of `function(session, ...)`.
 
@@ -142,6 +153,7 @@ def command(
         saves: When a run folder is written: "always", "never", or "if-asked", which is when a
             model was asked or `out` is given.
         interrupted: What to say after Ctrl-C.
+        spread: For the built-in commands that take an experiment: what makes its runs.
     """
 
     def decorate(function: Callable[..., R]) -> Callable[..., R]:
@@ -155,6 +167,7 @@ def command(
             asks,
             saves,
             interrupted,
+            spread,
         )
         signature = declared.signature()
 

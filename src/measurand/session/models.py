@@ -130,18 +130,49 @@ def open_helper(
     *,
     may_import: bool = False,
 ) -> Backend:
-    """An extractor, matcher or judge. The server's flags are its own, unless about `model`."""
+    """An extractor, matcher or judge."""
+    shared = helper_settings(name, model, settings)
+    is_dry = allowance.most == 0
+    helper = open_backend(name, shared, allowance, may_import=may_import, may_download=not is_dry)
+    # A server is first called for this, so a wrong name or key shows before the model has run.
+    _ = helper.has_chat_template
+    return helper
+
+
+def helper_settings(name: object, model: object, settings: Settings) -> Settings:
+    """The server's flags are a helper's own, unless they are about `model`."""
     names = {"device", "dtype", "trust_remote_code", "cache", *panel("Server")}
     if api := api_of(model):
         same_vendor = (helper_api := api_of(name)) and helper_api.package == api.package
         names -= {"extra_body"} if same_vendor else set(_IDENTITY)
     elif model is not None and _kind(model) in _ALSO_FOLLOWED:
         names.remove("model_version")
-    shared = Settings(**{name: getattr(settings, name) for name in names})
-    helper = open_backend(name, shared, allowance, may_import=may_import)
-    # A server is first called for this, so a wrong name or key shows before the model has run.
-    _ = helper.has_chat_template
-    return helper
+    return Settings(**{name: getattr(settings, name) for name in names})
+
+
+def for_other_kinds(model: object, helpers: Sequence[object]) -> set[str]:
+    """The settings of a server or of a local model that neither it nor a helper would follow."""
+    kind, others = _kind(model), set(map(_kind, helpers))
+    return {*_idle_server_settings({kind, *others}), *_idle_local_settings(kind, others)}
+
+
+def _idle_server_settings(kinds: set[ModelKind | None]) -> list[str]:
+    # A plugin is handed every setting, and knows best which it follows.
+    if kinds & {ModelKind.SERVED, ModelKind.PLUGIN}:
+        return []
+    followed = {name for kind, names in _ALSO_FOLLOWED.items() if kind in kinds for name in names}
+    return [name for name in panel("Server") if name not in followed]
+
+
+def _idle_local_settings(kind: ModelKind | None, helpers: set[ModelKind]) -> list[str]:
+    if kind not in _IN_WORDS:
+        return []
+    local = ["ray", "replicas", "gpus_per_replica"]
+    if kind != ModelKind.LOADED:
+        local = ["window", "engine", *local]
+    if helpers <= _IN_WORDS.keys():
+        local += ["device", "dtype", "trust_remote_code"]
+    return local
 
 
 def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()) -> None:
@@ -161,16 +192,12 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
             "--http-header would go to two vendors' servers. Take the judges, the extractor "
             "and the matcher from one."
         )
-    if kind in _IN_WORDS:
-        local = ["ray"] if kind == ModelKind.LOADED else ["window", "engine", "ray"]
-        if helpers <= _IN_WORDS.keys():
-            local += ["device", "dtype", "trust_remote_code"]
-        if unused := [name for name in local if name in given]:
-            subject = model if isinstance(model, str) else "this one"
-            raise UsageError(
-                f"{flag(unused[0])} is for local models that are given by name, and {subject} "
-                f"{_IN_WORDS[kind]}."
-            )
+    if kind and (unused := [x for x in _idle_local_settings(kind, helpers) if x in given]):
+        subject = model if isinstance(model, str) else "this one"
+        raise UsageError(
+            f"{flag(unused[0])} is for local models that are given by name, and {subject} "
+            f"{_IN_WORDS[kind]}."
+        )
 
 
 def _check_function_flags(given: Mapping[str, object]) -> None:
@@ -186,12 +213,8 @@ def _check_function_flags(given: Mapping[str, object]) -> None:
 
 
 def _check_server_flags(given: Mapping[str, object], kinds: set[ModelKind | None]) -> None:
-    # A plugin is handed every setting, and knows best which it follows.
-    if kinds & {ModelKind.SERVED, ModelKind.PLUGIN}:
-        return
-    followed = {name for kind, names in _ALSO_FOLLOWED.items() if kind in kinds for name in names}
-    for name in panel("Server"):
-        if name not in given or name in followed:
+    for name in _idle_server_settings(kinds):
+        if name not in given:
             continue
         if ModelKind.ENDPOINT in kinds:
             raise UsageError(

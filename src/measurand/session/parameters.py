@@ -38,6 +38,7 @@ class Flag:
 
     `spreads` lets `--runs a b` stand for `--runs a --runs b`, as a shell's `runs/*` needs.
     `trailing` names a hidden last argument, whose words are added to the flag's values.
+    `repeats` gives the command a list of the flag's values.
     """
 
     names: tuple[str, ...] = ()
@@ -46,6 +47,7 @@ class Flag:
     spreads: bool = False
     python_only: bool = False
     trailing: str = ""
+    repeats: bool = False
 
 
 def is_path(given: object) -> bool:
@@ -66,6 +68,7 @@ NAMES = Takes(
 )
 
 ModelLike = Annotated[Any, MODEL, Flag(("--model", "-m"))]
+ModelsLike = Annotated[Any, MODEL, Flag(("--model", "-m"), repeats=True)]
 TaskLike = Annotated[Any, TASK]
 TasksLike = Annotated[Any, replace(TASK, many=True)]
 TableLike = Annotated[Any, TABLE]

@@ -31,6 +31,7 @@ from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
 from measurand.session.forecast import forecast, warn_of_unused_prices
 from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
+from measurand.session.membership import Membership
 from measurand.session.study import Study
 from measurand.session.thinking import hopeless_findings, split_inline_thoughts
 from measurand.tasks.task import Task
@@ -71,6 +72,7 @@ class Session:
         settings: Those that the command takes, as the user gave them.
         out: The folder that the user named, if any.
         dry_run: Whether the first `ask` will end the command, with its prompts and its cost.
+        membership: Its place in an experiment, if it has one.
         is_repeat: Whether `rerun` is the caller.
         details: For the result. Unlike what is recorded, they are of this call alone.
     """
@@ -84,6 +86,7 @@ class Session:
         out: object = None,
         dry_run: bool = False,
         repeating: "Callable[[Session], None] | None" = None,
+        membership: Membership | None = None,
         quiet: bool = False,
     ) -> None:
         self.settings, self.study, self._saves = call.settings, study, saves
@@ -105,6 +108,11 @@ class Session:
         self._later_rounds = (0, "")
         self._gathering = Gathering(call)
         self._command, self._subject, self._is_stored = call.command, "", False
+        self.membership = membership
+        if membership:
+            self.allowance = membership.allowance(self.allowance)
+            self.trusted_names = membership.trusted_names
+            self.record(**membership.facts)
         if repeating:
             repeating(self)
 
@@ -123,6 +131,8 @@ class Session:
             raise
         finally:
             self._close_models()
+            for model in self._gathering.models if self.membership else ():
+                model.backend.release()
 
     def open(self, model: object, *, settings: Settings | None = None, label: str = "") -> Model:
         """Check all that can be checked before weights load. A dry run sends a server nothing.
@@ -300,7 +310,9 @@ class Session:
         first = pending[0][0].backend
         tasks, later = self.graded_tasks, self._later_rounds
         priced = {**facts, **forecast(pending, later, tasks, self.settings, self.allowance)}
-        if not isinstance(first, NoModel):
+        if self.dry_run and self.membership:
+            raise _Planned(Result(self._command, (), (), {"plan": list(plan), "cost": priced}))
+        if not (isinstance(first, NoModel) or self.membership):
             warn_of_unused_prices(self.allowance)
         if self.dry_run:
             details = {} if isinstance(first, NoModel) else {"plan": list(plan), "cost": priced}

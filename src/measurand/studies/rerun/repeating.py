@@ -26,7 +26,7 @@ from measurand.studies.rerun.analysis import analyse
 # URL, or name a cluster to trust.
 WITHHELD = {
     *("allow_code", "allow_import", "trust_remote_code", "api_key_env", "http_header"),
-    *panel("Cluster"),
+    *panel("Ray"),
 }
 # The settings that may name a path, and how to tell that it is still there.
 MAY_MOVE = {
@@ -61,9 +61,10 @@ def repeat(
         )
     arguments = _arguments(command, call, manifest, given)
     settings = _settings(command, call, manifest, session.settings)
-    result: Result = command.call(
+    result: Result = command.call_once(
         {**arguments, **settings, "out": session.out, "dry_run": session.dry_run},
         repeating=partial(_as_repeat, outer=session, before=before, path=path, typed=model),
+        membership=session.membership,
     )
     return result
 
