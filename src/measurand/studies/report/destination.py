@@ -1,0 +1,77 @@
+"""What a path asks for, and whether a file that is there may be replaced."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from measurand.core.errors import UsageError
+from measurand.runs import folder
+
+Kind = Literal["html", "md", "tex", "csv", "svg", "pdf"]
+_KINDS: dict[str, Kind] = {
+    **{".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"},
+    **{".tex": "tex", ".latex": "tex", ".csv": "csv", ".svg": "svg", ".pdf": "pdf"},
+}
+# A folder may well be called qwen2.5 or report.v2.
+_FILE_TYPE = re.compile(r"\.[a-z]+")
+# An earlier report may be replaced, since it can be written again. A user's own page may not.
+_REPORT_TITLE_END = b": measurand</title>"
+# People edit tables and paste them into papers, so a mark alone does not make a file ours. `write`
+# puts the file's checksum in place of the zeros, at the same length, which leaves a PDF whole.
+STAMP = "measurand format 1 checksum 000000000000"
+_STAMPED = re.compile(rb"measurand format 1 checksum [0-9a-f]{12}")
+
+
+def kind_of(out: Path) -> Kind | None:
+    """None for a folder."""
+    suffix = out.suffix.lower()
+    if suffix not in _KINDS and _FILE_TYPE.fullmatch(suffix) and not out.is_dir():
+        raise UsageError(
+            f"--out cannot write {out.suffix} files. End the name in .md, .tex or .csv for the "
+            "table, in .svg or .pdf for a chart, or in .html for the page. "
+            f"If {out} is to be a folder, give {out / folder.REPORT}."
+        )
+    return _KINDS.get(suffix)
+
+
+def check_page(page: Path, runs: Sequence[Path]) -> None:
+    is_its_own = len(runs) == 1 and page.resolve() == (runs[0] / folder.REPORT).resolve()
+    if page.name == folder.REPORT and (page.parent / folder.MANIFEST).exists() and not is_its_own:
+        raise UsageError(f"{page} is another run's report. Name another place with --out.")
+    if page.is_file() and not is_its_own and _REPORT_TITLE_END not in page.read_bytes():
+        raise UsageError(f"{page} is there, and is no report. Name another place with --out.")
+    _check_place(page, runs, "--out")
+
+
+def check_file(path: Path, runs: Sequence[Path], flag: str) -> None:
+    _check_place(path, runs, flag)
+    if not path.is_file() or not (content := path.read_bytes()):
+        return
+    if not (stamps := _STAMPED.findall(content)):
+        cause = "has no mark that measurand wrote it"
+    elif _stamp(content.replace(stamps[-1], STAMP.encode())) != stamps[-1]:
+        cause = "was changed after measurand wrote it"
+    else:
+        return
+    raise UsageError(f"{path} is already there, and {cause}. Delete it, or give {flag} a new name.")
+
+
+def _check_place(path: Path, runs: Sequence[Path], flag: str) -> None:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Delete it, or give {flag} another name.")
+    if path.resolve() in [run.resolve() for run in runs]:
+        raise UsageError(f"{path} is one of the files to read. Give {flag} another name.")
+    folder.prepare(path.parent, flag=flag)
+
+
+def _stamp(content: bytes) -> bytes:
+    # Git may change the ends of lines.
+    checksum = hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:12]
+    return (STAMP[:-12] + checksum).encode()
+
+
+def write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.replace(STAMP.encode(), _stamp(content)))
