@@ -1,22 +1,25 @@
-"""Figures as inline SVG. Knows nothing of results.
+"""Figures as Matplotlib draws them, and as inline SVG. Knows nothing of results.
 
 Text takes its colour from the page, and the marks' colours suit a light page and a dark one.
 """
 
 import io
+import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import singledispatch
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from measurand.core.phrases import Bounded
 from measurand.report import figures
-from measurand.report.text import spelled_out
+from measurand.report.text import one_line
 
 COLOURS = ("#2f7fd1", "#d9730d", "#1a9c77", "#b368c9")
 MARKERS = "os^Dv<>x"
@@ -24,9 +27,13 @@ GREY = "#8a939d"
 # In inches: as wide as a phone shows at a readable size.
 WIDTH, ROW, CHARACTER = 4.3, 0.2, 0.074
 MOST_CHARACTERS = 26
+PANELS_ACROSS = 4
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "measurand",
+    # Embedded as TrueType, which publishers ask for, and which can be searched and copied.
+    "pdf.fonttype": 42,
     "text.parse_math": False,
     "font.size": 9.5,
     "axes.titlesize": 9.5,
@@ -43,7 +50,7 @@ _STYLE = {
 
 
 @contextmanager
-def _drawing() -> Iterator[None]:
+def drawing() -> Iterator[None]:
     # The user's own matplotlib settings are set aside, and then restored.
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
@@ -55,16 +62,20 @@ def _drawing() -> Iterator[None]:
 
 def svg(spec: figures.Drawn) -> str:
     stream, blank = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    with _drawing():
-        _draw(spec).savefig(stream, format="svg", transparent=True, metadata=blank)
+    with drawing():
+        draw(spec).savefig(stream, format="svg", transparent=True, metadata=blank)
     return "<svg" + stream.getvalue().partition("<svg")[2]
 
 
 def _label(text: str, *, end: bool = True) -> str:
     """Names of models and folders differ at their ends, and sentences at their starts."""
-    if len(text := " ".join(spelled_out(text).split())) <= MOST_CHARACTERS:
+    if len(text := one_line(text)) <= MOST_CHARACTERS:
         return text
     return "\u2026" + text[1 - MOST_CHARACTERS :] if end else text[: MOST_CHARACTERS - 1] + "\u2026"
+
+
+def wrapped(text: str, width: int = MOST_CHARACTERS) -> str:
+    return textwrap.fill(one_line(text), width)
 
 
 def _percent(axis: Any, ticks: int = 5) -> None:
@@ -74,11 +85,11 @@ def _percent(axis: Any, ticks: int = 5) -> None:
 
 
 @singledispatch
-def _draw(spec: object) -> Figure:
+def draw(spec: object) -> Figure:
     raise TypeError(f"{spec!r} is no figure.")
 
 
-@_draw.register
+@draw.register
 def _intervals(spec: figures.Intervals) -> Figure:
     rows, panels = spec.rows, spec.panels
     names, height = [_label(row) for row in rows], ROW * len(rows) + 0.55
@@ -111,7 +122,7 @@ def _intervals(spec: figures.Intervals) -> Figure:
     return figure
 
 
-@_draw.register
+@draw.register
 def _bars(spec: figures.Bars) -> Figure:
     series = spec.series
     groups = list(dict.fromkeys(group for points in series.values() for group in points))
@@ -133,7 +144,7 @@ def _bars(spec: figures.Bars) -> Figure:
     return figure
 
 
-@_draw.register
+@draw.register
 def _reliability(spec: figures.Reliability) -> Figure:
     figure = Figure((WIDTH, 2.9))
     ax = figure.add_axes((0.17, 0.16, 0.77, 0.8))
@@ -149,7 +160,7 @@ def _reliability(spec: figures.Reliability) -> Figure:
     return figure
 
 
-@_draw.register
+@draw.register
 def _curves(spec: figures.Curves) -> Figure:
     series, joined = spec.series, spec.joined
     figure = Figure((WIDTH, 2.9))
@@ -169,7 +180,7 @@ def _curves(spec: figures.Curves) -> Figure:
     return figure
 
 
-@_draw.register
+@draw.register
 def _budget_curves(spec: figures.BudgetCurves) -> Figure:
     figure = Figure((WIDTH, 2.9))
     ax, lines = figure.add_axes((0.17, 0.16, 0.8, 0.8 - 0.07 * len(spec.least))), []
@@ -186,7 +197,7 @@ def _budget_curves(spec: figures.BudgetCurves) -> Figure:
     return figure
 
 
-@_draw.register
+@draw.register
 def _named_points(spec: figures.NamedPoints) -> Figure:
     series = spec.series
     figure = Figure((WIDTH, 4))
@@ -219,7 +230,7 @@ def _legend(
     )
 
 
-@_draw.register
+@draw.register
 def _dots(spec: figures.Dots) -> Figure:
     series = spec.series
     rows = list(dict.fromkeys(row for points in series.values() for row in points))
@@ -247,7 +258,7 @@ def _dots(spec: figures.Dots) -> Figure:
     return figure
 
 
-@_draw.register
+@draw.register
 def _histograms(spec: figures.Histograms) -> Figure:
     series = spec.series
     figure = Figure((WIDTH, 2.9))
@@ -259,4 +270,116 @@ def _histograms(spec: figures.Histograms) -> Figure:
     ax.set(xlim=(0, 1), xlabel="score", ylabel="rows")
     _percent(ax.xaxis)
     _legend(ax, marks, series)
+    return figure
+
+
+def _grid(count: int) -> tuple[int, int]:
+    """Rows and columns for that many panels, with the last row as full as can be."""
+    down = -(-count // PANELS_ACROSS)
+    return down, -(-count // down)
+
+
+def _ends(points: Iterable[Bounded], scale: float = 1) -> Any:
+    """Values, lows and highs, with NaN for those that are undefined."""
+    return scale * np.array([(p.value, p.low, p.high) for p in points], float).reshape(-1, 3).T
+
+
+def _shares(axis: Any) -> None:
+    # Close scores need decimals, or every tick would read the same.
+    axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
+
+
+@draw.register
+def _scoreboard(spec: figures.Scoreboard) -> Figure:
+    down, across = _grid(len(spec.panels))
+    names = [wrapped(row, 44 if across > 1 else 30) for row in spec.rows]
+    lines = np.array([name.count("\n") + 1.3 for name in names])
+    ys = dict(zip(spec.rows, lines.cumsum() - lines / 2, strict=True))
+    widest = max(len(line) for name in names for line in name.split("\n"))
+    title_lines = max(wrapped(title, 20).count("\n") for title in spec.panels)
+    width = max(WIDTH, CHARACTER * widest + 1.7 * across)
+    height = down * (0.16 * (lines.sum() + title_lines) + 0.6)
+    figure = Figure((width, height), layout="constrained")
+    for number, (title, points) in enumerate(spec.panels.items()):
+        ax = figure.add_subplot(down, across, number + 1)
+        values, lows, highs = _ends(points.values())
+        places = [ys[row] for row in points]
+        fills = [COLOURS[0] if (title, row) in spec.filled else "none" for row in points]
+        ax.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.3, alpha=0.7)
+        ax.scatter(values, places, 22, facecolors=fills, edgecolors=COLOURS[0], zorder=3)
+        for row in spec.rows:
+            if row not in points:
+                at = ax.get_yaxis_transform()
+                ax.text(0.5, ys[row], "no score", transform=at, color=GREY, size=7, **_CENTRED)
+        ax.set_yticks(list(ys.values()), [""] * len(names) if number % across else names)
+        ax.set(title=wrapped(title, 20), ylim=(lines.sum(), 0))
+        ax.spines["left"].set_visible(False)
+        ax.grid(True)
+        ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        if title in spec.percent:
+            _shares(ax.xaxis)
+    return figure
+
+
+@draw.register
+def _checkpoints(spec: figures.Checkpoints) -> Figure:
+    down, across = _grid(len(spec.scores))
+    names = list(dict.fromkeys(name for series in spec.scores.values() for name in series))
+    legend = [wrapped(name, 45 * across) for name in names] if len(names) > 1 else []
+    ticks = [wrapped(tick, 30) for tick in spec.ticks]
+    below = 0.06 * min(30, max(map(len, ticks), default=0))
+    width = max(WIDTH, across * max(2.5, 0.25 * len(ticks)))
+    height = down * (3.3 + below) + 0.2 * sum(name.count("\n") + 1 for name in legend)
+    figure, marks = Figure((width, height), layout="constrained"), {}
+    places = figure.add_gridspec(2 * down, across)
+    for number, title in enumerate(spec.scores):
+        row, column = divmod(number, across)
+        upper = figure.add_subplot(places[2 * row, column], title=wrapped(title))
+        lower = figure.add_subplot(places[2 * row + 1, column], sharex=upper)
+        is_share = title in spec.percent
+        for name, scores in spec.scores[title].items():
+            marks[name] = _band(upper, scores, names.index(name), 1)
+            _band(lower, spec.changes[title][name], names.index(name), 100 if is_share else 1)
+        lower.axhline(0, color=GREY, linewidth=1, linestyle="--")
+        upper.tick_params(labelbottom=False)
+        upper.set(ylabel="score")
+        lower.set(ylabel="change, points" if is_share else "change")
+        if is_share:
+            _shares(upper.yaxis)
+        if ticks:
+            lower.set_xticks(range(len(ticks)), ticks, rotation=60, ha="right", size=8)
+        else:
+            lower.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+            lower.xaxis.set_major_formatter(EngFormatter(sep=""))
+            lower.set(xlabel="step")
+    if legend:
+        figure.legend([marks[name] for name in names], legend, loc="outside upper left")
+    return figure
+
+
+def _band(ax: Any, points: Mapping[int, Bounded], series: int, scale: float) -> Any:
+    values, lows, highs = _ends(points.values(), scale)
+    colour = COLOURS[series % len(COLOURS)]
+    style = MARKERS[series % 7] + ("-", "--", ":", "-.")[series // len(COLOURS) % 4]
+    ax.fill_between(list(points), lows, highs, color=colour, alpha=0.15, linewidth=0)
+    ax.grid(True)
+    return ax.plot(list(points), values, style, color=colour, markersize=3.5, linewidth=1.2)[0]
+
+
+@draw.register
+def _heatmap(spec: figures.Heatmap) -> Figure:
+    """For a file. A page shows a heatmap as a table."""
+    cells = list(spec.rows.values())
+    side = max(0.3, CHARACTER * max(len(cell.text) for row in cells for cell in row) + 0.15)
+    figure = Figure((side * len(spec.columns), 0.3 * len(cells)))
+    ax = figure.add_axes((0, 0, 1, 1))
+    shades = LinearSegmentedColormap.from_list("shades", [COLOURS[1], "white", COLOURS[0]])
+    ax.pcolormesh([[cell.shade / 2 for cell in row] for row in cells], cmap=shades, clim=(-1, 1))
+    for y, row in enumerate(cells):
+        for x, cell in enumerate(row):
+            ax.text(x + 0.5, y + 0.5, one_line(cell.text), **_CENTRED)
+    turn = 90 if CHARACTER * max(map(len, spec.columns)) > side else 0
+    ax.set_xticks(np.arange(len(spec.columns)) + 0.5, map(one_line, spec.columns), rotation=turn)
+    ax.set_yticks(np.arange(len(cells)) + 0.5, map(one_line, spec.rows))
+    ax.set(xlabel=wrapped(spec.title, 60), ylabel=wrapped(spec.corner), ylim=(len(cells), 0))
     return figure

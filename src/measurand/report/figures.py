@@ -88,6 +88,32 @@ class Histograms:
 
 
 @dataclass(frozen=True)
+class Scoreboard:
+    """Every model's score in a panel for each task, with every name in full.
+
+    `filled` are the pairs of panel and row that stand out. `percent` are the panels of shares.
+    """
+
+    rows: Sequence[str]
+    panels: Series
+    filled: Collection[tuple[str, str]]
+    percent: Collection[str]
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """By panel and then by series: at each place on the x axis a score, and under it a change.
+
+    `ticks` name the places, where those are no steps. `percent` are the panels of shares.
+    """
+
+    scores: Mapping[str, Mapping[str, Mapping[int, Bounded]]]
+    changes: Mapping[str, Mapping[str, Mapping[int, Bounded]]]
+    ticks: Sequence[str]
+    percent: Collection[str]
+
+
+@dataclass(frozen=True)
 class Shaded:
     """A heatmap's cell. `shade` runs from -1, against, to 1, for. `hint` shows on pointing."""
 
@@ -106,5 +132,9 @@ class Heatmap:
     corner: str = ""
 
 
-Drawn = Intervals | Bars | Dots | Reliability | Curves | BudgetCurves | NamedPoints | Histograms
+Drawn = (
+    (Intervals | Bars | Dots | Reliability | Curves | BudgetCurves | NamedPoints | Histograms)
+    | Scoreboard
+    | Checkpoints
+)
 Figure = Drawn | Heatmap

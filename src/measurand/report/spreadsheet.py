@@ -1,5 +1,6 @@
 """Observations as CSV, in which no cell can be taken for a formula or a terminal code."""
 
+import io
 import re
 from pathlib import Path
 
@@ -18,6 +19,11 @@ def _as_text(value: str | None) -> str | None:
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(as_csv(table))
+
+
+def as_csv(table: pl.DataFrame) -> bytes:
     columns = []
     for column in table:
         if column.dtype == pl.List:
@@ -26,6 +32,7 @@ def write_csv(table: pl.DataFrame, path: Path) -> None:
         if column.dtype == pl.String:
             column = pl.Series(column.name, [_as_text(cell) for cell in column], pl.String)
         columns.append(column)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    stream = io.BytesIO()
     # Without the mark, Excel reads UTF-8 as a legacy encoding. Quotes hold under any separator.
-    pl.DataFrame(columns).write_csv(path, include_bom=True, quote_style="non_numeric")
+    pl.DataFrame(columns).write_csv(stream, include_bom=True, quote_style="non_numeric")
+    return stream.getvalue()

@@ -12,6 +12,15 @@ def spelled_out(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    return " ".join(spelled_out(text).split())
+
+
+def code_point(character: str) -> str:
+    """What stands for a character that a font lacks."""
+    return f"[U+{ord(character):04X}]"
+
+
 def inert(text: str, style: str = "") -> Text:
     """As Rich text, which is never read as markup, with control codes spelled out."""
     return Text(spelled_out(text), style=style)
