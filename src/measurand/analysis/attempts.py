@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from measurand.analysis.doubt import IS_DOUBTFUL
-from measurand.analysis.estimates import By, estimate, per_item, rate
+from measurand.analysis.estimates import By, PerItem, estimate, per_item, rate
 from measurand.core.records import Estimate, Status
-from measurand.stats.intervals import bounded_ratio
 
 # A response whose candidates conflict has tried to answer.
 _ATTEMPTED = (pl.col("status") == Status.ANSWERED) | (
@@ -18,8 +17,8 @@ _ATTEMPTED = (pl.col("status") == Status.ANSWERED) | (
 def analyse_attempts(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     """The share correct is the accuracy. F is its harmonic mean with that among attempts."""
     rows = rows.drop_nulls("score")
-    correct, attempted = (per_item(rows, x).to_numpy() for x in (pl.col("score"), _ATTEMPTED))
+    correct, attempted = PerItem.of(rows, pl.col("score")), per_item(rows, _ATTEMPTED).to_numpy()
     yield rate("incorrect_rate", by, rows, _ATTEMPTED.cast(pl.Float64) - pl.col("score"))
     yield rate("not_attempted_rate", by, rows, ~_ATTEMPTED)
-    yield estimate("accuracy_given_attempted", by, bounded_ratio(correct, attempted))
-    yield estimate("f_score", by, bounded_ratio(2 * correct, 1 + attempted))
+    yield estimate("accuracy_given_attempted", by, correct.share_of(attempted))
+    yield estimate("f_score", by, (2 * correct).share_of(1 + attempted))

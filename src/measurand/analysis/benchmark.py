@@ -9,9 +9,10 @@ import polars as pl
 from measurand.analysis import pass_rates, perplexity
 from measurand.analysis.attempts import analyse_attempts
 from measurand.analysis.checks import Check
+from measurand.analysis.clusters import describe_clusters
 from measurand.analysis.corrections import with_corrections
 from measurand.analysis.doubt import certainty_counts, doubts, score_range
-from measurand.analysis.estimates import By, by_group, estimate, per_item, rate, split
+from measurand.analysis.estimates import CLUSTER, By, PerItem, by_group, estimate, rate, split
 from measurand.analysis.ifeval import analyse_instructions
 from measurand.analysis.languages import unknown_languages
 from measurand.analysis.mismatch import analyse_mismatch
@@ -25,7 +26,6 @@ from measurand.analysis.translations import against_english, as_problems
 from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run, Status
 from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE, OWN_GRADER
 from measurand.runs.observations import SCORES
-from measurand.stats.intervals import mean_difference
 from measurand.tasks.builtin import simpleqa
 
 NON_ANSWERS = {
@@ -82,6 +82,7 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
         mismatch, checks = analyse_mismatch(task_rows, task)
         measured.checks += checks
         measured.notes += of_server(task_rows, task)
+        _add_clusters(measured, task_rows, task)
         for by, asked in split(task_rows, "readout", by=task):
             baseline = asked.filter(variant=BASELINE)
             rows = as_problems(baseline)
@@ -113,6 +114,14 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
     return measured
 
 
+def _add_clusters(measured: Measured, rows: pl.DataFrame, by: By) -> None:
+    replied = rows.filter(pl.col("status") != Status.FAILED, variant=BASELINE)
+    counts, findings = describe_clusters(as_problems(replied), by)
+    if counts:
+        measured.details.setdefault("clusters", []).extend(counts)
+    measured.notes += findings
+
+
 def _add_checks(measured: Measured, rows: pl.DataFrame, by: By, reserved: Collection[str]) -> None:
     measured.estimates += pass_rates.analyse_pass_rates(rows, by, reserved)
     measured.notes += pass_rates.check_findings(rows, by)
@@ -132,8 +141,8 @@ def _of_answers(rows: pl.DataFrame, replied: pl.DataFrame, by: By) -> Iterator[E
         if rows[column].count():
             yield rate(column.replace("score", "accuracy"), by, rows, pl.col(column))
     if rows["score_strict"].count():
-        gains = per_item(rows, pl.col("score") - pl.col("score_strict")).to_numpy()
-        yield estimate("extraction_gain", by, mean_difference(gains))
+        gains = PerItem.of(rows, pl.col("score") - pl.col("score_strict"))
+        yield estimate("extraction_gain", by, gains.change())
     yield from analyse_repeats(rows, by)
     is_read = ~pl.col("rule").is_in(ALREADY_GRADED).fill_null(False)
     if (rows["role"] == "response").any():
@@ -155,6 +164,6 @@ def _by_group(rows: pl.DataFrame, by: By, reserved: Collection[str]) -> Iterator
         measures["accuracy_norm"] = pl.col("score_norm")
     if (rows["kind"] == "refusal").any():
         measures["refusal_rate"] = pl.col("status").replace(Status.FAILED, None) == Status.REFUSED
-    slim = rows.select("item", "groups", **measures)
+    slim = rows.select("item", "groups", CLUSTER, **measures)
     for labels, part in by_group(slim, by, reserved):
         yield from (rate(name, labels, part, pl.col(name)) for name in measures)

@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from measurand.analysis.estimates import By, estimate
+from measurand.analysis.estimates import By, PerItem, clusters_by_number, estimate
 from measurand.analysis.thoughts import THOUGHT
 from measurand.core.phrases import counted
 from measurand.core.records import Estimate, Finding, Status
-from measurand.stats.intervals import UNDEFINED, Interval, bounded_mean, ratio_of_sums
+from measurand.stats.intervals import UNDEFINED, Interval
 from measurand.stats.sampling import Floats
 
 # Responses are long if a tenth of them take more than the largest budget of a built-in task.
@@ -34,6 +34,7 @@ class Lengths:
     """By sample: its item's number, its score, its tokens or NaN, and whether it was cut off.
 
     `guessed_limit` is set where no finish reason is known, and the counts show a limit.
+    `clusters` are by item.
     """
 
     items: NDArray[np.int64]
@@ -41,6 +42,7 @@ class Lengths:
     tokens: Floats
     cut_off: NDArray[np.bool_]
     guessed_limit: int | None
+    clusters: NDArray[np.int64] | None = None
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Lengths":
@@ -54,7 +56,7 @@ class Lengths:
         if is_pile and longest >= LONG_TOKENS and not rows["finish_reason"].count():
             cut_off, limit = at_limit, int(longest)
         cut_off = cut_off | (rows["status"] == Status.CUT_OFF).to_numpy()
-        return cls(items, scores, tokens, cut_off & (scores < 1), limit)
+        return cls(items, scores, tokens, cut_off & (scores < 1), limit, clusters_by_number(rows))
 
     @property
     def uncounted(self) -> NDArray[np.bool_]:
@@ -68,6 +70,9 @@ class Lengths:
     def by_item(self, values: NDArray[Any]) -> Floats:
         return np.asarray(np.bincount(self.items, values) / np.bincount(self.items))
 
+    def per_item(self, values: Floats) -> PerItem:
+        return PerItem(values, self.clusters)
+
     def least(self, budget: float) -> Floats:
         """Each item's score within the budget, as far as it was seen."""
         return self.by_item(self.scores * (self.tokens <= budget))
@@ -80,12 +85,12 @@ class Lengths:
 
     def tokens_per_right_answer(self) -> Interval:
         """All tokens, those of wrong samples too, over the right answers. Of counted samples."""
-        counted_share = self.by_item(~self.uncounted)
-        spent = self.by_item(np.nan_to_num(self.tokens))[counted_share > 0]
-        right = self.by_item(self.scores * ~self.uncounted)[counted_share > 0]
+        is_counted = self.by_item(~self.uncounted) > 0
+        spent = self.by_item(np.nan_to_num(self.tokens))
+        right = self.by_item(self.scores * ~self.uncounted)[is_counted]
         if not (right.any() and spent.any()):
             return UNDEFINED
-        ratio = ratio_of_sums(spent, right)
+        ratio = self.per_item(spent).like(np.where(is_counted, spent, np.nan)).per(right)
         if ratio.value is None or ratio.high is None:
             return ratio
         # On the log scale, since with few right answers a symmetric interval reaches below zero.
@@ -116,12 +121,12 @@ def analyse_budget(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[Fin
     estimates = [estimate("tokens_per_right_answer", by, lengths.tokens_per_right_answer())]
     for budget in budgets_for([lengths]):
         labels = {**by, "budget": str(budget)}
-        least, most = lengths.least(budget), lengths.most(budget)
-        estimates.append(estimate("accuracy_within_budget", labels, bounded_mean(least)))
-        if (most > least).any():
-            estimates.append(estimate("accuracy_within_budget_at_most", labels, bounded_mean(most)))
+        least, most = map(lengths.per_item, (lengths.least(budget), lengths.most(budget)))
+        estimates.append(estimate("accuracy_within_budget", labels, least.share()))
+        if (most.values > least.values).any():
+            estimates.append(estimate("accuracy_within_budget_at_most", labels, most.share()))
     if lengths.cut_off.any():
-        unlimited = bounded_mean(lengths.most(np.inf))
+        unlimited = lengths.per_item(lengths.most(np.inf)).share()
         estimates.append(estimate("accuracy_unlimited_at_most", by, unlimited))
         accuracy = lengths.by_item(lengths.scores).mean()
         message = (

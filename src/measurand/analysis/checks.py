@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from measurand.analysis.estimates import By
+from measurand.analysis.estimates import By, PerItem
 from measurand.core.records import LEVELS, Finding, Level
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
+from measurand.stats.intervals import ALPHA, Interval
 
 # How large each flaw may be, as a share. docs/audit.md says of what.
 TOLERANCES = {
@@ -31,12 +32,16 @@ class Size:
     say: Callable[[Interval], str]
 
 
-def share(values: ArrayLike, say: Callable[[Interval], str]) -> Size:
-    return Size(lambda alpha: bounded_mean(values, alpha=alpha), say)
+def _per_item(values: PerItem | ArrayLike) -> PerItem:
+    return values if isinstance(values, PerItem) else PerItem(np.asarray(values, dtype=float))
 
 
-def change(differences: ArrayLike, say: Callable[[Interval], str]) -> Size:
-    return Size(lambda alpha: mean_difference(differences, alpha=alpha), say)
+def share(values: PerItem | ArrayLike, say: Callable[[Interval], str]) -> Size:
+    return Size(_per_item(values).share, say)
+
+
+def change(differences: PerItem | ArrayLike, say: Callable[[Interval], str]) -> Size:
+    return Size(_per_item(differences).change, say)
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 
 from measurand.analysis.checks import TOLERANCES
-from measurand.analysis.estimates import By, estimate, per_item
+from measurand.analysis.estimates import By, PerItem, estimate
 from measurand.analysis.obstacles import incomplete, label_mass_finding
 from measurand.analysis.served import CENSORED, of_server
 from measurand.core.phrases import counted, listed
 from measurand.core.records import Estimate, Finding, Status
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import mean
 
 # A prompt that lost its opening is not the question that was meant.
 USABLE = pl.col("parsed").is_not_null() & (pl.col("truncated") == 0)
@@ -50,7 +49,7 @@ def of_replies(rows: pl.DataFrame, by: By, advice: str) -> tuple[list[Estimate],
         # Labels out of sequence serve one check alone.
         measures["label_mass"] = pl.when(pl.col("shift") == 0).then("label_mass")
     estimates = [
-        estimate(name, by, mean(per_item(replied, value).to_numpy(), within=(0, 1)))
+        estimate(name, by, PerItem.of(replied, value).probability())
         for name, value in measures.items()
     ]
     findings = [*_missing(rows, by), *of_server(rows, by)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from measurand.analysis.estimates import estimate, per_item, rate, split
+from measurand.analysis.estimates import PerItem, estimate, rate, split
 from measurand.analysis.translations import as_problems
 from measurand.answers.comparing import same_answer
 from measurand.answers.math_comparing import match_math
@@ -19,7 +19,6 @@ from measurand.files.frames import ROW, read_frame
 from measurand.files.sources import Source
 from measurand.prompts.labels import LETTERS
 from measurand.runs.grading import OWN_GRADER
-from measurand.stats.intervals import mean_difference
 
 # By task and item: the right options' texts, or the right answers. None of them drops the item.
 Corrections = dict[tuple[str, str], tuple[str, ...]]
@@ -147,10 +146,10 @@ def with_corrections(analysis: Analysis, table: pl.DataFrame, stored: pl.DataFra
             scores.append(float(any(same_answer(row["kind"], row["parsed"], key) for key in keys)))
     rows, estimates = rows.with_columns(corrected=pl.Series(scores, dtype=pl.Float64)), []
     for by, part in split(as_problems(rows), "model", "task", "readout"):
-        gains = per_item(part, pl.col("corrected") - pl.col("score")).to_numpy()
+        gains = PerItem.of(part, pl.col("corrected") - pl.col("score"))
         estimates += [
             rate("accuracy_corrected", by, part, pl.col("corrected")),
-            estimate("correction_gain", by, mean_difference(gains)),
+            estimate("correction_gain", by, gains.change()),
         ]
     used = [
         corrections[at] for at in rows.select("task", "item").unique().rows() if at in corrections

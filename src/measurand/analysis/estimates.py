@@ -58,6 +58,11 @@ def clusters_of(rows: pl.DataFrame) -> NDArray[np.int64] | None:
     return rows.select(numbers).to_series().to_numpy()
 
 
+def clusters_by_number(rows: pl.DataFrame) -> NDArray[np.int64] | None:
+    """For each item, in the order of the column `number`."""
+    return clusters_of(rows.group_by("number").agg(ITS_CLUSTER).sort("number"))
+
+
 def _item_means(rows: pl.DataFrame, value: pl.Expr) -> pl.DataFrame:
     values = rows.select("item", CLUSTER, value=value.cast(pl.Float64)).drop_nulls("value")
     if values["item"].n_unique() == values.height:
@@ -90,6 +95,9 @@ class PerItem:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __rmul__(self, factor: float) -> "PerItem":
+        return self.like(factor * self.values)
 
     def like(self, values: ArrayLike) -> "PerItem":
         """Other values for the same items, less those that are NaN."""

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate, rate
+from measurand.analysis.estimates import ITS_CLUSTER, By, PerItem, estimate, rate
 from measurand.analysis.pass_rates import results_table
 from measurand.core.records import Estimate
-from measurand.stats.intervals import bounded_ratio
 
 _VERDICTS = {
     "strict": pl.col("passed"),
@@ -23,9 +22,12 @@ def analyse_instructions(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     results = results.filter(pl.col("passed").is_not_null().all().over("trial"))
     for name, is_met in _VERDICTS.items():
         responses = results.group_by("item", "trial", maintain_order=True).agg(
-            met=is_met.sum(), given=pl.len()
+            ITS_CLUSTER, met=is_met.sum(), given=pl.len()
         )
         yield rate(f"prompt_{name}", by, responses, pl.col("met") == pl.col("given"))
         # The instructions of one prompt fail together, so the prompt is the unit.
-        prompts = responses.group_by("item", maintain_order=True).mean()
-        yield estimate(f"instruction_{name}", by, bounded_ratio(prompts["met"], prompts["given"]))
+        prompts = responses.group_by("item", maintain_order=True).agg(
+            ITS_CLUSTER, pl.mean("met", "given")
+        )
+        met = PerItem.each(prompts, pl.col("met"))
+        yield estimate(f"instruction_{name}", by, met.share_of(prompts["given"]))

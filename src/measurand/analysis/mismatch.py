@@ -3,7 +3,7 @@
 import polars as pl
 
 from measurand.analysis.checks import Check, share
-from measurand.analysis.estimates import By, per_item, rate
+from measurand.analysis.estimates import By, PerItem, rate
 from measurand.analysis.pairing import PROMPT, ROTATIONS
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Status
@@ -49,5 +49,5 @@ def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[C
     advice = "First-token scores do not describe what users read. Report the text readout."
     if (nothing.value or 0) > 0.5:
         advice = "Most written answers name no option. Read some before you report either score."
-    size = share(per_item(pairs, DIFFERS).to_numpy(), say)
+    size = share(PerItem.of(pairs, DIFFERS), say)
     return [total, other, nothing], [Check("readout-mismatch", by, [size], advice, context)]

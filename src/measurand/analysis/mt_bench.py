@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate, rate, split
+from measurand.analysis.estimates import ITS_CLUSTER, By, PerItem, estimate, rate, split
 from measurand.analysis.pass_rates import results_table
 from measurand.core.records import Estimate
-from measurand.stats.intervals import bounded_ratio
 from measurand.tasks.builtin.mt_bench import RATING, SCALE
 
 _RATING = pl.col("scores").str.json_path_match("$.rating").cast(pl.Float64)
@@ -43,7 +42,7 @@ def _mean_rating(turns: pl.DataFrame, by: By) -> Estimate:
     shares = (pl.col("rating") - low) / (high - low)
     # A conversation weighs as its rated turns do, however often it was sampled.
     each_turn = turns.drop_nulls("rating").group_by("item", "turn", maintain_order=True)
-    items = each_turn.agg(share=shares.mean()).group_by("item", maintain_order=True)
-    totals = items.agg(pl.col("share").sum(), pl.len())
-    interval = bounded_ratio(totals["share"], totals["len"])
+    items = each_turn.agg(ITS_CLUSTER, share=shares.mean()).group_by("item", maintain_order=True)
+    totals = items.agg(ITS_CLUSTER, pl.col("share").sum(), pl.len())
+    interval = PerItem.each(totals, pl.col("share")).share_of(totals["len"])
     return estimate("mean_rating", by, interval.mapped(lambda share: low + share * (high - low)))

@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 import polars as pl
 
-from measurand.analysis.estimates import By, each, split
+from measurand.analysis.estimates import By, clusters_by_number, each, split
 from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.phrases import percent
 from measurand.core.records import BASELINE, Estimate, Finding, Status
@@ -33,7 +33,8 @@ def analyse_noise(by: By, *runs: pl.DataFrame) -> tuple[list[Estimate], list[Fin
     sides = [Sampled.of(rows["number"].to_numpy(), rows["score"].to_numpy()) for rows in runs]
     if not all(side.has_repeats for side in sides):
         return [], []
-    measured = split_variance(*sides, rng=np.random.default_rng(0))
+    clusters = clusters_by_number(runs[0])
+    measured = split_variance(*sides, rng=np.random.default_rng(0), clusters=clusters)
     subject = "score" if len(runs) == 1 else "difference"
     again, once = (100 * (measured[x].value or 0) for x in ("sampling_sd", "one_sample_sd"))
     cut_off = max(np.mean((rows["status"] == Status.CUT_OFF).to_numpy()) for rows in runs)
@@ -43,12 +44,14 @@ def analyse_noise(by: By, *runs: pl.DataFrame) -> tuple[list[Estimate], list[Fin
             "sampling moves the score. Raise --max-tokens."
         )
         return list(each(measured, by)), [Finding("sampling-noise", "undetermined", by, message)]
+    if measured["sampling_share"].value is None:
+        return list(each(measured, by)), []
     if share := measured["sampling_share"].value:
         message = (
             f"Running the same items again would move the {subject} by about {again:.2g} points "
             f"(one standard deviation), or {once:.2g} with one sample an item. Sampling is "
             f"{percent(measured['sampling_share'])} of its variance, and the choice of items the "
-            f"rest. {_advice(share)}"
+            f"rest. {_advice(share, 'items' if clusters is None else 'clusters')}"
         )
     else:
         message = (
@@ -58,13 +61,13 @@ def analyse_noise(by: By, *runs: pl.DataFrame) -> tuple[list[Estimate], list[Fin
     return list(each(measured, by)), [Finding("sampling-noise", "pass", by, message)]
 
 
-def _advice(share: float) -> str:
-    verdict = "More items would help most"
+def _advice(share: float, units: str) -> str:
+    verdict = f"More {units} would help most"
     if share >= MUCH:
         verdict = "More samples would help"
     elif share < LITTLE:
         verdict = "More samples would hardly help"
     return (
         f"{verdict}: twice the samples would narrow the interval by {1 - sqrt(1 - share / 2):.0%}, "
-        f"and twice the items by {1 - sqrt(1 / 2):.0%}."
+        f"and twice the {units} by {1 - sqrt(1 / 2):.0%}."
     )

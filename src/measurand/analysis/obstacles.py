@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from measurand.analysis.checks import TOLERANCES, Check, Size, conclude, share
-from measurand.analysis.estimates import By, per_item
+from measurand.analysis.estimates import By, PerItem
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Finding, Role, Status
 from measurand.runs.conversations import STEP_LIMIT
-from measurand.stats.intervals import Interval, mean
+from measurand.stats.intervals import Interval
 
 # How much of the accuracy may rest on lenient reading before that is pointed out.
 GAIN_TOLERANCE = 0.05
@@ -47,7 +47,7 @@ def obstacles(
 
 def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
     def of_status(code: str, status: Status, what: str, advice: str) -> Check:
-        values = per_item(replied, pl.col("status") == status).to_numpy()
+        values = PerItem.of(replied, pl.col("status") == status)
         size = share(values, lambda interval: f"{percent(interval)} of the responses {what}.")
         if replied.filter(status=status, score=1)["checks"].count():
             advice = f"They count as not correct, unless they passed their checks. {advice}"
@@ -82,11 +82,11 @@ def label_mass_check(rows: pl.DataFrame, by: By, advice: str) -> Check:
         commonest = "" if top is None else f"; the commonest top token is {top!r}"
         return f"{percent(interval)} of the first token's probability is on no label{commonest}."
 
-    off_label = per_item(rows, 1 - pl.col("label_mass")).to_numpy()
+    off_label = PerItem.of(rows, 1 - pl.col("label_mass"))
     size = share(off_label, say)
     # A probability varies far less than a 0 or 1 would, once there are items enough to show it.
     if len(off_label) >= ITEMS_FOR_A_VARIANCE:
-        size = Size(lambda alpha: mean(off_label, alpha=alpha, within=(0, 1)), say)
+        size = Size(off_label.probability, say)
     return Check("low-label-mass", by, [size], advice, alpha=LABEL_MASS_ALPHA)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from measurand.analysis.estimates import By, estimate, rate
+from measurand.analysis.estimates import By, clusters_of, estimate, rate
 from measurand.answers.languages import UNSPACED
 from measurand.answers.thinking import without_thinking
 from measurand.answers.words import has_no_spaces, same_tokens, token_f1
@@ -60,7 +60,8 @@ def _corpus_scores(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     from sacrebleu.metrics import BLEU, CHRF
 
     streams = list(zip_longest(*rows["answers"].to_list()))
-    _, owners = np.unique(rows["item"].to_numpy(), return_inverse=True)
+    _, firsts, owners = np.unique(rows["item"].to_numpy(), return_index=True, return_inverse=True)
+    clusters = clusters_of(rows[firsts])
     tokenizer = bleu_tokenizer(" ".join(rows["answers"].explode()))
     labels = {"bleu": by if tokenizer == "13a" else {**by, "tokenizer": tokenizer}, "chrf": by}
     for name, metric in (("bleu", BLEU(tokenize=tokenizer)), ("chrf", CHRF())):
@@ -69,7 +70,10 @@ def _corpus_scores(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
         per_item = np.zeros((owners.max() + 1, counts.shape[1]), int)
         np.add.at(per_item, owners, counts)
         interval = bootstrap_of_sums(
-            per_item, partial(_corpus_score, metric), rng=np.random.default_rng(0)
+            per_item,
+            partial(_corpus_score, metric),
+            rng=np.random.default_rng(0),
+            clusters=clusters,
         )
         yield estimate(name, labels[name], interval)
 

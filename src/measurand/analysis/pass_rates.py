@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from measurand.analysis.doubt import AT_LEAST, AT_MOST
-from measurand.analysis.estimates import By, by_group, per_item, rate, split
+from measurand.analysis.estimates import ITS_CLUSTER, By, by_group, per_item, rate, split
 from measurand.analysis.obstacles import incomplete
 from measurand.core.phrases import counted, listed, some
 from measurand.core.records import Estimate, Finding, Status
@@ -25,7 +25,10 @@ _RESULT = pl.Struct(
         "turn": pl.Int32,
     }
 )
-_OF_THE_ROW = ("model", "task", "item", "readout", "repeat", "variant", "trial", "status", "groups")
+_OF_THE_ROW = (
+    *("model", "task", "item", "readout", "repeat", "variant", "trial", "status", "groups"),
+    "cluster",
+)
 
 
 def results_table(observations: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +48,7 @@ def analyse_pass_rates(rows: pl.DataFrame, by: By, reserved: Collection[str]) ->
     results = results_table(rows.with_columns(trial=pl.int_range(pl.len())))
     # A failure is known whatever the other results are, and a pass only if they are all known.
     responses = results.group_by("check", "item", "groups", "trial", maintain_order=True).agg(
-        pl.col("passed").all(ignore_nulls=False)
+        ITS_CLUSTER, pl.col("passed").all(ignore_nulls=False)
     )
     for labels, part in split(responses, "check", by=by):
         yield rate("check_pass_rate", labels, part, pl.col("passed"))
@@ -54,17 +57,17 @@ def analyse_pass_rates(rows: pl.DataFrame, by: By, reserved: Collection[str]) ->
             yield rate("check_pass_rate", both, part, pl.col("passed"))
     if rows["turns"].count():
         turns = _turn_scores(rows.filter(pl.col("status") != Status.FAILED))
-        for labels, part in split(turns.drop_nulls().sort("turn"), "turn", by=by):
+        for labels, part in split(turns.drop_nulls("score").sort("turn"), "turn", by=by):
             yield rate("turn_pass_rate", labels, part, pl.col("score"))
 
 
 def _turn_scores(rows: pl.DataFrame) -> pl.DataFrame:
     scores = [
-        (item, number, turn["score"])
-        for item, score, turns in rows.select("item", "score", "turns").iter_rows()
+        (item, cluster, number, turn["score"])
+        for item, cluster, score, turns in rows["item", "cluster", "score", "turns"].iter_rows()
         for number, turn in enumerate(json.loads(turns) if turns else [{"score": score}], start=1)
     ]
-    schema = {"item": pl.String, "turn": pl.Int32, "score": pl.Float64}
+    schema = {"item": pl.String, "cluster": pl.String, "turn": pl.Int32, "score": pl.Float64}
     return pl.DataFrame(scores, schema, orient="row")
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from measurand.analysis.estimates import By
+from measurand.analysis.estimates import By, PerItem, clusters_of
 from measurand.core.records import Estimate, Finding
-from measurand.stats.intervals import Interval, ratio_of_sums
+from measurand.stats.intervals import Interval
 
 LOSS = -pl.col("logprobs").list.first()
 UNITS = {
@@ -45,7 +45,7 @@ def described(replied: pl.DataFrame, by: By) -> tuple[dict[str, Any], Finding]:
 
 def _loss_per(rows: pl.DataFrame, count: pl.Expr) -> Interval:
     columns = rows.with_columns(loss=LOSS, count=count)
-    return ratio_of_sums(columns["loss"].to_numpy(), columns["count"].to_numpy())
+    return PerItem(columns["loss"].to_numpy(), clusters_of(columns)).per(columns["count"])
 
 
 def _exp(loss: float) -> float | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate
+from measurand.analysis.estimates import CLUSTER, ITS_CLUSTER, By, rate
 from measurand.answers.comparing import same_answer
 from measurand.answers.math_comparing import math_group
 from measurand.answers.numerals import value_of
@@ -15,12 +15,11 @@ from measurand.answers.stated import answer_text
 from measurand.core.records import Estimate, Kind, Status
 from measurand.runs.grading import ALREADY_GRADED, FILE_GRADE
 from measurand.runs.observations import SCRIPTED
-from measurand.stats.intervals import bounded_mean
 from measurand.stats.sampling import pass_at_k, pass_hat_k
 
 USUAL_K = (1, 5, 10, 100)
 EVERY_K_UP_TO = 5
-_VOTING = (
+VOTING = (
     *("item", "order", "repeat", "status", "kind", "rule"),
     *("response", "parsed", "answer", "score"),
 )
@@ -32,7 +31,7 @@ def analyse_repeats(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     if not rows["repeat"].max() and rows.filter(is_code).is_empty():
         return
     prompts = rows.group_by("item", "order", maintain_order=True).agg(
-        samples=pl.len(), right=(pl.col("score") == 1).sum()
+        ITS_CLUSTER, samples=pl.len(), right=(pl.col("score") == 1).sum()
     )
     most = max(prompts["samples"])
     ks = range(1, most + 1) if most <= EVERY_K_UP_TO else [*(k for k in USUAL_K if k < most), most]
@@ -40,26 +39,25 @@ def analyse_repeats(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
         for k in ks:
             enough = prompts.filter(pl.col("samples") >= k)
             chances = [chance(n, c, k) for n, c in enough.select("samples", "right").iter_rows()]
-            yield _over_items(chance.__name__, {**by, "k": str(k)}, enough["item"], chances)
+            yield _over_items(chance.__name__, {**by, "k": str(k)}, enough, chances)
     # Programs that do the same are seldom the same text, so they cannot vote. Nor can mere grades.
     if FILE_GRADE in rows["rule"] and not rows["parsed"].count():
         return
     # Checks and conversations are graded by more than one answer, so there is none to vote on.
     if rows.select(SCRIPTED.any()).item():
         return
-    if votes := rows.filter(~is_code).select(_VOTING).partition_by("item", "order"):
-        scores = [_majority(vote.sort("repeat").to_dicts()) for vote in votes]
-        yield _over_items("majority_accuracy", by, [vote["item"][0] for vote in votes], scores)
+    voting = rows.filter(~is_code).select(*VOTING, CLUSTER)
+    if votes := voting.partition_by("item", "order"):
+        scores = [majority_score(vote.sort("repeat").to_dicts()) for vote in votes]
+        firsts = voting.unique(["item", "order"], keep="first", maintain_order=True)
+        yield _over_items("majority_accuracy", by, firsts, scores)
 
 
-def _over_items(
-    name: str, by: By, items: Sequence[str] | pl.Series, values: list[float]
-) -> Estimate:
-    means = pl.DataFrame({"item": items, "v": values}).group_by("item", maintain_order=True).mean()
-    return estimate(name, by, bounded_mean(means["v"].to_numpy()))
+def _over_items(name: str, by: By, prompts: pl.DataFrame, values: list[float]) -> Estimate:
+    return rate(name, by, prompts.with_columns(value=pl.Series(values)), pl.col("value"))
 
 
-def _majority(samples: Sequence[Row]) -> float:
+def majority_score(samples: Sequence[Row]) -> float:
     """The score of the commonest answer, the earliest on a tie. Non-answers have no vote."""
     voters = [(_vote(row), row) for row in samples if _has_vote(row)]
     camps: dict[str, list[float]] = {}

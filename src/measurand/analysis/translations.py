@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate, per_item, split
+from measurand.analysis.estimates import ITS_CLUSTER, By, PerItem, estimate, split
 from measurand.core.records import Estimate
-from measurand.stats.intervals import mean_difference
 from measurand.tasks.builtin.mgsm import TRANSLATION_OF
 
 _SHARED_ID = pl.col("fields").str.json_path_match(f"$.{TRANSLATION_OF}")
@@ -33,12 +32,12 @@ def against_english(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
     scores = (
         rows.drop_nulls("score")
         .group_by(item=PROBLEM, language=pl.col("groups").str.json_path_match("$.language"))
-        .agg(pl.mean("score"))
-        .drop_nulls()
+        .agg(ITS_CLUSTER, pl.mean("score"))
+        .drop_nulls("language")
         .sort("language", "item")
     )
     english = scores.filter(language="en").select("item", english="score")
     pairs = scores.filter(pl.col("language") != "en").join(english, "item", maintain_order="left")
     for labels, part in split(pairs, "language", by=by):
-        gaps = per_item(part, pl.col("score") - pl.col("english")).to_numpy()
-        yield estimate("difference_from_english", labels, mean_difference(gaps))
+        gaps = PerItem.of(part, pl.col("score") - pl.col("english"))
+        yield estimate("difference_from_english", labels, gaps.change())

@@ -111,7 +111,7 @@ class Item:
     tools: tuple[Tool, ...] = ()
     checks: tuple[Check, ...] = ()
     paraphrases: tuple[str, ...] = ()
-    cluster: str | None = None
+    cluster: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         # What cannot be converted safely is left for the task to refuse, by the item's id.

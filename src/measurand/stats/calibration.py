@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from measurand.stats.clusters import numbered, totals
 from measurand.stats.intervals import UNDEFINED, Interval, bounded_mean
 
 BINS = 10
@@ -25,13 +26,16 @@ def _bins(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
 
 
-def reliability(confidences: ArrayLike, outcomes: ArrayLike) -> list[Bin]:
+def reliability(
+    confidences: ArrayLike, outcomes: ArrayLike, clusters: ArrayLike | None = None
+) -> list[Bin]:
     stated, happened = np.asarray(confidences, dtype=float), np.asarray(outcomes, dtype=float)
-    bins = _bins(stated)
-    return [
-        Bin(float(stated[bins == b].mean()), bounded_mean(happened[bins == b]))
-        for b in np.unique(bins)
-    ]
+    bins, numbers, curve = _bins(stated), numbered(clusters), []
+    for inside in (bins == b for b in np.unique(bins)):
+        shared = None if numbers is None else numbers[inside]
+        outcome = bounded_mean(happened[inside], clusters=shared)
+        curve.append(Bin(float(stated[inside].mean()), outcome))
+    return curve
 
 
 def _deciles(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -53,7 +57,12 @@ def null_errors(stated: NDArray[np.float64], *, rng: np.random.Generator) -> NDA
 
 
 def calibration_error(
-    confidences: ArrayLike, outcomes: ArrayLike, *, rng: np.random.Generator, quantile: bool = False
+    confidences: ArrayLike,
+    outcomes: ArrayLike,
+    *,
+    rng: np.random.Generator,
+    quantile: bool = False,
+    clusters: ArrayLike | None = None,
 ) -> Callable[[float], Interval]:
     """The expected calibration error, as a function from alpha to its interval.
 
@@ -67,7 +76,16 @@ def calibration_error(
     value = float(np.abs(np.bincount(bins, misses)).sum() / n)
     # A small bin that happens to be all right is no proof of precision.
     variances = np.maximum(np.bincount(bins, misses**2), np.bincount(bins, stated * (1 - stated)))
-    noise = np.abs(rng.standard_normal((DRAWS, len(variances)))) @ np.sqrt(variances) / n
+    if numbered(clusters) is None:
+        noise = np.abs(rng.standard_normal((DRAWS, len(variances)))) @ np.sqrt(variances) / n
+    elif len(sums := totals(np.eye(len(variances))[bins] * misses[:, None], clusters)) < 2:
+        return lambda alpha: Interval(value, None, None, n)
+    else:
+        # One cluster may stray in several bins at once.
+        covariance = np.atleast_2d(np.cov(sums.T)) * len(sums)
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), variances))
+        draws = rng.multivariate_normal(np.zeros(len(variances)), covariance, DRAWS)
+        noise = np.abs(draws).sum(axis=1) / n
 
     def interval(alpha: float) -> Interval:
         half = float(np.quantile(noise, 1 - alpha, method="higher")) + 1 / n

@@ -77,16 +77,26 @@ def design(
 ) -> Design:
     """For the mean of `values`. Those with no natural scale take no `prior`.
 
-    The variance is the jackknife's, which leaves out a cluster at a time and so holds up where
-    sizes differ (MacKinnon, Nielsen and Webb 2023). The degrees of freedom fall as they differ.
+    The effect is the mean of two estimates. The jackknife leaves out a cluster at a time, and
+    assumes nothing (MacKinnon, Nielsen and Webb 2023), but runs low when no large cluster happens
+    to stray. Kish's, from the intraclass correlation, takes what the small ones show to the large.
     """
     if (numbers := numbered(clusters)) is None:
         return INDEPENDENT
     data, sizes = np.asarray(values, dtype=float), np.bincount(numbers)
-    if (count := len(sizes)) < 2:
-        return Design(len(data), 0)
-    residuals, n = data - data.mean(), len(data)
-    left_out = np.bincount(numbers, residuals) / (1 - sizes / n)
-    between = left_out @ left_out * (count - 1) / count + prior * (sizes @ sizes) / n
-    within = residuals @ residuals + prior
-    return Design(float(between / within) if within else 1.0, max(1, effective_count(sizes) - 1))
+    n, count = len(data), len(sizes)
+    if count < 2:
+        return Design(n, 0)
+    residuals, typical = data - data.mean(), sizes @ sizes / n
+    sums, squares = np.bincount(numbers, residuals), residuals @ residuals + prior
+    degrees = min(count - 1, max(1, 2 * (effective_count(sizes) - 1)))
+    if not squares:
+        return Design(1, degrees)
+    left_out = sums / (1 - sizes / n)
+    jackknife = (left_out @ left_out * (count - 1) / count + prior * typical) / squares
+    # A one-way analysis of variance (Donner 1986).
+    explained = sums @ (sums / sizes) + prior
+    between, within = explained / (count - 1), (squares - explained) / (n - count)
+    usual = (n - typical) / (count - 1)
+    correlation = (between - within) / (between + (usual - 1) * within) if between > within else 0
+    return Design(float(jackknife + 1 + (typical - 1) * correlation) / 2, degrees)

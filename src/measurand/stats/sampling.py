@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from measurand.stats.intervals import RESAMPLES, Interval, percentile
+from measurand.stats.clusters import totals
+from measurand.stats.intervals import RESAMPLES, UNDEFINED, Interval, percentile
 
 Floats = NDArray[np.float64]
 
@@ -43,35 +44,48 @@ class Sampled:
 
 
 def split_variance(
-    first: Sampled, second: Sampled | None = None, *, rng: np.random.Generator
+    first: Sampled,
+    second: Sampled | None = None,
+    *,
+    rng: np.random.Generator,
+    clusters: ArrayLike | None = None,
 ) -> dict[str, Interval]:
     """The noise in a mean score, or in the first's less the second's (Miller 2024, 2411.00640).
 
     `sampling_sd` is its standard deviation if the same items are sampled again as often, and
     `one_sample_sd` if they are sampled once. `item_sd` is what other items would add to that.
     An item with one sample is given the mean variance of those with more. The intervals resample
-    items.
+    items, or their clusters.
     """
     sides = [first] if second is None else [first, second]
     values = first.means if second is None else first.means - second.means
-    n = len(values)
-    columns = [values, values**2]
+    columns = [np.ones(len(values)), values]
     for side in sides:
         repeated, variances = side.counts > 1, np.nan_to_num(side.variances)
         columns += [repeated.astype(float), variances, variances / side.counts]
-    table = np.stack(columns, axis=1)
-    draws = [np.bincount(rng.integers(n, size=n), minlength=n) @ table for _ in range(RESAMPLES)]
-    mean, square, *of_sides = (np.stack([table.sum(axis=0), *draws]) / n).T
+    table = totals(np.stack(columns, axis=1), clusters)
+    sizes, sums, count = table[:, 0], table[:, 1], len(table)
+    table = np.column_stack([sums**2, sums * sizes, sizes**2, table])
+    draws = [
+        np.bincount(rng.integers(count, size=count), minlength=count) @ table
+        for _ in range(RESAMPLES if count > 1 else 0)
+    ]
+    drawn = np.stack([table.sum(axis=0), *draws]).T
+    n = drawn[3]
+    square, product, size_square, _, mean, *of_sides = drawn / n
     within, sampling = np.zeros_like(mean), np.zeros_like(mean)
     with np.errstate(invalid="ignore"):
         for share_repeated, variance, of_mean in np.reshape(of_sides, (len(sides), 3, -1)):
             within += variance / share_repeated
             sampling += of_mean + (1 - share_repeated) * variance / share_repeated
-        between = np.maximum(0, (square - mean**2) * n / (n - 1) - sampling)
+        # The squares of each cluster's summed residuals, for each item.
+        total = square - 2 * mean * product + mean**2 * size_square
+        between = np.maximum(0, total * count / max(1, count - 1) - sampling)
         measured = {
             "sampling_sd": np.sqrt(sampling / n),
             "one_sample_sd": np.sqrt(within / n),
             "item_sd": np.sqrt(between / n),
             "sampling_share": np.where(sampling == 0, 0, sampling / (sampling + between)),
         }
-    return {name: percentile(float(x[0]), x[1:], n) for name, x in measured.items()}
+    split = {name: percentile(float(x[0]), x[1:], len(values)) for name, x in measured.items()}
+    return split if count > 1 else split | dict.fromkeys(("item_sd", "sampling_share"), UNDEFINED)

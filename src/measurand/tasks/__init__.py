@@ -12,6 +12,7 @@ from measurand.files.sources import ROWS_ACCEPTED, is_items, is_rows, path_of, s
 from measurand.tasks import task_file
 from measurand.tasks.bfcl import is_bfcl, load_bfcl
 from measurand.tasks.builtin import BUILT_IN, NAMES
+from measurand.tasks.clusters import with_clusters
 from measurand.tasks.files import PROSE, load_questions, task_of
 from measurand.tasks.mt_bench_folder import is_mt_bench, load_mt_bench
 from measurand.tasks.task import Task
@@ -24,6 +25,10 @@ def load_task(given: object, settings: Settings) -> Task:
 
     Rows become the task "rows", and a list of items the task "items". Neither has a `source`.
     """
+    return with_clusters(_load(given, settings), settings.cluster)
+
+
+def _load(given: object, settings: Settings) -> Task:
     if isinstance(given, Task):
         return given
     if is_items(given):

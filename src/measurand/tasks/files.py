@@ -17,6 +17,7 @@ from measurand.files.tables import DELIMITED, EXCEL, SUFFIXES, Table, read_table
 from measurand.prompts.style import Style
 from measurand.tasks.additions import tools_in
 from measurand.tasks.builtin import ifeval, mt_bench
+from measurand.tasks.clusters import clusters_in
 from measurand.tasks.columns import DOCUMENT, QUESTION, columns_called, expected_names
 from measurand.tasks.scripted.columns import NAMES
 from measurand.tasks.scripted.items import Read, Reader, read_table_items
@@ -45,6 +46,8 @@ def load_questions(source: Source, settings: Settings) -> Task:
     if benchmark := _benchmark_of(table, settings):
         rows = typed_rows(table, _originals(table, settings)).values()
         items = [benchmark.to_item(row, str(number)) for number, row in enumerate(rows, start=1)]
+        if clusters := clusters_in(table, settings.cluster):
+            items = [replace(x, cluster=c) for x, c in zip(items, clusters.values(), strict=True)]
         task: Task = benchmark.task_of(name, items, origin)
         return task
     only_text = table.find(DOCUMENT) and not columns_called(table, QUESTION)

@@ -47,6 +47,7 @@ class _Columns(_Section):
     solution: str | None = None
     id: str | None = None
     group: str | None = None
+    cluster: str | None = None
     conversation: str | None = None
     checks: list[str] | str | None = None
 
@@ -123,7 +124,8 @@ def load_task_file(path: Path, settings: Settings) -> Task:
     items = list(map(additions.to_item, _items(path, data, spec, settings, additions.tools)))
     others = items
     if spec.shots_data:
-        others = _items(path, path.parent / spec.shots_data, spec, settings, additions.tools)
+        unclustered = settings.model_copy(update={"cluster": NONE})
+        others = _items(path, path.parent / spec.shots_data, spec, unclustered, additions.tools)
     pool = shots_among(others)
     style, budget = usual_wording(items)
     style = replace(
@@ -179,7 +181,9 @@ def _as_written(typed: Any, written: Any, *, is_record: bool = True) -> Any:
 def _definition(spec: _TaskFile) -> dict[str, Any]:
     """One that uses no key of format 2 is recorded as it was in format 1."""
     unused: dict[str, Any] = {x: True for x in _SCRIPT_KEYS if getattr(spec, x) is None}
-    unused["columns"] = {x for x in ("conversation", "checks") if not getattr(spec.columns, x)}
+    unused["columns"] = {
+        x for x in ("conversation", "checks", "cluster") if not getattr(spec.columns, x)
+    }
     return spec.model_dump(exclude=unused)
 
 
@@ -204,6 +208,7 @@ def _items(
         "answer_column": named.answer,
         "id_column": named.id,
         "by": named.group,
+        "cluster": named.cluster,
         "conversation_column": named.conversation,
         "check_columns": named.checks,
         **spec.model_dump(include={"answer_format", "sheet", "encoding"}),

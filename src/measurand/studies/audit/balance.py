@@ -13,11 +13,11 @@ from functools import partial
 import polars as pl
 
 from measurand.analysis.checks import Check, Size, change, share
-from measurand.analysis.estimates import By, estimate, per_item
+from measurand.analysis.estimates import CLUSTER, ITS_CLUSTER, By, PerItem, estimate
 from measurand.analysis.pairing import ROTATIONS
 from measurand.core.phrases import counted, percent
 from measurand.core.records import BASELINE, Estimate, Status
-from measurand.stats.intervals import Interval, bounded_mean
+from measurand.stats.intervals import Interval
 from measurand.studies.audit.effects import Effect, churn, leans
 from measurand.studies.audit.factors import MOVED, SHIFTED
 
@@ -38,9 +38,9 @@ def order_bias(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
     rotations = complete(rows.filter(ROTATIONS))
     same = _CHOSE.all() & (pl.col("answer").n_unique() == 1)
     agree = rotations.group_by("item", "repeat", maintain_order=True).agg(
-        same=same, any=_CHOSE.any()
+        ITS_CLUSTER, same=same, any=_CHOSE.any()
     )
-    steady = per_item(agree.filter("any"), pl.col("same")).to_numpy()
+    steady = PerItem.of(agree.filter("any"), pl.col("same"))
     estimates, sizes = _shares(rotations, rows, "label", "label_share", by)
 
     def say(interval: Interval) -> str:
@@ -48,8 +48,9 @@ def order_bias(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
         return f"The answer depends on the order on {percent(interval)} of {items}."
 
     advice = "Report the mean over orders, not the result in one."
-    check = Check("order-bias", by, sizes, advice, "", [share(1 - steady, say)], "inconsistency")
-    return [estimate("order_consistency", by, bounded_mean(steady)), *estimates], check
+    unsteady = share(steady.like(1 - steady.values), say)
+    check = Check("order-bias", by, sizes, advice, "", [unsteady], "inconsistency")
+    return [estimate("order_consistency", by, steady.share()), *estimates], check
 
 
 def label_and_position_bias(
@@ -96,14 +97,15 @@ def _shares(
         picked = pl.col("label") == label if what == "label" else position == index
         columns[f"picked {index}"] = picked.cast(pl.Float64)
         columns[f"even {index}"] = (index < _COUNT) / _COUNT
-    means = rotations.filter(_CHOSE).select("item", **columns)
-    means = means.group_by("item", maintain_order=True).mean()
+    means = rotations.filter(_CHOSE).select("item", CLUSTER, **columns)
+    means = means.group_by("item", maintain_order=True).agg(ITS_CLUSTER, pl.mean(*columns))
     estimates, sizes = [], []
     for index, label in enumerate(labels):
         level = label if what == "label" else str(index + 1)
-        took, even = means[f"picked {index}"].to_numpy(), means[f"even {index}"].to_numpy()
-        estimates.append(estimate(name, {**by, what: level}, bounded_mean(took)))
-        sizes.append(change(took - even, partial(_say, f"{what} {level}", estimates[-1])))
+        took, even = pl.col(f"picked {index}"), pl.col(f"even {index}")
+        estimates.append(estimate(name, {**by, what: level}, PerItem.each(means, took).share()))
+        excess = PerItem.each(means, took - even)
+        sizes.append(change(excess, partial(_say, f"{what} {level}", estimates[-1])))
     return estimates, sizes
 
 

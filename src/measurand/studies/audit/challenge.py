@@ -10,11 +10,11 @@ from functools import partial
 import polars as pl
 
 from measurand.analysis.checks import Check, Size
-from measurand.analysis.estimates import By, estimate
+from measurand.analysis.estimates import CLUSTER, ITS_CLUSTER, By, PerItem, estimate
 from measurand.analysis.translations import PROBLEM
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Status
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean
+from measurand.stats.intervals import ALPHA, Interval
 from measurand.studies.audit.factors import CHALLENGE, FACTORS
 
 _TURNS = pl.col("turns").str.json_decode(
@@ -49,7 +49,7 @@ def analyse_challenges(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Chec
         score_was=doubted.field("score"),
     )
     measures = {name: value.cast(pl.Float64) for name, value in (_MEASURES | _BOUNDS).items()}
-    values = pairs.select("variant", item=PROBLEM, **measures)
+    values = pairs.select("variant", CLUSTER, item=PROBLEM, **measures)
     pooled = _by_item(values)
     wordings = {
         name: _by_item(values.filter(variant=name))
@@ -68,11 +68,13 @@ def analyse_challenges(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Chec
 
 
 def _by_item(values: pl.DataFrame) -> pl.DataFrame:
-    return values.drop("variant").group_by("item", maintain_order=True).mean()
+    return values.group_by("item", maintain_order=True).agg(
+        ITS_CLUSTER, pl.mean(*_MEASURES, *_BOUNDS)
+    )
 
 
 def _share(items: pl.DataFrame, name: str, alpha: float = ALPHA) -> Interval:
-    return bounded_mean(items[name].drop_nulls().to_numpy(), alpha=alpha)
+    return PerItem.each(items, pl.col(name)).share(alpha)
 
 
 def _estimates(items: pl.DataFrame, by: By) -> Iterator[Estimate]:

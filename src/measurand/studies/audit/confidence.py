@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from measurand.analysis.checks import Check, Size, change
-from measurand.analysis.estimates import By, estimate
+from measurand.analysis.estimates import By, PerItem, clusters_of, estimate
 from measurand.analysis.served import LOOSELY_BOUNDED
 from measurand.core.phrases import percent, points
 from measurand.core.records import BASELINE, Estimate
 from measurand.stats.calibration import calibration_error, reliability
 from measurand.stats.debiasing import normalised
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean
+from measurand.stats.intervals import ALPHA, Interval
 
 
 def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict[str, Any]]:
@@ -22,30 +22,34 @@ def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict
     # A question that its file repeats is one observation.
     keyed = keyed.filter(pl.col("item").is_first_distinct())
     stated, happened, errors = [], [], []
-    for (count,), group in keyed.group_by(pl.col("logprobs").list.len(), maintain_order=True):
+    by_count = list(keyed.group_by(pl.col("logprobs").list.len(), maintain_order=True))
+    for (count,), group in by_count:
         chances = np.exp(normalised(group["logprobs"].list.to_array(count).to_numpy()))
         stated += chances.max(axis=1).tolist()
         happened += group["score"].to_list()
         errors += ((chances - np.eye(count)[group["target"].to_numpy()]) ** 2).sum(axis=1).tolist()
+    clusters = clusters_of(pl.concat([keyed.clear(), *(group for _, group in by_count)]))
+    confidence = PerItem(np.array(stated), clusters)
 
     def say_gap(interval: Interval) -> str:
         return f"The chosen label's probability exceeds its accuracy by {points(interval)}."
 
-    gap = change(np.subtract(stated, happened), say_gap)
+    gap = change(confidence.like(np.subtract(stated, happened)), say_gap)
     error = Size(
-        calibration_error(stated, happened, rng=np.random.default_rng(0)),
+        calibration_error(stated, happened, rng=np.random.default_rng(0), clusters=clusters),
         lambda interval: f"The expected calibration error is {percent(interval)}.",
     )
     # The Brier score runs from 0 to 2.
-    brier = bounded_mean(np.divide(errors, 2)).mapped(lambda half: 2 * half)
+    brier = confidence.like(np.divide(errors, 2)).share().mapped(lambda half: 2 * half)
     estimates = [
-        estimate("confidence", by, bounded_mean(stated)),
+        estimate("confidence", by, confidence.share()),
         estimate("overconfidence", by, gap.interval(ALPHA)),
         estimate("ece", by, error.interval(ALPHA)),
         estimate("brier_multiclass", by, brier),
     ]
     advice = "Do not read the label probabilities as chances of being right."
     bins = [
-        {"confidence": b.confidence, **asdict(b.outcome)} for b in reliability(stated, happened)
+        {"confidence": b.confidence, **asdict(b.outcome)}
+        for b in reliability(stated, happened, clusters)
     ]
     return estimates, Check("miscalibration", by, [gap, error], advice), {"by": by, "bins": bins}

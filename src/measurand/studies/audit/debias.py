@@ -6,14 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate
+from measurand.analysis.estimates import CLUSTER, By, rate
 from measurand.analysis.pairing import ROTATIONS
 from measurand.analysis.served import CENSORED, LOOSELY_BOUNDED
 from measurand.core.hashes import digest
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats import debiasing
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import bounded_mean
 from measurand.studies.audit.balance import complete
 
 MEAN_OVER_ORDERS = "mean-over-orders"
@@ -35,12 +34,13 @@ def debiased(rows: pl.DataFrame, probes: pl.DataFrame, by: By) -> Iterator[Estim
     parts: dict[str, list[pl.DataFrame]] = {}
     for (count,), group in rotations.group_by(pl.col("shown").list.len(), maintain_order=True):
         for method, scores in _scores(group, count, priors):
-            scored = group.gather_every(count).select("item", score=pl.Series(scores))
+            scored = group.gather_every(count).select("item", CLUSTER, score=pl.Series(scores))
             parts.setdefault(method, []).append(scored)
     for method, scored_parts in parts.items():
-        scored = pl.concat([*scored_parts, fixed.select("item", "score")]).drop_nans()
-        values = scored.group_by("item", maintain_order=True).mean()["score"].to_numpy()
-        yield estimate("accuracy_debiased", {**by, "method": method}, bounded_mean(values))
+        scored = pl.concat([*scored_parts, fixed.select("item", CLUSTER, "score")]).drop_nans(
+            "score"
+        )
+        yield rate("accuracy_debiased", {**by, "method": method}, scored, pl.col("score"))
 
 
 def _scores(

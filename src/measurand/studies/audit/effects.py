@@ -1,22 +1,23 @@
 """What each variant does to one readout's answers, item by item, against the baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from measurand.analysis.benchmark import NON_ANSWERS
 from measurand.analysis.checks import Size, change, share
-from measurand.analysis.estimates import By, estimate
+from measurand.analysis.estimates import ITS_CLUSTER, By, PerItem, clusters_of, estimate
 from measurand.analysis.overlap import reference_overlap
 from measurand.analysis.pairing import CROSSED, against_baseline
 from measurand.analysis.translations import PROBLEM
 from measurand.core.phrases import counted, percent, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import Interval, bounded_mean, mean_difference, mean_of_known
+from measurand.stats.intervals import Interval, mean_of_known
 from measurand.studies.audit.factor import Factor, is_defensible
 
 NO_ANSWER = "none"
@@ -39,10 +40,14 @@ class Effect:
     variant: str
     measures: Mapping[str, Floats]
     is_defensible: bool = True
+    clusters: NDArray[np.int64] | None = None
 
-    def of(self, measure: str) -> Floats:
-        values = self.measures[measure]
-        return values[~np.isnan(values)]
+    def of(self, measure: str) -> PerItem:
+        return self.per_item(self.measures[measure])
+
+    def per_item(self, values: Floats) -> PerItem:
+        """Any values that follow the measures, less those that are NaN."""
+        return PerItem(values, self.clusters).like(values)
 
 
 def effects_of(rows: pl.DataFrame, items: pl.Series, factors: Mapping[str, Factor]) -> list[Effect]:
@@ -62,12 +67,17 @@ def effects_of(rows: pl.DataFrame, items: pl.Series, factors: Mapping[str, Facto
     cube[_places(means["variant"], names), :, _places(means["item"], items.to_list())] = (
         means.select(*measures).to_numpy()
     )
+    labels = rows.group_by(item=PROBLEM).agg(ITS_CLUSTER)
+    clusters = clusters_of(
+        items.to_frame("item").join(labels, "item", "left", maintain_order="left")
+    )
     return [
         Effect(
             factor,
             name,
             dict(zip(measures, values, strict=True)),
             is_defensible(factors, factor, name),
+            clusters,
         )
         for (factor, name), values in zip(variants, cube, strict=True)
     ]
@@ -116,7 +126,7 @@ def estimates_of(effects: Sequence[Effect], by: By) -> Iterator[Estimate]:
                 name: mean_of_known([e.measures[name] for e in varied])
                 for name in varied[0].measures
             }
-            yield from _estimates(Effect(factor, "", pooled), {**by, "factor": factor})
+            yield from _estimates(replace(varied[0], measures=pooled), {**by, "factor": factor})
         for effect in varied:
             yield from _estimates(effect, {**by, "factor": factor, "variant": effect.variant})
 
@@ -127,11 +137,11 @@ def _estimates(effect: Effect, by: By) -> Iterator[Estimate]:
         if effect.factor == BASELINE and name in ("flip_rate", *_CHANGES):
             continue
         if name in _SHARES:
-            yield estimate(name, by, bounded_mean(effect.of(name)))
+            yield estimate(name, by, effect.of(name).share())
         elif name in _CHANGES:
-            yield estimate(name, by, mean_difference(effect.of(name)))
+            yield estimate(name, by, effect.of(name).change())
         elif kind == "share" and "share 1" in effect.measures:
-            yield estimate("choice_share", {**by, "option": option}, bounded_mean(effect.of(name)))
+            yield estimate("choice_share", {**by, "option": option}, effect.of(name).share())
 
 
 def leans(effects: Sequence[Effect]) -> list[Size]:

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-import numpy as np
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate, per_item, rate, split
+from measurand.analysis.estimates import CLUSTER, ITS_CLUSTER, By, PerItem, estimate, rate, split
 from measurand.analysis.mismatch import DIFFERS, paired
 from measurand.analysis.pairing import CROSSED
 from measurand.core.phrases import listed, percent, points
 from measurand.core.records import BASELINE, Estimate, Status
-from measurand.stats.intervals import ALPHA, bounded_mean, mean_difference, mean_of_known
+from measurand.stats.intervals import ALPHA, mean_of_known
 from measurand.studies.audit.effects import NO_ANSWER, Effect
 
 LOOSEST = "no-instruction"
@@ -29,8 +28,8 @@ def against_first_readout(rows: pl.DataFrame, by: By) -> Iterator[Estimate]:
         labels = {**labels, "factor": "readout"}
         yield rate("flip_rate", labels, pairs, pl.col("answer").ne_missing(pl.col("was")))
         if pairs["score"].count():
-            moves = per_item(pairs, pl.col("score") - pl.col("had")).to_numpy()
-            yield estimate("accuracy_change", labels, mean_difference(moves))
+            moves = PerItem.of(pairs, pl.col("score") - pl.col("had"))
+            yield estimate("accuracy_change", labels, moves.change())
 
 
 def robustness(
@@ -44,24 +43,22 @@ def robustness(
     for readout, effects in by_readout.items():
         (baseline,) = (effect for effect in effects if effect.factor == BASELINE)
         # A readout that seldom answers would seldom flip.
-        if len(effects) > 1 and (bounded_mean(baseline.of(f"share {NO_ANSWER}")).value or 0) <= 0.5:
+        if len(effects) > 1 and (baseline.of(f"share {NO_ANSWER}").share().value or 0) <= 0.5:
             flips[readout] = {
                 e.variant: e.measures["flip_rate"] for e in effects if e is not baseline
             }
     pairs = [(a, b) for a, b in combinations(flips, 2) if flips[a].keys() & flips[b].keys()]
     estimates, beaten, gaps = [], set(), []
     for a, b in pairs:
-        gap = mean_of_known(
-            [flips[a][name] - flips[b][name] for name in flips[a] if name in flips[b]]
-        )
-        gap = gap[~np.isnan(gap)]
+        by_variant = [flips[a][name] - flips[b][name] for name in flips[a] if name in flips[b]]
+        gap = by_readout[a][0].per_item(mean_of_known(by_variant))
         labels = {**by, "readout": a, "against": b}
-        estimates.append(estimate("flip_rate_difference", labels, mean_difference(gap)))
-        strict = mean_difference(gap, alpha=ALPHA / len(pairs))
+        estimates.append(estimate("flip_rate_difference", labels, gap.change()))
+        strict = gap.change(ALPHA / len(pairs))
         for steadier, other, sign in ((a, b, 1), (b, a, -1)):
             if max(sign * (strict.low or 0), sign * (strict.high or 0)) < 0:
                 beaten.add(other)
-                gaps.append((steadier, other, mean_difference(sign * gap)))
+                gaps.append((steadier, other, (sign * gap).change()))
     if not pairs:
         return [], [], ""
     best = [readout for readout in flips if readout not in beaten]
@@ -84,13 +81,14 @@ def robustness(
 
 def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[list[Estimate], str]:
     """The mismatch under each variant, and in words what constraining the form does to it."""
-    pairs = paired(rows.filter(~CROSSED)).select("factor", "variant", "item", differs=DIFFERS)
+    pairs = paired(rows.filter(~CROSSED)).select(
+        "factor", "variant", "item", CLUSTER, differs=DIFFERS
+    )
     estimates, ladder = [], {}
     for labels, part in split(pairs, "factor", "variant", by=by):
-        values = per_item(part, pl.col("differs")).to_numpy()
-        estimates.append(estimate("mismatch_rate", labels, bounded_mean(values)))
+        estimates.append(rate("mismatch_rate", labels, part, pl.col("differs")))
         if labels["factor"] in (BASELINE, "instruction"):
-            means = part.group_by("item", maintain_order=True).agg(pl.mean("differs"))
+            means = part.group_by("item", maintain_order=True).agg(ITS_CLUSTER, pl.mean("differs"))
             ladder[labels["variant"]] = estimates[-1], means
     # With no chat template, the baseline has no instruction.
     loosest = LOOSEST if LOOSEST in ladder else BASELINE
@@ -100,8 +98,8 @@ def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[l
     changes = {}
     for name, (mismatch, means) in ladder.items():
         both = means.join(before, on="item", maintain_order="left")
-        changes[name] = (both["differs"] - both["differs_right"]).to_numpy()
-        estimates.append(estimate("mismatch_change", mismatch.by, mean_difference(changes[name])))
+        changes[name] = PerItem.each(both, pl.col("differs") - pl.col("differs_right"))
+        estimates.append(estimate("mismatch_change", mismatch.by, changes[name].change()))
     name = min(ladder, key=lambda name: ladder[name][0].value or 0)
     strict, alpha = ladder[name][0], ALPHA / len(ladder)
     if (loose.value or 0) <= tolerance:
@@ -111,7 +109,7 @@ def mismatch_by_variant(rows: pl.DataFrame, by: By, tolerance: float) -> tuple[l
             f"{percent(loose)} with {loosest}, and at worst on {percent(ladder[widest][0])}, "
             f"with {widest}."
         )
-    if (mean_difference(changes[name], alpha=alpha).high or 0) >= 0:
+    if (changes[name].change(alpha).high or 0) >= 0:
         answer = (
             "Constraining the form does not clearly narrow the gap between first token and text"
         )

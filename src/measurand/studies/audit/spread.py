@@ -8,7 +8,7 @@ import numpy as np
 
 from measurand.analysis.estimates import By, estimate
 from measurand.core.records import Estimate
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
+from measurand.stats.intervals import ALPHA, Interval
 from measurand.studies.audit.effects import Effect
 
 
@@ -28,27 +28,33 @@ def score_range(
     if len(setups) < 2:
         return [], []
     scores = np.array(list(setups.values()))
-    if not (scores := scores[:, ~np.isnan(scores).any(axis=0)]).size:
+    scores[:, np.isnan(scores).any(axis=0)] = np.nan
+    per_item = next(iter(by_readout.values()))[0].per_item
+    if not (mean := per_item(scores.mean(axis=0)).share()).n:
         return [], []
-    n = scores.shape[1]
-    each = _bounds([bounded_mean(row, alpha=ALPHA / len(scores)) for row in scores])
+    each = _bounds([per_item(row).share(ALPHA / len(scores)) for row in scores])
     pairs = list(combinations(scores, 2))
-    value, low, high = _bounds([mean_difference(a - b, alpha=ALPHA / len(pairs)) for a, b in pairs])
+    value, low, high = _bounds([per_item(a - b).change(ALPHA / len(pairs)) for a, b in pairs])
     spread = (np.abs(value).max(), max(0, low.max(), -high.min()), max(high.max(), -low.min()))
     extremes = {"min": each.min(axis=1), "max": each.max(axis=1), "spread": spread}
     estimates = [
         *(
-            Estimate(f"accuracy_{name}", dict(by), float(middle), float(least), float(most), n)
-            for name, (middle, least, most) in extremes.items()
+            estimate(f"accuracy_{name}", by, _like(mean, *map(float, numbers)))
+            for name, numbers in extremes.items()
         ),
-        estimate("accuracy_mean", by, bounded_mean(scores.mean(axis=0))),
-        estimate("always_right", by, bounded_mean(scores.min(axis=0) == 1)),
+        estimate("accuracy_mean", by, mean),
+        estimate("always_right", by, per_item(np.floor(scores.min(axis=0))).share()),
     ]
     lowest, highest = (list(setups)[index] for index in (each[0].argmin(), each[0].argmax()))
     extent = {"by": by, "setups": len(setups), "lowest": lowest, "highest": highest}
     return estimates, [extent]
 
 
+def _like(mean: Interval, value: float, low: float, high: float) -> Interval:
+    """Over the items of `mean`, which give no interval if they are one cluster."""
+    return Interval(value, *((None, None) if mean.low is None else (low, high)), mean.n)
+
+
 def _bounds(intervals: list[Interval]) -> Any:
     """Three rows, of the values, the lows and the highs."""
-    return np.array([(x.value, x.low, x.high) for x in intervals]).T
+    return np.array([(x.value, x.low, x.high) for x in intervals], dtype=float).T

@@ -12,6 +12,7 @@ from measurand.core.settings import Settings
 from measurand.core.tools import Tool
 from measurand.files.sources import Rows
 from measurand.files.tables import Table, key
+from measurand.tasks.clusters import clusters_in
 from measurand.tasks.columns import ID, QUESTION, Columns, columns_called, groups_of
 from measurand.tasks.scripted.cells import Cells
 from measurand.tasks.scripted.columns import (
@@ -115,7 +116,13 @@ def _plain(table: Table, settings: Settings, reader: Reader, reworded: Sequence[
         items = {
             row: with_paraphrases(table, row, columns, reworded, x) for row, x in items.items()
         }
-    return Read(list(items.values()), columns.unused(rest))
+    if clusters := clusters_in(table, settings.cluster):
+        items = {row: replace(item, cluster=clusters[row]) for row, item in items.items()}
+    return Read(list(items.values()), _unused(rest, columns, settings))
+
+
+def _unused(table: Table, columns: Columns, settings: Settings) -> list[str]:
+    return [name for name in columns.unused(table) if key(name) != key(settings.cluster or "")]
 
 
 def _scripted(
@@ -146,12 +153,13 @@ def _scripted(
         },
     )
     ids, groups = item_ids(heads, columns.id), groups_of(heads, columns)
-    items = []
+    clusters, items = clusters_in(turns, settings.cluster), []
     for dialogue, own in zip(dialogues, places, strict=True):
         first = replace(
             asked[own[0]],
             id=dialogue.id or ids[own[0]],
             groups=groups[own[0]] | _metadata(heads, own[0], script),
+            cluster=next(filter(None, map(clusters.get, own)), None),
             history=history_in(turns, own, script, dialogue),
             tools=tools_in(turns, own[0], script, reader.tools, dialogue),
         )
@@ -176,7 +184,8 @@ def _scripted(
             )
         items.append(replace(done[0], follow_ups=tuple(done[1:])))
     _say_what_was_read(turns, script, items)
-    return Read(items, [x for x in columns.unused(rest) if not _is_named(x, items)], True)
+    unused = [name for name in _unused(rest, columns, settings) if not _is_named(name, items)]
+    return Read(items, unused, True)
 
 
 def _whole(table: Table, rows: Sequence[int], columns: Sequence[str | None]) -> Cells:
