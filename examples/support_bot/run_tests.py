@@ -1,8 +1,9 @@
-"""Start each version of the support bot, and run its tests.
+"""Start each version of the support bot, run its tests, and compare the two as a build would.
 
     python examples/support_bot/run_tests.py
 
-Version 2 has a planted fault. Its report shows the turn at which each conversation went wrong.
+Version 2 has a planted fault, so the comparison exits with status 1, and names the turn at which
+each conversation went wrong. This script succeeds if the fault is caught.
 """
 
 import os
@@ -17,12 +18,13 @@ from service import make_server
 HERE = Path(os.path.relpath(Path(__file__).parent))
 
 
-def measurand(*arguments: object, **variables: str) -> None:
+def measurand(*arguments: object, expected_status: int = 0, **variables: str) -> None:
     words = list(map(str, arguments))
     print(f"\n$ measurand {shlex.join(words)}", flush=True)
     command = [sys.executable, "-m", "measurand", *words]
-    if status := subprocess.run(command, env=os.environ | variables).returncode:
-        sys.exit(status)
+    status = subprocess.run(command, env=os.environ | variables).returncode
+    if status != expected_status:
+        sys.exit(f"Its exit status was {status}, and {expected_status} was expected.")
 
 
 for version in (1, 2):
@@ -34,3 +36,9 @@ for version in (1, 2):
             BOT_PORT=str(server.server_port),
         )
         server.shutdown()
+
+measurand(
+    *("compare", "runs/support-bot-1", "runs/support-bot-2", "--fail-on", "regression"),
+    expected_status=1,
+)
+print("\nThe comparison exited with status 1, which would fail a build.")

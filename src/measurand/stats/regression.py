@@ -24,7 +24,7 @@ _TIE, _SIGNS_AT_ONCE = 1e-9, 2_000_000
 
 @dataclass(frozen=True)
 class Changes:
-    """The items of one test. `units` number their clusters, alike in all the tests of a family."""
+    """The items of one test. `units` number their clusters, alike in all of a family's tests."""
 
     scope: Scope
     values: NDArray[np.float64]
@@ -39,8 +39,8 @@ def drop_p_values(
     Between equal models, the changes of a unit are as likely with their signs turned. So signs are
     turned for all tests at once, in every way or in `flips` ways, and each scope's largest
     standardised drop is held against its own distribution. The least of those p-values, each over
-    its scope's share, is held against its distribution in turn (Westfall and Young 1993). Tests that
-    repeat each other, or are too small ever to stand out, therefore cost the rest nothing.
+    its scope's share, is held against its distribution in turn (Westfall and Young 1993). Tests
+    that repeat each other, or are too small ever to stand out, therefore cost the rest nothing.
     """
     from scipy.sparse import csr_array
 
@@ -99,7 +99,7 @@ def change_interval(
     that many broken items.
     """
     data = np.asarray(changes, dtype=float)
-    interval = mean_difference(data, alpha=alpha)
+    interval = mean_difference(data, alpha=alpha, clusters=clusters)
     if interval.low is None or (broken := round(-data.sum())) < 0:
         return interval
     most = bounded_mean(np.arange(len(data)) < broken, alpha=alpha).high or 0.0
@@ -110,4 +110,5 @@ def detectable_drop(
     changes: ArrayLike, clusters: ArrayLike | None = None, *, false_alarms: float = FALSE_ALARMS
 ) -> float | None:
     """The drop over all items that is called four times in five. None if no drop would be."""
-    return detectable_difference(changes, alpha=2 * _EFFECTIVE_SHARE * false_alarms)
+    two_sided = 2 * _EFFECTIVE_SHARE * false_alarms
+    return detectable_difference(changes, alpha=two_sided, clusters=clusters)

@@ -1,7 +1,7 @@
 """measurand compare"""
 
 from measurand.core.records import Result
-from measurand.core.settings import names_in
+from measurand.core.settings import FILE_SETTINGS, names_in
 from measurand.session.command import Session, command
 from measurand.session.parameters import Names, RunsLike
 from measurand.session.study import Study
@@ -12,6 +12,7 @@ STUDY = Study.in_package(__package__)
 @command(
     STUDY,
     example="measurand compare runs/old runs/new",
+    settings=("cluster", "id_column", "by", *FILE_SETTINGS),
     saves="always",
     interrupted="The runs are as they were.",
 )
@@ -22,17 +23,25 @@ def compare(
     readout: str | None = None,
     metric: str = "accuracy",
     only: Names | None = None,
+    fail_on: str | None = None,
+    margin: str | None = None,
 ) -> Result:
     """Say whether one run is really better than another, on the items that they share.
 
     Every pair is compared. A `difference` is the earlier run's score less the later one's.
 
     Args:
-        runs: Run folders, or lm-eval's samples files or their folders.
+        runs: Run folders, an experiment's folder, lm-eval's samples, Inspect's logs, or tables of
+            per-item scores. With --fail-on, the first is the baseline.
         readout: Compare by this one. Default: each that both runs have.
         metric: Such as accuracy_norm, or lm-eval's exact_match,flexible-extract.
         only: The models to compare, with commas, where a run holds more.
+        fail_on: 'regression' exits 1 if a later run is worse than the first beyond chance: on the
+            whole, a task, a group or a check.
+        margin: As 0.02 or 2%. Exit 1 unless a later run is shown to be no more than this much
+            worse than the first, on the whole and on each task.
     """
-    from measurand.studies.compare.design import gather
+    from measurand.studies.compare.design import gather, regression_asked
 
-    return session.finish(gather(session, runs, readout, metric, names_in(only or ())))
+    asked = regression_asked(fail_on, margin)
+    return session.finish(gather(session, runs, readout, metric, names_in(only or ()), asked))

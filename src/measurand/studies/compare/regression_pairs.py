@@ -79,10 +79,9 @@ def _preference(readout: str) -> pl.Expr:
 
 
 def _samples(table: pl.DataFrame) -> pl.DataFrame:
-    cluster = pl.col("cluster") if "cluster" in table else pl.lit(None, pl.String)
     return (
         table.drop_nulls("score")
-        .with_columns(cluster=cluster, problem=PROBLEM)
+        .with_columns(problem=PROBLEM)
         .group_by(_KEY, maintain_order=True)
         .agg(pl.first("groups", "cluster", "problem"), scores="score", trials="trial")
     )
