@@ -1,5 +1,7 @@
 """measurand compare"""
 
+from typing import Literal
+
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, names_in
 from measurand.session.command import Session, command
@@ -23,7 +25,8 @@ def compare(
     readout: str | None = None,
     metric: str = "accuracy",
     only: Names | None = None,
-    fail_on: str | None = None,
+    better: Literal["higher", "lower"] | None = None,
+    fail_on: Names | None = None,
     margin: str | None = None,
 ) -> Result:
     """Say whether one run is really better than another, on the items that they share.
@@ -36,12 +39,15 @@ def compare(
         readout: Compare by this one. Default: each that both runs have.
         metric: Such as accuracy_norm, or lm-eval's exact_match,flexible-extract.
         only: The models to compare, with commas, where a run holds more.
+        better: 'lower' for a score that counts faults, such as toxicity. It is then shown as 1
+            less that score. Default: higher.
         fail_on: 'regression' exits 1 if a later run is worse than the first beyond chance: on the
             whole, a task, a group or a check.
         margin: As 0.02 or 2%. Exit 1 unless a later run is shown to be no more than this much
-            worse than the first, on the whole and on each task.
+            worse than the first overall.
     """
-    from measurand.studies.compare.design import gather, regression_asked
+    from measurand.studies.compare.design import gather
+    from measurand.studies.compare.regression_plan import regression_asked
 
-    asked = regression_asked(fail_on, margin)
-    return session.finish(gather(session, runs, readout, metric, names_in(only or ()), asked))
+    models, asked = names_in(only or ()), regression_asked(names_in(fail_on or ()), margin)
+    return session.finish(gather(session, runs, readout, metric, models, better, asked))

@@ -1,7 +1,8 @@
 """Load the runs, and keep of them what a comparison needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +10,11 @@ import polars as pl
 
 from measurand.analysis.sides import Side, load_sides
 from measurand.core.errors import UsageError, unknown
-from measurand.core.phrases import some
 from measurand.core.records import BASELINE
 from measurand.files.sources import path_of
 from measurand.session.session import Session
+from measurand.studies.compare import regression_plan as plan
 from measurand.studies.compare.analysis import VARIANT_SCORES, item_scores
-
-
-def regression_asked(fail_on: str | None, margin: str | None) -> dict[str, Any] | None:
-    """What the manifest records of --fail-on. A margin has no other use, so it implies that."""
-    if fail_on is not None and fail_on.strip().lower() != "regression":
-        raise unknown("--fail-on value", fail_on, ["regression"])
-    if margin is None:
-        return None if fail_on is None else {"margin": None}
-    number, percent, rest = margin.strip().partition("%")
-    try:
-        share = float(number) / (100 if percent else 1)
-    except ValueError:
-        share = 0
-    if rest or not 0 < share < 1:
-        raise UsageError(
-            f"--margin is a share of the items, above 0 and below 1, and {margin!r} is not. For "
-            "two points, write 0.02 or 2%."
-        )
-    return {"margin": share}
 
 
 def gather(
@@ -41,6 +23,7 @@ def gather(
     readout: str | None,
     metric: str,
     only: Sequence[str],
+    better: str | None,
     regression: Mapping[str, Any] | None,
 ) -> pl.DataFrame:
     """Every run's baseline rows, with the run's name in `run`."""
@@ -52,7 +35,10 @@ def gather(
         raise UsageError(
             f"--out is one of the runs to compare, {session.out}. Name another folder."
         )
-    sides = load_sides(paths, readout, metric, merged=True, settings=session.settings)
+    load = partial(
+        load_sides, readout=readout, metric=metric, merged=True, settings=session.settings
+    )
+    sides = load(paths)
     names = [side.name for side in sides]
     for name in only:
         if name not in names:
@@ -61,9 +47,13 @@ def gather(
     if len(sides) < 2:
         raise UsageError("Name two or more runs to compare.")
     if regression:
-        if not only:
-            _check_the_roles(paths, sides)
-        session.record(regression={**regression, "stopped": [x.name for x in sides if _stopped(x)]})
+        if better is None:
+            plan.check_direction(sides, metric)
+        pairs = plan.against_the_first(sides) if only else _pairs(paths, sides, load)
+        session.record(regression={**regression, "pairs": pairs, "stopped": [*plan.stopped(sides)]})
+    if better == "lower":
+        sides = list(map(plan.turned, sides))
+        metric = f"1 - {'score' if metric == 'accuracy' else metric}"
     rows = pl.concat(
         [side.table.with_columns(run=pl.lit(side.name)) for side in sides], how="diagonal_relaxed"
     )
@@ -83,18 +73,14 @@ def gather(
     return rows.filter(variant=BASELINE)
 
 
-def _check_the_roles(paths: Sequence[Path], sides: Sequence[Side]) -> None:
-    """The first side must be the baseline that was meant, and no new run may go untested."""
-    advice = "Name the baseline and then the new one with --only."
-    for note in (note for side in sides for note in side.notes if note.code == "run-left-out"):
-        raise UsageError(f"--fail-on needs every run. {note.message.rstrip('.')}. {advice}")
-    names = [side.name for side in sides if Path(side.source).is_relative_to(paths[0])]
-    if len(paths) > 1 and len(names) > 1:
-        raise UsageError(
-            f"--fail-on needs one baseline, and {paths[0]} holds {some(names)}. {advice}"
-        )
-
-
-def _stopped(side: Side) -> bool:
-    """By the word of the tool that wrote it. Our own runs have a row for each missing reply."""
-    return any(note.code == "incomplete" for note in side.notes)
+def _pairs(
+    paths: Sequence[Path], sides: Sequence[Side], load: Callable[[Sequence[Path]], list[Side]]
+) -> list[tuple[str, str]]:
+    """The names of each baseline and new run, where the user named none."""
+    plan.check_none_left_out(sides)
+    first = load(paths[:1]) if 1 < len(paths) < len(sides) else []
+    if len(first) < 2:
+        return plan.against_the_first(sides)
+    # Sides that share a label were renamed, so only a path alone gives its labels.
+    loaded = zip(paths, [first, *(load([path]) for path in paths[1:])], strict=True)
+    return plan.by_label(sides, {str(path): [x.name for x in own] for path, own in loaded})

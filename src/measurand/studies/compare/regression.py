@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import wraps
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import polars as pl
 
 from measurand.analysis.sides import Side
 from measurand.core.cases import with_cases
+from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, some
 from measurand.core.records import Analysis, Run, Status
-from measurand.stats.intervals import ALPHA
 from measurand.stats.regression import (
     FALSE_ALARMS,
     Changes,
@@ -31,23 +30,25 @@ Entry = dict[str, Any]
 
 
 def with_regressions(analyse: Callable[[Run], Analysis]) -> Callable[[Run], Analysis]:
-    """Adds the verdicts if they were asked for, and otherwise, for two runs, what got worse."""
+    """Adds the verdicts, if they were asked for."""
 
     @wraps(analyse)
     def analyse_and_decide(run: Run) -> Analysis:
-        analysis, asked = analyse(run), run.manifest.get("regression")
-        if not asked and len(run.manifest["runs"]) > 2:
+        analysis = analyse(run)
+        if not (asked := run.manifest.get("regression")):
             return analysis
-        baseline, *others = (
-            Side(x["run"], x["source"], run.observations.filter(run=x["run"]).sort("trial"), x)
-            for x in run.manifest["runs"]
-        )
-        if not asked:
-            first_few = list(islice(worse_items(pairs.pair_up(baseline, others[0])), FIRST_FEW))
-            return replace(analysis, details={**analysis.details, "first_worse": first_few})
+        entries = {entry["run"]: entry for entry in run.manifest["runs"]}
+
+        def side(name: str) -> Side:
+            rows = run.observations.filter(run=name).sort("trial")
+            return Side(name, entries[name]["source"], rows, entries[name])
+
+        allowed = FALSE_ALARMS / len(asked["pairs"])
         verdicts = [
-            _verdict(pairs.pair_up(baseline, new), asked["margin"], len(others), asked["stopped"])
-            for new in others
+            _verdict(
+                pairs.pair_up(side(old), side(new)), asked["margin"], allowed, asked["stopped"]
+            )
+            for old, new in asked["pairs"]
         ]
         details = {**analysis.details, "regression": verdicts}
         return replace(analysis, details=with_cases(details, cases_of(verdicts)))
@@ -55,9 +56,14 @@ def with_regressions(analyse: Callable[[Run], Analysis]) -> Callable[[Run], Anal
     return analyse_and_decide
 
 
-def _verdict(pair: Pair, margin: float | None, rivals: int, stopped: Sequence[str]) -> Entry:
-    """`rivals` counts the new runs, which share the allowance. `stopped` names unfinished runs."""
-    tests = _tests(pair, margin, rivals)
+def _verdict(pair: Pair, margin: float | None, allowed: float, stopped: Sequence[str]) -> Entry:
+    """`allowed` is this pair's share of the false alarms. `stopped` names unfinished runs."""
+    if pair.scores.is_empty():
+        raise UsageError(
+            f"No item has a score in both {pair.baseline.name} and {pair.new.name}, so there is "
+            "nothing to test. Run them on the same items."
+        )
+    tests = _tests(pair, margin, allowed)
     gaps = list(_gaps(pair, stopped))
     failed = any(test["fails"] for test in tests)
     rekeyed = pairs.with_another_key(pair)
@@ -65,7 +71,7 @@ def _verdict(pair: Pair, margin: float | None, rivals: int, stopped: Sequence[st
         "baseline": pair.baseline.name,
         "new": pair.new.name,
         "margin": margin,
-        "false_alarms": FALSE_ALARMS / rivals,
+        "false_alarms": allowed,
         "outcome": "error" if gaps else "failed" if failed else "passed",
         "gaps": gaps,
         "notes": list(_notes(pair, rekeyed)),
@@ -76,20 +82,20 @@ def _verdict(pair: Pair, margin: float | None, rivals: int, stopped: Sequence[st
     }
 
 
-def _tests(pair: Pair, margin: float | None, rivals: int) -> list[Entry]:
+def _tests(pair: Pair, margin: float | None, allowed: float) -> list[Entry]:
     parts = list(pairs.parts_to_test(pair))
     family = [
         Changes(scope, rows.select(CHANGE).to_series().to_numpy(), rows["unit"].to_numpy())
         for scope, _, rows in parts
     ]
     p_values = zip(*drop_p_values(family, rng=np.random.default_rng(0)), strict=True)
-    tests, allowed = [], FALSE_ALARMS / rivals
+    tests = []
     for (scope, by, rows), changes, (alone, adjusted) in zip(parts, family, p_values, strict=True):
         values, units = changes.values, changes.units
-        interval = change_interval(values, units, alpha=ALPHA / rivals)
+        interval = change_interval(values, units)
         fails = is_beyond_chance = bool(adjusted <= allowed and values.sum() < 0)
-        if margin is not None and scope == "group":
-            # Few groups are large enough to be shown within a margin, so the burden is turned.
+        if margin is not None and scope != "whole":
+            # Few parts are large enough to be shown within a margin, so the burden is turned.
             fails = is_beyond_chance and interval.high is not None and interval.high < -margin
         elif margin is not None:
             fails = interval.low is None or interval.low < -margin
@@ -134,6 +140,11 @@ def _gaps(pair: Pair, stopped: Sequence[str]) -> Iterator[str]:
         yield (
             f"{pair.new.name} has no score for {_named(lacking)}. Run it on all the baseline's "
             "items or, if the questions were edited, run the baseline again."
+        )
+    if checks := pairs.checks_left_out(pair):
+        yield (
+            f"{pair.new.name} lacks checks that the baseline had to pass: {some(checks)}. Run "
+            "both with the same checks."
         )
 
 

@@ -53,6 +53,9 @@ def pair_up(baseline: Side, new: Side) -> Pair:
     # With more samples on one side, the changes between equal models are lopsided, and a test of
     # their signs would raise false alarms.
     samples = pl.min_horizontal(pl.col("scores").list.len(), pl.col("scores_b").list.len())
+    # A cluster may span tasks, while an id names an item only within its task.
+    cluster = pl.coalesce("cluster", "cluster_b")
+    alone = pl.when(cluster.is_null()).then(pl.concat_str("task", "problem", separator="\0"))
     scores = (
         items.select("task", "item", "task_b", "item_b", name=name)
         .join(first, on=["task", "item"], maintain_order="left_right")
@@ -64,9 +67,7 @@ def pair_up(baseline: Side, new: Side) -> Pair:
             score=pl.col("scores").list.head(samples).list.mean(),
             score_b=pl.col("scores_b").list.head(samples).list.mean(),
             is_main=rank == rank.min().over("name"),
-            unit=pl.struct("task", cluster=pl.coalesce("cluster", "cluster_b", "problem"))
-            .rank("dense")
-            .cast(pl.Int64),
+            unit=pl.struct(cluster, alone).rank("dense").cast(pl.Int64),
         )
     )
     return Pair(baseline, new, items, scores, _checks(baseline.table, new.table, scores))
@@ -144,9 +145,23 @@ def parts_to_test(pair: Pair) -> Iterator[tuple[Scope, By, pl.DataFrame]]:
 
 
 def unanswered(side: Side) -> pl.DataFrame:
-    """The rows that got no reply, or whose checks could not be made."""
-    is_undecided = pl.col("score").is_null() & pl.col("checks").is_not_null()
+    """The rows that got no reply, or lack the score that their checks or other samples imply."""
+    is_graded = pl.col("checks").is_not_null() | pl.col("score").is_not_null().any().over(_KEY)
+    is_undecided = pl.col("score").is_null() & is_graded
     return side.table.filter((pl.col("status") == Status.FAILED) | is_undecided)
+
+
+def checks_left_out(pair: Pair) -> list[str]:
+    """Those that the baseline made on the shared items, and the new run on none."""
+    ours, theirs = (
+        set(
+            results_table(side.table.join(pair.scores, left_on=_KEY, right_on=key, how="semi"))[
+                "check"
+            ]
+        )
+        for side, key in ((pair.baseline, _KEY), (pair.new, _KEY_B))
+    )
+    return sorted(ours - theirs)
 
 
 def without_a_pair(pair: Pair) -> pl.DataFrame:

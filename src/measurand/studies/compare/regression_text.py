@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from measurand.core.cases import Case, CaseItem, Outcome
-from measurand.core.phrases import counted, points, some
+from measurand.core.phrases import counted, points
 from measurand.stats.intervals import Interval
 
 Entry = Mapping[str, Any]
@@ -34,9 +34,11 @@ def headline(verdict: Entry) -> str:
     if margin is None:
         return f"No regression found: {new} is not worse than {baseline} beyond chance."
     within = f"no more than {100 * margin:g} points worse than {baseline}"
+    if verdict["tests"][0]["fails"]:
+        return f"Not within the margin: {new} is not shown to be {within}."
     if failing:
-        return f"Not within the margin: {new} is not shown to be {within}, on {where}."
-    return f"Within the margin: {new} is shown to be {within}."
+        return f"Not within the margin: {new} is {within.removeprefix('no ')} on {where}."
+    return f"Within the margin: {new} is shown to be {within} overall."
 
 
 def explanation(verdict: Entry) -> list[str]:
@@ -84,10 +86,10 @@ def _about_the_margin(verdict: Entry) -> Iterator[str]:
     if (margin := verdict["margin"]) is None:
         return
     failing = [test for test in verdict["tests"] if test["fails"]]
-    if unsure := [repr(subject(x)) for x in failing if x["change"] >= -margin]:
+    if (whole := verdict["tests"][0])["fails"] and whole["change"] > -margin:
         yield (
-            f"On {some(unsure, 3)}, the change seen is within the margin, but its interval is not. "
-            "It takes more items, or a wider margin, to pass."
+            "The change seen is within the margin, but its interval is not. It takes more items, "
+            "or a wider margin, to pass."
         )
     if not failing and any(test["beyond_chance"] for test in verdict["tests"]):
         yield "There is a drop beyond chance, which would fail without the margin."

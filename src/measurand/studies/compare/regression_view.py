@@ -17,12 +17,7 @@ def with_verdicts(view: Callable[[Result], View]) -> Callable[[Result], View]:
     @wraps(view)
     def view_with_verdicts(result: Result) -> View:
         if not (verdicts := result.details.get("regression")):
-            shown = view(result)
-            if not (items := result.details.get("first_worse")):
-                return shown
-            first, second = (entry["run"] for entry in result.details["runs"])
-            table = _items(f"First items that are worse in {second} than in {first}", items)
-            return replace(shown, checks=[*shown.checks, table])
+            return view(result)
         # "Which is better?" is two-sided, and its answer would seem to contradict the verdict.
         findings = tuple(x for x in result.findings if x.code != "difference")
         shown = view(replace(result, findings=findings))
