@@ -1,5 +1,6 @@
 """Which items share a passage, a template or a conversation, by a column, a group or a field."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -17,6 +18,8 @@ _BLANK = ("", "[]", "nan", "null", "(none)")
 def cluster_label(name: str, value: object) -> str | None:
     """NAME=VALUE, so that the observations say what their clusters are. A blank has none."""
     text = "" if value is None else " ".join(str(value).casefold().split())
+    # A data frame with a gap writes 7 as 7.0.
+    text = re.sub(r"^(\d+)\.0$", r"\1", text)
     if text in _BLANK:
         return None
     if len(text) > LONGEST_VALUE:
@@ -55,12 +58,12 @@ def label_among(values: Mapping[str, object], name: str) -> str | None:
     return None if found is None else cluster_label(found, values[found])
 
 
-def no_such_cluster(name: str, known: Iterable[str], where: str) -> UsageError:
+def no_such_cluster(name: str, known: Iterable[str]) -> str:
     if not (known := list(dict.fromkeys(known))):
-        return UsageError(f"{where} has no group or field to cluster by. Leave --cluster out.")
+        return f"--cluster: the items have no group or field {name!r}, nor any other."
     if key(name) in map(key, known):
-        return UsageError(f"{where}: {name!r} is empty on every item. Give --cluster another.")
-    return UsageError(f"{where}: --cluster: {unknown('group or field', name, known)}")
+        return f"--cluster: {name!r} is empty on every item."
+    return f"--cluster: {unknown('group or field', name, known)}"
 
 
 def with_clusters(task: Task, name: str | None) -> Task:
@@ -76,7 +79,7 @@ def with_clusters(task: Task, name: str | None) -> Task:
 
     if not (is_none(name) or any(map(label, task.items))):
         known = [x for item in task.items for x in (*item.groups, *item.fields)]
-        raise no_such_cluster(name, [*known, *filter(None, [own])], task.name)
+        raise UsageError(f"{task.name}: {no_such_cluster(name, [*known, *filter(None, [own])])}")
     subtasks = [
         replace(subtask, items=[replace(item, cluster=label(item)) for item in subtask.items])
         for subtask in task.subtasks
