@@ -1,12 +1,11 @@
 """A chart as an SVG or PDF file: on white, with its caption, and the same bytes each time."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from matplotlib import font_manager
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from measurand.report.drawing import WIDTH, draw, drawing, wrapped
@@ -23,20 +22,20 @@ def as_svg(chart: Chart, creator: str) -> bytes:
     return stream.getvalue()
 
 
-def as_pdf(charts: Sequence[Chart], creator: str) -> bytes:
-    """A page for each."""
+def as_pdf(chart: Chart, creator: str) -> bytes:
     stream, about = io.BytesIO(), {"Creator": creator, "CreationDate": None}
-    with drawing(), PdfPages(stream, metadata=about) as pages:
+    with drawing():
         font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
         known = frozenset(map(chr, font.get_charmap())) | {"\n", "\t"}
-        for chart in charts:
-            pages.savefig(_captioned(_in_font(chart, known)), bbox_inches="tight")
+        figure = _captioned(_in_font(chart, known))
+        figure.savefig(stream, format="pdf", bbox_inches="tight", metadata=about)
     return stream.getvalue()
 
 
 def _captioned(chart: Chart) -> Figure:
     figure = draw(chart.figure)
     figure.draw_without_rendering()
+    figure.set_layout_engine("none")
     # Under whatever was drawn, which may reach beyond the figure's own edges.
     drawn = figure.get_tightbbox()
     caption = wrapped(chart.caption, int(_CAPTION_CHARACTERS_PER_INCH * max(WIDTH, drawn.width)))

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import singledispatch
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -17,18 +18,20 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from measurand.core.phrases import Bounded
 from measurand.report import figures
-from measurand.report.text import one_line
+from measurand.report.terminal_standings import distinct_labels
+from measurand.report.text import one_line, told_apart
 
-COLOURS = ("#2f7fd1", "#d9730d", "#1a9c77", "#b368c9")
+COLOURS = ("#2f7fd1", "#d9730d", "#1a9c77", "#b368c9", "#d1495b", "#a39a1c", "#3bb3c9")
 MARKERS = "os^Dv<>x"
+_DASHES = ("-", "--", "-.", ":")
 GREY = "#8a939d"
 # In inches: as wide as a phone shows at a readable size.
 WIDTH, ROW, CHARACTER = 4.3, 0.2, 0.074
 MOST_CHARACTERS = 26
 PANELS_ACROSS = 4
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
+_RULED: dict[str, Any] = {"color": GREY, "linewidth": 0.5, "alpha": 0.3, "zorder": 0}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "measurand",
@@ -74,8 +77,24 @@ def _label(text: str, *, end: bool = True) -> str:
     return "\u2026" + text[1 - MOST_CHARACTERS :] if end else text[: MOST_CHARACTERS - 1] + "\u2026"
 
 
+def _labels(names: Iterable[str], *, end: bool = True) -> list[str]:
+    """Short, and no two the same."""
+    whole = [one_line(name) for name in told_apart(names)]
+    if len(set(labels := [_label(name, end=end) for name in whole])) == len(whole):
+        return labels
+    return distinct_labels(whole, [MOST_CHARACTERS] * len(whole))
+
+
 def wrapped(text: str, width: int = MOST_CHARACTERS) -> str:
     return textwrap.fill(one_line(text), width)
+
+
+def _in_full(names: Iterable[str], width: int) -> list[str]:
+    return [wrapped(name, width) for name in told_apart(names)]
+
+
+def _marker(number: int) -> str:
+    return MARKERS[number % len(MARKERS)]
 
 
 def _percent(axis: Any, ticks: int = 5) -> None:
@@ -92,12 +111,13 @@ def draw(spec: object) -> Figure:
 @draw.register
 def _intervals(spec: figures.Intervals) -> Figure:
     rows, panels = spec.rows, spec.panels
-    names, height = [_label(row) for row in rows], ROW * len(rows) + 0.55
+    names, height = _labels(rows), ROW * len(rows) + 0.55
     figure = Figure((WIDTH, height))
     left = (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
     margins = {"left": left, "right": 0.955, "top": 1 - 0.25 / height, "bottom": 0.25 / height}
     axes = figure.subplots(1, len(panels), squeeze=False, gridspec_kw=margins | {"wspace": 0.25})
-    for ax, (title, points), colour in zip(axes[0], panels.items(), COLOURS, strict=False):
+    titles = dict(zip(panels, _labels(panels), strict=True))
+    for ax, (title, points), colour in zip(axes[0], panels.items(), cycle(COLOURS)):
         drawn = [
             (y, p.value, p.low, p.high, "none" if row in spec.hollow else colour)
             for y, row in enumerate(rows)
@@ -114,7 +134,7 @@ def _intervals(spec: figures.Intervals) -> Figure:
         ax.set_yticks(
             range(len(rows)) if ax is axes[0, 0] else [], names if ax is axes[0, 0] else []
         )
-        ax.set(title=_label(title), ylim=(len(rows) - 0.5, -0.5), xlim=spec.limits.get(title))
+        ax.set(title=titles[title], ylim=(len(rows) - 0.5, -0.5), xlim=spec.limits.get(title))
         ax.spines["left"].set_visible(False)
         ax.xaxis.grid(True)
         if spec.percent:
@@ -128,17 +148,17 @@ def _bars(spec: figures.Bars) -> Figure:
     groups = list(dict.fromkeys(group for points in series.values() for group in points))
     figure, width = Figure((WIDTH, 2.1)), 0.8 / len(series)
     ax = figure.add_axes((0.125, 0.12, 0.86, 0.74))
-    for number, (name, points) in enumerate(series.items()):
+    for number, (name, points) in enumerate(zip(_labels(series), series.values(), strict=True)):
         known = [
             (x, p) for x, g in enumerate(groups) if (p := points.get(g)) and p.value is not None
         ]
         xs = [x - 0.4 + width * (number + 0.5) for x, _ in known]
         values, lows, highs = ([getattr(p, a) for _, p in known] for a in ("value", "low", "high"))
-        ax.bar(xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=_label(name))
+        ax.bar(xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=name)
         ax.vlines(xs, lows, highs, color=GREY, linewidth=1.2)
     if spec.line is not None:
         ax.axhline(spec.line, color=GREY, linewidth=1, linestyle="--")
-    ax.set_xticks(range(len(groups)), [_label(group) for group in groups])
+    ax.set_xticks(range(len(groups)), _labels(groups))
     _percent(ax.yaxis, 4)
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0, handlelength=1)
     return figure
@@ -168,7 +188,7 @@ def _curves(spec: figures.Curves) -> Figure:
     lines = []
     for number, points in enumerate(series.values()):
         xs, ys = zip(*points, strict=True)
-        colour, style = COLOURS[number % len(COLOURS)], MARKERS[number] + ("-" if joined else "")
+        colour, style = COLOURS[number % len(COLOURS)], _marker(number) + ("-" if joined else "")
         # Points that coincide must both show.
         size, fill = (7, "none") if number and not joined else (3.5, "full")
         lines += ax.plot(xs, ys, style, color=colour, markersize=size, linewidth=1, fillstyle=fill)
@@ -184,7 +204,7 @@ def _curves(spec: figures.Curves) -> Figure:
 def _budget_curves(spec: figures.BudgetCurves) -> Figure:
     figure = Figure((WIDTH, 2.9))
     ax, lines = figure.add_axes((0.17, 0.16, 0.8, 0.8 - 0.07 * len(spec.least))), []
-    for name, colour, style in zip(spec.least, COLOURS, ("-", "--", "-.", ":"), strict=False):
+    for name, colour, style in zip(spec.least, cycle(COLOURS), cycle(_DASHES)):
         least, most = spec.least[name], spec.most[name]
         ax.fill_between(spec.budgets, least, most, color=colour, alpha=0.25, linewidth=0)
         lines += ax.plot(spec.budgets, least, style, color=colour, linewidth=1.5)
@@ -202,12 +222,12 @@ def _named_points(spec: figures.NamedPoints) -> Figure:
     series = spec.series
     figure = Figure((WIDTH, 4))
     ax, marks = figure.add_axes((0.15, 0.12, 0.82, 0.8)), []
-    for points, colour, marker in zip(series.values(), COLOURS, MARKERS, strict=False):
+    for points, colour, marker in zip(series.values(), cycle(COLOURS), cycle(MARKERS)):
         marks += ax.plot(*zip(*points.values(), strict=True), marker, color=colour, markersize=5)
-        for name, at in points.items():
+        for name, at in zip(_labels(points), points.values(), strict=True):
             # Towards the middle, so that it stays in the figure.
             side, shift = ("left", 4) if at[0] < 0.5 else ("right", -4)
-            ax.annotate(_label(name), at, (shift, 2), textcoords="offset points", ha=side, size=7)
+            ax.annotate(name, at, (shift, 2), textcoords="offset points", ha=side, size=7)
     ax.set(xlabel=spec.x, ylabel=spec.y, xlim=(0, 1), ylim=(0, None))
     ax.grid(True)
     _legend(ax, marks, series)
@@ -219,7 +239,7 @@ def _legend(
 ) -> None:
     ax.legend(
         marks,
-        list(map(_label, names)),
+        _labels(names),
         loc="lower right" if right else "lower left",
         bbox_to_anchor=(int(right), 1),
         ncols=columns,
@@ -234,18 +254,18 @@ def _legend(
 def _dots(spec: figures.Dots) -> Figure:
     series = spec.series
     rows = list(dict.fromkeys(row for points in series.values() for row in points))
-    names, height = [_label(row, end=False) for row in rows], 1.3 * ROW * len(rows) + 0.6
+    names, height = _labels(rows, end=False), 1.3 * ROW * len(rows) + 0.6
     figure, left = Figure((WIDTH, height)), (CHARACTER * max(map(len, names)) + 0.15) / WIDTH
     ax = figure.add_axes((left, 0.25 / height, 0.95 - left, 1 - 0.58 / height))
-    marks = []
-    for number, (points, colour) in enumerate(zip(series.values(), COLOURS, strict=False)):
-        ys = [rows.index(row) + 0.2 * (number - (len(series) - 1) / 2) for row in points]
+    marks, shift = [], min(0.2, 0.8 / len(series))
+    for number, (points, colour) in enumerate(zip(series.values(), cycle(COLOURS))):
+        ys = [rows.index(row) + shift * (number - (len(series) - 1) / 2) for row in points]
         values, lows, highs = (
             np.array([getattr(point, part) for point in points.values()], float)
             for part in ("value", "low", "high")
         )
         ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
-        marks += ax.plot(values, ys, MARKERS[number], color=colour, markersize=4)
+        marks += ax.plot(values, ys, _marker(number), color=colour, markersize=4)
     if spec.line is not None:
         ax.axvline(spec.line, color=GREY, linewidth=1, linestyle="--")
     ax.set_yticks(range(len(rows)), names)
@@ -265,7 +285,7 @@ def _histograms(spec: figures.Histograms) -> Figure:
     ax = figure.add_axes((0.17, 0.16, 0.77, 0.75))
     marks = [
         ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=colour, alpha=0.5)
-        for counts, colour in zip(series.values(), COLOURS, strict=False)
+        for counts, colour in zip(series.values(), cycle(COLOURS))
     ]
     ax.set(xlim=(0, 1), xlabel="score", ylabel="rows")
     _percent(ax.xaxis)
@@ -279,7 +299,7 @@ def _grid(count: int) -> tuple[int, int]:
     return down, -(-count // down)
 
 
-def _ends(points: Iterable[Bounded], scale: float = 1) -> Any:
+def _ends(points: Iterable[figures.Point], scale: float = 1) -> Any:
     """Values, lows and highs, with NaN for those that are undefined."""
     return scale * np.array([(p.value, p.low, p.high) for p in points], float).reshape(-1, 3).T
 
@@ -289,34 +309,42 @@ def _shares(axis: Any) -> None:
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
 
 
+def _annotate(ax: Any, point: figures.Point, at: tuple[float, float]) -> None:
+    if point.marks:
+        ax.annotate(point.marks, at, (3, 2), textcoords="offset points", size=7)
+
+
 @draw.register
 def _scoreboard(spec: figures.Scoreboard) -> Figure:
     down, across = _grid(len(spec.panels))
-    names = [wrapped(row, 44 if across > 1 else 30) for row in spec.rows]
+    names, titles = _in_full(spec.rows, 44 if across > 1 else 30), _in_full(spec.panels, 20)
     lines = np.array([name.count("\n") + 1.3 for name in names])
     ys = dict(zip(spec.rows, lines.cumsum() - lines / 2, strict=True))
     widest = max(len(line) for name in names for line in name.split("\n"))
-    title_lines = max(wrapped(title, 20).count("\n") for title in spec.panels)
-    width = max(WIDTH, CHARACTER * widest + 1.7 * across)
-    height = down * (0.16 * (lines.sum() + title_lines) + 0.6)
+    width = max(WIDTH, CHARACTER * widest + 1.7 * across + 0.4)
+    height = down * (0.16 * (lines.sum() + max(title.count("\n") for title in titles)) + 0.6)
     figure = Figure((width, height), layout="constrained")
-    for number, (title, points) in enumerate(spec.panels.items()):
+    for number, (panel, points) in enumerate(spec.panels.items()):
         ax = figure.add_subplot(down, across, number + 1)
         values, lows, highs = _ends(points.values())
         places = [ys[row] for row in points]
-        fills = [COLOURS[0] if (title, row) in spec.filled else "none" for row in points]
+        fills = [COLOURS[0] if point.filled else "none" for point in points.values()]
         ax.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.3, alpha=0.7)
-        ax.scatter(values, places, 22, facecolors=fills, edgecolors=COLOURS[0], zorder=3)
-        for row in spec.rows:
-            if row not in points:
+        ax.scatter(values, places, 22, facecolors=fills or None, edgecolors=COLOURS[0], zorder=3)
+        for row, y in ys.items():
+            if point := points.get(row):
+                _annotate(ax, point, (point.value or 0, y))
+            else:
                 at = ax.get_yaxis_transform()
-                ax.text(0.5, ys[row], "no score", transform=at, color=GREY, size=7, **_CENTRED)
-        ax.set_yticks(list(ys.values()), [""] * len(names) if number % across else names)
-        ax.set(title=wrapped(title, 20), ylim=(lines.sum(), 0))
+                ax.text(0.5, y, "no score", transform=at, color=GREY, size=7, **_CENTRED)
+        # Not ticks, which take a long time to make in every panel.
+        ax.hlines(list(ys.values()), 0, 1, transform=ax.get_yaxis_transform(), **_RULED)
+        ax.set_yticks(*(([], []) if number % across else (list(ys.values()), names)))
+        ax.set(title=titles[number], ylim=(lines.sum(), 0))
         ax.spines["left"].set_visible(False)
-        ax.grid(True)
+        ax.xaxis.grid(True)
         ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        if title in spec.percent:
+        if panel in spec.percent:
             _shares(ax.xaxis)
     return figure
 
@@ -324,22 +352,25 @@ def _scoreboard(spec: figures.Scoreboard) -> Figure:
 @draw.register
 def _checkpoints(spec: figures.Checkpoints) -> Figure:
     down, across = _grid(len(spec.scores))
-    names = list(dict.fromkeys(name for series in spec.scores.values() for name in series))
-    legend = [wrapped(name, 45 * across) for name in names] if len(names) > 1 else []
-    ticks = [wrapped(tick, 30) for tick in spec.ticks]
+    panels = [*spec.scores.values(), *spec.levels.values()]
+    names = list(dict.fromkeys(name for panel in panels for name in panel))
+    legend = dict(zip(names, _in_full(names, 45 * across), strict=True))
+    ticks, titles = _in_full(spec.ticks, 30), _in_full(spec.scores, MOST_CHARACTERS)
     below = 0.06 * min(30, max(map(len, ticks), default=0))
-    width = max(WIDTH, across * max(2.5, 0.25 * len(ticks)))
-    height = down * (3.3 + below) + 0.2 * sum(name.count("\n") + 1 for name in legend)
+    width = max(WIDTH, across * max(2.5, 0.3 * len(ticks)))
+    height = down * (3.3 + below) + 0.2 * sum(name.count("\n") + 1 for name in legend.values())
     figure, marks = Figure((width, height), layout="constrained"), {}
     places = figure.add_gridspec(2 * down, across)
-    for number, title in enumerate(spec.scores):
+    for number, panel in enumerate(spec.scores):
         row, column = divmod(number, across)
-        upper = figure.add_subplot(places[2 * row, column], title=wrapped(title))
+        upper = figure.add_subplot(places[2 * row, column], title=titles[number])
         lower = figure.add_subplot(places[2 * row + 1, column], sharex=upper)
-        is_share = title in spec.percent
-        for name, scores in spec.scores[title].items():
+        is_share = panel in spec.percent
+        for name, scores in spec.scores[panel].items():
             marks[name] = _band(upper, scores, names.index(name), 1)
-            _band(lower, spec.changes[title][name], names.index(name), 100 if is_share else 1)
+            _band(lower, spec.changes[panel][name], names.index(name), 100 if is_share else 1)
+        for name, level in spec.levels[panel].items():
+            marks[name] = _level(upper, level, names.index(name))
         lower.axhline(0, color=GREY, linewidth=1, linestyle="--")
         upper.tick_params(labelbottom=False)
         upper.set(ylabel="score")
@@ -351,19 +382,30 @@ def _checkpoints(spec: figures.Checkpoints) -> Figure:
         else:
             lower.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
             lower.xaxis.set_major_formatter(EngFormatter(sep=""))
-            lower.set(xlabel="step")
-    if legend:
-        figure.legend([marks[name] for name in names], legend, loc="outside upper left")
+            lower.set(xlabel=spec.x)
+    if any(names):
+        figure.legend(marks.values(), [legend[name] for name in marks], loc="outside upper left")
     return figure
 
 
-def _band(ax: Any, points: Mapping[int, Bounded], series: int, scale: float) -> Any:
+def _band(ax: Any, points: Mapping[int, figures.Point], series: int, scale: float) -> Any:
     values, lows, highs = _ends(points.values(), scale)
-    colour = COLOURS[series % len(COLOURS)]
-    style = MARKERS[series % 7] + ("-", "--", ":", "-.")[series // len(COLOURS) % 4]
-    ax.fill_between(list(points), lows, highs, color=colour, alpha=0.15, linewidth=0)
+    xs, colour = list(points), COLOURS[series % len(COLOURS)]
+    ax.fill_between(xs, lows, highs, color=colour, alpha=0.12, linewidth=0)
+    # A point between two gaps has no band.
+    ax.vlines(xs, lows, highs, color=colour, alpha=0.4, linewidth=0.8)
+    for x, value, point in zip(xs, values, points.values(), strict=True):
+        _annotate(ax, point, (x, value))
     ax.grid(True)
-    return ax.plot(list(points), values, style, color=colour, markersize=3.5, linewidth=1.2)[0]
+    return ax.plot(xs, values, _marker(series) + "-", color=colour, markersize=3.5, linewidth=1.2)[0]
+
+
+def _level(ax: Any, point: figures.Point, series: int) -> Any:
+    colour = COLOURS[series % len(COLOURS)]
+    if point.low is not None:
+        ax.axhspan(point.low, point.high, color=colour, alpha=0.08, linewidth=0)
+    ax.text(1.01, point.value, point.marks, transform=ax.get_yaxis_transform(), size=7, va="center")
+    return ax.axhline(point.value, color=colour, linewidth=1, linestyle=_DASHES[1 + series % 3])
 
 
 @draw.register
@@ -379,7 +421,7 @@ def _heatmap(spec: figures.Heatmap) -> Figure:
         for x, cell in enumerate(row):
             ax.text(x + 0.5, y + 0.5, one_line(cell.text), **_CENTRED)
     turn = 90 if CHARACTER * max(map(len, spec.columns)) > side else 0
-    ax.set_xticks(np.arange(len(spec.columns)) + 0.5, map(one_line, spec.columns), rotation=turn)
-    ax.set_yticks(np.arange(len(cells)) + 0.5, map(one_line, spec.rows))
+    ax.set_xticks(np.arange(len(spec.columns)) + 0.5, _in_full(spec.columns, 60), rotation=turn)
+    ax.set_yticks(np.arange(len(cells)) + 0.5, _in_full(spec.rows, 60))
     ax.set(xlabel=wrapped(spec.title, 60), ylabel=wrapped(spec.corner), ylim=(len(cells), 0))
     return figure

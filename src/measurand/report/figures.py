@@ -88,15 +88,22 @@ class Histograms:
 
 
 @dataclass(frozen=True)
-class Scoreboard:
-    """Every model's score in a panel for each task, with every name in full.
+class Point:
+    """A value with its interval, and the letters of its marks."""
 
-    `filled` are the pairs of panel and row that stand out. `percent` are the panels of shares.
-    """
+    value: float | None
+    low: float | None
+    high: float | None
+    marks: str = ""
+    filled: bool = True
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    """Every model's score in a panel for each task. `percent` are the panels of shares."""
 
     rows: Sequence[str]
-    panels: Series
-    filled: Collection[tuple[str, str]]
+    panels: Mapping[str, Mapping[str, Point]]
     percent: Collection[str]
 
 
@@ -104,11 +111,14 @@ class Scoreboard:
 class Checkpoints:
     """By panel and then by series: at each place on the x axis a score, and under it a change.
 
-    `ticks` name the places, where those are no steps. `percent` are the panels of shares.
+    `levels` are the scores of models that have no place. `ticks` name the places, where those are
+    no counts of `x`. `percent` are the panels of shares.
     """
 
-    scores: Mapping[str, Mapping[str, Mapping[int, Bounded]]]
-    changes: Mapping[str, Mapping[str, Mapping[int, Bounded]]]
+    scores: Mapping[str, Mapping[str, Mapping[int, Point]]]
+    changes: Mapping[str, Mapping[str, Mapping[int, Point]]]
+    levels: Mapping[str, Mapping[str, Point]]
+    x: str
     ticks: Sequence[str]
     percent: Collection[str]
 

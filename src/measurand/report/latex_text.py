@@ -61,8 +61,8 @@ _ACCENTS = dict(
 )
 _LIGATURES = ("--", "''", ",,")
 # A line may break after a separator in a long word, and anywhere in a very long stretch.
-_LONG_WORD, _LONG_STRETCH = 14, 12
-_STRETCH = re.compile(rf"[^/_:@-]{{1,{_LONG_STRETCH}}}[/_:@-]*|[/_:@-]")
+_LONG_WORD = 10
+_STRETCH = re.compile(r"\[U\+\w+\]|(?:[^/_:@[-]{1,11}(?![^/_:@[-])|[^/_:@[-]{1,5})[/_:@-]?|.")
 
 
 def _set(character: str) -> str | None:
@@ -79,7 +79,7 @@ def _set(character: str) -> str | None:
 def as_printed(text: str) -> str:
     """On one line, and with its code point for each character that pdflatex cannot set."""
     composed = unicodedata.normalize("NFC", one_line(text))
-    return "".join(character if _set(character) else code_point(character) for character in composed)
+    return "".join(x if _set(x) else code_point(x) for x in composed)
 
 
 def has_code_points(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Keep users' and models' text inert in a terminal."""
 
 import re
+from collections.abc import Callable, Iterable
 
 from rich.text import Text
 
@@ -14,6 +15,17 @@ def spelled_out(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(spelled_out(text).split())
+
+
+def told_apart(names: Iterable[str], shown: Callable[[str], str] = one_line) -> list[str]:
+    """With a number after each that would be `shown` as an earlier one is."""
+    labels: dict[str, str] = {}
+    for name in names:
+        label, number = name, 1
+        while shown(label) in labels:
+            label = f"{name} ({(number := number + 1)})"
+        labels[shown(label)] = label
+    return list(labels.values())
 
 
 def code_point(character: str) -> str:

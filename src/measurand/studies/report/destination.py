@@ -14,8 +14,12 @@ _KINDS: dict[str, Kind] = {
     **{".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"},
     **{".tex": "tex", ".latex": "tex", ".csv": "csv", ".svg": "svg", ".pdf": "pdf"},
 }
-# A folder may well be called qwen2.5 or report.v2.
-_FILE_TYPE = re.compile(r"\.[a-z]+")
+# Any other ending is a folder's, as in qwen2.5 or report.final.
+_OTHER_FILES = (
+    *(".txt", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".parquet", ".rst", ".typ"),
+    *(".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pptx", ".zip", ".gz"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".eps", ".ps", ".pgf"),
+)
 # An earlier report may be replaced, since it can be written again. A user's own page may not.
 _REPORT_TITLE_END = b": measurand</title>"
 # People edit tables and paste them into papers, so a mark alone does not make a file ours. `write`
@@ -27,11 +31,10 @@ _STAMPED = re.compile(rb"measurand format 1 checksum [0-9a-f]{12}")
 def kind_of(out: Path) -> Kind | None:
     """None for a folder."""
     suffix = out.suffix.lower()
-    if suffix not in _KINDS and _FILE_TYPE.fullmatch(suffix) and not out.is_dir():
+    if suffix not in _KINDS and (out.is_file() or (suffix in _OTHER_FILES and not out.is_dir())):
         raise UsageError(
-            f"--out cannot write {out.suffix} files. End the name in .md, .tex or .csv for the "
-            "table, in .svg or .pdf for a chart, or in .html for the page. "
-            f"If {out} is to be a folder, give {out / folder.REPORT}."
+            f"--out cannot write a file like {out}. End the name in .md, .tex or .csv for the "
+            "table, in .svg or .pdf for a chart, or in .html for the page."
         )
     return _KINDS.get(suffix)
 
@@ -45,17 +48,17 @@ def check_page(page: Path, runs: Sequence[Path]) -> None:
     _check_place(page, runs, "--out")
 
 
-def check_file(path: Path, runs: Sequence[Path], flag: str) -> None:
+def check_file(path: Path, content: bytes, runs: Sequence[Path], flag: str) -> None:
     _check_place(path, runs, flag)
-    if not path.is_file() or not (content := path.read_bytes()):
+    if not path.is_file() or (there := path.read_bytes()) in (b"", content):
         return
-    if not (stamps := _STAMPED.findall(content)):
-        cause = "has no mark that measurand wrote it"
-    elif _stamp(content.replace(stamps[-1], STAMP.encode())) != stamps[-1]:
-        cause = "was changed after measurand wrote it"
-    else:
-        return
-    raise UsageError(f"{path} is already there, and {cause}. Delete it, or give {flag} a new name.")
+    stamps = set(_STAMPED.findall(there))
+    if not any(_stamp(there.replace(stamp, STAMP.encode())) == stamp for stamp in stamps):
+        cause = "was changed after" if stamps else "has no mark that"
+        raise UsageError(
+            f"{path} is already there, and {cause} measurand wrote it. "
+            f"Delete it, or give {flag} another name."
+        )
 
 
 def _check_place(path: Path, runs: Sequence[Path], flag: str) -> None:
