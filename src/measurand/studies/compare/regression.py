@@ -45,7 +45,7 @@ def with_regressions(analyse: Callable[[Run], Analysis]) -> Callable[[Run], Anal
 
         allowed = FALSE_ALARMS / len(asked["pairs"])
         verdicts = [
-            _verdict(
+            verdict_of(
                 pairs.pair_up(side(old), side(new)), asked["margin"], allowed, asked["stopped"]
             )
             for old, new in asked["pairs"]
@@ -56,7 +56,7 @@ def with_regressions(analyse: Callable[[Run], Analysis]) -> Callable[[Run], Anal
     return analyse_and_decide
 
 
-def _verdict(pair: Pair, margin: float | None, allowed: float, stopped: Sequence[str]) -> Entry:
+def verdict_of(pair: Pair, margin: float | None, allowed: float, stopped: Sequence[str]) -> Entry:
     """`allowed` is this pair's share of the false alarms. `stopped` names unfinished runs."""
     if pair.scores.is_empty():
         raise UsageError(
