@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from measurand.analysis.benchmark import GRADED, NON_ANSWERS
+from measurand.analysis.doubt import ENDS
+from measurand.analysis.pass_rates import NOT_MADE
 from measurand.analysis.pass_rates import _faults as faults_of
 from measurand.core.cases import CaseItem, Outcome
-from measurand.core.latencies import LATENCIES
 from measurand.core.phrases import counted, shortened
 from measurand.core.records import BASELINE, Estimate, Result, Status
 from measurand.core.requirements import Requirement
@@ -18,8 +19,14 @@ from measurand.runs.observations import SCORES
 
 LONGEST_REASON = 300
 # `score` calls it "missing" where a file lacks responses.
-_INCOMPLETE = ("incomplete", "missing", "unfinished")
-_OF_SCORES = ("accuracy", "pass_", "majority_", "prompt_", "instruction_", "mean_rating")
+_INCOMPLETE = ("incomplete", "missing", "unfinished", NOT_MADE)
+# The estimates that a wrong item lowers.
+_OF_SCORES = (
+    *(column.replace("score", "accuracy") for column in SCORES),
+    *ENDS,
+    *("pass_at_k", "pass_hat_k", "majority_accuracy", "mean_rating"),
+    *("prompt_strict", "prompt_loose", "instruction_strict", "instruction_loose"),
+)
 Row = Mapping[str, Any]
 # Whether a row passed, if that is known, and if not, why.
 Fate = tuple[bool | None, str]
@@ -52,8 +59,8 @@ def _scored_rows(result: Result) -> pl.DataFrame | None:
 
 def evidence_for(requirement: Requirement, estimate: Estimate, result: Result) -> Evidence:
     """Items are named only where they are what keeps the estimate from its bound."""
-    rows, name, by = _scored_rows(result), estimate.name, estimate.by
-    if rows is None or name in LATENCIES or "task" not in by or "variant" in by:
+    rows, by = _scored_rows(result), estimate.by
+    if rows is None or "task" not in by or by.get("factor", BASELINE) != BASELINE:
         return Evidence([], 0)
     rows = rows.filter(**{x: by[x] for x in ("model", "task", "readout") if x in by})
     failing, unknown = dict[str, str](), dict[str, str]()
@@ -94,13 +101,13 @@ def _rows_in(rows: pl.DataFrame, by: Mapping[str, str]) -> Iterator[Row]:
     wanted = ("model", "task", "item", "readout", "status", "error", "groups", "checks", "turns")
     stated = ("parsed", "response", "options", "answers", "answer", "target", *SCORES)
     own = {"model", "task", "readout", *(("check", "turn") if rows["checks"].count() else ())}
-    slim = rows.select(*wanted, *stated, is_graded=GRADED.fill_null(False))
-    names = {name for groups in slim["groups"].unique() for name in json.loads(groups)}
-    labels = {name: by.get(f"group_{name}" if name in own else name) for name in names}
-    required = {name: value for name, value in labels.items() if value is not None}.items()
-    for row in slim.iter_rows(named=True):
-        if not required or required <= json.loads(row["groups"]).items():
-            yield row
+    groups = {written: json.loads(written) for written in rows["groups"].unique()}
+    names = {name for labels in groups.values() for name in labels}
+    values = {x: by.get(f"group_{x}", None if x in own else by.get(x)) for x in names}
+    required = {name: value for name, value in values.items() if value is not None}.items()
+    kept = [written for written, labels in groups.items() if required <= labels.items()]
+    inside = rows.filter(pl.col("groups").is_in(kept))
+    return inside.select(*wanted, *stated, is_graded=GRADED.fill_null(False)).iter_rows(named=True)
 
 
 def _fate(row: Row, requirement: Requirement, by: Mapping[str, str]) -> Fate | None:
@@ -108,11 +115,11 @@ def _fate(row: Row, requirement: Requirement, by: Mapping[str, str]) -> Fate | N
     if name in NON_ANSWERS:
         is_counted = row["status"] == NON_ANSWERS[name]
         return is_counted == requirement.is_floor, f"{row['status']}: {row['response'] or ''}"
-    if name == "check_pass_rate":
+    if name == "check_pass_rate" and "check" in by:
         fate = _of_check(row, by["check"])
-    elif name == "turn_pass_rate":
+    elif name == "turn_pass_rate" and "turn" in by:
         fate = _of_turn(row, int(by["turn"]))
-    elif name.startswith(_OF_SCORES) and row["is_graded"]:
+    elif name in _OF_SCORES and row["is_graded"]:
         column = name.replace("accuracy", "score")
         fate = _of_score(row, column if row.get(column) is not None else "score")
     else:

@@ -1,15 +1,18 @@
 """Which estimates a requirement speaks of, and whether they meet it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from measurand.analysis.benchmark import RESERVED_LABELS
 from measurand.analysis.failures import evidence_for, why_incomplete
 from measurand.core.cases import Case, Outcome, with_cases
 from measurand.core.errors import UsageError, unknown
 from measurand.core.latencies import LATENCIES
 from measurand.core.phrases import counted, some
-from measurand.core.records import Estimate, Result
+from measurand.core.records import Estimate, Result, Run
 from measurand.core.requirements import EACH, Requirement
 
 SUITE, COST = "requirements", "cost"
@@ -27,13 +30,30 @@ _NEEDS = {
 _ENDS = {"low": "lower", "high": "upper"}
 
 
-def labelled(estimates: Iterable[Estimate], manifest: Mapping[str, Any]) -> list[Estimate]:
-    """In an experiment, a model goes by its run's label."""
-    label = manifest.get("label")
-    return [
-        replace(x, by={**x.by, "model": label}) if label and "model" in x.by else x
-        for x in estimates
-    ]
+def nameable(estimates: Sequence[Estimate], run: Run | None) -> list[Estimate]:
+    """As requirements name them. In an experiment, a model goes by its run's label."""
+    if run is None:
+        return list(estimates)
+    every = [*estimates, *_by_sole_groups(estimates, run)]
+    return under_label(every, label) if (label := run.manifest.get("label")) else every
+
+
+def under_label(estimates: Iterable[Estimate], label: str) -> list[Estimate]:
+    return [replace(x, by={**x.by, "model": label}) if "model" in x.by else x for x in estimates]
+
+
+def _by_sole_groups(estimates: Sequence[Estimate], run: Run) -> Iterator[Estimate]:
+    """A group that holds all of a task's items has no estimates of its own, but the task's."""
+    if not {"task", "groups"} <= {*run.observations.columns}:
+        return
+    shared: dict[str, dict[str, str]] = {}
+    for task, written in run.observations.select("task", "groups").unique().iter_rows():
+        groups = json.loads(written or "{}")
+        shared[task] = dict(shared.get(task, groups).items() & groups.items())
+    for estimate in estimates:
+        for name, value in shared.get(estimate.by.get("task", ""), {}).items():
+            label = f"group_{name}" if name in (*RESERVED_LABELS, *estimate.by) else name
+            yield replace(estimate, by={**estimate.by, label: value})
 
 
 def selected(requirement: Requirement, estimates: Iterable[Estimate]) -> list[Estimate]:
@@ -60,13 +80,15 @@ def check_names(requirements: Iterable[Requirement], estimates: Sequence[Estimat
     """A requirement that speaks of nothing would let every build through."""
     for requirement in requirements:
         try:
-            _check(requirement, estimates)
+            _check(requirement.spelled_as_in(estimates), estimates)
         except UsageError as error:
             raise UsageError(f"--require {requirement.text!r}: {error}") from None
 
 
 def check_measured(requirements: Iterable[Requirement], runs: Sequence[Result]) -> None:
     """Where nothing was foreseen. An incomplete run may lack an estimate that is rightly named."""
+    if not any(run.estimates for run in runs):
+        raise UsageError("This result has no estimates to hold a requirement against.")
     if not any(map(why_incomplete, runs)):
         costs = [_cost(runs[0], runs)] if "spending" in runs[0].details else []
         check_names(requirements, [*(x for run in runs for x in _estimates(run)), *costs])
@@ -78,8 +100,7 @@ def _check(requirement: Requirement, estimates: Sequence[Estimate]) -> None:
     if not named and name in _NEEDS:
         raise UsageError(f"This run gives no {name}. {_NEEDS[name]}")
     if not named:
-        names = list(dict.fromkeys(x.name for x in estimates))
-        raise unknown("estimate", name, [*names, *_NEEDS], otherwise=", ".join(names))
+        raise _no_such_estimate(name, estimates)
     for label, value in requirement.labels.items():
         values = list(dict.fromkeys(x.by[label] for x in named if label in x.by))
         if not values:
@@ -100,11 +121,22 @@ def _check(requirement: Requirement, estimates: Sequence[Estimate]) -> None:
         )
 
 
+def _no_such_estimate(name: str, estimates: Sequence[Estimate]) -> UsageError:
+    """People write a check's, a task's or a group's name where the estimate's belongs."""
+    for estimate in estimates:
+        for label, value in estimate.by.items():
+            if "_".join(value.lower().replace("-", " ").split()) == name:
+                meant = f"{estimate.name}[{label}={value}]"
+                return UsageError(f"Unknown estimate {name!r}. Did you mean {meant!r}?")
+    names = list(dict.fromkeys(x.name for x in estimates))
+    return unknown("estimate", name, [*names, *_NEEDS], otherwise=", ".join(names))
+
+
 def _no_such_label(name: str, label: str, estimates: Sequence[Estimate]) -> UsageError:
     if others := list(dict.fromkeys(x.name for x in estimates if label in x.by)):
         return UsageError(f"{name} is not given by {label}. That label goes with {some(others)}.")
     labels = list(dict.fromkeys(label for x in estimates if x.name == name for label in x.by))
-    advice = ". A group needs two values among the items asked, and --by names its column"
+    advice = ". For a group in a file, --by names its column"
     return unknown("label", label, labels, otherwise=(", ".join(labels) or "none") + advice)
 
 
@@ -130,10 +162,15 @@ def with_requirements(
     foreseen: Sequence[Estimate] = (),
 ) -> dict[str, Any]:
     """The result's details, with a case and the numbers for each estimate that is required."""
+    measured = [(_estimates(run), run) for run in runs]
+    known = [*foreseen, *(x for estimates, _ in measured for x in estimates)]
+    has_one_model = len({x.by["model"] for x in known if "model" in x.by}) < 2
     cases, entries = [], []
-    for requirement in requirements:
-        for estimate, run in _required(requirement, result, runs, foreseen):
-            cases.append(_case(requirement, estimate, run))
+    for given in requirements:
+        requirement = given.spelled_as_in(known)
+        for estimate, run in _required(requirement, result, measured, foreseen):
+            name = _name(requirement, estimate, has_one_model=has_one_model)
+            cases.append(_case(name, requirement, estimate, run))
             stated = {"requirement": requirement.text, "bound": requirement.bound}
             entries.append({**stated, "outcome": cases[-1].outcome, "estimate": asdict(estimate)})
     earlier = result.details.get(SUITE, ())
@@ -141,22 +178,35 @@ def with_requirements(
 
 
 def _estimates(run: Result) -> list[Estimate]:
-    return labelled(run.estimates, run.record.manifest if run.record else {})
+    return nameable(run.estimates, run.record)
 
 
 def _required(
-    requirement: Requirement, result: Result, runs: Sequence[Result], foreseen: Sequence[Estimate]
+    requirement: Requirement,
+    result: Result,
+    measured: Sequence[tuple[Sequence[Estimate], Result]],
+    foreseen: Sequence[Estimate],
 ) -> Iterator[tuple[Estimate, Result]]:
     """One that was foreseen and did not come is undefined."""
     if requirement.name == COST:
-        yield _cost(result, runs), result
+        yield _cost(result, [run for _, run in measured]), result
         return
-    found = [(x, run) for run in runs for x in selected(requirement, _estimates(run))]
+    found = [(x, run) for estimates, run in measured for x in selected(requirement, estimates)]
     yield from found
-    seen = [x.by for x, _ in found]
-    absent = [x.by for x in selected(requirement, foreseen) if x.by not in seen]
+    # A server may turn out to lack the readout that a dry run took for granted.
+    unread = {} if "readout" in requirement.labels else {"readout": ""}
+    seen = [{**x.by, **unread} for x, _ in found]
+    absent = [x.by for x in selected(requirement, foreseen) if {**x.by, **unread} not in seen]
     for by in absent if found or absent else [requirement.labels]:
         yield Estimate(requirement.name, by, None, None, None, 0), result
+
+
+def _name(requirement: Requirement, estimate: Estimate, *, has_one_model: bool) -> str:
+    """A CI server follows a case by its name, so a change of the one model must leave it."""
+    left_out = {*(x for x, value in requirement.labels.items() if value != EACH)}
+    left_out |= {"model"} if has_one_model else set()
+    labels = [f"{x}={value}" for x, value in estimate.by.items() if x not in left_out]
+    return f"{requirement.text} ({', '.join(labels)})" if labels else requirement.text
 
 
 def _cost(result: Result, runs: Sequence[Result]) -> Estimate:
@@ -169,7 +219,7 @@ def _cost(result: Result, runs: Sequence[Result]) -> Estimate:
     return Estimate(COST, {}, total, None, None, sum(x["replies"] for x in tallies))
 
 
-def _case(requirement: Requirement, estimate: Estimate, run: Result) -> Case:
+def _case(name: str, requirement: Requirement, estimate: Estimate, run: Result) -> Case:
     number = getattr(estimate, requirement.end)
     items, left_out = evidence_for(requirement, estimate, run)
     said = _measured(requirement, estimate)
@@ -178,19 +228,19 @@ def _case(requirement: Requirement, estimate: Estimate, run: Result) -> Case:
         said += f" An incomplete run never passes: {cause}"
     elif left_out:
         said += f" It leaves out {counted(left_out, 'item')} that could not be checked or graded."
-    elif number is None:
-        need = _NEEDS.get(estimate.name, "") if estimate.value is None else "Use more items."
+    elif number is None or math.isnan(number):
+        need = _NEEDS.get(estimate.name, "")
+        if estimate.value is not None and requirement.end in _ENDS:
+            need = f"It has no {_ENDS[requirement.end]} end. Use more items, or leave the end out."
         said += f" What is undefined never passes. {need}".rstrip()
     else:
         outcome = "passed" if requirement.holds_for(number) else "failed"
         said += f" {_against_the_bound(requirement, estimate)}".rstrip()
-    labels = [f"{x}={y}" for x, y in estimate.by.items() if requirement.labels.get(x) != y]
-    name = f"{requirement.text} ({', '.join(labels)})" if labels else requirement.text
-    return Case(SUITE, name, outcome, said, items)
+    return Case(SUITE, name, outcome, said, () if outcome == "passed" else items)
 
 
 def _measured(requirement: Requirement, estimate: Estimate) -> str:
-    if estimate.value is None:
+    if estimate.value is None or math.isnan(estimate.value):
         return f"{estimate.name} is undefined."
     value, low, high = (
         _text(requirement, x) for x in (estimate.value, estimate.low, estimate.high)
@@ -205,17 +255,13 @@ def _against_the_bound(requirement: Requirement, estimate: Estimate) -> str:
     bound = f"{100 * requirement.bound:g}%" if requirement.is_share else f"{requirement.bound:g}"
     who = f"The {_ENDS[requirement.end]} end" if requirement.end in _ENDS else "It"
     said = f"{who} must be {words} {bound}."
-    if estimate.name == COST:
+    if estimate.name == COST or requirement.end in _ENDS:
         return said
     ends = [x for x in (estimate.low, estimate.high) if x is not None]
     verdicts = set(map(requirement.holds_for, ends))
-    if len(ends) < 2:
-        return f"{said} With no whole interval, chance may have decided."
     if len(verdicts) > 1:
-        return (
-            f"{said} The interval holds the bound, so this sample cannot tell on which side it is."
-        )
-    return f"{said} The whole interval {'meets' if True in verdicts else 'misses'} the bound."
+        return f"{said} That is inside the interval, so other items might decide otherwise."
+    return said
 
 
 def _text(requirement: Requirement, number: float | None) -> str:

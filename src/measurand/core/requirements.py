@@ -3,8 +3,8 @@
 import math
 import operator
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from measurand.core.errors import UsageError, unknown
@@ -14,15 +14,23 @@ from measurand.core.records import Estimate
 EACH = "*"
 ENDS = ("value", "low", "high")
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_OTHER_SPELLINGS = {"lower": "low", "upper": "high"}
 _END = r"(?:\.(?P<{}>[a-z]\w*))?"
 _WRITTEN = re.compile(
-    rf"(?P<name>[a-z][\w-]*){_END.format('early_end')}\s*(?:\[(?P<labels>.*)\])?{_END.format('end')}"
-    r"\s*(?P<sign>[<>]=?)\s*(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?P<percent>%?)",
+    rf"(?P<name>[^\W\d][\w@ /-]*?){_END.format('early_end')}\s*(?:\[(?P<labels>.*)\])?"
+    rf"\s*{_END.format('end')}\s*(?P<sign>[<>]\s*=?)\s*(?P<dollars>\$?)"
+    r"(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(?P<unit>%|m?s|)",
     re.IGNORECASE | re.DOTALL,
 )
-# A value may hold commas, so only one that another label follows divides them.
-_NEXT_LABEL = re.compile(r",(?=[^,=]+=)")
-_SHARE = re.compile(r"accuracy|_rate$|^pass_|^(prompt|instruction)_(strict|loose)$|_mass$|_share$")
+# A value may hold commas, so only one that another label follows ends it, unless it is quoted.
+_LABEL = re.compile(r"""([^=,]+)=\s*(?:(["'])(.*?)\2|(.*?))\s*(?:,(?=[^,=]+=)|\Z)""", re.DOTALL)
+# The estimates that lie between -1 and 1, of which people think in percent.
+_SHARE = re.compile(
+    r"accuracy|^pass_|^(prompt|instruction)_(strict|loose)$|^always_|^order_"
+    r"|_(rate|mass|share|gain)$"
+)
+
+_AMOUNT = re.compile(r"tokens|perplexity|^bits_|rating")
 
 
 @dataclass(frozen=True)
@@ -43,19 +51,44 @@ class Requirement:
             raise UsageError(
                 f"--require {given!r}: write an estimate, then >=, <=, > or <, then a number, as "
                 'in "accuracy>=0.85" or "accuracy[topic=billing].low>=80%". Keep the quotes, '
-                "since a shell takes > for a redirection."
+                "since a shell takes > for a redirection. Repeat the flag for several."
             )
+        name = re.sub(r"[ -]+", "_", parts["name"].strip().lower())
         end = (parts["end"] or parts["early_end"] or "value").lower()
-        if end not in ENDS:
-            raise unknown("end of an interval", end, ENDS[1:])
-        bound = float(parts["number"]) / (100 if parts["percent"] else 1)
-        labels = _labels(parts["labels"] or "", text)
-        parsed = cls(text, parts["name"].lower(), labels, end, parts["sign"], bound)
-        if parsed.is_share and abs(bound) > 1:
-            advice = f"Write {bound / 100:g} or {bound:g}%." if abs(bound) <= 100 else ""
-            advice = "" if parts["percent"] else advice
-            raise UsageError(f"--require {text!r}: {parsed.name} is at most 1. {advice}".strip())
+        unit = (parts["dollars"] + parts["unit"]).lower()
+        bound = float(parts["number"]) / {"%": 100, "ms": 1000}.get(unit, 1)
+        sign = "".join(parts["sign"].split())
+        try:
+            labels = _labels((parts["labels"] or "").strip())
+            parsed = cls(text, name, labels, _OTHER_SPELLINGS.get(end, end), sign, bound)
+            parsed._check(unit)
+        except UsageError as error:
+            raise UsageError(f"--require {text!r}: {error}") from None
         return parsed
+
+    def _check(self, unit: str) -> None:
+        """A bound on another scale than the estimate's would always fail, or always pass."""
+        name, bound = self.name, self.bound
+        if self.end not in ENDS:
+            raise unknown("end of an interval", self.end, ENDS[1:])
+        if self.is_share and abs(bound) > 1:
+            is_percent = not unit and abs(bound) <= 100
+            advice = f" Write {bound / 100:g} or {bound:g}%." if is_percent else ""
+            raise UsageError(f"{name} is at most 1.{advice}")
+        units = ("s", "ms") if name.startswith("latency") else ("$",) if name == "cost" else ()
+        if not (units or _AMOUNT.search(name)):
+            units = ("%",)
+        if unit and unit not in units:
+            raise UsageError(f"{name} is not measured in {unit}. Leave that out.")
+
+    def spelled_as_in(self, estimates: Sequence[Estimate]) -> Self:
+        """With the letter case that the estimates' labels have."""
+        known = {label for estimate in estimates for label in estimate.by}
+        labels = {}
+        for given, value in self.labels.items():
+            label = _spelling(given, known)
+            labels[label] = _spelling(value, {x.by[label] for x in estimates if label in x.by})
+        return replace(self, labels=labels)
 
     @property
     def is_share(self) -> bool:
@@ -77,15 +110,19 @@ class Requirement:
         )
 
 
-def _labels(written: str, text: str) -> dict[str, str]:
-    labels = {}
-    for pair in _NEXT_LABEL.split(written) if written.strip() else ():
-        label, equals, value = (part.strip() for part in pair.partition("="))
-        if not (label and equals) or label in labels:
-            raise UsageError(
-                f"--require {text!r}: name each label once, with its value, as in "
-                "[task=gsm8k] or [topic=billing, check=polite]."
-            )
-        is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-        labels[label] = value[1:-1] if is_quoted else value
+def _labels(written: str) -> dict[str, str]:
+    pairs = list(_LABEL.finditer(written))
+    labels = {x[1].strip(): x[4] if x[3] is None else x[3] for x in pairs}
+    names = {label.casefold() for label in labels} - {""}
+    if "".join(x[0] for x in pairs) != written or len(names) < len(pairs):
+        raise UsageError(
+            "Name each label once, with its value, as in [task=gsm8k] or "
+            "[topic=billing, check=polite]."
+        )
     return labels
+
+
+def _spelling(given: str, known: Iterable[str]) -> str:
+    """Of two that differ only in case, neither is guessed."""
+    alike = [x for x in known if x.casefold().split() == given.casefold().split()]
+    return alike[0] if len(alike) == 1 else given

@@ -8,7 +8,6 @@ from xml.etree import ElementTree as Xml
 from measurand.core.cases import Case, CaseItem, Outcome, outcome_of
 from measurand.report.text import spelled_out
 
-JUNIT_START = "<?xml version='1.0' encoding='utf-8'?>\n<!-- measurand verdicts, format 1 -->\n"
 MOST_LISTED = 100
 _TAGS = {"failed": "failure", "error": "error"}
 # Beside the control codes, XML 1.0 has no way to write these.
@@ -45,7 +44,7 @@ def as_junit(cases: Sequence[Case], items: Iterable[tuple[CaseItem, Outcome]]) -
             member.set("classname", _text(name))
             suite_element.append(member)
     Xml.indent(root)
-    return f"{JUNIT_START}{Xml.tostring(root, encoding='unicode')}\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{Xml.tostring(root, encoding="unicode")}\n'
 
 
 def _key(item: CaseItem) -> tuple[str, str, str]:

@@ -1,19 +1,17 @@
-"""A build's verdicts in words: for the terminal, a failed assertion and a pull request."""
+"""A build's verdicts in words: for the terminal, the report and a failed assertion."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from measurand.core.cases import Case, CaseItem, cases_in, outcome_of
-from measurand.core.phrases import counted, shortened
+from measurand.core.phrases import counted
 from measurand.core.records import Result
 from measurand.report.text import spelled_out
 from measurand.report.view import Answer, ExitStatus, View
 
-MOST_ITEMS, MOST_CASES, LONGEST_CELL = 10, 20, 600
-SUMMARY_START, SUMMARY_END = "<!-- measurand summary, format 1 -->", "<!-- end of the summary -->"
+MOST_ITEMS, MOST_CASES = 10, 20
 _STATUS = {"failed": ExitStatus.CHECK_FAILED, "error": ExitStatus.INCOMPLETE}
-_WORDS = {"passed": "passed", "failed": "FAILED", "error": "NO VERDICT"}
+WORDS = {"passed": "passed", "failed": "FAILED", "error": "NO VERDICT"}
 _WORST_FIRST = ("error", "failed", "passed")
 
 
@@ -45,21 +43,21 @@ def tally(cases: Sequence[Case]) -> str:
     return ", ".join(f"{count:,} {words[x]}" for x, count in counts.items() if count)
 
 
-def _worst_first(cases: Sequence[Case]) -> list[Case]:
+def worst_first(cases: Sequence[Case]) -> list[Case]:
     return sorted(cases, key=lambda case: _WORST_FIRST.index(case.outcome))
 
 
 def _case_lines(cases: Sequence[Case]) -> Iterator[str]:
-    for case in _worst_first(cases)[:MOST_CASES]:
-        yield f"{_WORDS[case.outcome]} {case.name}: {case.message}"
+    for case in worst_first(cases)[:MOST_CASES]:
+        yield f"{WORDS[case.outcome]} {case.name}: {case.message}"
     if len(cases) > MOST_CASES:
-        yield f"And {tally(_worst_first(cases)[MOST_CASES:])}: --json has them all."
+        yield f"And {tally(worst_first(cases)[MOST_CASES:])}. The result's details have them all."
 
 
 def failing_items(cases: Sequence[Case]) -> list[tuple[str, str]]:
     """Each once, named with its model and task where there are several, and with its reason."""
     items: dict[tuple[str, ...], CaseItem] = {}
-    for case in _worst_first(cases):
+    for case in worst_first(cases):
         for item in case.items if case.outcome != "passed" else ():
             items.setdefault((item.model, item.task, item.item), item)
     several_models = len({item.model for case in cases for item in case.items}) > 1
@@ -77,34 +75,3 @@ def _item_lines(cases: Sequence[Case], most: int) -> Iterator[str]:
     yield from (f"{name}: {reason}" for name, reason in items[:most])
     if len(items) > most:
         yield f"And {counted(len(items) - most, 'more item')}."
-
-
-def as_markdown(command: str, cases: Sequence[Case], answer: Sequence[str]) -> str:
-    """`answer` has the command's own headlines. It stays far below a comment's 65,536 characters."""
-    heading = f"### measurand {command}" + (f": {tally(cases)}" if cases else "")
-    lines = [SUMMARY_START, heading, "", *(f"- {_code(x)}" for x in answer[:MOST_CASES])]
-    if cases:
-        lines += ["", "| Verdict | Case | What was measured |", "|---|---|---|"]
-    for case in _worst_first(cases)[:MOST_CASES]:
-        lines.append(_row(f"**{_WORDS[case.outcome].capitalize()}**", case.name, case.message))
-    if len(cases) > MOST_CASES:
-        lines += ["", f"And {tally(_worst_first(cases)[MOST_CASES:])}."]
-    if items := failing_items(cases):
-        lines += ["", "| | Item | What went wrong |", "|---|---|---|"]
-        lines += (_row(str(n), *item) for n, item in enumerate(items[:MOST_ITEMS], start=1))
-    if len(items) > MOST_ITEMS:
-        lines += ["", f"And {counted(len(items) - MOST_ITEMS, 'more item')}."]
-    return "\n".join([*lines, "", SUMMARY_END, ""])
-
-
-def _row(first: str, *texts: str) -> str:
-    # A table is cut at its bars before code spans are seen, and a backslash would undo the escape.
-    cells = (re.sub(r"(\\*)\|", lambda x: x[1] + " " * bool(x[1]) + r"\|", _code(t)) for t in texts)
-    return f"| {first} | {' | '.join(cells)} |"
-
-
-def _code(text: str) -> str:
-    """Only in a code span does GitHub make no link of an address, a #number or an @name."""
-    line = shortened(spelled_out(" ".join(text.split())), LONGEST_CELL)
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return f"{fence} {line} {fence}" if "`" in line else f"`{line or ' '}`"

@@ -1,6 +1,7 @@
 """A build's verdicts as one assertion, for a test suite."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from measurand.analysis.requirements import check_measured
 from measurand.analysis.verdicts import verdicts_of
@@ -9,6 +10,8 @@ from measurand.core.errors import UsageError
 from measurand.core.records import Result
 from measurand.core.requirements import Requirement
 from measurand.report.verdicts import as_text
+from measurand.runs import folder
+from measurand.runs.experiments import runs_in
 from measurand.session.build import Build
 
 
@@ -42,4 +45,6 @@ def assert_passes(result: Result, *requirements: str) -> None:
 
 
 def _runs_of(result: Result) -> Sequence[Result]:
-    return [result]
+    """An experiment's are in its folder."""
+    paths = runs_in(result.run) if result.run else ()
+    return [replace(folder.read_result(x), record=folder.read_run(x)) for x in paths] or [result]

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from measurand.analysis.requirements import check_measured, check_names, with_requirements
-from measurand.analysis.verdicts import verdicts_of
-from measurand.core.cases import Case
-from measurand.core.errors import UsageError
+from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Estimate, Result
 from measurand.core.requirements import Requirement
 from measurand.session.build_files import BuildFiles
@@ -65,17 +63,21 @@ def conducted(
     summary: object = None,
 ) -> Any:
     """Do the work, and write the files however it ends, so that no earlier pass stays in them."""
-    files = BuildFiles.checked(junit, summary)
+    files = BuildFiles.named(command, junit, summary)
     try:
-        build = Build([Requirement.parse(text) for text in dict.fromkeys(require or ())])
+        if not is_dry:
+            files.begin()
+        texts = [require] if isinstance(require, str) else require or ()
+        build = Build([Requirement.parse(text) for text in dict.fromkeys(texts)])
+        files.check()
         result = work(build)
         if build.requirements and not (build.foreseen or is_dry):
             check_measured(build.requirements, build.runs or [result])
     except BaseException as error:
-        said = str(error) if isinstance(error, UsageError) else repr(error)
         if not is_dry:
-            files.write(command, [Case(command, "the command ends", "error", said)])
+            is_worded = isinstance(error, UsageError | BackendError | OSError)
+            files.stop(str(error) if is_worded else f"It stopped with {type(error).__name__}.")
         raise
     if not is_dry:
-        files.write(command, verdicts_of(result), result, build.runs)
+        files.finish(result, build.runs)
     return result

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from measurand.analysis.requirements import COST, labelled
+from measurand.analysis.requirements import COST, nameable, under_label
 from measurand.backends import protocol
 from measurand.checks.registry import turns_of
 from measurand.core.checks import CheckResult
@@ -52,8 +52,8 @@ def foreseen_estimates(
         tables.append(tabulate(repeat(model.name), trials, readings))
     table = pl.concat(tables, how="diagonal_relaxed").with_columns(trial=pl.int_range(pl.len()))
     run = session.gathered(table)
-    manifest = {"settings": session.settings.model_dump(), **run.manifest}
-    estimates = list(session.study.analyse(replace(run, manifest=manifest)).estimates)
+    run = replace(run, manifest={"settings": session.settings.model_dump(), **run.manifest})
+    estimates = list(session.study.analyse(run).estimates)
     for model, round_ in pending:
         is_paid = model.backend.metered or isinstance(model.backend, NoModel)
         goes_on = any(trial.prompt.item.needs_chat for trial in round_.trials)
@@ -63,8 +63,8 @@ def foreseen_estimates(
         estimates.append(Estimate(COST, {}, 0, None, None, 1))
     if isinstance(pending[0][0].backend, NoModel):
         named = {x.labels["model"] for x in requirements if "model" in x.labels}
-        estimates += [x for name in named for x in labelled(estimates, {"label": name})]
-    return labelled(estimates, manifest)
+        estimates += [x for name in named for x in under_label(estimates, name)]
+    return nameable(estimates, run)
 
 
 def _telling_items(
