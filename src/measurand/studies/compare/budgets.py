@@ -6,7 +6,7 @@ from measurand.analysis.budget import Lengths, budgets_for, cut_off_text, uncoun
 from measurand.analysis.estimates import By, estimate
 from measurand.core.phrases import decimal, points
 from measurand.core.records import Estimate, Finding, Level
-from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
+from measurand.stats.intervals import ALPHA, Interval
 
 
 def across_budgets(
@@ -26,8 +26,8 @@ def across_budgets(
     for budget in budgets:
         at = {"budget": str(budget)}
         estimates += [
-            estimate("accuracy_within_budget", {**by, **at}, bounded_mean(first.least(budget))),
-            estimate("accuracy_within_budget", turned | at, bounded_mean(second.least(budget))),
+            estimate("accuracy_within_budget", {**by, **at}, _within(first, budget)),
+            estimate("accuracy_within_budget", turned | at, _within(second, budget)),
             estimate("difference_within_budget", {**by, **at}, _lead(first, second, budget, ALPHA)),
         ]
     level, message = _verdict(runs, budgets, ALPHA / comparisons)
@@ -36,11 +36,15 @@ def across_budgets(
     return estimates, [Finding("budget-dependent", level, by, message), *findings]
 
 
+def _within(run: Lengths, budget: float) -> Interval:
+    return run.per_item(run.least(budget)).share()
+
+
 def _lead(ours: Lengths, theirs: Lengths, budget: float, alpha: float) -> Interval:
     """As seen, with an interval that holds however the cut-off samples would have ended."""
-    seen = mean_difference(ours.least(budget) - theirs.least(budget), alpha=alpha)
-    low = mean_difference(ours.least(budget) - theirs.most(budget), alpha=alpha).low
-    high = mean_difference(ours.most(budget) - theirs.least(budget), alpha=alpha).high
+    seen = ours.per_item(ours.least(budget) - theirs.least(budget)).change(alpha)
+    low = ours.per_item(ours.least(budget) - theirs.most(budget)).change(alpha).low
+    high = ours.per_item(ours.most(budget) - theirs.least(budget)).change(alpha).high
     return Interval(seen.value, low, high, seen.n)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from measurand.analysis.budget import Lengths, is_about_length
-from measurand.analysis.estimates import By
+from measurand.analysis.estimates import CLUSTER, By
 from measurand.analysis.noise import analyse_noise
 from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.records import Estimate, Finding
@@ -29,7 +29,10 @@ def paired_samples(
     return [
         table.filter(pl.col("score").is_not_null(), readout=readout)
         .select("task", "item", *_NEEDED, *_OF_THOUGHTS)
-        .join(items.select("number", task=f"task{side}", item=f"item{side}"), on=["task", "item"])
+        .join(
+            items.select("number", CLUSTER, task=f"task{side}", item=f"item{side}"),
+            on=["task", "item"],
+        )
         .sort("number", "score", "response_tokens")
         for table, readout, side in zip(
             tables, (readouts[0], readouts[-1]), ("", "_b"), strict=True

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from measurand.analysis.estimates import By, estimate, split
+from measurand.analysis.estimates import By, PerItem, estimate, split
 from measurand.core.phrases import counted, listed, points
 from measurand.core.records import BASELINE, Estimate, Finding, Level
-from measurand.stats.intervals import ALPHA, mean_difference
+from measurand.stats.intervals import ALPHA
 
 GAP = pl.col("score") - pl.col("score_b")
 
@@ -16,19 +16,19 @@ def survival(
     """`scores` holds both runs' score for each variant and item. Empty unless both are audits."""
     gaps, estimates = {}, []
     for labels, rows in split(scores, "factor", "variant", by=by):
-        gaps[labels["variant"]] = rows.select(GAP).to_series().to_numpy()
-        estimates.append(estimate("difference", labels, mean_difference(gaps[labels["variant"]])))
+        gaps[labels["variant"]] = PerItem.each(rows, GAP)
+        estimates.append(estimate("difference", labels, gaps[labels["variant"]].change()))
     if len(gaps) < 2 or BASELINE not in gaps:
         return [], []
     # On a tie at the baseline, the mean over the variants names the leader.
-    lead = gaps[BASELINE].mean() or sum(gap.mean() for gap in gaps.values())
+    lead = gaps[BASELINE].values.mean() or sum(gap.values.mean() for gap in gaps.values())
     if abs(lead) < 1e-12:
         return estimates, []
     leader, sign = (by["run"], 1) if lead >= 0 else (by["against"], -1)
-    leads = {name: mean_difference(sign * gap) for name, gap in gaps.items()}
+    leads = {name: (sign * gap).change() for name, gap in gaps.items()}
     worst = min(leads, key=lambda name: leads[name].value or 0)
     lost = [name for name, gap in leads.items() if (gap.value or 0) <= 1e-12]
-    strict = mean_difference(sign * gaps[worst], alpha=ALPHA / len(gaps) / comparisons)
+    strict = (sign * gaps[worst]).change(ALPHA / len(gaps) / comparisons)
     level: Level
     if all((gap.low or 0) > 0 for gap in leads.values()):
         level, advice = "pass", "The lead is clear in every one."
