@@ -12,6 +12,7 @@ from typing import Any
 from measurand.core.records import Item, Kind
 from measurand.prompts.labels import LETTERS
 from measurand.prompts.style import Style
+from measurand.tasks.clusters import cluster_label
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
@@ -43,6 +44,8 @@ WRITTEN: dict[str, Kind] = {
 SUBTASKS = sorted([*LETTERED.split(), *TWO_WAY, *WRITTEN])
 NAMES = ["bbh", *(f"bbh/{subtask}" for subtask in SUBTASKS)]
 HEADING = "\nOptions:"
+# In characters. Each story of causal_judgement is told in several versions, which open alike.
+STORY_OPENING = 200
 
 
 class Options(Style):
@@ -67,7 +70,10 @@ def to_item(row: dict[str, Any], id_: str, subtask: str) -> Item | None:
     if subtask in WRITTEN:
         return Item(id_, question, groups=groups, answers=(key,), kind=WRITTEN[subtask])
     if subtask in TWO_WAY:
-        return Item(id_, question, TWO_WAY[subtask], TWO_WAY[subtask].index(key), groups)
+        options, story = TWO_WAY[subtask], None
+        if subtask == "causal_judgement":
+            story = cluster_label("story", question[:STORY_OPENING])
+        return Item(id_, question, options, options.index(key), groups, cluster=story)
     options = tuple(re.findall(r"\n\([A-Z]\) (.*)", listed))
     labels = [f"({letter})" for letter in LETTERS[: len(options)]]
     if key not in labels or len(options) < 2:

@@ -8,6 +8,7 @@ from typing import Any
 
 from measurand.core.records import Item
 from measurand.prompts.style import Style
+from measurand.tasks.clusters import cluster_label
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
@@ -15,7 +16,9 @@ DATASET, VERSION = "aps/super_glue", 1
 
 
 def to_item(row: dict[str, Any], id_: str) -> Item:
-    return Item(id_, f"{row['passage']}\nQuestion: {row['question']}?", ("no", "yes"), row["label"])
+    question = f"{row['passage']}\nQuestion: {row['question']}?"
+    passage = cluster_label("passage", row["passage"])
+    return Item(id_, question, ("no", "yes"), row["label"], cluster=passage)
 
 
 def load(name: str) -> Task:

@@ -9,6 +9,7 @@ from typing import Any
 
 from measurand.core.records import Item
 from measurand.prompts.style import Style
+from measurand.tasks.clusters import cluster_label
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
@@ -25,7 +26,9 @@ def without_tags(text: str) -> str:
 def to_item(row: dict[str, Any], id_: str) -> Item:
     scene = f"{row['activity_label']}: {row['ctx_a']} {row['ctx_b'].capitalize()}"
     endings = tuple(map(without_tags, row["endings"]))
-    return Item(id_, without_tags(scene), endings, int(row["label"]))
+    # The video or article that the scene was cut from. Not every copy of the data has it.
+    origin = cluster_label("source", row.get("source_id"))
+    return Item(id_, without_tags(scene), endings, int(row["label"]), cluster=origin)
 
 
 def load(name: str) -> Task:

@@ -8,6 +8,7 @@ from typing import Any
 
 from measurand.core.records import Item
 from measurand.prompts.style import Style
+from measurand.tasks.clusters import cluster_label
 from measurand.tasks.hub import load_splits, source
 from measurand.tasks.task import Subtask, Task
 
@@ -38,11 +39,16 @@ CATEGORIES = {
     """,
 }
 SUBJECTS = {subject: name for name, subjects in CATEGORIES.items() for subject in subjects.split()}
+# In characters. Most history questions share the passage before their last line with others.
+SHORTEST_PASSAGE = 200
 
 
 def to_item(row: dict[str, Any], id_: str, subject: str) -> Item:
     groups = {"category": SUBJECTS[subject], "subject": subject}
-    return Item(id_, row["question"].strip(), tuple(row["choices"]), row["answer"], groups)
+    question = row["question"].strip()
+    opening = question.rpartition("\n")[0]
+    passage = cluster_label("passage", opening) if len(opening) > SHORTEST_PASSAGE else None
+    return Item(id_, question, tuple(row["choices"]), row["answer"], groups, cluster=passage)
 
 
 def load_subject(subject: str) -> Subtask:

@@ -8,6 +8,7 @@ from typing import Any
 
 from measurand.core.records import Item
 from measurand.prompts.style import Style
+from measurand.tasks.clusters import cluster_label
 from measurand.tasks.hub import load_items, source
 from measurand.tasks.task import Subtask, Task
 
@@ -15,7 +16,8 @@ DATASET, VERSION = "baber/piqa", 1
 
 
 def to_item(row: dict[str, Any], id_: str) -> Item:
-    return Item(id_, row["goal"], (row["sol1"], row["sol2"]), row["label"])
+    goal = cluster_label("goal", row["goal"])
+    return Item(id_, row["goal"], (row["sol1"], row["sol2"]), row["label"], cluster=goal)
 
 
 def load(name: str) -> Task:
