@@ -151,6 +151,8 @@ def clusters_text(counts: Mapping[str, Any]) -> str:
     text = counted(counts["clusters"], "cluster")
     if counts["name"]:
         text += f" by {counts['name']}"
-    if counts["blank"]:
-        text += f" ({counts['blank']:,} of them single items with none named)"
+    if counts["largest"] == 1:
+        text += ", but no two items share one, so they are as without"
+    elif counts["blank"]:
+        text += f", counting {counted(counts['blank'], 'item')} with none as one each"
     return text

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.clusters import clusters_text
 from measurand.analysis.doubt import ENDS, IN_DOUBT
 from measurand.analysis.mismatch import paired
 from measurand.analysis.pairing import ROTATIONS
 from measurand.analysis.pass_rates import NOT_MADE
-from measurand.core.phrases import shortened
+from measurand.core.phrases import counted, shortened
 from measurand.core.records import Certainty, Estimate, Result
 from measurand.report.figures import MOST_CHART_ROWS, Heatmap, Intervals, Shaded
 from measurand.report.view import Chart, Grid
@@ -104,7 +105,7 @@ def score_grids(result: Result) -> list[Grid]:
                 f"{subject}: {title}" if title else subject,
                 breakdown=bool(by.keys() - HEADLINE),
                 decimals=DECIMALS,
-                notes=[] if title else list(count_lines(result.details["counts"], model, task)),
+                notes=[] if title else list(count_lines(result.details, model, task)),
             )
         grids[title].put(row, column, estimate)
     return [
@@ -139,8 +140,10 @@ def _place(estimate: Estimate) -> tuple[str, str, str]:
     return f"{estimate.name} by {further[-1]}", by[further[-1]], readout
 
 
-def count_lines(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> Iterator[str]:
-    for tally in counts:
+def count_lines(details: Mapping[str, Any], model: str, task: str) -> Iterator[str]:
+    if clusters := _clusters(details, model, task):
+        yield f"intervals allow for {clusters_text(clusters)}"
+    for tally in details["counts"]:
         if (tally["by"]["model"], tally["by"]["task"]) == (model, task):
             names = [x for x in tally if x not in ("by", "prompts", *_OF_READINGS)]
             line = f"{tally['by']['readout']}: {_counts_text(tally, names)}"
@@ -148,6 +151,20 @@ def count_lines(counts: Sequence[Mapping[str, Any]], model: str, task: str) -> I
                 line += f". Readings: {_counts_text(tally, _OF_READINGS)}"
                 line = line.replace(" timed out", " of which timed out")
             yield line
+
+
+def _clusters(details: Mapping[str, Any], model: str, task: str) -> Mapping[str, Any] | None:
+    by = {"model": model, "task": task}
+    return next((counts for counts in details.get("clusters", ()) if counts["by"] == by), None)
+
+
+def items_text(result: Result, score: Estimate) -> str:
+    """What a headline score rests on, as in "400 items in 40 clusters"."""
+    items = counted(score.n, "item")
+    clusters = _clusters(result.details, score.by["model"], score.by["task"])
+    if clusters and clusters["clusters"] < clusters["items"] == score.n:
+        return f"{items} in {counted(clusters['clusters'], 'cluster')}"
+    return items
 
 
 def _counts_text(tally: Mapping[str, Any], names: Sequence[str]) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from measurand.analysis.sides import PREFERRED_READOUTS
-from measurand.core.phrases import counted, listed, percent
+from measurand.core.phrases import listed, percent
 from measurand.core.records import Estimate, Result, Role
-from measurand.report.scores import doubt_text
+from measurand.report.scores import doubt_text, items_text
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 from measurand.studies.audit.factors import CHANCE
 
@@ -49,7 +49,7 @@ def verdict(
     elif score is None:
         headline = _without_accuracy(result, readout)
     else:
-        headline = f"Report an accuracy of {percent(score)} on {counted(score.n, 'item')}: {how}."
+        headline = f"Report an accuracy of {percent(score)} on {items_text(result, score)}: {how}."
         if chance is not None and (score.low or 0) <= chance <= (score.high or 1):
             advice.append(f"That cannot be told from guessing, which gives {chance:.0%}.")
         advice += _range(result, readout)

@@ -68,7 +68,7 @@ def _fail_on_text(decision: Mapping[str, Any]) -> str:
 def _summary(result: Result) -> list[Grid]:
     """The scores by readout, and the factors by the readout to report."""
     setup, chosen = result.details["setup"], result.details["verdict"]["readout"]
-    counts = scores.count_lines(result.details["counts"], setup["model"], setup["tasks"][0])
+    counts = scores.count_lines(result.details, setup["model"], setup["tasks"][0])
     headline = Grid(setup["tasks"][0], notes=list(counts))
     extremes = Grid("Over the defensible set-ups")
     labels = Grid("Share of the answers that each label takes, over all orders")
