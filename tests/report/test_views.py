@@ -64,14 +64,14 @@ def test_a_report_over_runs_keeps_each_runs_own():
         measurand.write_report([first, second], out=first)
     result = measurand.write_report([first, second], out="both.html")
     assert result.estimate("accuracy", folder="r1", readout="text").value == 1
-    assert Path("both.html").read_text().count('class="verdict') == 2
+    assert Path("both.html").read_text().count('class="verdict') == 3
 
 
 def test_a_report_replaces_a_report_and_no_other_page():
     first, second = (measurand.run(questions(), Fair(k), out=f"r{k}").run for k in (0, 1))
     measurand.write_report(first, out="both.html")
     measurand.write_report([first, second], out="both.html")
-    assert Path("both.html").read_text().count('class="verdict') == 2
+    assert Path("both.html").read_text().count('class="verdict') == 3
     Path("index.html").write_text("<title>Mine</title>")
     with pytest.raises(measurand.UsageError, match="is no report"):
         measurand.write_report(first, out="index.html")

@@ -51,6 +51,8 @@ def _place(row: Row) -> _Place | None:
     """By the step that its run records, or that the name of the model or of its folder shows."""
     side = next((cell.side for cell in row.cells.values()), None)
     recorded = side.facts.get("step") if side else None
+    if side and recorded is not None and side.facts.get("series"):
+        return _Place(side.facts["series"], recorded)
     for name in (row.model, PurePath(side.source).name if side else ""):
         if found := list(_STEP.finditer(name)):
             last = found[-1]
@@ -79,7 +81,9 @@ def _points(rows: Mapping[int, Row], table: ModelTable) -> list[dict[str, Any]]:
         point: dict[str, Any] = {"model": row.model, "step": step, "mean": None}
         point["changes"] = {task: _json(x, firsts[task]) for task, x in changes.items()}
         if row.mean and (first := firsts.setdefault(f"\0{MEAN}", row)) is not row:
-            parts = [_change(first.cells[x], row.cells[x], table.metrics[x]) for x in table.averaged]
+            parts = [
+                _change(first.cells[x], row.cells[x], table.metrics[x]) for x in table.averaged
+            ]
             point["mean"] = _json(_mean_change(parts), first)
         points.append(point)
     return points

@@ -53,5 +53,7 @@ def _in_font(part: Any, known: frozenset[str]) -> Any:
     if type(part) in (list, tuple, set, frozenset):
         return type(part)(_in_font(value, known) for value in part)
     if is_dataclass(part) and not isinstance(part, type):
-        return replace(part, **{x.name: _in_font(getattr(part, x.name), known) for x in fields(part)})
+        return replace(
+            part, **{x.name: _in_font(getattr(part, x.name), known) for x in fields(part)}
+        )
     return part

@@ -11,8 +11,11 @@ from measurand.report.text import told_apart
 
 _PARTS = {
     **dict.fromkeys(("value", "low", "high"), pl.Float64),
-    **{"n": pl.Int64, "standing": pl.String, "marks": pl.String},
-    **{"readout": pl.String, "shots": pl.Int64},
+    "n": pl.Int64,
+    "standing": pl.String,
+    "marks": pl.String,
+    "readout": pl.String,
+    "shots": pl.Int64,
 }
 
 

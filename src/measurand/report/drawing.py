@@ -397,7 +397,9 @@ def _band(ax: Any, points: Mapping[int, figures.Point], series: int, scale: floa
     for x, value, point in zip(xs, values, points.values(), strict=True):
         _annotate(ax, point, (x, value))
     ax.grid(True)
-    return ax.plot(xs, values, _marker(series) + "-", color=colour, markersize=3.5, linewidth=1.2)[0]
+    return ax.plot(xs, values, _marker(series) + "-", color=colour, markersize=3.5, linewidth=1.2)[
+        0
+    ]
 
 
 def _level(ax: Any, point: figures.Point, series: int) -> Any:

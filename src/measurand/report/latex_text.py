@@ -26,7 +26,8 @@ _WORDS = {
     ),
     "\u00df\u00e6\u00c6\u0153\u0152\u00f8\u00d8\u0142\u0141\u0131": "ss ae AE oe OE o O l L i",
     "\u2013\u2014\u2026\u00a7\u00b6": "textendash textemdash dots S P",
-    "\u00a1\u00bf\u201c\u201d": "textexclamdown textquestiondown textquotedblleft textquotedblright",
+    "\u00a1\u00bf": "textexclamdown textquestiondown",
+    "\u201c\u201d": "textquotedblleft textquotedblright",
 }
 
 

@@ -1,21 +1,18 @@
 """measurand report"""
 
 from measurand.core.records import Result
-from measurand.report.view import Lines, View
+from measurand.core.settings import FILE_SETTINGS, names_in
 from measurand.session.command import Session, command
-from measurand.session.parameters import OutputFile, RunsLike
+from measurand.session.parameters import Names, OutputFile, RunsLike
 from measurand.session.study import Study, no_analysis
 
-
-def view(result: Result) -> View:
-    csv = result.details["csv"]
-    lines = [f"Observations: {csv}"] if csv else []
-    return View(f"Report: {result.details['report']}", summary=[Lines(lines)])
+STUDY = Study("report", no_analysis, Study.in_package(__package__).view)
 
 
 @command(
-    Study("report", no_analysis, view),
-    example="measurand report runs/old runs/new --out both.html",
+    STUDY,
+    example="measurand report runs/old runs/new --out table.tex",
+    settings=("cluster", "id_column", "by", *FILE_SETTINGS),
     saves="never",
     interrupted="The runs are as they were.",
 )
@@ -25,16 +22,30 @@ def write_report(
     *,
     out: OutputFile | None = None,
     write: OutputFile | None = None,
+    charts: OutputFile | None = None,
+    readout: str | None = None,
+    metric: str = "accuracy",
+    only: Names | None = None,
+    curve: bool = False,
 ) -> Result:
-    """Build one report over several runs. Needs no model.
+    """Write runs as one page, a table for a paper, or a chart. Needs no model.
 
-    The page is named in `details["report"]`.
+    The file is named in `details["report"]`.
 
     Args:
-        runs: Run folders.
-        out: A .html file, or a folder for report.html. Default: one under runs/.
-        write: A new CSV file for every observation.
+        runs: Run folders, an experiment's folder, lm-eval's samples, Inspect's logs, or tables of
+            per-item scores.
+        out: A .md, .tex or .csv file for the table of models by tasks, a .svg or .pdf file for its
+            chart, or a .html file or a folder for the page. Default: a page under runs/.
+        write: A CSV file for every observation.
+        charts: A folder for each of the page's charts, as SVG and as PDF.
+        readout: The table's readout. Default: the one that most runs have.
+        metric: The table's metric, such as accuracy_norm.
+        only: The models to put in the table, with commas.
+        curve: Take the runs as checkpoints in the order given, where no step is known.
     """
-    from measurand.studies.report.page import write_page
+    from measurand.studies.report.outputs import write_outputs
+    from measurand.studies.report.table import Choices
 
-    return session.result(write_page(runs, out, write))
+    choices = Choices(readout, metric, names_in(only or ()), curve, session.settings)
+    return session.result(write_outputs(runs, out, write, charts, choices))

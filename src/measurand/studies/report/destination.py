@@ -11,8 +11,15 @@ from measurand.runs import folder
 
 Kind = Literal["html", "md", "tex", "csv", "svg", "pdf"]
 _KINDS: dict[str, Kind] = {
-    **{".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"},
-    **{".tex": "tex", ".latex": "tex", ".csv": "csv", ".svg": "svg", ".pdf": "pdf"},
+    ".html": "html",
+    ".htm": "html",
+    ".md": "md",
+    ".markdown": "md",
+    ".tex": "tex",
+    ".latex": "tex",
+    ".csv": "csv",
+    ".svg": "svg",
+    ".pdf": "pdf",
 }
 # Any other ending is a folder's, as in qwen2.5 or report.final.
 _OTHER_FILES = (
@@ -37,6 +44,15 @@ def kind_of(out: Path) -> Kind | None:
             "table, in .svg or .pdf for a chart, or in .html for the page."
         )
     return _KINDS.get(suffix)
+
+
+def check_names(out: Path | None, csv: Path | None, charts: Path | None) -> None:
+    if csv and csv.suffix.lower() != ".csv":
+        raise UsageError(f"--write needs a file that ends in .csv, and {csv} does not.")
+    if csv and out and csv.resolve() == out.resolve():
+        raise UsageError(f"--out and --write both name {csv}. Give each a file of its own.")
+    if charts and (charts.is_file() or charts.suffix.lower() in (*_KINDS, *_OTHER_FILES)):
+        raise UsageError(f"--charts needs a folder, not {charts}. --out saves one chart to a file.")
 
 
 def check_page(page: Path, runs: Sequence[Path]) -> None:
