@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_type_hin
 from measurand.core.errors import UsageError, unknown
 from measurand.core.settings import Settings, checked
 from measurand.session.call import CommandCall
-from measurand.session.parameters import Flag, OutputFile, Parameter
+from measurand.session.parameters import NAMES, Flag, OutputFile, Parameter
 from measurand.session.study import Study
 
 if TYPE_CHECKING:
+    from measurand.session.build import Build
     from measurand.session.session import Session as Session
 else:
     # For commands' annotations. The class itself imports Polars, and `--help` must be quick.
@@ -23,8 +24,10 @@ else:
 R = TypeVar("R")
 # "if-asked": when `out` is given, or a model was asked.
 Saves = Literal["always", "if-asked", "never"]
-# Takes a command and what it is given, and calls `Command.call_once` for each of its runs.
-Spread = Callable[["Command", Mapping[str, Any]], Any]
+# Takes a command, what it is given and its build, and calls `Command.call_once` for each run.
+Spread = Callable[["Command", Mapping[str, Any], "Build | None"], Any]
+BUILD_FILES = ("junit", "summary")
+BUILD_FLAGS = ("require", *BUILD_FILES)
 # Each with its type, its default and its help.
 _COMMON: dict[str, tuple[Any, object, str]] = {
     "tokenizer": (
@@ -35,6 +38,24 @@ _COMMON: dict[str, tuple[Any, object, str]] = {
     "dry_run": (bool, False, "Show what would be asked and what it would cost, and ask nothing."),
     "out": (OutputFile | None, None, "The run folder. Default: a folder under runs/."),
 }
+_Texts = Annotated[Any, NAMES, Flag(repeats=True)]
+# For the commands that ask for them. They are no part of what is measured, and are not recorded.
+_OPTIONS: dict[str, tuple[Any, object, str]] = {
+    "require": (
+        _Texts,
+        None,
+        "Exit with 1 unless this holds, as in 'accuracy>=0.85'. Repeat it for several.",
+    ),
+    "junit": (OutputFile | None, None, "Write the verdicts to this file as JUnit XML."),
+    "summary": (OutputFile | None, None, "Write a short Markdown summary to this file."),
+    "allow_key": (
+        _Texts,
+        None,
+        "An environment variable that an experiment file may send to its servers. Repeat it for "
+        "several.",
+    ),
+}
+_COMMON |= _OPTIONS
 _OUT_IF_ASKED = "A folder for the result and its report. Default: none, unless a model is asked."
 # For a command whose docstring says nothing of its model.
 _MODEL = (
@@ -58,6 +79,7 @@ class Command:
     saves: Saves = "if-asked"
     interrupted: str = ""
     spread: Spread | None = None
+    options: tuple[str, ...] = ()
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -67,6 +89,7 @@ class Command:
         parameters = {p.name: Parameter.of(p, hints.get(p.name, str)) for p in declared}
         has_model = "model" in parameters and parameters["model"].use == "model"
         wanted = {"tokenizer": self.asks and has_model, "dry_run": self.asks}
+        wanted |= {name: name in self.options for name in _OPTIONS}
         for name, (hint, default, _) in _COMMON.items():
             if wanted.get(name, self.saves != "never"):
                 parameters[name] = Parameter.of(keyword(name, hint, default), hint)
@@ -100,11 +123,23 @@ class Command:
             lines.insert(0, f"    model: {_MODEL}{_SEVERAL if model.flag.repeats else ''}")
         return "\n".join([text, *(["", "Args:"] if lines and "Args:" not in text else []), *lines])
 
-    def call(self, given: Mapping[str, Any], **session_options: Any) -> Any:
+    def call(self, given: Mapping[str, Any]) -> Any:
         """`given` has parameters and settings by name."""
-        if self.spread and not session_options:
-            return self.spread(self, given)
-        return self.call_once(given, **session_options)
+
+        def work(build: "Build | None") -> Any:
+            if self.spread:
+                return self.spread(self, given, build)
+            return self.call_once(given, build=build)
+
+        names = [name for name in BUILD_FLAGS if name in self.options]
+        asked = {name: self.parameters[name].checked(given.get(name)) for name in names}
+        if not any(asked.values()):
+            return work(None)
+        from measurand.session.build import conducted
+
+        if isinstance(asked.get("require"), str):
+            asked["require"] = [asked["require"]]
+        return conducted(work, self.name, is_dry=bool(given.get("dry_run")), **asked)
 
     def call_once(self, given: Mapping[str, Any], **session_options: Any) -> Any:
         """In one `Session`, which takes the `session_options`."""
@@ -116,6 +151,7 @@ class Command:
         }
         declared = inspect.signature(self.function).parameters
         common = {x: arguments.pop(x) for x in _COMMON if x in arguments and x not in declared}
+        common = {x: common[x] for x in common if x not in _OPTIONS}
         if (tokenizer := common.pop("tokenizer", None)) is not None:
             if arguments["model"] is None:
                 raise UsageError("tokenizer goes with a loaded transformers model. Give one.")
@@ -137,6 +173,7 @@ def command(
     saves: Saves = "if-asked",
     interrupted: str = "Repeat the command to go on from any cached replies.",
     spread: Spread | None = None,
+    options: Iterable[str] = (),
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """Make a public function and a command of `function(session, ...)`.
 
@@ -154,6 +191,7 @@ def command(
             model was asked or `out` is given.
         interrupted: What to say after Ctrl-C.
         spread: For the built-in commands that take an experiment: what makes its runs.
+        options: Those that it takes of "require", "junit", "summary" and "allow_key".
     """
 
     def decorate(function: Callable[..., R]) -> Callable[..., R]:
@@ -168,6 +206,7 @@ def command(
             saves,
             interrupted,
             spread,
+            tuple(options),
         )
         signature = declared.signature()
 

@@ -26,6 +26,7 @@ from measurand.runs.conversations import Conversations
 from measurand.runs.runner import Pending, Trial
 from measurand.session import models, saving
 from measurand.session.asked_model import Model
+from measurand.session.build import Build
 from measurand.session.call import CommandCall
 from measurand.session.dry_run import PREVIEW_ITEMS, NoModel, planned
 from measurand.session.forecast import forecast, warn_of_unused_prices
@@ -87,6 +88,7 @@ class Session:
         dry_run: bool = False,
         repeating: "Callable[[Session], None] | None" = None,
         membership: Membership | None = None,
+        build: Build | None = None,
         quiet: bool = False,
     ) -> None:
         self.settings, self.study, self._saves = call.settings, study, saves
@@ -108,7 +110,7 @@ class Session:
         self._later_rounds = (0, "")
         self._gathering = Gathering(call)
         self._command, self._subject, self._is_stored = call.command, "", False
-        self.membership = membership
+        self.membership, self._build = membership, build or Build()
         if membership:
             self.allowance = membership.allowance(self.allowance)
             self.trusted_names = membership.trusted_names
@@ -180,6 +182,7 @@ class Session:
         """
         pending = [(model, model.runner.prepare(list(trials))) for model, trials in batches]
         if "cost" not in self.details:
+            self._build.foresee(self, pending)
             self._announce_cost(pending, plan, cost_facts or {})
         tables = []
         for number, (model, requests) in enumerate(pending):
@@ -295,7 +298,8 @@ class Session:
             details |= self._gathering.grading.details
         if self.allowance.accounts:
             details["spending"] = self._spending()
-        return replace(result, details={**result.details, **details, **self.details})
+        details = {**result.details, **details, **self.details}
+        return self._build.judged(replace(result, details=details))
 
     def _spending(self) -> dict[str, Any]:
         backends = (model.backend for model in self._gathering.models)

@@ -3,7 +3,7 @@
 from importlib.resources import as_file, files
 
 from measurand.core.records import Result
-from measurand.session.command import Session, command
+from measurand.session.command import BUILD_FLAGS, Session, command
 from measurand.session.parameters import ModelLike, TaskLike
 from measurand.session.study import Study
 from measurand.studies.audit.settings import AuditSettings
@@ -19,6 +19,7 @@ DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
     settings_class=AuditSettings,
     asks=True,
     saves="always",
+    options=BUILD_FLAGS,
 )
 def audit(session: Session, task: TaskLike, model: ModelLike) -> Result:
     """Vary the harness's choices one at a time, and say how much of the score is the model's.

@@ -5,7 +5,7 @@ from typing import Any
 
 from measurand.core.records import Result
 from measurand.core.settings import MODEL_SETTINGS, TASK_SETTINGS
-from measurand.session.command import Session, command
+from measurand.session.command import BUILD_FLAGS, Session, command
 from measurand.session.parameters import ModelLike, TasksLike
 from measurand.session.study import Study
 
@@ -18,6 +18,7 @@ STUDY = Study.in_package(__package__)
     settings=(*TASK_SETTINGS, *MODEL_SETTINGS),
     asks=True,
     saves="always",
+    options=BUILD_FLAGS,
 )
 def run(session: Session, tasks: TasksLike, model: ModelLike = None) -> Result:
     """Score a model by each way of reading it, and say whether the ways agree.
