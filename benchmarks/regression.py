@@ -99,7 +99,8 @@ class Shape:
     def stated_drop(self):
         """What the command says of two equal models."""
         rng = np.random.default_rng(0)
-        return np.median([detectable_drop(self.changes(rng), self.units) for _ in range(15)])
+        stated = [detectable_drop(self.changes(rng), self.units) for _ in range(41)]
+        return np.median([drop or ACCURACY for drop in stated])
 
     def passed_at(self, margin, draws):
         rng = np.random.default_rng(self.items)

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from measurand.stats.clusters import INDEPENDENT, design, totals
 from measurand.stats.intervals import ALPHA, Interval, bounded_mean, mean_difference
-from measurand.stats.paired import SIGN_FLIPS, detectable_difference
+from measurand.stats.paired import POWER, SIGN_FLIPS, mcnemar_power
 
 # How often two equal models may be called a regression, over all the tests made. It is above 1/32,
 # so that five broken items and none mended count, and leaves room under 5%.
@@ -16,9 +17,6 @@ FALSE_ALARMS = 0.035
 Scope = Literal["whole", "task", "group"]
 # Each scope has its own share, so that many groups do not blunt the tests of the others.
 SHARES: dict[Scope, float] = {"whole": 0.6, "task": 0.2, "group": 0.2}
-# The tests overlap, so a drop in all items is found about as often as by one test at this much of
-# the allowance. benchmarks/regression.py measures it.
-_EFFECTIVE_SHARE = 0.9
 _TIE, _SIGNS_AT_ONCE = 1e-9, 2_000_000
 
 
@@ -109,6 +107,28 @@ def change_interval(
 def detectable_drop(
     changes: ArrayLike, clusters: ArrayLike | None = None, *, false_alarms: float = FALSE_ALARMS
 ) -> float | None:
-    """The drop over all items that is called four times in five. None if no drop would be."""
-    two_sided = 2 * _EFFECTIVE_SHARE * false_alarms
-    return detectable_difference(changes, alpha=two_sided, clusters=clusters)
+    """The drop over all items that is called four times in five. None if no drop would be.
+
+    It counts on the whole's own share of the false alarms alone. The items that a drop breaks
+    come on top of those that change by chance, and add to the noise.
+    """
+    from scipy.optimize import brentq
+
+    data, alpha = np.asarray(changes, dtype=float), 2 * SHARES["whole"] * false_alarms
+    if 2.0 ** (1 - len(totals(data, clusters))) > alpha:
+        return None
+    shared, seen = design(data, clusters), float(np.abs(data).mean())
+    # The part of the changes that cancels out.
+    by_chance = seen - abs(float(data.mean()))
+
+    def moved(drop: float) -> float:
+        return min(1.0, max(seen, by_chance + drop))
+
+    def shortfall(drop: float) -> float:
+        if shared is INDEPENDENT and np.isin(data, (-1, 0, 1)).all():
+            return mcnemar_power(len(data), moved(drop), drop, alpha=alpha) - POWER
+        step = (data @ data + 1) / (np.abs(data).sum() + 1)
+        error = np.sqrt(step * moved(drop) * shared.effect / len(data))
+        return float(drop - (shared.quantile(alpha) + shared.quantile(2 * (1 - POWER))) * error)
+
+    return float(brentq(shortfall, 1e-9, 1, xtol=1e-5)) if shortfall(1) >= 0 else None

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -133,10 +134,8 @@ def test_a_new_run_cannot_pass_by_failing_or_being_cut_off():
     cut = measurand.run(task, Writes(("Let me think", "length")), readout="text", cache=False).run
     found = verdict(old, cut)
     assert found["outcome"] == "failed" and found["worse_items"][0]["reason"] == "cut off"
-    try:
+    with suppress(measurand.BackendError):
         measurand.run(task, Dies(6), readout="text", cache=False, out="died")
-    except measurand.BackendError:
-        pass
     assert command(old, "died", "--fail-on", "regression")[0] == 3
 
 

@@ -10,9 +10,9 @@ from measurand.stats.intervals import Interval
 Entry = Mapping[str, Any]
 
 
-def subject(test: Entry) -> str:
-    labels = (x if name == "task" else f"{name} {x}" for name, x in test["by"].items())
-    return ", ".join(labels)
+def subject(test: Entry, *, with_task: bool = True) -> str:
+    labels = [f"{name} {x}" for name, x in test["by"].items() if name != "task"]
+    return ", ".join([test["by"]["task"], *labels] if with_task or not labels else labels)
 
 
 def change_text(test: Entry) -> str:
@@ -43,10 +43,11 @@ def headline(verdict: Entry) -> str:
 
 def explanation(verdict: Entry) -> list[str]:
     whole, *parts = verdict["tests"]
+    failing = [] if whole["fails"] else [test for test in parts if test["fails"]]
     return [
         *verdict["gaps"],
         evidence(whole, has_others=bool(parts)),
-        *(evidence(test) for test in [test for test in parts if test["fails"]][:3]),
+        *map(evidence, failing[:3]),
         _reach(whole),
         *_about_the_margin(verdict),
         *verdict["notes"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 
 from measurand.core.phrases import counted
 from measurand.core.records import Level, Result
@@ -37,6 +37,10 @@ def _answer(verdicts: Sequence[Entry]) -> Answer:
     return Answer(level, list(map(text.headline, verdicts)), points)
 
 
+def _whole(verdict: Entry) -> str:
+    return str(verdict["tests"][0]["by"]["task"])
+
+
 def _worse_parts(verdict: Entry) -> list[Entry]:
     parts = [test for test in verdict["tests"][1:] if test["change"] < -1e-9]
     return sorted(parts, key=lambda test: (test["p_value_adjusted"], test["change"]))
@@ -46,7 +50,7 @@ def _in_brief(verdict: Entry) -> Iterator[Block]:
     parts, items = _worse_parts(verdict), verdict["worse_items"]
     if parts:
         title = f"Tasks, groups and checks that got worse in {verdict['new']}"
-        yield _parts(title, parts[:ROWS_IN_BRIEF])
+        yield _parts(_whole(verdict), title, parts[:ROWS_IN_BRIEF])
     if items:
         yield _items(f"Items that got worse in {verdict['new']}", items[:ROWS_IN_BRIEF])
     more = [
@@ -60,7 +64,7 @@ def _in_brief(verdict: Entry) -> Iterator[Block]:
 
 def _in_full(verdict: Entry) -> Iterator[Block]:
     for table, rows, noun in (
-        (_parts, _worse_parts(verdict), "tasks, groups and checks"),
+        (partial(_parts, _whole(verdict)), _worse_parts(verdict), "tasks, groups and checks"),
         (_items, verdict["worse_items"], "items"),
     ):
         if len(rows) > ROWS_IN_BRIEF:
@@ -69,10 +73,10 @@ def _in_full(verdict: Entry) -> Iterator[Block]:
             yield replace(table(title, rows[:ROWS_IN_FULL]), folded=True)
 
 
-def _parts(title: str, tests: Sequence[Entry]) -> TextTable:
+def _parts(whole: str, title: str, tests: Sequence[Entry]) -> TextTable:
     rows = [
         [
-            text.subject(test),
+            text.subject(test, with_task=test["by"]["task"] != whole),
             test["n"],
             text.change_text(test).replace(" points", ""),
             "yes" if test["beyond_chance"] else "no",
