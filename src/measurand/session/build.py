@@ -1,10 +1,12 @@
 """What one call asks for a build: --require, --junit and --summary. No manifest records it."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from measurand.analysis.requirements import check_measured, check_names, with_requirements
+from measurand.backends.served.address import api_of
 from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Estimate, Result
 from measurand.core.requirements import Requirement
@@ -30,13 +32,29 @@ class Build:
         return Build(self.requirements, self.foreseen, is_part=True)
 
     def foresee(self, session: "Session", pending: Sequence[tuple["Model", "Pending"]]) -> None:
-        """Before the first request."""
-        if self.requirements:
+        """Before the first request. The parts of an experiment are foreseen in its dry pass."""
+        if self.requirements and (session.dry_run or not self.is_part):
             from measurand.session.rehearsal import foreseen_estimates
 
-            self.foreseen += foreseen_estimates(session, pending, self.requirements)
-            if not self.is_part:
+            estimates = foreseen_estimates(session, pending, self.requirements)
+            if self.is_part:
+                self.foreseen += estimates
+            else:
+                self.foreseen = estimates
                 self.check_names()
+
+    def check_before_probes(self, model: object, dry_run: Callable[[], object]) -> None:
+        """A server is asked what it offers before a run is planned, and those are requests too."""
+        if not (self.requirements and api_of(model)) or self.is_part:
+            return
+        # The run itself will give the same notes.
+        logger = logging.getLogger("measurand")
+        level = logger.level
+        logger.setLevel(logging.ERROR)
+        try:
+            dry_run()
+        finally:
+            logger.setLevel(level)
 
     def check_names(self) -> None:
         if self.foreseen:
@@ -67,8 +85,7 @@ def conducted(
     try:
         if not is_dry:
             files.begin()
-        texts = [require] if isinstance(require, str) else require or ()
-        build = Build([Requirement.parse(text) for text in dict.fromkeys(texts)])
+        build = Build([Requirement.parse(text) for text in dict.fromkeys(require or ())])
         files.check()
         result = work(build)
         if build.requirements and not (build.foreseen or is_dry):

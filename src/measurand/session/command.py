@@ -157,9 +157,16 @@ class Command:
                 raise UsageError("tokenizer goes with a loaded transformers model. Give one.")
             arguments["model"] = (arguments["model"], tokenizer)
         call = CommandCall(self.name, self.parameters, arguments, settings, tuple(self.settings))
-        session = sessions.Session(call, self.study, self.saves, **common, **session_options)
-        with _few_collections():
-            return session.conduct(lambda: self.function(session, **arguments))
+
+        def conduct(**changes: Any) -> Any:
+            options = common | session_options | changes
+            session = sessions.Session(call, self.study, self.saves, **options)
+            with _few_collections():
+                return session.conduct(lambda: self.function(session, **arguments))
+
+        if (build := session_options.get("build")) and not common.get("dry_run"):
+            build.check_before_probes(arguments.get("model"), lambda: conduct(dry_run=True))
+        return conduct()
 
 
 def command(
