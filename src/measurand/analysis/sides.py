@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.clusters import group_column, with_clusters
 from measurand.analysis.copies import REPEATED, find_copies, merge_copies
 from measurand.analysis.setups import facts_of
 from measurand.core.errors import UsageError, unknown
@@ -41,6 +42,7 @@ class Side:
     facts: Mapping[str, Any]
     chat_layouts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[Finding] = ()
+    group_column: str | None = None
 
 
 def load_sides(
@@ -67,7 +69,9 @@ def load_sides(
             return side.name
         return side.source if sources[side.source] == 1 else f"{side.name} in {side.source}"
 
-    return [replace(side, name=name(side)) for side in sides]
+    cluster, groups = settings.cluster if settings else None, [x.group_column for x in sides]
+    tables = with_clusters([side.table for side in sides], cluster, groups)
+    return [replace(x, name=name(x), table=table) for x, table in zip(sides, tables, strict=True)]
 
 
 def _load(
@@ -119,6 +123,7 @@ def _joined(parts: Sequence[Side], source: str) -> Side:
         joined_facts([part.facts for part in parts]),
         {name: x for part in parts for name, x in part.chat_layouts.items()},
         [note for part in parts for note in part.notes],
+        parts[0].group_column,
     )
 
 
@@ -144,4 +149,4 @@ def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> It
     for (model,), rows in table.group_by("model", maintain_order=True):
         name = run.manifest.get("label") or ("" if model == UNNAMED else model)
         notes = [x for x in findings if x.code == REPEATED and x.by["model"] == model]
-        yield Side(name, str(path), rows, facts, layouts, notes)
+        yield Side(name, str(path), rows, facts, layouts, notes, group_column(run.manifest))

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.clusters import with_clusters_of_rows
 from measurand.core.records import Finding, Item, Prompt
 from measurand.core.settings import Settings
 from measurand.files.sources import hash_of, is_rows, source_of, suffix_of
@@ -91,6 +92,9 @@ def grade_against(
         responses = _read(samples, task.name, session.settings)
         session.note(*responses.findings, *task.notes, *_option_order(plan, table))
         observations = _graded(session, plan, responses)
+    if (cluster := session.settings.cluster) and not plan.settings.cluster:
+        firsts = [next(iter(sample.rows.values())).number for sample in samples]
+        observations = with_clusters_of_rows(observations, table, firsts, cluster)
     tokens = table.column(named.tokens) if named.tokens else table.find(TOKENS)
     counts = counts_of(table, tokens, is_named=bool(named.tokens))
     if counts:
@@ -125,6 +129,9 @@ def _plan(given: object, responses: Table, settings: Settings) -> tuple[Plan, bo
             if column != NONE:
                 responses.column(column)
             changes[name] = None
+    cluster = settings.cluster
+    if cluster and responses.find([cluster]) and not (items and items.find([cluster])):
+        changes["cluster"] = None
     plan = make_plan([given], settings.model_copy(update=changes))
     ids = [item.id for item in plan.tasks[0].items]
     is_numbered = ids == [str(number) for number in range(1, len(ids) + 1)]

@@ -12,7 +12,7 @@ from measurand.session.study import Study, no_analysis
 SETTINGS = (
     *(name for name in panel("Your file", "Server", "Cost") if name != "header"),
     *("check", "judge", "tools", "allow_import"),
-    *("extractor", "matcher", "corrections", "allow_code", "think_tags", "seed"),
+    *("extractor", "matcher", "corrections", "cluster", "allow_code", "think_tags", "seed"),
     *("device", "dtype", "trust_remote_code", "cache"),
 )
 Column = Annotated[str | None, Flag(panel="Your file")]

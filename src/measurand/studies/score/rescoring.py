@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.clusters import group_column, with_clusters
 from measurand.analysis.corrections import items_of
 from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
@@ -178,6 +179,7 @@ def _of_responses(
         _refuse_table_flags(named, source, exact=exact)
         responses = read_samples(rows, settings)
         table, records, of_table = graded(responses), responses.records, dict[str, str]()
+        (table,) = with_clusters([table], settings.cluster, [None])
     else:
         table, records, of_table = observations_of(rows, named, settings, graded, exact=exact)
     if column := of_table.get("grade_column"):
@@ -206,10 +208,11 @@ def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
     is_benchmark = "setup" in manifest
     if session.settings.tools:
         raise UsageError(f"{path} has the tools that the model was offered. Leave --tools out.")
-    for name in ("extractor", "matcher", "corrections", "check"):
+    for name in ("extractor", "matcher", "corrections", "check", "cluster"):
         if getattr(session.settings, name) and not is_benchmark:
             raise UsageError(f"{flag(name)} is for a task's scores, and {path} has none.")
     stored = run.observations.sort("trial", maintain_order=True).with_row_index("_row")
+    (stored,) = with_clusters([stored], session.settings.cluster, [group_column(manifest)])
     written = stored.filter(pl.col("response").is_not_null(), role="response")
     by_rules = _by_our_rules(written, manifest)
     others = written.join(by_rules, on="_row", how="anti")

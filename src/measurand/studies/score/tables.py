@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from measurand.analysis.clusters import with_clusters_of_rows
 from measurand.core.errors import UsageError
 from measurand.core.settings import Settings
 from measurand.files.sources import stem_of
@@ -55,6 +56,8 @@ def observations_of(
     )
     # A first token goes by the number of the sample that it belongs to.
     observations = observations.with_columns(pl.first("repeat").over("_row"))
+    of_rows = observations["_row"].to_list()
+    observations = with_clusters_of_rows(observations, table, of_rows, settings.cluster)
     if counts and not table.find(FINISH):
         # The counts must then show which samples were cut off.
         observations = observations.with_columns(finish_reason=pl.lit(None, pl.String))
