@@ -46,6 +46,13 @@ def described_items(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def fingerprint(table: pl.DataFrame) -> int:
+    """Equal for tables with the same rows in the same order. It holds within one process only."""
+    lists = (name for name, kind in table.schema.items() if kind == pl.List(pl.String))
+    flat = table.with_columns(pl.col(name).list.join("\0") for name in lists)
+    return hash(flat.hash_rows().to_numpy().tobytes())
+
+
 def clues(items: pl.DataFrame) -> set[str]:
     """Two sets of `described_items` that share none of these have no item in common."""
     texts = (items[name].drop_nulls() for name in ("wording", "document", "telling"))

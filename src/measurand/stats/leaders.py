@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from measurand.stats.clusters import Design, design
 from measurand.stats.intervals import ALPHA, Interval, _wilson
 from measurand.stats.paired import paired_p_value
 
@@ -80,22 +81,20 @@ def mean_of_means(means: Sequence[float], tasks: Sequence[Scores]) -> Interval:
     It is Wilson's interval at the effective sample size, with one made-up item at each extreme
     shared among the tasks (after Price and Bonett 2004).
     """
-    from scipy.special import ndtri, stdtrit
-
     tasks, share = [task.known() for task in tasks], 1 / len(tasks)
-    centres, variances, freedoms = [], [], []
+    value, n = float(np.mean(means)), sum(len(task.values) for task in tasks)
+    centres, variances, degrees = [], [], []
     for task in tasks:
-        n = len(task.values)
-        centre = (task.values.sum() + share) / (n + 2 * share)
-        residuals = Scores(task.values - centre, task.clusters).totals()
-        freedom = max(1, len(residuals) - 1)
-        squares = residuals @ residuals + share * (centre**2 + (1 - centre) ** 2)
+        if not (shared := design(task.values, task.clusters)).degrees:
+            return Interval(value, None, None, n)
+        size = len(task.values) / shared.effect
+        centre = (size * task.values.mean() + share) / (size + 2 * share)
+        spread = (size * np.mean(task.values**2) + share) / (size + 2 * share) - centre**2
         centres.append(centre)
-        variances.append(squares * len(residuals) / freedom / (n * (n + 2 * share)) * share**2)
-        freedoms.append(freedom if len(residuals) < n else math.inf)
+        variances.append(spread / size * share**2)
+        degrees.append(shared.degrees)
     centre, variance = float(np.mean(centres)), float(np.sum(variances))
-    size = centre * (1 - centre) / variance
     # Few clusters tell their variance roughly (Satterthwaite).
-    if roughness := float(np.sum(np.square(variances) / freedoms)):
-        size *= (ndtri(1 - ALPHA / 2) / stdtrit(variance**2 / roughness, 1 - ALPHA / 2)) ** 2
-    return _wilson(float(np.mean(means)), float(size), sum(len(x.values) for x in tasks), ALPHA)
+    roughness = float(np.sum(np.square(variances) / degrees))
+    quantile = Design(1, variance**2 / roughness if roughness else math.inf).quantile(ALPHA)
+    return _wilson(value, centre * (1 - centre) / variance, n, quantile)

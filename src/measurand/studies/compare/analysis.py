@@ -1,248 +1,170 @@
-"""Every pair of runs, joined by item, with one correction over all the comparisons made."""
+"""The table of runs by tasks, and every pair of runs, with one correction over all comparisons."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from measurand.analysis.doubt import AT_LEAST, AT_MOST, IS_UNSETTLED
-from measurand.analysis.estimates import By, estimate, rate, split
-from measurand.analysis.matching import match_items
-from measurand.analysis.pairing import CROSSED
+from measurand.analysis.clusters import describe_clusters
+from measurand.analysis.doubt import IS_UNSETTLED
+from measurand.analysis.estimates import By, PerItem, estimate
+from measurand.analysis.model_table import model_table
+from measurand.analysis.sample_metrics import SAMPLE_METRIC
 from measurand.analysis.sides import Side
-from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.errors import UsageError
-from measurand.core.phrases import counted, points
 from measurand.core.records import BASELINE, Analysis, Estimate, Finding, Run
-from measurand.stats.debiasing import Floats
-from measurand.stats.intervals import ALPHA, mean_difference
-from measurand.stats.paired import detectable_difference, holm, paired_p_value
-from measurand.studies.compare.doubt import order_in_doubt
+from measurand.stats.intervals import ALPHA
+from measurand.stats.paired import holm
+from measurand.studies.compare import pairs
+from measurand.studies.compare.changes import Changes
+from measurand.studies.compare.difference import difference_finding, tested_interval
+from measurand.studies.compare.doubt import Range, order_in_doubt, ranges_of
+from measurand.studies.compare.pairs import Comparison, Scored
+from measurand.studies.compare.pairs import item_scores as item_scores
 from measurand.studies.compare.regression import with_regressions
-from measurand.studies.compare.samples import analyse_samples, paired_samples
-from measurand.studies.compare.setups import differences
+from measurand.studies.compare.samples import analyse_samples, has_samples, paired_samples
+from measurand.studies.compare.setups import SetUps
 from measurand.studies.compare.survival import GAP, survival
 
-ALL_TASKS = "all tasks"
 VARIANT_SCORES = "variant_scores"
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """`scores` has both runs' score for each variant and item. `unscored` counts shared items."""
+class Measured:
+    """What is kept of a comparison until it is known how many there are.
+
+    `variants` and `sampled` are its rows, only where the runs have variants or samples to tell of.
+    """
 
     by: By
-    scores: pl.DataFrame
+    gap: PerItem
     unscored: int
-
-    @property
-    def baseline(self) -> pl.DataFrame:
-        return self.scores.filter(variant=BASELINE)
+    accuracies: Sequence[Estimate]
+    ranges: Sequence[Range]
+    variants: pl.DataFrame | None
+    sampled: pl.DataFrame | None
 
 
 @with_regressions
 def analyse(run: Run) -> Analysis:
     """A difference is the earlier run's score less the later one's."""
-    sides, scores = [], {}
-    for entry in run.manifest["runs"]:
-        facts = {name: fact for name, fact in entry.items() if name != "tokens_column"}
-        name, source = facts.pop("run"), facts.pop("source")
-        sides.append(Side(name, source, run.observations.filter(run=name).sort("trial"), facts))
-        scores[name] = item_scores(sides[-1].table)
-        if VARIANT_SCORES in run.tables:
-            variants = run.tables[VARIANT_SCORES].filter(run=name).sort("trial").drop("run")
-            scores[name] = pl.concat([scores[name], variants], how="vertical_relaxed")
-    findings, setups, comparisons = [], [], list[Comparison]()
-    extremes: dict[tuple[str, ...], list[pl.DataFrame]] = {}
-    for a, b in combinations(sides, 2):
-        items, *left_over = match_items(a.table, b.table)
-        if items.is_empty():
-            raise UsageError(
-                f"{a.source} and {b.source} have no item in common. They need the same questions, "
-                "and an id column if a file repeats one."
-            )
-        by = {"run": a.name, "against": b.name}
-        of_pair = list(_comparisons(scores[a.name], scores[b.name], items, by))
-        if not of_pair:
-            raise UsageError(f"No item that {a.source} and {b.source} share has a score in both.")
-        readouts = list(dict.fromkeys(comparison.by["readout"] for comparison in of_pair))
-        named, finding = differences(a, b, items, left_over, readouts, by)
-        findings.append(finding)
-        setups.append({"by": by, "differences": named})
-        comparisons += of_pair
-        if run.manifest["metric"] in ("accuracy", "acc"):
-            for extreme in _extremes(a.table, b.table, items, by):
-                extremes.setdefault(tuple(extreme.by.values()), []).append(extreme.baseline)
-    tables = {side.name: side.table for side in sides}
-    by_problem = [_by_problem(x.scores, tables[x.by["run"]]) for x in comparisons]
-    gaps = [x.filter(variant=BASELINE).select(GAP).to_series().to_numpy() for x in by_problem]
-    p_values = [paired_p_value(gap, rng=np.random.default_rng(0)) or 0.0 for gap in gaps]
-    estimates: list[Estimate] = []
     entries = {entry["run"]: entry for entry in run.manifest["runs"]}
-    for comparison, problems, gap, p, adjusted in zip(
-        comparisons, by_problem, gaps, p_values, holm(p_values), strict=True
-    ):
-        by = dict(comparison.by)
-        baseline = problems.filter(variant=BASELINE).with_columns(item=pl.int_range(pl.len()))
-        turned = {**by, "run": by["against"], "against": by["run"]}
-        smallest = detectable_difference(gap, alpha=ALPHA / len(comparisons))
-        numbers = {"p_value": p, "p_value_adjusted": adjusted, "detectable_difference": smallest}
-        by_variant, survived = survival(problems, by, len(comparisons))
-        pair = by["run"], by["against"]
-        samples = paired_samples([tables[name] for name in pair], comparison.baseline, by)
-        setups_of_pair = [entries[name] for name in pair]
-        of_samples, about_samples = analyse_samples(samples, setups_of_pair, by, len(comparisons))
-        estimates += [
-            rate("accuracy", by, baseline, pl.col("score")),
-            rate("accuracy", turned, baseline, pl.col("score_b")),
-            estimate("difference", by, mean_difference(gap)),
-            *(Estimate(name, by, value, None, None, len(gap)) for name, value in numbers.items()),
-            *by_variant,
-            *of_samples,
-        ]
-        findings.append(difference := _finding(comparison, gap, numbers, len(comparisons)))
-        if least_and_most := extremes.get(tuple(by.values())):
-            findings += order_in_doubt(difference, float(gap.mean()), *least_and_most)
-        findings += [*survived, *about_samples]
+    runs = [_scored(run, entry) for entry in entries.values()]
+    sides = [x.side for x in runs]
+    metric = sides[0].facts.get(SAMPLE_METRIC, run.manifest["metric"])
+    in_doubt = {x.name for x in sides if metric in ("accuracy", "acc") and _is_in_doubt(x)}
+    sampled = {x.name for x in sides if has_samples(x.table, entries[x.name])}
+    findings, measured, clusters = list[Finding](), list[Measured](), list[Any]()
+    setups, changes, too_few = SetUps(), Changes(runs), dict[tuple[str, str], Finding]()
+    for a, b in combinations(runs, 2):
+        comparisons, names = list(pairs.comparisons_of(a, b)), {a.side.name, b.side.name}
+        if not comparisons:
+            if a is runs[0] and run.manifest.get("regression"):
+                raise _nothing_shared(a, b)
+            continue
+        findings.append(setups.add(a, b, [x.by["readout"] for x in comparisons]))
+        for comparison in comparisons:
+            changes.add(comparison, a, b)
+            measured.append(_measure(comparison, a, bool(names & in_doubt), bool(names & sampled)))
+            counts, warnings = describe_clusters(comparison.baseline, comparison.by)
+            clusters += counts
+            for warning in warnings:
+                too_few.setdefault((warning.by["task"], warning.message), warning)
+    estimates, tables = list[Estimate](), {side.name: side.table for side in sides}
+    p_values = [x.gap.p_value() or 0.0 for x in measured]
+    for x, p, adjusted in zip(measured, p_values, holm(p_values), strict=True):
+        for found in _results(x, p, adjusted, len(measured), tables, entries):
+            estimates.append(found) if isinstance(found, Estimate) else findings.append(found)
     details = {
         "metric": run.manifest["metric"],
+        "table": model_table(sides, metric="accuracy" if metric == "acc" else metric).as_json(),
         "runs": run.manifest["runs"],
-        "setups": setups,
-        "comparisons": [_counts(comparison) for comparison in comparisons],
+        "setups": setups.entries,
+        "comparisons": changes.entries(),
+        **({"clusters": clusters} if clusters else {}),
     }
-    observations = _side_by_side(sides, details["comparisons"])
-    return Analysis(estimates, findings, details, observations=observations)
+    findings += too_few.values()
+    return Analysis(estimates, findings, details, observations=changes.side_by_side())
 
 
-def item_scores(rows: pl.DataFrame, *within: str) -> pl.DataFrame:
-    """The mean over repeats, for each item, readout and variant."""
-    keys = *within, "task", "item", "readout", "factor", "variant"
-    scored = rows.filter(~CROSSED).drop_nulls("score")
-    return scored.group_by(keys, maintain_order=True).agg(pl.mean("score"), pl.min("trial"))
+def _scored(run: Run, entry: Mapping[str, Any]) -> Scored:
+    facts = {name: fact for name, fact in entry.items() if name != "tokens_column"}
+    name, source = facts.pop("run"), facts.pop("source")
+    side, variants = Side(name, source, _rows_of(run.observations, name), facts), None
+    if VARIANT_SCORES in run.tables:
+        variants = _rows_of(run.tables[VARIANT_SCORES], name)
+    return Scored.of(side, variants)
 
 
-def compared_items(ours: pl.DataFrame, theirs: pl.DataFrame, by: By) -> pl.DataFrame:
-    """Those of the comparison that is labelled `by`, from two runs' observations."""
-    pair, items = {"run": by["run"], "against": by["against"]}, match_items(ours, theirs)[0]
-    comparisons = _comparisons(item_scores(ours), item_scores(theirs), items, pair)
-    return next(comparison.baseline for comparison in comparisons if comparison.by == by)
+def _rows_of(table: pl.DataFrame, run: str) -> pl.DataFrame:
+    """In the order asked. They mostly lie so, and a slice takes no memory."""
+    places = table.select(pl.arg_where(pl.col("run") == run)).to_series().to_list()
+    if places and places[-1] - places[0] < len(places):
+        rows = table.slice(places[0], len(places))
+    else:
+        rows = table[places]
+    return rows if rows["trial"].is_sorted() else rows.sort("trial", maintain_order=True)
 
 
-def _extremes(
-    ours: pl.DataFrame, theirs: pl.DataFrame, items: pl.DataFrame, by: By
-) -> Iterator[Comparison]:
-    """The comparisons with every doubtful or unreadable reading wrong, and then right."""
-    if any(table.select(IS_UNSETTLED.any()).item() for table in (ours, theirs)):
-        for score in (AT_LEAST, AT_MOST):
-            first, second = (item_scores(x.with_columns(score=score)) for x in (ours, theirs))
-            yield from _comparisons(first, second, items, by)
+def _is_in_doubt(side: Side) -> bool:
+    return bool(side.table.select(IS_UNSETTLED.any()).item())
 
 
-def _by_problem(scores: pl.DataFrame, ours: pl.DataFrame) -> pl.DataFrame:
-    """With the translations of one problem as one row. `ours` are the first run's observations."""
-    if not has_translations(ours):
-        return scores
-    problems = ours.select("task", "item", problem=PROBLEM).unique()
-    return (
-        scores.join(problems, on=["task", "item"], maintain_order="left")
-        .group_by("task", "problem", "factor", "variant", maintain_order=True)
-        .agg(pl.mean("score", "score_b"))
+def _nothing_shared(a: Scored, b: Scored) -> UsageError:
+    both = f"{a.side.source} and {b.side.source}"
+    if pairs.join(a.layout, b.layout).items.height:
+        return UsageError(f"No item that {both} share has a score in both.")
+    return UsageError(
+        f"{both} have no item in common. They need the same questions, and an id column if a file "
+        "repeats one."
     )
 
 
-def _comparisons(
-    ours: pl.DataFrame, theirs: pl.DataFrame, items: pl.DataFrame, by: By
-) -> Iterator[Comparison]:
-    """Of two runs' `item_scores`, by task and readout."""
-    # One of our tasks may be many of lm-eval's.
-    task = "task_b" if items["task_b"].n_unique() < items["task"].n_unique() else "task"
-    items = items.select("task", "item", "task_b", "item_b", group=task)
-    theirs = theirs.select(pl.all().name.suffix("_b"))
-    pooled: dict[str, list[Comparison]] = {}
-    for labels, shared in split(items, "group"):
-        first = shared.join(ours, on=["task", "item"], maintain_order="left_right")
-        second = theirs.join(shared, on=["task_b", "item_b"], how="semi", maintain_order="left")
-        readouts, others = (
-            first["readout"].unique(maintain_order=True),
-            second["readout_b"].unique(maintain_order=True),
-        )
-        pairs = [(name, name) for name in readouts if name in others]
-        for one, another in pairs or zip(readouts[:1], others[:1], strict=False):
-            scores = first.filter(readout=one).join(
-                second.filter(readout_b=another).drop("factor_b"),
-                left_on=["task_b", "item_b", "variant"],
-                right_on=["task_b", "item_b", "variant_b"],
-                maintain_order="left",
-            )
-            readout = one if one == another else f"{one} against {another}"
-            if scored := scores.filter(variant=BASELINE).height:
-                named = {**by, "task": labels["group"], "readout": readout}
-                comparison = Comparison(named, scores, shared.height - scored)
-                pooled.setdefault(readout, []).append(comparison)
-                yield comparison
-    for readout, parts in pooled.items():
-        if len(parts) > 1:
-            scores, unscored = pl.concat(p.scores for p in parts), sum(p.unscored for p in parts)
-            yield Comparison({**by, "task": ALL_TASKS, "readout": readout}, scores, unscored)
+def _measure(comparison: Comparison, first: Scored, in_doubt: bool, sampled: bool) -> Measured:
+    by, baseline = comparison.by, pairs.by_problem(comparison.baseline, first)
+    turned = {**by, "run": by["against"], "against": by["run"]}
+    gap = PerItem.each(baseline, GAP)
+    accuracies = [
+        estimate("accuracy", labels, replace(gap, values=baseline[column].to_numpy()).share())
+        for labels, column in ((by, "score"), (turned, "score_b"))
+    ]
+    has_variants = comparison.scores.height > comparison.baseline.height
+    return Measured(
+        by,
+        gap,
+        comparison.shared - comparison.baseline.height,
+        accuracies,
+        ranges_of(comparison.rows.filter(variant=BASELINE), by) if in_doubt else (),
+        pairs.by_problem(comparison.scores, first) if has_variants else None,
+        comparison.baseline if sampled else None,
+    )
 
 
-def _finding(
-    comparison: Comparison, gap: Floats, numbers: dict[str, Any], comparisons: int
-) -> Finding:
-    by = comparison.by
-    ahead, behind, sign = (by["run"], by["against"], 1)
-    if gap.sum() < 0:
-        ahead, behind, sign = behind, ahead, -1
-    evidence = f"p = {numbers['p_value']:.2g}"
-    if comparisons > 1:
-        evidence += f", or {numbers['p_value_adjusted']:.2g} allowing for {comparisons} comparisons"
-    seen = f"{points(mean_difference(sign * gap))} on {counted(len(gap), 'item')}, {evidence}."
-    if comparison.unscored:
-        seen += f" Left out: {counted(comparison.unscored, 'item')} that failed or have no score."
-    if numbers["p_value_adjusted"] < ALPHA:
-        return Finding("difference", "pass", by, f"{ahead} is better than {behind}: {seen}")
-    reach = "These items are too few to show any difference"
-    if (smallest := numbers["detectable_difference"]) is not None:
-        reach = (
-            f"It takes a true difference of {100 * smallest:.1f} points to show four times in five"
-        )
-    message = f"No clear winner. {ahead} less {behind} is {seen} {reach}."
-    return Finding("difference", "undetermined", by, message)
-
-
-def _counts(comparison: Comparison) -> dict[str, Any]:
-    """The counts take an item with partial credit by which run scored higher."""
-    baseline = comparison.baseline
-    tied, changed = baseline.filter(GAP.abs() < 1e-12), baseline.filter(GAP.abs() >= 1e-12)
-    named = {"task_against": "task_b", "item_against": "item_b", "score_against": "score_b"}
-    return {
-        "by": dict(comparison.by),
-        "both": tied.filter(score=1).height,
-        "only_run": changed.filter(GAP > 0).height,
-        "only_against": changed.filter(GAP < 0).height,
-        "neither": tied.filter(pl.col("score") < 1).height,
-        "unscored": comparison.unscored,
-        "changed": []
-        if comparison.by["task"] == ALL_TASKS
-        else changed.select("task", "item", "score", **named).to_dicts(),
-    }
-
-
-def _side_by_side(sides: list[Side], comparisons: list[dict[str, Any]]) -> pl.DataFrame:
-    """Every run's rows, with `changed` set where another run scored the item otherwise."""
-    changed = set()
-    for comparison in comparisons:
-        by = comparison["by"]
-        readouts = by["readout"].split(" against ")
-        for item in comparison["changed"]:
-            changed.add((by["run"], readouts[0], item["task"], item["item"]))
-            changed.add((by["against"], readouts[-1], item["task_against"], item["item_against"]))
-    table = pl.concat(side.table for side in sides)
-    # The runs' answers to one question stand together.
-    firsts = pl.min("row").over("question"), pl.min("row").over("question", "readout")
-    table = table.with_row_index("row").sort(*firsts, "row").drop("row")
-    keys = table.select("run", "readout", "task", "item").iter_rows()
-    return table.with_columns(changed=pl.Series([key in changed for key in keys]))
+def _results(
+    measured: Measured,
+    p: float,
+    adjusted: float,
+    comparisons: int,
+    tables: Mapping[str, pl.DataFrame],
+    entries: Mapping[str, Mapping[str, Any]],
+) -> Iterator[Estimate | Finding]:
+    by, gap = dict(measured.by), measured.gap
+    smallest = gap.detectable(ALPHA / comparisons)
+    numbers = {"p_value": p, "p_value_adjusted": adjusted, "detectable_difference": smallest}
+    yield from measured.accuracies
+    yield estimate("difference", by, tested_interval(gap, p))
+    yield from (Estimate(name, by, x, None, None, len(gap)) for name, x in numbers.items())
+    yield (difference := difference_finding(by, gap, measured.unscored, numbers, comparisons))
+    if measured.ranges:
+        yield from order_in_doubt(difference, float(np.mean(gap.values)), measured.ranges)
+    if measured.variants is not None:
+        for found in survival(measured.variants, by, comparisons):
+            yield from found
+    if measured.sampled is not None:
+        names = by["run"], by["against"]
+        samples = paired_samples([tables[name] for name in names], measured.sampled, by)
+        for found in analyse_samples(samples, [entries[x] for x in names], by, comparisons):
+            yield from found

@@ -1,23 +1,25 @@
 """Could the readings that the rules are unsure of put the other run ahead?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from measurand.analysis.estimates import By
 from measurand.core.records import Finding, Level
 
+# A run's name, and its score with those readings all wrong, and all right.
+Range = tuple[str, float, float]
 
-def order_in_doubt(
-    difference: Finding, gap: float, least: pl.DataFrame, most: pl.DataFrame
-) -> Iterator[Finding]:
-    """`least` and `most` hold both runs' scores with those readings all wrong, and all right."""
-    by = difference.by
-    ranges = [
-        (by[run], least[column].to_numpy().mean(), most[column].to_numpy().mean())
-        for run, column in (("run", "score"), ("against", "score_b"))
-    ]
+
+def ranges_of(rows: pl.DataFrame, by: By) -> list[Range]:
+    """Of both runs, from a comparison's baseline rows."""
+    means = rows.select("least", "most", "least_b", "most_b").drop_nulls().mean().row(0)
+    return [(by["run"], means[0], means[1]), (by["against"], means[2], means[3])]
+
+
+def order_in_doubt(difference: Finding, gap: float, ranges: Sequence[Range]) -> Iterator[Finding]:
     if gap < 0:
-        ranges.reverse()
+        ranges = ranges[::-1]
     (_, leader_at_least, _), (_, _, other_at_most) = ranges
     if other_at_most - leader_at_least < 1e-12:
         return
@@ -31,4 +33,4 @@ def order_in_doubt(
     )
     # With no clear winner, there is no claim to warn against.
     level: Level = "warn" if difference.level == "pass" else "undetermined"
-    yield Finding("order-in-doubt", level, by, message)
+    yield Finding("order-in-doubt", level, difference.by, message)

@@ -8,12 +8,24 @@ import polars as pl
 from measurand.analysis.budget import Lengths, is_about_length
 from measurand.analysis.estimates import CLUSTER, By
 from measurand.analysis.noise import analyse_noise
+from measurand.analysis.sample_metrics import SAMPLE_METRIC
 from measurand.analysis.translations import PROBLEM, has_translations
 from measurand.core.records import Estimate, Finding
 from measurand.studies.compare.budgets import across_budgets
 
 _NEEDED = ("fields", "score", "status", "finish_reason", "response_tokens")
 _OF_THOUGHTS = ("response", "reasoning", "reasoning_tokens")
+
+
+def has_samples(table: pl.DataFrame, setup: Mapping[str, Any]) -> bool:
+    """Whether a comparison with this run could have anything to tell of noise or of lengths."""
+    if SAMPLE_METRIC in setup:
+        return False
+    rows = table.select("task", "item", "readout", *_NEEDED, *_OF_THOUGHTS).drop_nulls("score")
+    # The shared items may be the longest.
+    longest = rows.with_columns(pl.max("response_tokens"))
+    has_repeats = rows.n_unique(["task", "item", "readout"]) < rows.height
+    return has_repeats or is_about_length(longest, setup)
 
 
 def paired_samples(

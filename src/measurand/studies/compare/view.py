@@ -12,7 +12,7 @@ from measurand.report.findings import labelled, obvious_labels
 from measurand.report.sampling import MOST_IN_FULL, brief_findings, budget_chart
 from measurand.report.scores import BY_BUDGET, DECIMALS, MOST_CHARTED_TASKS, NOISE, NOISE_TITLE
 from measurand.report.view import Chart, Findings, Grid, View
-from measurand.studies.compare.analysis import compared_items
+from measurand.studies.compare.pairs import compared_items
 from measurand.studies.compare.regression_view import with_verdicts
 from measurand.studies.compare.samples import paired_samples
 
