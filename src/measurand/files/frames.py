@@ -140,6 +140,7 @@ def one_spelling(texts: pl.Series) -> pl.Series:
 
 def as_frame(path: Source, cells: pl.DataFrame, first_row: int = 1) -> Frame:
     texts = pl.all().cast(pl.String).str.strip_chars().fill_null("")
+    cells = cells.with_columns(pl.selectors.struct().struct.json_encode())
     numbered = cells.select(texts).with_row_index(ROW, first_row)
     filled = numbered.filter(pl.any_horizontal(pl.exclude(ROW) != ""))
     return Frame(Table(path, tuple(cells.columns), {}), filled)

@@ -33,6 +33,13 @@ AS_WRITTEN = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lam
 _NO_DATA = re.compile(r"\s*(```\w*\s*)?")
 _GAP = re.compile(r"(?<=\d)(?P<between_digits>[\W_]+)(?=\d)|[\W_]+")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "avg", "mean")
+# Keys that tell a lone JSON object that is one row from one that wraps the rows.
+_ROWS = ("data", "rows", "items", "examples", "questions", "records", "samples", "tests", "results")
+_PARTS_OF_A_ROW = (
+    *("toolcalls", "functioncalls", "toolscalled", "expectedtoolcalls", "expectedcalls", "tools"),
+    *("checks", "assert", "choices", "options", "retrieved", "contexts", "response", "content"),
+)
+_OF_A_ROW = ("question", "prompt", "input", "response", "output", "completion", "answer", "docid")
 _TOO_LONG = f"a cell has over {MOST_CELL_CHARACTERS:,} characters, which is the limit"
 _TOO_DEEP = f"it is nested over {MOST_LEVELS} deep, which is the limit"
 
@@ -280,10 +287,22 @@ def _json(path: Path, text: str, decoder: json.JSONDecoder) -> Iterable[tuple[in
     ((_, whole),) = values
     if isinstance(whole, dict) and suffix_of(path) == ".json":
         # A wrapper such as {"version": 1, "data": [...]}, unless the object is itself a row.
-        lists = [v for v in whole.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        if len(lists) == 1 and "question" not in whole and not _is_message(lists[0][0]):
-            whole = lists[0]
+        lists = [
+            k for k, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)
+        ]
+        if len(lists) == 1 and not _is_row(whole, lists[0]):
+            whole = whole[lists[0]]
     return enumerate(whole, start=1) if isinstance(whole, list) else values
+
+
+def _is_row(record: dict[str, Any], listed: str) -> bool:
+    """Whether its one list of objects, under the name `listed`, is a part of it."""
+    if "question" in record or _is_message(record[listed][0]):
+        return True
+    if key(listed) in _ROWS:
+        return False
+    others = {key(name) for name in record if name != listed}
+    return key(listed) in _PARTS_OF_A_ROW or not others.isdisjoint(_OF_A_ROW)
 
 
 def _is_message(record: dict[str, Any]) -> bool:

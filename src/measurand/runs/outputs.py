@@ -1,7 +1,6 @@
 """Open-ended responses by prompt and model, from run folders and files."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,18 +10,19 @@ from typing import NamedTuple
 
 import polars as pl
 
-from measurand.answers.thinking import without_thinking
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import BASELINE
 from measurand.files.frames import Frame, read_frame
 from measurand.files.sources import Source, is_folder, stem_of
-from measurand.runs import folder
-from measurand.runs.sample_columns import RESPONSE
+from measurand.files.tables import Table, read_table
+from measurand.runs import answer_files, folder
+from measurand.runs.answer_files import MODEL, answer_of
+from measurand.runs.sample_columns import FINISH, RESPONSE
+from measurand.runs.saved_replies import finish_of
 from measurand.tasks.columns import QUESTION
 
 REFERENCE = ("reference", "reference answer", "expected answer", "answer", "ground truth")
-MODEL = ("model", "generator")
 # Columns of a file with both responses in a row: the responses, then their models.
 PAIRS = (
     ("output_1", "output_2", "generator_1", "generator_2"),
@@ -66,13 +66,12 @@ class Outputs:
 
 
 def read_outputs(sources: Sequence[Source], *, sheet: str | None, encoding: str) -> Outputs:
-    contents: list[tuple[Frame | None, list[Output]]] = []
-    for source in sources:
-        if is_folder(source):
-            contents.append((None, list(_of_run(source))))
-        else:
-            table = read_frame(source, EXPECTED, sheet=sheet, encoding=encoding)
-            contents.append((table, list(_of_file(table))))
+    frames = _frames([x for x in sources if not is_folder(x)], sheet=sheet, encoding=encoding)
+    sources = [source for source in sources if is_folder(source) or source in frames]
+    contents = [
+        (None, list(_of_run(x))) if is_folder(x) else (frames[x], list(_of_file(frames[x])))
+        for x in sources
+    ]
     uses = Counter(name for _, rows in contents for name in {row.model.casefold() for row in rows})
     outputs = Outputs()
     for source, place, (frame, rows) in zip(sources, _places(sources), contents, strict=True):
@@ -86,7 +85,7 @@ def read_outputs(sources: Sequence[Source], *, sheet: str | None, encoding: str)
             if name not in outputs.models:
                 outputs.models.append(name)
             outputs.prompts.setdefault(key, output.asked or output.prompt)
-            responses, text = outputs.responses.setdefault(key, {}), _answer(output.text or "")
+            responses, text = outputs.responses.setdefault(key, {}), answer_of(output.text or "")
             if output.reference:
                 outputs.references.setdefault(key, output.reference)
             if text and responses.setdefault(name, text) != text:
@@ -101,6 +100,30 @@ def read_outputs(sources: Sequence[Source], *, sheet: str | None, encoding: str)
     return outputs
 
 
+def _frames(files: Sequence[Source], *, sheet: str | None, encoding: str) -> dict[Source, Frame]:
+    """Of those that hold responses. A file of questions gives its prompts to the others."""
+    frames, answers, questions = {}, list[Table](), dict[str, list[str]]()
+    for file in files:
+        frames[file] = frame = read_frame(file, EXPECTED, sheet=sheet, encoding=encoding)
+        if pair_columns(frame) or frame.find(*RESPONSE):
+            continue
+        table = read_table(file, expected=EXPECTED, sheet=sheet, encoding=encoding)
+        if answer_files.is_questions(table):
+            questions |= answer_files.questions_in(table)
+            del frames[file]
+        elif table.find(answer_files.LISTS):
+            answers.append(table)
+    if questions and not answers:
+        lone = next(file for file in files if file not in frames)
+        raise UsageError(
+            f"{lone} has no column 'response', and no other file here needs its prompts."
+        )
+    for table in answers:
+        known = questions or answer_files.questions_beside(table.path)
+        frames[table.path] = answer_files.answers_frame(table, known)
+    return frames
+
+
 def _places(sources: Sequence[Source]) -> list[str]:
     """The shortest ends that tell paths apart. Votes keep these, however a path was typed."""
     paths = [x.resolve().parts if isinstance(x, Path) else (x.name,) for x in sources]
@@ -111,12 +134,6 @@ def _places(sources: Sequence[Source]) -> list[str]:
         return Path(*parts[-depth:]).as_posix()
 
     return list(map(end, paths))
-
-
-def _answer(response: str) -> str:
-    """Less its thinking, unless it only mentions such a tag."""
-    thinks = re.search(r"\A\s*[<\[]|^</think>", response, re.MULTILINE)
-    return (without_thinking(response) or "") if thinks else response.strip()
 
 
 def pair_columns(frame: Frame) -> tuple[str, ...] | None:
@@ -157,12 +174,14 @@ def _of_file(frame: Frame) -> Iterator[Output]:
         for texts, models, default in sides
     ]
     references = frame.text(column).to_list() if (column := frame.find(*REFERENCE)) else None
+    ends = frame.text(column).to_list() if (column := frame.find(*FINISH)) and not pair else None
     earlier = Counter[str]()
     for row, prompt in enumerate(frame.text(prompts)):
         reference = references[row] if references else ""
         for texts, models, default in columns:
             model = models[row] if models else default
-            yield Output(prompt, model, texts[row], reference, repeat=earlier[prompt], row=row)
+            cut_off = bool(ends and finish_of(ends[row]) == "length")
+            yield Output(prompt, model, texts[row], reference, "", earlier[prompt], cut_off, row)
         # A row of a pair stands alone, though its prompt may come again with other responses.
         if pair:
             earlier[prompt] += 1

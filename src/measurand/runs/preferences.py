@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,8 @@ from measurand.runs import votes
 VERDICTS_FILE = "verdicts.parquet"
 FIRST, SECOND = ("model_a", "model_1", "left"), ("model_b", "model_2", "right")
 WINNER = ("winner", "verdict", "vote")
+# Arena's 55k votes have a column of 0 and 1 for each outcome.
+ONE_HOT = {"winner_model_a": "model_a", "winner_model_b": "model_b", "winner_tie": "tie"}
 PROMPT = ("prompt_id", "question_id", "item", "prompt", "question", "instruction")
 VOTER = ("voter", "worker", "voter_id", "user_id", "user", "annotator", "judge")
 WINS: dict[str, float | None] = {
@@ -39,8 +42,22 @@ def open_votes(
     """A table, or the voting page's database. `more` names further columns to expect."""
     if isinstance(source, Path) and source.suffix.lower() in votes.SUFFIXES:
         return as_frame(source, votes.Votes(source).table())
-    expected = [*FIRST, *SECOND, *WINNER, *PROMPT, *filter(None, more)]
-    return read_frame(source, expected, sheet=sheet, encoding=encoding)
+    expected = [*FIRST, *SECOND, *WINNER, *ONE_HOT, *PROMPT, *filter(None, more)]
+    return _with_winner(read_frame(source, expected, sheet=sheet, encoding=encoding))
+
+
+def _with_winner(frame: Frame) -> Frame:
+    columns = {column: word for name, word in ONE_HOT.items() if (column := frame.find(name))}
+    if frame.find(*WINNER) or len(columns) < len(ONE_HOT):
+        return frame
+    codes = {"1": 1.0, "true": 1.0, "0": 0.0, "false": 0.0}
+    marks = pl.DataFrame({x: frame.coded(x, codes, "0 or 1").fill_null(0) for x in columns})
+    problem = f"and only one of {', '.join(columns)} may be 1"
+    frame.reject(marks.sum_horizontal() > 1, next(iter(columns)), problem)
+    words = (pl.when(pl.col(column) == 1).then(pl.lit(word)) for column, word in columns.items())
+    winner = marks.select(winner=pl.coalesce(*words, pl.lit(""))).to_series()
+    header = replace(frame.header, columns=(*frame.header.columns, "winner"))
+    return Frame(header, frame.cells.with_columns(winner))
 
 
 def has_contestants(frame: Frame) -> bool:

@@ -14,6 +14,7 @@ from measurand.readouts.likelihood import Likelihood
 from measurand.runs.responses import FACTORS, UNNAMED, Responses, read_responses
 from measurand.runs.runner import Trial
 from measurand.runs.sample_columns import SampleColumns
+from measurand.runs.saved_replies import decoded, text_of
 from measurand.tasks.cell_lists import listed
 from measurand.tasks.columns import QUESTION
 
@@ -63,22 +64,36 @@ def sample_at(table: Table, row: int) -> Sample:
             # Tasks with mutual information repeat each option after an empty context.
             pairs = [pair for pair in pairs if pair[0]["arg_0"]] or pairs
         else:
-            responses = tuple(record["resps"][0])
+            responses = tuple(map(text_of, record["resps"][0]))
         if not (pairs or responses):
             raise table.error(row, "this sample has no response.")
-        prompt, stated = requests[0]["arg_0"], map(record["doc"].get, QUESTION)
+        prompt, stated = _prompt_text(requests[0]["arg_0"]), map(record["doc"].get, QUESTION)
         return Sample(
             record,
             str(record["doc_id"]),
             next((text for text in stated if isinstance(text, str)), prompt.rpartition("\n\n")[2]),
             prompt,
             str(record["target"]).strip(),
-            tuple(Candidate(x["arg_0"], " ", x["arg_1"].removeprefix(" ")) for x, _ in pairs),
+            tuple(
+                Candidate(_prompt_text(x["arg_0"]), " ", x["arg_1"].removeprefix(" "))
+                for x, _ in pairs
+            ),
             tuple(_scored(table, row, reply[0]) for _, reply in pairs),
             responses,
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise table.error(row, f"not a sample as lm-eval 0.4 writes it ({error!r}).") from error
+
+
+def _prompt_text(context: object) -> str:
+    """A chat model's is its messages, or their JSON text, in a list of one."""
+    if isinstance(context, str):
+        return context
+    parts = decoded(context[0]) if isinstance(context, list) and len(context) == 1 else context
+    return "\n\n".join(
+        text_of(part.get("content") if isinstance(part, Mapping) else part)
+        for part in (parts if isinstance(parts, list) else [parts])
+    )
 
 
 def _scored(table: Table, row: int, reply: Any) -> Scored:

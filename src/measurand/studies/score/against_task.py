@@ -20,6 +20,7 @@ from measurand.runs.observations import tabulate
 from measurand.runs.responses import FACTORS, Responses
 from measurand.runs.runner import Trial
 from measurand.runs.sample_columns import TOKENS, SampleColumns
+from measurand.runs.saved_replies import SavedReply, decoded
 from measurand.session.benchmark import keep_grader_check
 from measurand.session.grader_check import check_plan
 from measurand.session.grading import open_grading
@@ -29,7 +30,6 @@ from measurand.session.session import Session
 from measurand.studies.score import joining, judgments
 from measurand.studies.score.own_items import own_task
 from measurand.studies.score.replay import Played, replayed
-from measurand.studies.score.saved_replies import SavedReply, decoded
 from measurand.studies.score.saved_rows import IDS, SavedRow, read_saved
 from measurand.studies.score.tables import counts_of
 from measurand.studies.score.writing import Line

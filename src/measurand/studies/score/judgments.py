@@ -16,9 +16,9 @@ from measurand.runs.check_prompts import LONGEST_REASON
 from measurand.runs.checking import with_results
 from measurand.runs.grading import FILE_GRADE
 from measurand.runs.runner import Trial
+from measurand.runs.saved_replies import SavedReply
 from measurand.runs.turns import graded_by_turn
 from measurand.studies.score.replay import Played, replayed
-from measurand.studies.score.saved_replies import SavedReply
 from measurand.tasks.task import Task
 
 JUDGMENT = ("judgment", "judgement")

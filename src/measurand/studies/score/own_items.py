@@ -10,7 +10,7 @@ from measurand.core.settings import Settings
 from measurand.files.sources import stem_of
 from measurand.files.tables import Table
 from measurand.runs.sample_columns import SAMPLE, TOKENS, SampleColumns
-from measurand.studies.score.saved_replies import decoded, split_at_last_question
+from measurand.runs.saved_replies import decoded, split_at_last_question
 from measurand.studies.score.saved_rows import (
     CALLS,
     LISTS,

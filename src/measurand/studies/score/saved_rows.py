@@ -11,7 +11,7 @@ from measurand.files.tables import Table, key
 from measurand.runs import sample_columns
 from measurand.runs.responses import model_names
 from measurand.runs.sample_columns import FINISH, THOUGHT, SampleColumns
-from measurand.studies.score.saved_replies import (
+from measurand.runs.saved_replies import (
     SavedReply,
     Unreadable,
     calls_in_cell,
