@@ -4,7 +4,6 @@ import json
 import logging
 import platform
 import re
-import shutil
 import signal
 import tempfile
 import threading
@@ -93,13 +92,13 @@ def new_csv(path: Path, what: str) -> Path:
 
 def make_room(folder: Path) -> None:
     """For an experiment. An earlier one's summary goes, as it would outlive the runs it sums up."""
-    if _manifest_in(folder).get("study") == EXPERIMENT:
+    if manifest_in(folder).get("study") == EXPERIMENT:
         for name in FILES:
             (folder / name).unlink(missing_ok=True)
     _keep_other_run(folder, {"id": None, "tables": []})
 
 
-def _manifest_in(folder: Path) -> dict[str, Any]:
+def manifest_in(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / MANIFEST).read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -128,6 +127,11 @@ def write_result(folder: Path, place: Path, before: Run, run: Run, result: Resul
             (folder / REPORT).unlink(missing_ok=True)
             _move_files(place, folder)
             place.rmdir()
+        _move_files(draft, folder)
+
+
+def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    with _drafted(folder, {MANIFEST: manifest}) as draft:
         _move_files(draft, folder)
 
 
@@ -245,10 +249,8 @@ def _keep_other_run(folder: Path, new: Mapping[str, Any]) -> None:
         tables += _table_files(folder, old)
     if present := {file for file in (*tables, *map(folder.joinpath, FILES)) if file.exists()}:
         kept = folder / f"previous-{_stamp()}"
-        # An experiment is edited and run again and again, so its runs keep only their last state.
-        is_edit = "label" in new and new["label"] == _manifest_in(folder).get("label")
-        if is_edit:
-            shutil.rmtree(kept := folder / "previous", ignore_errors=True)
+        # An experiment is edited and run again and again, which needs no notice.
+        is_edit = "label" in new and new["label"] == manifest_in(folder).get("label")
         kept.mkdir()
         for file in present:
             file.rename(kept / file.name)

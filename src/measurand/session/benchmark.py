@@ -13,7 +13,7 @@ from measurand.report.progress import announce
 from measurand.session.asked_model import Model
 from measurand.session.grader_check import GraderCheck, check_plan
 from measurand.session.grading import open_grading
-from measurand.session.models import check_flags
+from measurand.session.models import check_flags, check_keys
 from measurand.session.parameters import is_path
 from measurand.session.planning import Plan
 from measurand.session.reach import with_tool_mode, within_reach
@@ -37,9 +37,13 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
     judges = [task.judge.model for task in written if task.judge]
     kinds = {kind for task in written if not task.grader for kind in task.kinds}
     check_flags(given, settings, judges)
+    if (membership := session.membership) and membership.vet:
+        membership.vet(given, settings, judges)
+    if membership and membership.needs_keys:
+        check_keys(given, settings, judges)
     sandbox = None
     # An experiment checks each run by a dry run, which must then find fault with its graders too.
-    if session.membership or not session.dry_run:
+    if membership or not session.dry_run:
         grading = open_grading(
             settings, kinds, written, given, session.allowance, may_import=session.may_import
         )

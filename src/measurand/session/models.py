@@ -6,14 +6,16 @@ from typing import Any
 
 from measurand.backends.cluster.backend import ClusterBackend
 from measurand.backends.endpoint.backend import EndpointBackend
+from measurand.backends.endpoint.file import read_endpoint
 from measurand.backends.endpoint.names import endpoint_path
+from measurand.backends.endpoint.service import find_service
 from measurand.backends.function.backend import FunctionBackend
 from measurand.backends.function.names import import_function
 from measurand.backends.kinds import ModelKind, kind_of, plugin_for
 from measurand.backends.local.backend import LocalBackend, local_options
 from measurand.backends.local.checkpoint import has_weights_on_disk
 from measurand.backends.protocol import Backend
-from measurand.backends.served.address import APIS, api_of, prefix_of
+from measurand.backends.served.address import APIS, api_of, find_address, prefix_of
 from measurand.backends.served.backend import ServedBackend
 from measurand.backends.served.line import Allowance
 from measurand.core.errors import UsageError
@@ -198,6 +200,18 @@ def check_flags(model: object, settings: Settings, judges: Sequence[object] = ()
             f"{flag(unused[0])} is for local models that are given by name, and {subject} "
             f"{_IN_WORDS[kind]}."
         )
+
+
+def check_keys(model: object, settings: Settings, judges: Sequence[object]) -> None:
+    """That the variables are set which its servers need. A dry run does not read them."""
+    for name in (model, settings.extractor, settings.matcher, settings.judge, *judges):
+        if api_of(name):
+            own = settings if name is model else helper_settings(name, model, settings)
+            address = find_address(str(name), own.base_url, own.api_key_env, own.http_header)
+            address.key()
+            address.sent_headers()
+        elif path := endpoint_path(name):
+            find_service(path, read_endpoint(path), will_send=True)
 
 
 def _check_function_flags(given: Mapping[str, object]) -> None:

@@ -325,7 +325,7 @@ class Session:
             result = planned(name, trials, first, self.details | details, most, same_items=same)
             raise _Planned(replace(result, findings=tuple(self._gathering.notes)))
         self.details["cost"] = priced
-        if not self._quiet:
+        if not (self._quiet or self.membership):
             announce("\n".join([*plan, cost_text(priced)]))
 
     def _ask(self, model: Model, pending: Pending) -> pl.DataFrame:

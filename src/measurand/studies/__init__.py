@@ -7,6 +7,7 @@ from typing import Any
 
 from measurand.core import plugins
 from measurand.core.errors import UsageError
+from measurand.session import experiment
 from measurand.session.command import Command, command_of
 from measurand.session.study import Study
 
@@ -27,12 +28,12 @@ def commands_of(study: str) -> list[Command]:
 
 
 def find_study(name: str) -> Study:
-    return commands_of(name)[0].study
+    return experiment.STUDY if name == experiment.STUDY.name else commands_of(name)[0].study
 
 
 def study_that_shows(manifest: Mapping[str, Any]) -> Study:
     """A repeat holds the observations of one study, and the result of another."""
-    if manifest["command"] == "rerun":
+    if manifest["command"] == "rerun" and manifest["study"] != experiment.STUDY.name:
         return find_study("rerun")
     # The stored name may be a whole command's, as "arena rate" is.
     return find_study(manifest["study"].partition(" ")[0])

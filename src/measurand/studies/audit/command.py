@@ -4,7 +4,8 @@ from importlib.resources import as_file, files
 
 from measurand.core.records import Result
 from measurand.session.command import BUILD_FLAGS, Session, command
-from measurand.session.parameters import ModelLike, TaskLike
+from measurand.session.experiment import spread
+from measurand.session.parameters import ModelLike, ModelsLike, TaskLike
 from measurand.session.study import Study
 from measurand.studies.audit.settings import AuditSettings
 
@@ -19,13 +20,14 @@ DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
     settings_class=AuditSettings,
     asks=True,
     saves="always",
+    spread=spread,
     options=BUILD_FLAGS,
 )
-def audit(session: Session, task: TaskLike, model: ModelLike) -> Result:
+def audit(session: Session, task: TaskLike, model: ModelsLike) -> Result:
     """Vary the harness's choices one at a time, and say how much of the score is the model's.
 
     From Python, the task may also be a `Task`, a list of items or rows, and the model a function or
-    a loaded transformers model.
+    a loaded transformers model. Several models may be in a list, or in a dict by their labels.
 
     Args:
         task: A task's name, lm-eval:TASK, a task file, or a file of questions.

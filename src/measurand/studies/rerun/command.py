@@ -1,13 +1,22 @@
 """measurand rerun"""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from measurand.core.records import Result
 from measurand.core.settings import REACH_SETTINGS
-from measurand.session.command import Session, command
-from measurand.session.parameters import Flag, ModelLike, RunLike, TasksLike
+from measurand.session.command import Command, Session, command
+from measurand.session.parameters import Flag, ModelsLike, RunLike, TasksLike
 from measurand.session.study import Study, no_analysis
+
+if TYPE_CHECKING:
+    from measurand.session.build import Build
+
+
+def _spread(rerun: Command, given: Mapping[str, Any], _: "Build | None") -> Any:
+    from measurand.studies.rerun.experiments import repeat_all
+
+    return repeat_all(rerun, given)
 
 
 @command(
@@ -20,20 +29,22 @@ from measurand.session.study import Study, no_analysis
     ),
     asks=True,
     saves="always",
+    spread=_spread,
 )
 def rerun(
     session: Session,
     run: RunLike,
     *,
-    model: ModelLike = None,
+    model: ModelsLike = None,
     tasks: Annotated[TasksLike, Flag(("--task",))] = None,
     inputs: Annotated[Mapping[str, Any] | None, Flag(python_only=True)] = None,
 ) -> Result:
     """Repeat a run with no cache, and say what differs in the environment and the answers.
 
     Args:
-        run: The folder of any command that asked a model.
+        run: The folder of any command that asked a model, or of an experiment.
         model: The model again, if it has moved, or was a function or another Python object.
+            For an experiment, repeat it for each function and endpoint file.
         tasks: Each task again, or the command's first file, if it has moved or was in memory.
         inputs: Any other argument of the command that has moved or was in memory, by its name.
     """

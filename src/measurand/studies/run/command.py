@@ -6,7 +6,8 @@ from typing import Any
 from measurand.core.records import Result
 from measurand.core.settings import MODEL_SETTINGS, TASK_SETTINGS
 from measurand.session.command import BUILD_FLAGS, Session, command
-from measurand.session.parameters import ModelLike, TasksLike
+from measurand.session.experiment import spread
+from measurand.session.parameters import ModelsLike, TasksLike
 from measurand.session.study import Study
 
 STUDY = Study.in_package(__package__)
@@ -18,16 +19,19 @@ STUDY = Study.in_package(__package__)
     settings=(*TASK_SETTINGS, *MODEL_SETTINGS),
     asks=True,
     saves="always",
-    options=BUILD_FLAGS,
+    spread=spread,
+    options=(*BUILD_FLAGS, "allow_key"),
 )
-def run(session: Session, tasks: TasksLike, model: ModelLike = None) -> Result:
+def run(session: Session, tasks: TasksLike, model: ModelsLike = None) -> Result:
     """Score a model by each way of reading it, and say whether the ways agree.
 
     From Python, a task may also be a `Task`, a list of items or rows, and the model a function or
-    a loaded transformers model. A dry run needs no model.
+    a loaded transformers model. A dry run needs no model. Several models, in a list or in a dict by
+    their labels, give one table.
 
     Args:
-        tasks: A task's name, lm-eval:TASK, a task file, or a file of questions.
+        tasks: A task's name, lm-eval:TASK, a task file, or a file of questions. Or one
+            experiment file, which names the models too.
     """
     from measurand.session.benchmark import open_benchmark
     from measurand.session.planning import make_plan
@@ -40,7 +44,7 @@ def run(session: Session, tasks: TasksLike, model: ModelLike = None) -> Result:
     return session.finish()
 
 
-def preview(tasks: TasksLike, model: ModelLike = None, **settings: Any) -> Result:
+def preview(tasks: TasksLike, model: ModelsLike = None, **settings: Any) -> Result:
     """The prompts that `run` would send, in `details["prompts"]`: `run` with `dry_run=True`."""
     return run(tasks, model, dry_run=True, **settings)
 
