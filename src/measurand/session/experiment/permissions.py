@@ -1,5 +1,7 @@
-"""An experiment file may be a stranger's. It imports code and sends keys only with the user's say."""
+"""An experiment file may be a stranger's, so only the user lets it import code or send a key."""
 
+import logging
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +19,8 @@ from measurand.core.phrases import listed
 from measurand.core.settings import Settings
 from measurand.session.experiment.plan import HELPERS
 from measurand.session.models import helper_settings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -76,20 +80,24 @@ class Permissions:
         address = find_address(name, settings.base_url, settings.api_key_env, settings.http_header)
         if address.variable and not address.variable.isidentifier():
             raise UsageError("api_key_env takes the name of an environment variable, not the key.")
-        # A dry run sends a server nothing.
-        if not self.is_dry:
-            self._check_keys(set(self._sent(settings, address.variable)), address.url)
+        self._check_keys(set(self._sent(settings, address.variable)), address.url)
 
     def _sent(self, settings: Settings, variable: str | None) -> Iterator[str]:
-        if variable and not {"api_key_env", "base_url"} <= self.typed.keys():
+        """Less those for which the user named both the variable and the server."""
+        typed = self.typed.get("api_key_env"), self.typed.get("base_url")
+        if variable and not (all(typed) and typed == (variable, settings.base_url)):
             yield variable
-        if "http_header" not in self.typed:
-            yield from variables(settings.http_header or {})
+        for value in () if "http_header" in self.typed else (settings.http_header or {}).values():
+            yield from re.findall(r"\$\{(\w+)\}", value)
 
     def _check_keys(self, names: Collection[str], where: str) -> None:
-        if missing := sorted(set(names) - set(self.keys)):
-            flags = " ".join(f"--allow-key {name}" for name in missing)
-            raise UsageError(
-                f"It would send {listed(missing)} from your environment to {where}. If you trust "
-                f"that server with it, pass {flags}."
-            )
+        if not (missing := sorted(set(names) - set(self.keys))):
+            return
+        flags = " ".join(f"--allow-key {name}" for name in missing)
+        message = (
+            f"The file would send {listed(missing)} from your environment to {where}. If you "
+            f"trust that server with it, pass {flags}."
+        )
+        if not self.is_dry:
+            raise UsageError(message)
+        log.warning("%s", message)
