@@ -173,7 +173,7 @@ def test_the_command_line_runs_audits_repeats_and_reports():
         ("demo -m a --model b", "given 2 times"),
         ("compare a b --metric=x --metric=y", "given 2 times"),
         ("rerun old -m a -m b", "Give -m once"),
-        ("run q.csv -m openai:a -m anthropic:b --api-key-env K", "would go to both"),
+        ("run q.csv -m openai:a -m anthropic:b --api-key-env K --dry-run", "would go to both"),
         ("run q.csv -m openai:a -m openai:b --price 1/2 --dry-run", "price with no name"),
     ],
 )

@@ -69,6 +69,8 @@ def _key_value_pairs(given: object) -> object:
         key, equals, text = str(pair).partition("=")
         if not (key.strip().isidentifier() and equals):
             raise ValueError("Write it as KEY=VALUE")
+        if key.strip() in values:
+            raise ValueError(f"{key.strip()} is given twice")
         try:
             as_json = text.lower() if text in ("True", "False") else text
             values[key.strip()] = from_json(as_json, allow_inf_nan=False)

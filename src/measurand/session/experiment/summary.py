@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from measurand.analysis.checkpoints import curves_of
 from measurand.analysis.model_table import model_table
-from measurand.analysis.requirements import labelled
 from measurand.analysis.sides import load_sides
 from measurand.analysis.verdicts import verdicts_of
 from measurand.core.cases import Case, with_cases
@@ -35,12 +35,14 @@ def summed_up(
     cases, answers = list[Case](), {}
     for run, result in zip(finished, results, strict=True):
         label = run["label"]
-        estimates += labelled(result.estimates, run)
+        estimates += (replace(x, by={**x.by, "model": label}) for x in result.estimates)
         findings += (replace(x, by={**x.by, "model": label}) for x in result.findings)
         cases += _audit_cases(result, label)
         answers[run["folder"]] = _headlines(result)
     runs = [{**run, "answer": answers.get(run["folder"], [])} for run in manifest["runs"]]
     details: dict[str, Any] = {"table": table.as_json(), "runs": runs}
+    if curves := curves_of(table):
+        details["curves"] = curves
     rows = [
         record.observations.filter(variant=BASELINE).with_columns(model=pl.lit(label))
         for label, record in zip(labels, records, strict=True)

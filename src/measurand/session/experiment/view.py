@@ -8,6 +8,7 @@ from measurand.core.phrases import counted, some
 from measurand.core.records import Finding, Result
 from measurand.report.findings import labelled
 from measurand.report.model_table import table_answer, table_block
+from measurand.report.table_charts import change_table, table_charts
 from measurand.report.usage import cost_text
 from measurand.report.view import Findings, Lines, TextTable, View
 
@@ -21,14 +22,18 @@ def view(result: Result) -> View:
     flaws = [x for x in result.findings if x.level in ("warn", "fail")]
     verdicts = Lines(list(_verdicts(result)))
     folders = [[run["label"], run["folder"], run["error"] or ""] for run in runs]
+    curves = result.details.get("curves")
+    changes = [change_table(table, curves)] if curves else []
     return View(
         f"{counted(len(table['rows']), 'model')} on {counted(len(table['columns']), 'task')}",
         "A repeat of an experiment, with no cache" if result.command == "rerun" else "",
         answer=table_answer(table),
         standings=table_block(table),
         cautions=[verdicts],
-        summary=[Lines(_flaw_lines(flaws))],
+        summary=[*changes, Lines(_flaw_lines(flaws))],
+        charts=lambda _: table_charts(table, curves),
         tables=[
+            *changes,
             TextTable("The runs, in this folder", ["model", "folder", "error"], folders),
             Findings(labelled(flaws, set())),
         ],
