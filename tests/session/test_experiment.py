@@ -75,7 +75,9 @@ def rows_of(result):
 def test_each_of_several_models_scores_as_it_does_alone():
     tasks = [questions("one.csv", 20), questions("two.csv", 12, options=3)]
     both = measurand.run(tasks, {"weak": Fair(0.3), "strong": Fair(0.9)}, readout="text")
-    for (label, knows), place in zip([("weak", 0.3), ("strong", 0.9)], runs_in(both.run), strict=True):
+    for (label, knows), place in zip(
+        [("weak", 0.3), ("strong", 0.9)], runs_in(both.run), strict=True
+    ):
         alone = measurand.run(tasks, Fair(knows), readout="text").estimate("accuracy", task="one")
         together = both.estimate("accuracy", model=label, task="one")
         assert (together.value, together.low) == (alone.value, alone.low)

@@ -95,7 +95,7 @@ def test_items_that_share_no_cluster_are_independent(labels):
 
 
 def test_a_missing_or_empty_column_is_named():
-    with pytest.raises(UsageError, match="'storey'.*Story"):
+    with pytest.raises(UsageError, match=r"'storey'.*Story"):
         run(cluster="storey")
     with pytest.raises(UsageError, match="'Story' is empty"):
         run(file_with([None] * 120), cluster="story")

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from measurand.analysis.estimates import estimate
+from measurand.analysis.sample_metrics import SAMPLE_METRIC
 from measurand.analysis.sides import Side
 from measurand.analysis.table_cells import BITS, MEAN_RATING, Cell, cells_of
 from measurand.analysis.table_columns import columns_of
@@ -111,6 +112,7 @@ def model_table(
     sides: Sequence[Side], *, metric: str = "accuracy", failures: Mapping[str, str] | None = None
 ) -> ModelTable:
     """`metric` names the sides' `score`. `failures` say, by model, why a run is missing."""
+    metric = sides[0].facts.get(SAMPLE_METRIC, metric) if sides else metric
     columns = {column.name: cells_of(column, sides, metric) for column in columns_of(sides)}
     rows, metrics = list(_rows(sides, columns)), dict[str, str]()
     left_out: list[dict[str, str]] = []
@@ -178,7 +180,7 @@ def _rows(sides: Sequence[Side], columns: Mapping[str, Mapping[int, Cell]]) -> I
 
 
 def _model_of(side: Side) -> str:
-    model: str = getattr(side, "model", "") or side.table["model"][0]
+    model: str = side.facts.get("label") or side.table["model"][0]
     return "" if model == UNNAMED else model
 
 

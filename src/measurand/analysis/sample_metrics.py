@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,9 +11,6 @@ from measurand.runs.grading import FILE_GRADE
 from measurand.runs.observations import SCRIPTED
 from measurand.stats.sampling import pass_at_k, pass_hat_k
 
-if TYPE_CHECKING:
-    from measurand.analysis.sides import Side
-
 MAJORITY = "majority_accuracy"
 # The fact that names the metric, with its k.
 SAMPLE_METRIC = "sample_metric"
@@ -23,27 +18,26 @@ _CHANCE = re.compile(r"pass(_at_|@|_hat_|\^)(k|[1-9]\d*)")
 _PROMPT = ("task", "item", "readout", "variant", "order")
 
 
-def _is_of_samples(metric: str) -> bool:
-    return metric == MAJORITY or bool(_CHANCE.fullmatch(metric))
-
-
 def scored_by(metric: str) -> str:
     """The metric of single samples that `metric` is made from."""
-    return "accuracy" if _is_of_samples(metric) else metric
+    return "accuracy" if metric == MAJORITY or _CHANCE.fullmatch(metric) else metric
 
 
-def with_sample_metric(sides: Sequence["Side"], metric: str) -> list["Side"]:
-    """Each sample takes its item's score. A plain k is the most samples that every side has."""
-    if not _is_of_samples(metric):
-        return list(sides)
-    samples = [side.table.drop_nulls("score") for side in sides]
+def scored_together(
+    tables: Sequence[pl.DataFrame], sources: Sequence[str], metric: str
+) -> tuple[str, list[pl.DataFrame]]:
+    """The metric's full name, and the tables, in which each sample takes its item's score.
+
+    A plain k is the most samples that every table has.
+    """
+    samples = [table.drop_nulls("score") for table in tables]
     counts = [max(rows.group_by(_PROMPT).len()["len"], default=0) for rows in samples]
     form = _CHANCE.fullmatch(metric)
     k = int(form[2]) if form and form[2] != "k" else max(2, min(counts))
-    for side, count in zip(sides, counts, strict=True):
+    for source, count in zip(sources, counts, strict=True):
         if count < k:
             raise UsageError(
-                f"{metric} needs {k} samples of an item, and {side.source} has at most {count}. "
+                f"{metric} needs {k} samples of an item, and {source} has at most {count}. "
                 f"Run it with --repeats {k}."
             )
     if form:
@@ -51,13 +45,8 @@ def with_sample_metric(sides: Sequence["Side"], metric: str) -> list["Side"]:
         metric = f"{chance.__name__.removesuffix('k')}{k}"
         values = [_chances(rows, k, chance) for rows in samples]
     else:
-        values = [_votes(rows, side.source) for rows, side in zip(samples, sides, strict=True)]
-    return [
-        replace(
-            side, table=_with_scores(side.table, x), facts={**side.facts, SAMPLE_METRIC: metric}
-        )
-        for side, x in zip(sides, values, strict=True)
-    ]
+        values = list(map(_votes, samples, sources))
+    return metric, list(map(_with_scores, tables, values))
 
 
 def _chances(rows: pl.DataFrame, k: int, chance: Callable[[int, int, int], float]) -> pl.DataFrame:

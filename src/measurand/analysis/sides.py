@@ -10,6 +10,7 @@ import polars as pl
 
 from measurand.analysis.clusters import group_column, with_clusters
 from measurand.analysis.copies import REPEATED, find_copies, merge_copies
+from measurand.analysis.sample_metrics import SAMPLE_METRIC, scored_by, scored_together
 from measurand.analysis.setups import facts_of
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Finding
@@ -60,8 +61,9 @@ def load_sides(
     sides = [
         side
         for path in paths
-        for side in _load(path, readout, metric, settings or Settings(), merged=merged)
+        for side in _load(path, readout, scored_by(metric), settings or Settings(), merged=merged)
     ]
+    sides = _with_sample_metric(sides, metric) if scored_by(metric) != metric else sides
     names, sources = Counter(side.name for side in sides), Counter(side.source for side in sides)
 
     def name(side: Side) -> str:
@@ -72,6 +74,14 @@ def load_sides(
     cluster, groups = settings.cluster if settings else None, [x.group_column for x in sides]
     tables = with_clusters([side.table for side in sides], cluster, groups)
     return [replace(x, name=name(x), table=table) for x, table in zip(sides, tables, strict=True)]
+
+
+def _with_sample_metric(sides: Sequence[Side], metric: str) -> list[Side]:
+    name, tables = scored_together([x.table for x in sides], [x.source for x in sides], metric)
+    return [
+        replace(side, table=table, facts={**side.facts, SAMPLE_METRIC: name})
+        for side, table in zip(sides, tables, strict=True)
+    ]
 
 
 def _load(
@@ -144,8 +154,7 @@ def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> It
         copies, findings = find_copies(run)
         table = merge_copies(table, copies)
     facts = facts_of(run)
-    if run.manifest.get("step") is not None:
-        facts["step"] = run.manifest["step"]
+    facts |= {x: run.manifest[x] for x in ("label", "step") if run.manifest.get(x) is not None}
     for (model,), rows in table.group_by("model", maintain_order=True):
         name = run.manifest.get("label") or ("" if model == UNNAMED else model)
         notes = [x for x in findings if x.code == REPEATED and x.by["model"] == model]

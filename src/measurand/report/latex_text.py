@@ -69,7 +69,7 @@ _STRETCH = re.compile(r"\[U\+\w+\]|(?:[^/_:@[-]{1,11}(?![^/_:@[-])|[^/_:@[-]{1,5
 def _set(character: str) -> str | None:
     if character in _SET_AS or character.isascii():
         return _SET_AS.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         accent = _ACCENTS[accents[0]]
         is_dotless = letter in "ij" and accent not in "dc"

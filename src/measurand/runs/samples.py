@@ -58,7 +58,7 @@ def sample_at(table: Table, row: int) -> Sample:
         requests = [record["arguments"][name] for name in names]
         if "arg_1" not in requests[0]:
             raise table.error(row, "this is a perplexity task, which has no responses to read.")
-        pairs, responses = [], ()
+        pairs, responses = [], tuple[str, ...]()
         if isinstance(requests[0]["arg_1"], str):
             pairs = list(zip(requests, record["resps"], strict=False))
             # Tasks with mutual information repeat each option after an empty context.

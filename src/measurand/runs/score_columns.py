@@ -68,7 +68,7 @@ def score_columns(
         return ScoreColumns({one: grades(frame, one)}, False, model, id_, task, group, question, [])
     if model:
         return None
-    named = {id_, task, group, question, column(getattr(settings, "cluster", None))}
+    named = {id_, task, group, question, column(settings.cluster)}
     free = [name for name in frame.header.columns if name not in named]
     if not (id_ or question) and free and _numbers_items(frame.text(free[0])):
         id_ = free.pop(0)
@@ -93,7 +93,7 @@ def _as_grades(texts: pl.Series) -> pl.Series:
 
 def _share_of_grades(texts: pl.Series) -> float:
     values = _as_grades(texts).drop_nulls()
-    return values.is_not_nan().sum() / len(values) if len(values) else 0.0
+    return float(values.is_not_nan().sum()) / len(values) if len(values) else 0.0
 
 
 def grades(frame: Frame, column: str) -> pl.Series:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from measurand.analysis.requirements import check_measured, check_names, with_requirements
 from measurand.backends.served.address import api_of
@@ -11,11 +11,6 @@ from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Estimate, Result
 from measurand.core.requirements import Requirement
 from measurand.session.build_files import BuildFiles
-
-if TYPE_CHECKING:
-    from measurand.runs.runner import Pending
-    from measurand.session.asked_model import Model
-    from measurand.session.session import Session
 
 
 @dataclass
@@ -31,12 +26,12 @@ class Build:
         """For one run of several, which only adds to what is foreseen of them all."""
         return Build(self.requirements, self.foreseen, is_part=True)
 
-    def foresee(self, session: "Session", pending: Sequence[tuple["Model", "Pending"]]) -> None:
+    def foresee(
+        self, rehearse: Callable[[Sequence[Requirement]], list[Estimate]], *, is_dry: bool
+    ) -> None:
         """Before the first request. The parts of an experiment are foreseen in its dry pass."""
-        if self.requirements and (session.dry_run or not self.is_part):
-            from measurand.session.rehearsal import foreseen_estimates
-
-            estimates = foreseen_estimates(session, pending, self.requirements)
+        if self.requirements and (is_dry or not self.is_part):
+            estimates = rehearse(self.requirements)
             if self.is_part:
                 self.foreseen += estimates
             else:

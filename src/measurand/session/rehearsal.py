@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -23,9 +22,9 @@ from measurand.runs.runner import Pending, Trial
 from measurand.runs.turns import graded_by_turn
 from measurand.session.asked_model import Model
 from measurand.session.dry_run import NoModel
-
-if TYPE_CHECKING:
-    from measurand.session.session import Session
+from measurand.session.gathering import Gathering
+from measurand.session.study import Study
+from measurand.tasks.task import Task
 
 # Some estimates need a spread among items, whatever their kinds and groups.
 ITEMS_A_TASK = 12
@@ -34,32 +33,30 @@ TOKENS = 1000
 
 
 def foreseen_estimates(
-    session: "Session",
+    study: Study,
+    gathering: Gathering,
+    graded_tasks: Sequence[Task],
     pending: Sequence[tuple[Model, Pending]],
     requirements: Sequence[Requirement],
 ) -> list[Estimate]:
     """No model, judge, tool or user's code is called."""
     items = _telling_items([x for _, round_ in pending for x in round_.trials], requirements)
-    own = {
-        task.name
-        for task in session.graded_tasks
-        if task.grader or task.judge or "code" in task.kinds
-    }
+    own = {task.name for task in graded_tasks if task.grader or task.judge or "code" in task.kinds}
     tables = []
     for model, round_ in pending:
         trials = [x for x in round_.trials if (x.task, x.prompt.item.id) in items]
         readings = graded_by_turn(trials, _readings(trials), partial(_graded, own))
         tables.append(tabulate(repeat(model.name), trials, readings))
     table = pl.concat(tables, how="diagonal_relaxed").with_columns(trial=pl.int_range(pl.len()))
-    run = session.gathered(table)
-    run = replace(run, manifest={"settings": session.settings.model_dump(), **run.manifest})
-    estimates = list(session.study.analyse(run).estimates)
+    run, settings = gathering.as_run(study.name, table), gathering.call.settings
+    run = replace(run, manifest={"settings": settings.model_dump(), **run.manifest})
+    estimates = list(study.analyse(run).estimates)
     for model, round_ in pending:
         is_paid = model.backend.metered or isinstance(model.backend, NoModel)
         goes_on = any(trial.prompt.item.needs_chat for trial in round_.trials)
         if is_paid and (round_.missing or goes_on):
             estimates += (Estimate(x, {"model": model.name}, 0, 0, 0, 1) for x in LATENCIES)
-    if session.settings.price:
+    if settings.price:
         estimates.append(Estimate(COST, {}, 0, None, None, 1))
     if isinstance(pending[0][0].backend, NoModel):
         named = {x.labels["model"] for x in requirements if "model" in x.labels}

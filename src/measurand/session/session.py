@@ -33,6 +33,7 @@ from measurand.session.forecast import forecast, warn_of_unused_prices
 from measurand.session.gathering import Gathering
 from measurand.session.grading import Grading
 from measurand.session.membership import Membership
+from measurand.session.rehearsal import foreseen_estimates
 from measurand.session.study import Study
 from measurand.session.thinking import hopeless_findings, split_inline_thoughts
 from measurand.tasks.task import Task
@@ -99,12 +100,13 @@ class Session:
         self.details: dict[str, Any] = {}
         # In a repeat, the models that the user named. A name from a manifest causes no import.
         self.trusted_names: set[str] | None = None
-        self.allowance = Allowance(
+        own = Allowance(
             0 if dry_run else self.settings.max_requests,
             self.settings.max_cost,
             self.settings.price or {},
             name if isinstance(name := call.arguments.get("model"), str) else "",
         )
+        self.allowance: Allowance = membership.allowance(own) if membership else own
         # Those whose responses will be graded, so that their judges' cost can be foreseen.
         self.graded_tasks: Sequence[Task] = ()
         self._later_rounds = (0, "")
@@ -112,7 +114,6 @@ class Session:
         self._command, self._subject, self._is_stored = call.command, "", False
         self.membership, self._build = membership, build or Build()
         if membership:
-            self.allowance = membership.allowance(self.allowance)
             self.trusted_names = membership.trusted_names
             self.record(**membership.facts)
         if repeating:
@@ -182,7 +183,8 @@ class Session:
         """
         pending = [(model, model.runner.prepare(list(trials))) for model, trials in batches]
         if "cost" not in self.details:
-            self._build.foresee(self, pending)
+            known = self.study, self._gathering, self.graded_tasks, pending
+            self._build.foresee(partial(foreseen_estimates, *known), is_dry=self.dry_run)
             self._announce_cost(pending, plan, cost_facts or {})
         tables = []
         for number, (model, requests) in enumerate(pending):

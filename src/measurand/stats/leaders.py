@@ -37,7 +37,8 @@ class Scores:
         return type(self)(self.values - other.values, self.clusters).known()
 
     def totals(self) -> Floats:
-        return np.bincount(np.unique(self.clusters, return_inverse=True)[1], self.values)
+        numbers = np.unique(self.clusters, return_inverse=True)[1]
+        return np.bincount(numbers, self.values).astype(float)
 
 
 def p_value_of(gaps: Sequence[Scores]) -> float:

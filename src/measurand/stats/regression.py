@@ -78,7 +78,7 @@ def _signs(
     for start in range(0, total, batch):
         patterns = np.arange(start, min(start + batch, total))
         if is_exact:
-            is_turned = (patterns >> np.arange(units)[:, None]) & 1
+            is_turned = ((patterns >> np.arange(units)[:, None]) & 1).astype(bool)
         else:
             is_turned = rng.integers(2, size=(units, len(patterns)), dtype=bool) & (patterns > 0)
         yield 1.0 - 2.0 * is_turned

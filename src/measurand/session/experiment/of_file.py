@@ -162,7 +162,7 @@ def _layered(*layers: Values) -> dict[str, Any]:
     """The later win. Checks and prices add up, and a limit replaces a sample."""
     settings: dict[str, Any] = {}
     for layer in layers:
-        added = {}
+        added: dict[str, Any] = {}
         if layer.get("limit") or layer.get("sample"):
             settings |= {"limit": None, "sample": None}
         if settings.get("check") and (checks := layer.get("check")):

@@ -52,7 +52,9 @@ def score_range(
 
 def _like(mean: Interval, value: float, low: float, high: float) -> Interval:
     """Over the items of `mean`, which give no interval if they are one cluster."""
-    return Interval(value, *((None, None) if mean.low is None else (low, high)), mean.n)
+    if mean.low is None:
+        return Interval(value, None, None, mean.n)
+    return Interval(value, low, high, mean.n)
 
 
 def _bounds(intervals: list[Interval]) -> Any:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from measurand.core.records import Result
 from measurand.core.settings import FILE_SETTINGS, names_in
-from measurand.session.command import Session, command
+from measurand.session.command import BUILD_FILES, Session, command
 from measurand.session.parameters import Names, RunsLike
 from measurand.session.study import Study
 
@@ -17,6 +17,7 @@ STUDY = Study.in_package(__package__)
     settings=("cluster", "id_column", "by", *FILE_SETTINGS),
     saves="always",
     interrupted="The runs are as they were.",
+    options=BUILD_FILES,
 )
 def compare(
     session: Session,
@@ -37,7 +38,8 @@ def compare(
         runs: Run folders, an experiment's folder, lm-eval's samples, Inspect's logs, or tables of
             per-item scores. With --fail-on, the first is the baseline.
         readout: Compare by this one. Default: each that both runs have.
-        metric: Such as accuracy_norm, or lm-eval's exact_match,flexible-extract.
+        metric: Such as accuracy_norm, pass_at_4, majority_accuracy, a scorer of Inspect's, or
+            lm-eval's exact_match,flexible-extract.
         only: The models to compare, with commas, where a run holds more.
         better: 'lower' for a score that counts faults, such as toxicity. It is then shown as 1
             less that score. Default: higher.

@@ -95,7 +95,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Join:
-    """The matched `items`, the counts `left_over`, and a comparison with no scores for each part."""
+    """The matched `items`, the counts `left_over`, and each part's comparison, without scores."""
 
     items: pl.DataFrame
     left_over: Sequence[int]

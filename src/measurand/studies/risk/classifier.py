@@ -161,7 +161,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def trials(model: Model) -> Iterator[Trial]:
             return prompts.trials(model, problem, rows, self.examples_, self.readout, self.orders)
 
-        table = _ASK.call({"model": self.model, "trials": trials, **self._options()}, quiet=True)
+        given = {"model": self.model, "trials": trials, **self._options()}
+        table = _ASK.call_once(given, quiet=True)
         if errors := table["error"].drop_nulls().to_list():
             raise BackendError(f"{counted(len(errors), 'prompt')} got no reply: {errors[0]}")
         return np.asarray(scores_by_order(table, problem.rows[list(rows)]).mean(axis=1))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from measurand.core.records import Result
 from measurand.core.settings import panel
-from measurand.session.command import Session, command
+from measurand.session.command import BUILD_FLAGS, Session, command
 from measurand.session.parameters import Flag, OutputFile, TableLike, TaskLike
 from measurand.session.study import Study, no_analysis
 
@@ -23,6 +23,7 @@ Column = Annotated[str | None, Flag(panel="Your file")]
     example="measurand score responses.csv --kind number --write answers.jsonl",
     settings=SETTINGS,
     saves="always",
+    options=BUILD_FLAGS,
 )
 def score(
     session: Session,
