@@ -14,6 +14,7 @@ from measurand.analysis.table_cells import BITS, MEAN_RATING, Cell, cells_of
 from measurand.analysis.table_columns import columns_of
 from measurand.core.records import Estimate, Status
 from measurand.runs.responses import UNNAMED
+from measurand.runs.score_tables import GRADING
 from measurand.stats.leaders import Scores, could_be_best, mean_of_means
 
 FORMAT = 1
@@ -74,7 +75,7 @@ class ModelTable:
         return {
             "task": task,
             "metric": self.metrics[task],
-            "readout": usual.get("readout"),
+            "readout": None if usual.get("grading") == GRADING else usual.get("readout"),
             "shots": usual.get("shots"),
             "n": max(counts, default=0),
             "lower_is_better": lower_is_better,

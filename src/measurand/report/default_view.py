@@ -1,11 +1,13 @@
 """The view of a study that has no layout of its own, from its estimates' labels."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from measurand.core.phrases import counted
 from measurand.core.records import Estimate, Result
 from measurand.report.figures import MOST_CHART_ROWS, Intervals
 from measurand.report.findings import (
+    Labelled,
     label_text,
     labelled,
     obvious_labels,
@@ -44,6 +46,15 @@ def default_view(result: Result, grids: Iterable[Grid] | None = None) -> View:
         checks=checks,
         tables=tables,
     )
+
+
+def worst_of_each(findings: Sequence[Labelled]) -> list[Block]:
+    """For many models: one finding of each kind that warns or fails, and the rest a step away."""
+    worst = [pair for pair in worst_of_each_code(findings) if pair[1].level in ("warn", "fail")]
+    blocks: list[Block] = [Findings(worst, findings)]
+    if more := len(findings) - len(worst):
+        blocks.append(Lines([f"The report has {counted(more, 'more finding')}."], quiet=True))
+    return blocks
 
 
 def short_grids(grids: Iterable[Grid]) -> list[Grid]:

@@ -9,6 +9,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from measurand.analysis.doubt import IS_TIMED_OUT
+from measurand.analysis.file_scores import FILE_SCORE, GRADED_OTHERWISE
 from measurand.analysis.mismatch import DIFFERS, paired
 from measurand.analysis.pairing import PROBE, against_baseline
 from measurand.analysis.served import CENSORED
@@ -27,13 +28,15 @@ _GROUPED = {
     "layout": ("labels", "shown", "order", "repeat"),
     "reading": (
         *("answer", "score", "span", "rule", "finish_reason", "outcome", "error"),
-        *("top_token", "written_token", "truncated", "ideal", "margin"),
+        *("top_token", "written_token", "truncated", "ideal", "margin", FILE_SCORE),
     ),
 }
+_SELDOM = ("ideal", "margin", FILE_SCORE)
 _FLAGS = {
     "mismatched": pl.col("mismatched"),
     "flipped": pl.col("flipped"),
     "changed": pl.col("changed"),
+    "scored otherwise by the file": GRADED_OTHERWISE,
     "refused": pl.col("status") == Status.REFUSED,
     "unreadable": pl.col("status") == Status.UNREADABLE,
     "doubtful": pl.col("certainty") == Certainty.DOUBTFUL,
@@ -87,7 +90,7 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
             ignore_nulls=True,
         ),
         changed=pl.col("changed") if "changed" in table else False,
-        **{name: pl.lit(None, pl.Float64) for name in ("ideal", "margin") if name not in table},
+        **{name: pl.lit(None, pl.Float64) for name in _SELDOM if name not in table},
     )
     within = "run", "model", "task"
     first = paired(table, *within).select("row", pl.col("^first_.*$"), mismatched=DIFFERS)

@@ -18,7 +18,7 @@ from measurand.report.view import Chart, Grid
 
 # The labels of a headline estimate. Any further one makes it part of a breakdown.
 HEADLINE = {"model", "task", "readout"}
-MOST_CHARTED_TASKS = 12
+MOST_CHARTED_TASKS, MOST_NAMED = 12, 4
 # A readout that ranks always has an answer, so these would be rows of zeros.
 _NON_ANSWERS = ("refusal_rate", "unreadable_rate", "cut_off_rate")
 _RANKING = ("first-token", "likelihood")
@@ -41,12 +41,15 @@ _SIDE_BY_SIDE = {
 
 
 def title_text(setup: Mapping[str, Any]) -> str:
-    return f"{setup['model']} on {', '.join(setup['tasks'])}"
+    models = str(setup["model"]).split(", ")
+    who = counted(len(models), "model") if len(models) > MOST_NAMED else setup["model"]
+    return f"{who} on {', '.join(setup['tasks'])}"
 
 
 def setup_text(setup: Mapping[str, Any]) -> str:
     if "file" in setup:
-        source = f"{'grades' if 'grade_column' in setup else 'responses'} from {setup['file']}"
+        are_given = setup.get("grading") not in (None, "equal strings")
+        source = f"{'grades' if are_given else 'responses'} from {setup['file']}"
         if column := setup.get("tokens_column"):
             source += f", with lengths from its column {column!r}"
         return f"{source}; their chat mode, system prompt and shots are unknown"

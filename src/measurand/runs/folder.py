@@ -189,6 +189,11 @@ def _uninterrupted() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
+def is_ours(path: Path) -> bool:
+    """A damaged folder is, so that the message says what it lacks."""
+    return any((path / name).exists() for name in (MANIFEST, OBSERVATIONS))
+
+
 def read_run(folder: Path) -> Run:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())

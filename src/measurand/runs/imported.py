@@ -77,7 +77,7 @@ def scorer_notes(
     found = dict(by_item.group_by("scorer").agg(pl.mean("score")).iter_rows())
     means = {name: found[name] for name in scores_by_scorer(table.head(1))["scorer"]}
     ours = means.pop(chosen)
-    message = f"The scores on {table['task'][0]} are {tool}'s, by {chosen}: {ours:.1%}."
+    message = f"{tool} scores {table['task'][0]} at {ours:.1%}, by {chosen}."
     if others := [f"{name} ({mean:.1%})" for name, mean in means.items() if mean is not None]:
         message += f" --metric takes another: {some(others)}."
     if unused:

@@ -91,6 +91,11 @@ SCHEMA: dict[str, Any] = {
     "messages": pl.String,
     "prefill": pl.String,
 }
+# The columns that reading and grading decide.
+READ = (
+    *("status", "answer", "label", "parsed", "rule", "span", "outcome", "response", "reasoning"),
+    *("certainty", *SCORES, "tool_calls", "checks", "turns", "error"),
+)
 # Columns that are a reading's fields as they stand.
 AS_READ = (
     *("n_words", "n_bytes", "window", "stride", "label_mass", "top_token", "shared_prefix"),

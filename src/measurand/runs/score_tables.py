@@ -15,11 +15,14 @@ from measurand.runs.imported import Imported
 from measurand.runs.observations import SCHEMA
 from measurand.runs.responses import FACTORS
 from measurand.runs.sample_columns import SAMPLE
-from measurand.runs.score_columns import EXPECTED, ScoreColumns, score_columns
+from measurand.runs.score_columns import EXPECTED, ITEM_ID, MODEL, ScoreColumns, score_columns
+from measurand.tasks.columns import QUESTION
 
 GRADING = "file's own grades"
 # The task of a file that is named after its one model.
 ITEMS = "items"
+# Names for the id of an item, which a model's may have too.
+_OF_ANYTHING = ("id", "uid", "uuid", "idx", "index")
 _CONSTANT = {
     "readout": "text",
     "role": "response",
@@ -46,6 +49,21 @@ def read_score_table(source: Source, settings: Settings, metric: str) -> list[Im
             "'measurand score' on it and compare the folder that this writes."
         )
     return models_in(frame, columns)
+
+
+def has_item_scores(source: Source, settings: Settings) -> bool:
+    """A leaderboard may have a column "id" too, but then it has more than zeros and ones."""
+    frame = read_frame(source, EXPECTED, sheet=settings.sheet, encoding=settings.encoding)
+    if frame.find(*QUESTION, *(name for name in ITEM_ID if name not in _OF_ANYTHING)):
+        return True
+    columns = (
+        score_columns(frame, settings)
+        if frame.find(*_OF_ANYTHING) and not frame.find(*MODEL)
+        else None
+    )
+    return bool(
+        columns and all(x.drop_nulls().is_in([0.0, 1.0]).all() for x in columns.scores.values())
+    )
 
 
 def models_in(frame: Frame, columns: ScoreColumns) -> list[Imported]:

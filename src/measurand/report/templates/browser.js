@@ -155,6 +155,7 @@ function facts(row) {
     row.answers.length > 0 && `Expected: ${row.answers.join(" | ")}.`,
     row.ideal !== null && `Ideal: ${row.ideal.toFixed(3)}. Margin: ${row.margin?.toFixed(3) ?? "none"}.`,
     row.score !== null && `Score: ${row.score}.`,
+    row.file_score !== null && `The file's own score: ${row.file_score}.`,
     row.flags.includes("flipped") && `At the baseline: ${shortened(was, 200)}.`,
     row.first_label && `The first token chose ${row.first_label}.`,
     row.top_token !== null && `The likeliest token was ${JSON.stringify(row.top_token)}.`,

@@ -6,6 +6,7 @@ const FLAG_OF_FINDING = {
   "checks-not-made": "check not made",
   "cut-off": "cut off",
   unreadable: "unreadable",
+  "file-scores-differ": "scored otherwise by the file",
   incomplete: "failed",
   missing: "failed",
   wrong: "wrong",

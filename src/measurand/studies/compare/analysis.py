@@ -78,6 +78,8 @@ def analyse(run: Run) -> Analysis:
     for x, p, adjusted in zip(measured, p_values, holm(p_values), strict=True):
         for found in _results(x, p, adjusted, len(measured), tables, entries):
             estimates.append(found) if isinstance(found, Estimate) else findings.append(found)
+    if not measured and len(runs) == 2 and _tasks(runs[0]) & _tasks(runs[1]):
+        raise _nothing_shared(*runs)
     details = {
         "metric": run.manifest["metric"],
         "table": model_table(sides, metric="accuracy" if metric == "acc" else metric).as_json(),
@@ -88,6 +90,10 @@ def analyse(run: Run) -> Analysis:
     }
     findings += too_few.values()
     return Analysis(estimates, findings, details, observations=changes.side_by_side())
+
+
+def _tasks(run: Scored) -> set[str]:
+    return set(run.side.table["task"].unique())
 
 
 def _scored(run: Run, entry: Mapping[str, Any]) -> Scored:

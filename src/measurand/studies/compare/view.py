@@ -1,28 +1,40 @@
-"""What differs in the set-ups, then each pair's scores, and which run is better."""
+"""Which run is better, and the table of them all. Two runs are also shown in full."""
 
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from measurand.analysis.budget import Lengths
-from measurand.core.records import Estimate, Result
-from measurand.report.default_view import short_grids
+from measurand.core.phrases import counted, listed, points
+from measurand.core.records import Estimate, Finding, Result
+from measurand.report.default_view import short_grids, worst_of_each
 from measurand.report.figures import MOST_CHART_ROWS, Intervals
 from measurand.report.findings import labelled, obvious_labels
+from measurand.report.model_table import table_answer, table_block
 from measurand.report.sampling import MOST_IN_FULL, brief_findings, budget_chart
 from measurand.report.scores import BY_BUDGET, DECIMALS, MOST_CHARTED_TASKS, NOISE, NOISE_TITLE
-from measurand.report.view import Chart, Findings, Grid, View
-from measurand.studies.compare.pairs import compared_items
+from measurand.report.table_charts import table_charts
+from measurand.report.view import Answer, Chart, Findings, Grid, Lines, View
+from measurand.studies.compare.matrix import pair_matrices
+from measurand.studies.compare.pairs import ALL_TASKS, compared_items
 from measurand.studies.compare.regression_view import with_verdicts
 from measurand.studies.compare.samples import paired_samples
 
-MOST_CHARTS = 30
+MOST_CHARTS, MOST_HEADLINES = 30, 3
+# With more pairs than this, the report has their differences, and no tables for each.
+MOST_PAIRS = 10
 
 
 @with_verdicts
 def view(result: Result) -> View:
-    details, grids = result.details, list(_grids(result))
-    obvious = obvious_labels(result.findings)
+    details, table = result.details, result.details.get("table")
+    names = [run["run"] for run in details["runs"]]
+    if len(names) > 2 and table:
+        return _of_many(result, table, names)
+    grids, obvious = list(_grids(result)), obvious_labels(result.findings)
     if len(details["setups"]) == 1:
         obvious |= {"run", "against"}
     findings = labelled(result.findings, obvious)
@@ -30,13 +42,71 @@ def view(result: Result) -> View:
     if len(details["comparisons"]) > MOST_IN_FULL:
         left_to_report += (BY_BUDGET,)
     return View(
-        " against ".join(run["run"] for run in details["runs"]),
+        " against ".join(names),
         f"{details['metric']}, paired by item",
+        answer=_answer(result) or (table_answer(table) if table else None),
+        standings=table_block(table) if table else None,
         cautions=[Findings([pair for pair in findings if pair[1].code == "setup-differs"])],
         summary=short_grids(grid for grid in grids if not grid.title.endswith(left_to_report)),
         checks=brief_findings([pair for pair in findings if pair[1].code != "setup-differs"]),
         tables=grids,
         charts=lambda observations: [*_charts(result), *_budget_charts(result, observations)],
+    )
+
+
+def _answer(result: Result) -> Answer | None:
+    """Of two runs: by one readout, over all tasks first."""
+    verdicts: dict[str, Finding] = {}
+    for finding in (x for x in result.findings if x.code == "difference"):
+        if finding.by["task"] not in verdicts or finding.by["readout"] == "text":
+            verdicts[finding.by["task"]] = finding
+    if not verdicts:
+        return None
+    chosen = sorted(verdicts.values(), key=lambda x: (x.by["task"] != ALL_TASKS, x.level != "pass"))
+    lines = [_verdict_text(result, finding) for finding in chosen[:MOST_HEADLINES]]
+    doubts = [x for x in result.findings if x.level in ("warn", "fail")]
+    cautions = [x.message for x in doubts if x.code == "setup-differs"]
+    if codes := list(dict.fromkeys(x.code for x in doubts if x.code != "setup-differs")):
+        cautions.append(f"Before you rely on it, read {listed(codes)} below.")
+    return Answer("warn" if doubts else chosen[0].level, lines, {"": cautions})
+
+
+def _verdict_text(result: Result, verdict: Finding) -> str:
+    by = verdict.by
+    turned = {**by, "run": by["against"], "against": by["run"]}
+    gap, scores = result.estimate("difference", **by), (by, turned)
+    (a, first), (b, second) = ((x["run"], result.estimate("accuracy", **x).value) for x in scores)
+    if (gap.value or 0) < 0:
+        a, first, b, second = b, second, a, first
+        low, value, high = (None if x is None else -x for x in (gap.high, gap.value, gap.low))
+        gap = replace(gap, value=value, low=low, high=high)
+    seen = f"{points(gap)} on {counted(gap.n, 'item')}"
+    if verdict.level == "pass":
+        return f"On {by['task']}, {a} is better than {b}: {first:.1%} against {second:.1%}, {seen}."
+    return f"On {by['task']}, no clear winner: {a} has {first:.1%} and {b} {second:.1%}, {seen}."
+
+
+def _of_many(result: Result, table: Mapping[str, Any], names: Sequence[str]) -> View:
+    details = result.details
+    findings = labelled(result.findings, obvious_labels(result.findings))
+    others = [pair for pair in findings if pair[1].code != "difference"]
+    sources = dict.fromkeys(run["source"] for run in details["runs"])
+    shown = [name for name in table_block(table).rows if name in names][:2]
+    named = list(sources) if len(sources) <= MOST_HEADLINES else ["..."]
+    pair = shlex.join(["measurand", "compare", *named, "--only", ",".join(shown or names[:2])])
+    are_few = len(details["setups"]) <= MOST_PAIRS
+    return View(
+        f"{counted(len(names), 'run')} on {counted(len(table['columns']), 'task')}",
+        f"{details['metric']}, paired by item",
+        answer=table_answer(table),
+        standings=table_block(table),
+        summary=[Lines([f"The report has every pair's difference. For one pair in full: {pair}"])],
+        checks=worst_of_each(others),
+        tables=[*pair_matrices(result, names), *(_grids(result) if are_few else ())],
+        charts=lambda observations: [
+            *table_charts(table, None),
+            *(_budget_charts(result, observations) if are_few else ()),
+        ],
     )
 
 
@@ -103,7 +173,7 @@ def _charts(result: Result) -> Iterator[Chart]:
             subject, row = f"by {by['readout']}", by["task"]
         caption = f"{by['run']} less {by['against']}, {subject}, with paired 95% intervals."
         charts.setdefault((section, caption), {})[row] = estimate
-    for (section, caption), points in sorted(charts.items(), key=lambda chart: chart[0][0]):
-        if len(points) <= MOST_CHART_ROWS and len(charts) <= MOST_CHARTS:
-            figure = Intervals(list(points), {"difference": points}, lines={"difference": 0})
+    for (section, caption), gaps in sorted(charts.items(), key=lambda chart: chart[0][0]):
+        if len(gaps) <= MOST_CHART_ROWS and len(charts) <= MOST_CHARTS:
+            figure = Intervals(list(gaps), {"difference": gaps}, lines={"difference": 0})
             yield Chart(section, caption, figure)

@@ -35,7 +35,8 @@ def rank(
     changes that reorder each one most.
 
     Args:
-        sources: Tables of models by tasks, run folders or lm-eval's results.
+        sources: Tables of models by tasks or of per-item scores, run folders, lm-eval's results
+            or Inspect's logs.
         ordinal: Rank by pairwise wins, and add irrelevant models.
         lower: Tasks where less is better, with commas.
         leave_out: Columns that are no tasks, with commas.

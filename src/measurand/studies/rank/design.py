@@ -23,7 +23,7 @@ def read_boards(
     """A board for each table, and one for all the runs. No two have the same name."""
     sources, settings = sources_of(given, "table or run"), session.settings
     session.record(sources=list(map(str, sources)))
-    runs = [source for source in sources if isinstance(source, Path) and is_results(source)]
+    runs = [x for x in sources if isinstance(x, Path) and is_results(x, settings)]
     tables = [source for source in sources if source not in runs]
     if not runs and (readout or metric != "accuracy"):
         raise UsageError("--readout and --metric choose among a run's scores, and a table has one.")
@@ -32,7 +32,7 @@ def read_boards(
         for table in tables
     ]
     if runs:
-        boards.append(read_results(runs, readout, metric))
+        boards.append(read_results(runs, readout, metric, settings))
     uses = Counter(board.name for board in boards)
     for index, table in enumerate(tables):
         if uses[boards[index].name] > 1:

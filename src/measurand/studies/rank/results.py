@@ -1,4 +1,4 @@
-"""One leaderboard from our run folders and from lm-eval's results files."""
+"""One leaderboard from our run folders, other tools' results and tables of per-item scores."""
 
 import json
 import math
@@ -8,13 +8,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
+from measurand.analysis.estimates import by_group, per_item, split
 from measurand.analysis.sides import PREFERRED_READOUTS
 from measurand.core.errors import UsageError, unknown
 from measurand.core.phrases import some
 from measurand.core.records import Finding
+from measurand.core.settings import Settings
 from measurand.files.tables import read_text
 from measurand.runs import folder
-from measurand.runs.graded import LM_EVAL_METRICS
+from measurand.runs.experiments import listed_runs, runs_in
+from measurand.runs.graded import LM_EVAL_METRICS, samples_in
+from measurand.runs.inspect_files import logs_in
+from measurand.runs.other_results import read_other_results
+from measurand.runs.score_tables import has_item_scores
 from measurand.studies.rank.boards import Board, from_cells
 
 _LOWER = ("perplexity", "word_perplexity", "byte_perplexity", "bits_per_byte")
@@ -34,8 +42,12 @@ class BoardCell:
     part_of: str | None = None
 
 
-def is_results(path: Path) -> bool:
-    return path.is_dir() or (path.is_file() and path.suffix == ".json" and bool(_lm_eval(path)))
+def is_results(path: Path, settings: Settings) -> bool:
+    """As against a leaderboard, which has a row for each model."""
+    if not path.is_file():
+        return path.is_dir()
+    is_lm_evals = path.suffix == ".json" and bool(_lm_eval(path))
+    return is_lm_evals or bool(logs_in(path)) or has_item_scores(path, settings)
 
 
 def _lm_eval(path: Path) -> Mapping[str, Any] | None:
@@ -91,6 +103,25 @@ def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
+def _of_items(path: Path, metric: str, settings: Settings) -> Iterator[BoardCell]:
+    """A mean for each task, and for each of its groups."""
+    for own in read_other_results(path, metric, settings):
+        model, setup = own.model or path.name, (own.facts.get("shots"), own.facts.get("chat"))
+        rows = own.table.select("task", "item", "groups", "score").drop_nulls("score")
+        for by, of_task in split(rows, "task"):
+            groups = ((x["group"], by["task"], part) for x, part in by_group(of_task, {}, ()))
+            for task, whole, part in [(by["task"], None, of_task), *groups]:
+                scores = per_item(part, pl.col("score")).to_numpy()
+                way, facts = own.facts["grading"], (*setup, len(scores))
+                yield BoardCell(path, model, task, way, float(scores.mean()), facts, part_of=whole)
+
+
+def _of_experiment(path: Path, metric: str) -> Iterator[BoardCell]:
+    labels = [run["label"] for run in listed_runs(path) if not run["error"]]
+    for label, run in zip(labels, runs_in(path), strict=True):
+        yield from (replace(cell, model=label) for cell in _of_run(run, metric))
+
+
 def _of_run(path: Path, metric: str) -> Iterator[BoardCell]:
     result = folder.read_result(path)
     if not (setup := result.details.get("setup")):
@@ -116,7 +147,13 @@ def _of_run(path: Path, metric: str) -> Iterator[BoardCell]:
         yield BoardCell(path, setup["model"], task, "", math.nan, ())
 
 
-def _cells(path: Path, metric: str) -> Iterator[BoardCell]:
+def _cells(path: Path, metric: str, settings: Settings) -> Iterator[BoardCell]:
+    if listed_runs(path):
+        yield from _of_experiment(path, metric)
+        return
+    if path.is_file() and not (path.suffix == ".json" and _lm_eval(path)):
+        yield from _of_items(path, metric, settings)
+        return
     runs = [
         p.parent
         for p in (path / folder.MANIFEST, *sorted(path.glob(f"*/{folder.MANIFEST}")))
@@ -126,8 +163,12 @@ def _cells(path: Path, metric: str) -> Iterator[BoardCell]:
         yield from _of_run(path, metric)
         return
     for run in runs:
-        if "setup" in folder.read_result(run).details:
+        if listed_runs(run):
+            yield from _of_experiment(run, metric)
+        elif "setup" in folder.read_result(run).details:
             yield from _of_run(run, metric)
+    if path.is_dir() and not samples_in(path) and logs_in(path):
+        yield from _of_items(path, metric, settings)
     for file in sorted(path.rglob("results*.json")) if path.is_dir() else [path]:
         try:
             yield from _of_lm_eval(file, metric)
@@ -135,11 +176,13 @@ def _cells(path: Path, metric: str) -> Iterator[BoardCell]:
             raise UsageError(f"{file} is not as lm-eval writes its results ({error}).") from error
 
 
-def read_results(paths: Sequence[Path], readout: str | None, metric: str) -> Board:
+def read_results(
+    paths: Sequence[Path], readout: str | None, metric: str, settings: Settings
+) -> Board:
     """A lone benchmark, such as MMLU, is ranked by its subjects."""
     cells = []
     for path in paths:
-        of_path = list(_cells(path, metric))
+        of_path = list(_cells(path, metric, settings))
         if all(math.isnan(cell.score) for cell in of_path):
             raise UsageError(f"{path} holds no run or lm-eval results with the metric {metric}.")
         cells += of_path

@@ -24,10 +24,11 @@ from measurand.report.table_charts import table_charts
 from measurand.report.text import told_apart
 from measurand.report.view import Chart
 from measurand.runs import folder
+from measurand.runs.folder import is_ours
 from measurand.studies.report import destination
 from measurand.studies.report.destination import STAMP
 from measurand.studies.report.page import folders_in, imported_parts, read_parts, to_browse
-from measurand.studies.report.table import Choices, Scores, is_ours, scores_of
+from measurand.studies.report.table import Choices, Scores, scores_of
 
 _TABLES, _PICTURES = ("md", "tex", "csv"), ("svg", "pdf")
 

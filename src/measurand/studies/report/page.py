@@ -12,8 +12,9 @@ from measurand.report.html import Part
 from measurand.report.view import Findings, Grid, View
 from measurand.runs import folder
 from measurand.runs.experiments import runs_in
+from measurand.runs.folder import is_ours
 from measurand.studies import study_that_shows
-from measurand.studies.report.table import Scores, is_ours
+from measurand.studies.report.table import Scores
 
 
 def folders_in(paths: Sequence[Path]) -> list[Path]:

@@ -11,8 +11,8 @@ from measurand.analysis.sides import Side, load_sides
 from measurand.core.errors import UsageError, unknown
 from measurand.core.records import Estimate
 from measurand.core.settings import Settings
-from measurand.runs import folder
 from measurand.runs.experiments import listed_runs
+from measurand.runs.folder import is_ours
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,6 @@ class Scores:
     sides: Sequence[Side] = ()
     estimates: Sequence[Estimate] = ()
     notes: Sequence[str] = ()
-
-
-def is_ours(path: Path) -> bool:
-    """A damaged folder is, so that the message says what it lacks."""
-    return any((path / name).exists() for name in (folder.MANIFEST, folder.OBSERVATIONS))
 
 
 def scores_of(paths: Sequence[Path], choices: Choices, *, needed: bool) -> Scores:

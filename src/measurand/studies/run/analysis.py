@@ -4,7 +4,11 @@ from measurand.analysis.benchmark import measure, with_setup
 from measurand.analysis.budget import analyse_budget, is_about_length
 from measurand.analysis.checks import TOLERANCES, conclude
 from measurand.analysis.copies import counting_copies_once
+from measurand.analysis.file_scores import against_file_scores
+from measurand.analysis.model_table import model_table
 from measurand.analysis.noise import analyse_noise, scored_responses
+from measurand.analysis.setups import facts_of
+from measurand.analysis.sides import Side
 from measurand.core.records import Analysis, Run
 from measurand.stats.intervals import ALPHA
 
@@ -27,5 +31,15 @@ def analyse(run: Run) -> Analysis:
         for more_estimates, more_notes in parts:
             estimates += more_estimates
             notes += more_notes
-    analysis = Analysis(estimates, (*findings, *notes), measured.details)
-    return with_setup(analysis, run)
+    of_file = against_file_scores(run.observations)
+    details = {**measured.details, **of_file.details}
+    if run.observations["model"].n_unique() > 1:
+        details["table"] = model_table(_sides(run)).as_json()
+    findings += [*notes, *of_file.findings]
+    return with_setup(Analysis([*estimates, *of_file.estimates], findings, details), run)
+
+
+def _sides(run: Run) -> list[Side]:
+    source, facts = run.manifest["setup"].get("file", ""), facts_of(run)
+    models = run.observations.group_by("model", maintain_order=True)
+    return [Side(model, source, rows, facts) for (model,), rows in models]

@@ -7,12 +7,14 @@ from itertools import islice
 import polars as pl
 
 from measurand.analysis.budget import Lengths
+from measurand.analysis.file_scores import FILE_ACCURACY
 from measurand.analysis.noise import scored_responses
 from measurand.core.phrases import counted, decimal, percent
 from measurand.core.records import Estimate, Result
 from measurand.report import check_results, scores
-from measurand.report.default_view import short_grids
+from measurand.report.default_view import short_grids, worst_of_each
 from measurand.report.findings import labelled, obvious_labels, tally_text, worst_level
+from measurand.report.model_table import table_answer, table_block
 from measurand.report.sampling import MOST_CURVES, MOST_IN_FULL, brief_findings, budget_chart
 from measurand.report.view import Answer, Chart, Grid, View
 
@@ -30,7 +32,7 @@ def view(result: Result) -> View:
         left_to_report += (scores.BY_K, scores.BY_BUDGET)
     rated = {estimate.by["task"] for estimate in scores.named(result, "mean_rating")}
     brief = [x for x in grids if _is_brief(x, left_to_report) and not _is_beside_ratings(x, rated)]
-    return View(
+    shown = View(
         scores.title_text(setup),
         scores.setup_text(setup),
         answer=Answer(worst_level(result.findings), list(_score_lines(result)), {"": [caveat]}),
@@ -46,6 +48,16 @@ def view(result: Result) -> View:
             *scores.mismatch_charts(observations),
         ],
     )
+    if (table := result.details.get("table")) and table["columns"]:
+        findings = labelled(result.findings, obvious_labels(result.estimates))
+        return replace(
+            shown,
+            answer=table_answer(table),
+            standings=table_block(table),
+            summary=[],
+            checks=worst_of_each(findings),
+        )
+    return shown
 
 
 def _unfolded(grid: Grid) -> Grid:
@@ -96,5 +108,10 @@ def _score_text(result: Result, accuracy: Estimate) -> str:
         return f"{percent(accuracy)} of {items} pass every check.{scores.doubt_text(result, by)}"
     return (
         f"accuracy {percent(accuracy)} on {items}, by the {by['readout']} readout."
-        f"{scores.doubt_text(result, by)}"
+        f"{scores.doubt_text(result, by)}{_file_text(result, accuracy)}"
     )
+
+
+def _file_text(result: Result, accuracy: Estimate) -> str:
+    theirs = next((x for x in scores.named(result, FILE_ACCURACY) if x.by == accuracy.by), None)
+    return f" The file's own scores give {percent(theirs)}." if theirs else ""

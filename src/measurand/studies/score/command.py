@@ -32,6 +32,7 @@ def score(
     task: TaskLike = None,
     write: OutputFile | None = None,
     draw: int | None = None,
+    metric: str = "accuracy",
     response_column: Column = None,
     grade_column: Column = None,
     tokens_column: Column = None,
@@ -43,13 +44,14 @@ def score(
     The source is left as it is. A run folder is analysed again by the study that wrote it.
 
     Args:
-        source: The folder of any command that asked a model, a table of samples, or lm-eval's
-            samples file.
+        source: The folder of any command that asked a model, a table of samples or of per-item
+            scores, lm-eval's samples, or Inspect's logs.
         task: The task or file of items that the responses answer. Rows join its items by id, or
             else by prompt.
         write: A .jsonl file for the rows, with status, parsed, certainty and correct added. With
             --draw, a new .csv or .xlsx file.
         draw: Write N random responses for you to mark. 'debias --marks' then checks the reader.
+        metric: The scorer of Inspect's or lm-eval's to set beside our reading. Default: its first.
         response_column: The response's column.
         grade_column: A column of grades from 0 to 1, to take in place of ours.
         tokens_column: The column with each sample's output tokens, its thought included.
@@ -60,4 +62,4 @@ def score(
     from measurand.studies.score.rescoring import rescore
 
     named = SampleColumns(response_column, grade_column, tokens_column, task_column)
-    return rescore(session, source, write, named, task=task, exact=exact, draw=draw)
+    return rescore(session, source, write, named, task=task, exact=exact, metric=metric, draw=draw)

@@ -15,15 +15,17 @@ from measurand.analysis.obstacles import RETRY
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted
 from measurand.core.records import Analysis, Finding, Result, Run, Status
-from measurand.core.settings import flag
+from measurand.core.settings import Settings, flag
+from measurand.files.frames import read_frame
 from measurand.files.sources import Source, hash_of, is_folder, path_of, source_of, stem_of
 from measurand.files.tables import Table, read_table
 from measurand.report.progress import announce
 from measurand.runs import folder
-from measurand.runs.observations import SCORES, tabulate
+from measurand.runs.observations import READ, tabulate
 from measurand.runs.responses import OWN_COLUMNS, Responses
-from measurand.runs.sample_columns import SampleColumns
-from measurand.runs.samples import is_samples_file, read_samples
+from measurand.runs.sample_columns import GRADE, PREDICTION, RESPONSE, SampleColumns
+from measurand.runs.samples import is_samples_file
+from measurand.runs.score_columns import EXPECTED, score_columns
 from measurand.session.benchmark import keep_corrections, keep_grader_check
 from measurand.session.grader_check import CODES, check_responses
 from measurand.session.grading import open_grading
@@ -34,6 +36,7 @@ from measurand.session.study import Study
 from measurand.studies import find_study
 from measurand.studies.score import saved_rows
 from measurand.studies.score.against_task import grade_against
+from measurand.studies.score.other_tools import GIVEN_GRADES, Reread, Rereading
 from measurand.studies.score.own_items import has_checks
 from measurand.studies.score.stored import STORED_VERDICTS, read_again
 from measurand.studies.score.stored_turns import NOT_OURS, can_be_read_again
@@ -49,11 +52,6 @@ from measurand.studies.score.writing import (
 from measurand.tasks.columns import expected_names
 from measurand.tasks.scripted.columns import NAMES
 
-# The columns that reading and grading decide.
-READ = (
-    *("status", "answer", "label", "parsed", "rule", "span", "outcome", "response", "reasoning"),
-    *("certainty", *SCORES, "tool_calls", "checks", "turns", "error"),
-)
 # Findings about an earlier grading, which this one makes anew if they still hold.
 REDONE = ("uncontained-code", "not-rescored", STORED_VERDICTS)
 
@@ -66,6 +64,7 @@ def rescore(
     *,
     task: object,
     exact: bool,
+    metric: str,
     draw: int | None,
 ) -> Result:
     source, settings = source_of(given), session.settings
@@ -76,7 +75,16 @@ def rescore(
     if isinstance(source, Path) and not source.exists():
         raise UsageError(f"There is no run folder or file {source}.")
     check_flags(None, settings)
-    if is_folder(source):
+    others = Rereading(settings, metric, partial(_noted_and_graded, session))
+    is_ours = is_folder(source) and folder.is_ours(source)
+    if isinstance(source, Path) and not is_ours and (logs := others.of_logs(source)):
+        _refuse_table_flags(named, source, exact=exact)
+        if task is not None:
+            raise UsageError(f"{source} has its own items. Leave --task out.")
+        study, table = find_study("run"), _of_other_tool(session, source, logs)
+        lines = as_lines(logs.rows_to_write()) if copy else []
+    elif is_folder(source):
+        _refuse_metric(metric, source)
         _refuse_table_flags(named, source, exact=exact)
         if task is not None:
             raise UsageError(
@@ -87,7 +95,9 @@ def rescore(
         lines = as_lines(as_records(table)) if copy else []
     else:
         study = find_study("run")
-        table, lines = _of_file(session, source, task, named, exact=exact)
+        table, lines = _of_file(session, source, task, named, others, exact=exact)
+        if copy and not lines:
+            raise UsageError(f"{source} holds scores, and no response for --write to add to.")
     if settings.corrections:
         keep_corrections(session, items_of(table), strict=False)
     if not session.is_repeat:
@@ -146,8 +156,19 @@ def _refuse_table_flags(named: SampleColumns, source: Source, *, exact: bool) ->
             raise UsageError(f"{flag(name)} is for a table of samples, and {source} is none.")
 
 
+def _refuse_metric(metric: str, source: Source) -> None:
+    if metric != "accuracy":
+        raise UsageError(f"--metric picks among another tool's scorers, and {source} has none.")
+
+
 def _of_file(
-    session: Session, source: Source, task: object, named: SampleColumns, *, exact: bool
+    session: Session,
+    source: Source,
+    task: object,
+    named: SampleColumns,
+    others: Rereading,
+    *,
+    exact: bool,
 ) -> tuple[pl.DataFrame, list[Line]]:
     settings = session.settings
     names = filter(None, (named.response, named.grade, named.tokens, named.task))
@@ -155,7 +176,16 @@ def _of_file(
     rows = read_table(
         source, expected=expected, sheet=settings.sheet, encoding=settings.encoding, originals=True
     )
-    if task is None and not has_checks(rows, named, settings):
+    is_plain = task is None and not has_checks(rows, named, settings)
+    if is_plain and named.response is None and is_samples_file(rows):
+        _refuse_table_flags(named, source, exact=exact)
+        samples = others.of_samples(rows)
+        return _of_other_tool(session, source, samples), as_lines(samples.rows_to_write())
+    _refuse_metric(others.metric, source)
+    if is_plain and not exact and _has_a_column_a_model(rows, named, settings):
+        scores = others.of_scores(rows)
+        return _of_other_tool(session, source, scores), []
+    if is_plain:
         table, records = _of_responses(session, rows, named, exact=exact)
         return table, as_lines(records)
     given = {"grade_column": named.grade, "task_column": named.task, "exact": exact}
@@ -165,41 +195,58 @@ def _of_file(
     return grade_against(session, rows, task, named)
 
 
+def _has_a_column_a_model(rows: Table, named: SampleColumns, settings: Settings) -> bool:
+    if named != SampleColumns() or rows.find((*RESPONSE, *PREDICTION, *GRADE, "answer")):
+        return False
+    frame = read_frame(rows.path, EXPECTED, sheet=settings.sheet, encoding=settings.encoding)
+    return score_columns(frame, settings) is not None
+
+
+def _of_other_tool(session: Session, source: Source, read: Reread) -> pl.DataFrame:
+    session.note(*read.notes)
+    (table,) = with_clusters([read.table], session.settings.cluster, [None])
+    _record_file(session, source, table, read.setup or {})
+    return table
+
+
+def _noted_and_graded(session: Session, responses: Responses) -> pl.DataFrame:
+    session.note(*responses.findings)
+    return _graded(session, responses)
+
+
 def _of_responses(
     session: Session, rows: Table, named: SampleColumns, *, exact: bool
 ) -> tuple[pl.DataFrame, Records]:
-    settings, source = session.settings, rows.path
-
-    def graded(responses: Responses) -> pl.DataFrame:
-        session.note(*responses.findings)
-        return _graded(session, responses)
-
-    records: Records
-    if is_samples_file(rows) and named.response is None:
-        _refuse_table_flags(named, source, exact=exact)
-        responses = read_samples(rows, settings)
-        table, records, of_table = graded(responses), responses.records, dict[str, str]()
-        (table,) = with_clusters([table], settings.cluster, [None])
-    else:
-        table, records, of_table = observations_of(rows, named, settings, graded, exact=exact)
+    graded = partial(_noted_and_graded, session)
+    table, records, of_table = observations_of(rows, named, session.settings, graded, exact=exact)
     if column := of_table.get("grade_column"):
         message = (
             f"The grades are the file's, from its column {column!r}. No response was read or "
             "checked here, and only a grade of 1 counts as a pass."
         )
-        session.note(Finding("given-grades", "undetermined", {}, message))
+        session.note(Finding(GIVEN_GRADES, "undetermined", {}, message))
+    _record_file(session, rows.path, table, of_table, named.response)
+    return table, records
+
+
+def _record_file(
+    session: Session,
+    source: Source,
+    table: pl.DataFrame,
+    of_table: Mapping[str, str],
+    response_column: str | None = None,
+) -> None:
     tasks, models = (
         table[name].unique(maintain_order=True).to_list() for name in ("task", "model")
     )
-    file = {"file": str(source), "data_hash": hash_of(source)}
+    file = {"file": str(source), "data_hash": None if is_folder(source) else hash_of(source)}
     setup = {"model": ", ".join(models), "tasks": tasks, "file": str(source), "chat": None}
     session.record(
         tasks=[{"name": task, **file} for task in tasks],
-        setup=setup | of_table,
+        setup={**setup, **of_table},
         readers={"text": "text"},
-        response_column=named.response,
+        response_column=response_column,
     )
-    return table, records
 
 
 def _of_run(session: Session, path: Path) -> tuple[Study, pl.DataFrame]:
