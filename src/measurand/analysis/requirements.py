@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from measurand.analysis.benchmark import RESERVED_LABELS
+from measurand.analysis.clusters import group_column
 from measurand.analysis.failures import evidence_for, why_incomplete
 from measurand.core.cases import Case, Outcome, with_cases
 from measurand.core.errors import UsageError, unknown
@@ -14,6 +15,7 @@ from measurand.core.latencies import LATENCIES
 from measurand.core.phrases import counted, some
 from measurand.core.records import Estimate, Result, Run
 from measurand.core.requirements import EACH, Requirement
+from measurand.tasks.columns import GROUP
 
 SUITE, COST = "requirements", "cost"
 _SUBJECT = ("model", "task")
@@ -35,11 +37,23 @@ def nameable(estimates: Sequence[Estimate], run: Run | None) -> list[Estimate]:
     if run is None:
         return list(estimates)
     every = [*estimates, *_by_sole_groups(estimates, run)]
+    every += _by_group_columns(every, run)
     return under_label(every, label) if (label := run.manifest.get("label")) else every
 
 
 def under_label(estimates: Iterable[Estimate], label: str) -> list[Estimate]:
     return [replace(x, by={**x.by, "model": label}) if "model" in x.by else x for x in estimates]
+
+
+def _by_group_columns(estimates: Sequence[Estimate], run: Run) -> list[Estimate]:
+    """A file's groups have the label "group", and people name them by their column."""
+    column = group_column(run.manifest)
+    return [
+        replace(x, by={**x.by, name: x.by["group"]})
+        for name in ([column] if column else GROUP)
+        for x in estimates
+        if "group" in x.by and name not in x.by
+    ]
 
 
 def _by_sole_groups(estimates: Sequence[Estimate], run: Run) -> Iterator[Estimate]:
@@ -204,6 +218,7 @@ def _required(
 def _name(requirement: Requirement, estimate: Estimate, *, has_one_model: bool) -> str:
     """A CI server follows a case by its name, so a change of the one model must leave it."""
     left_out = {*(x for x, value in requirement.labels.items() if value != EACH)}
+    left_out |= {"group"} - requirement.labels.keys()
     left_out |= {"model"} if has_one_model else set()
     labels = [f"{x}={value}" for x, value in estimate.by.items() if x not in left_out]
     return f"{requirement.text} ({', '.join(labels)})" if labels else requirement.text

@@ -1,8 +1,9 @@
 """Load finished runs, ours or other tools', to be set side by side. Each model is a side."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from measurand.core.settings import Settings
 from measurand.runs import folder
 from measurand.runs.experiments import listed_runs, runs_in
 from measurand.runs.graded import LM_EVAL_METRICS
-from measurand.runs.imported import joined_facts, joined_tables
+from measurand.runs.imported import UnknownMetric, joined_facts, joined_tables
 from measurand.runs.observations import SCORES
 from measurand.runs.other_results import read_other_results
 from measurand.runs.responses import UNNAMED
@@ -26,6 +27,8 @@ from measurand.runs.responses import UNNAMED
 # Where one readout must stand for a run, the first of these that every run has.
 # Text leads, since that is what users read.
 PREFERRED_READOUTS = ("text", "first-token", "likelihood", "constrained")
+# The facts that tell which model a run is of, and are no part of its set-up.
+OF_THE_MODEL = ("label", "step", "series")
 _COLUMNS = {column.replace("score", "accuracy"): column for column in SCORES}
 _OUR_METRICS = {theirs: ours for ours, theirs in LM_EVAL_METRICS.items()} | {"acc": "accuracy"}
 
@@ -58,11 +61,8 @@ def load_sides(
 
     If `merged`, the copies of a question are one item. `settings` name a table's columns.
     """
-    sides = [
-        side
-        for path in paths
-        for side in _load(path, readout, scored_by(metric), settings or Settings(), merged=merged)
-    ]
+    load = partial(_load, readout=readout, settings=settings or Settings(), merged=merged)
+    sides = _by_a_metric_of_some(paths, scored_by(metric), load)
     sides = _with_sample_metric(sides, metric) if scored_by(metric) != metric else sides
     names, sources = Counter(side.name for side in sides), Counter(side.source for side in sides)
 
@@ -74,6 +74,23 @@ def load_sides(
     cluster, groups = settings.cluster if settings else None, [x.group_column for x in sides]
     tables = with_clusters([side.table for side in sides], cluster, groups)
     return [replace(x, name=name(x), table=table) for x, table in zip(sides, tables, strict=True)]
+
+
+def _by_a_metric_of_some(
+    paths: Sequence[Path], metric: str, load: Callable[..., list[Side]]
+) -> list[Side]:
+    """Another tool's scorer is set against the plain accuracy of the runs that lack it."""
+    is_ours = _OUR_METRICS.get(metric, metric) in _COLUMNS
+    sides, lacks = list[Side](), list[UnknownMetric]()
+    for path in paths:
+        try:
+            sides += load(path, metric=metric)
+        except UnknownMetric as error:
+            lacks.append(error)
+            if is_ours or len(lacks) == len(paths):
+                raise lacks[0] from None
+            sides += load(path, metric="accuracy")
+    return sides
 
 
 def _with_sample_metric(sides: Sequence[Side], metric: str) -> list[Side]:
@@ -141,7 +158,7 @@ def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> It
     run = folder.read_scores(path)
     table, metric = run.observations, _OUR_METRICS.get(metric, metric)
     if metric not in _COLUMNS:
-        raise UsageError(f"{path}: {unknown('metric', metric, _COLUMNS)}")
+        raise UnknownMetric(path, metric, _COLUMNS)
     if readout is not None:
         if readout not in (readouts := table["readout"].unique().sort()):
             raise UsageError(f"{path}: {unknown('readout', readout, readouts)}")
@@ -154,7 +171,7 @@ def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> It
         copies, findings = find_copies(run)
         table = merge_copies(table, copies)
     facts = facts_of(run)
-    facts |= {x: run.manifest[x] for x in ("label", "step") if run.manifest.get(x) is not None}
+    facts |= {x: run.manifest[x] for x in OF_THE_MODEL if run.manifest.get(x) is not None}
     for (model,), rows in table.group_by("model", maintain_order=True):
         name = run.manifest.get("label") or ("" if model == UNNAMED else model)
         notes = [x for x in findings if x.code == REPEATED and x.by["model"] == model]

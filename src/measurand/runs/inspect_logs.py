@@ -191,7 +191,8 @@ def _in_order(log: Log) -> list[LoggedSample]:
 
 
 def _unfinished(log: Log, samples: Sequence[LoggedSample]) -> Iterator[Finding]:
-    if not _is_whole(log):
+    is_planned = (log.header["eval"].get("dataset") or {}).get("sample_ids")
+    if not _is_whole(log) and (any(sample.error for sample in samples) or not is_planned):
         status = text_of(log.header.get("status") or "started")
         message = (
             f"{log.path} has the status {status!r}: {sum(not x.error for x in samples):,} of "

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,17 +48,26 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(value) for value in adjusted]
 
 
-def mcnemar_power(n: int, discordance: float, difference: float, *, alpha: float = ALPHA) -> float:
-    """The chance that the exact test finds a true `difference`, in the right direction."""
+@lru_cache(maxsize=16)
+def _outcomes(n: int, discordance: float, alpha: float) -> tuple[Any, Any, Any]:
+    """Likely counts of differing items, their chances, and the most losses that still reject."""
     from scipy.stats import binom
 
     fewest, most = binom.interval(1 - 1e-9, n, discordance)
     differing = np.arange(int(fewest), int(most) + 1)
-    # The most wins for the weaker side that still reject.
     critical = binom.ppf(alpha / 2, differing, 0.5)
     critical -= binom.cdf(critical, differing, 0.5) > alpha / 2
-    rejects = binom.cdf(critical, differing, (1 - difference / discordance) / 2)
-    return float(binom.pmf(differing, n, discordance) @ rejects)
+    return differing, binom.pmf(differing, n, discordance), critical
+
+
+def mcnemar_power(n: int, discordance: float, difference: float, *, alpha: float = ALPHA) -> float:
+    """The chance that the exact test finds a true `difference`, in the right direction."""
+    from scipy.special import bdtr
+
+    differing, chances, critical = _outcomes(n, discordance, alpha)
+    can = critical >= 0
+    rejects = bdtr(critical[can], differing[can], (1 - difference / discordance) / 2)
+    return float(chances[can] @ rejects)
 
 
 def detectable_difference(
@@ -90,4 +101,5 @@ def detectable_difference(
         # Runs cannot differ by more than they disagree.
         return mcnemar_power(n, max(seen, difference), difference, alpha=alpha) - POWER
 
-    return float(brentq(shortfall, 1e-9, 1, xtol=1e-6)) if shortfall(1) >= 0 else None
+    most = seen if seen and shortfall(seen) >= 0 else 1
+    return float(brentq(shortfall, 1e-9, most, xtol=1e-7)) if shortfall(most) >= 0 else None

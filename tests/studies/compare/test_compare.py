@@ -71,11 +71,11 @@ def test_many_comparisons_are_corrected():
     assert levels(result, "difference") == ["undetermined"] * 3
 
 
-def test_set_ups_are_named_before_any_verdict():
+def test_set_ups_are_named_with_the_verdict():
     runs = run(A), run(B, shots=2, chat=False, system="Be brief.", limit=80)
     shown = " ".join(CliRunner().invoke(app, ["compare", *map(str, runs)]).stdout.split())
     for named in ("shots is 0 against 2", "chat is True against False", "'Be brief.'"):
-        assert shown.index(named) < shown.index("p_value") < shown.index("is better")
+        assert shown.index("is better") < shown.index(named) < shown.index("leads its column")
     assert "20 items only in the first" in shown and "the prompt differs on 80 items" in shown
 
 
@@ -216,7 +216,7 @@ def test_what_cannot_be_compared_is_refused_by_name():
         ([ours, 3], {}, "runs takes a run folder's path or a Result"),
         ([ours, ours], {}, "named twice"),
         ([ours, "nowhere"], {}, "no run folder or file nowhere"),
-        ([ours, theirs], {}, "no item in common"),
+        ([ours, theirs], {"fail_on": "regression"}, "no item in common"),
         ([ours, view], {}, "a view of other runs"),
         ([ours, questions()], {}, "run 'measurand score' on it"),
         ([ours, run(B)], {"readout": "likelihood"}, "Unknown readout"),

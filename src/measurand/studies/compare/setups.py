@@ -8,13 +8,10 @@ import polars as pl
 from measurand.analysis.estimates import By
 from measurand.analysis.matching import fingerprint
 from measurand.analysis.setups import ESSENTIAL, facts_on, named_differences, short
-from measurand.analysis.sides import Side
+from measurand.analysis.sides import OF_THE_MODEL, Side
 from measurand.core.phrases import counted, listed
 from measurand.core.records import BASELINE, Finding
 from measurand.studies.compare.pairs import Join, Scored, join
-
-# A run's name and a checkpoint's number tell which model it is.
-_OF_THE_MODEL = ("label", "step", "model")
 
 
 class SetUps:
@@ -50,7 +47,7 @@ def _differences(
         facts_on(side.facts, items[task].unique(maintain_order=True).to_list())
         for side, task in ((a, "task"), (b, "task_b"))
     )
-    ours = {name: x for name, x in ours.items() if name not in ("thinking", *_OF_THE_MODEL)}
+    ours = {name: x for name, x in ours.items() if name not in ("thinking", "model", *OF_THE_MODEL)}
     named = named_differences(ours, theirs)
     # A model whose thinking is off is set up like one that has none.
     thinkers = [side.name for side in (a, b) if side.facts.get("thinking") == "on"]

@@ -1,4 +1,4 @@
-"""Write the logs in this folder. It needs inspect-ai, whose mock model plays two models.
+"""Write logs to the folder named. It needs inspect-ai, whose mock model plays two models.
 
 The item that adds 3 fails in its second epoch, and the one that adds 4 is cut off in its first.
 """
