@@ -52,7 +52,8 @@ class Seen(NamedTuple):
 def see(request):
     text = request.context
     if not isinstance(text, str):
-        text = [turn.content for turn in text if turn.role == "user"][-1]
+        # A later turn may only doubt the answer.
+        text = [x.content for x in text if x.role == "user" and OPTION.search(x.content)][-1]
     # Earlier cues end the shots and the worked example.
     labels, options = zip(*OPTION.findall(text.split("Answer:")[-2:][0]), strict=True)
     return Seen(text, labels, options, str(sorted(set(options) - set(ADDED))), request)

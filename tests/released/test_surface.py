@@ -38,7 +38,9 @@ def test_a_public_name_takes_what_it_took(name):
 @pytest.mark.parametrize("name", RELEASED["commands"])
 def test_a_command_takes_what_it_took(name, commands):
     released, now = RELEASED["commands"][name], commands[name]
-    assert differences(released, now) == []
+    # A flag that took one value may come to take several.
+    changes = differences(released, now)
+    assert [x for x in changes if not x.endswith("/repeats was False, and is True")] == []
     for part in ("arguments", "flags"):
         assert newly_required(released[part], now[part]) == []
 

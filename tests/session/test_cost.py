@@ -238,7 +238,7 @@ def test_a_rerun_is_not_judged_by_its_latencies():
     ("flags", "is_refused"),
     [
         ("--system a --system b", True),
-        ("-m a --model=b", True),
+        ("--seed 1 --seed=2", True),
         ("--chat --no-chat", True),
         ("--no-cache --no-cache --readout text --readout first-token --system --system", False),
     ],

@@ -9,7 +9,7 @@ import measurand
 from measurand import Item
 from measurand.analysis.requirements import check_names, nameable
 from measurand.core.requirements import Requirement
-from measurand.session import rehearsal
+from measurand.session import session
 from tests.fakes import Fair, Noisy, Says, Writes, questions
 from tests.servers import Server
 
@@ -27,9 +27,9 @@ def varied(request):
 
 def refused(monkeypatch, command, *arguments, **settings):
     """The estimates that came, and that would have been turned away before the run."""
-    foreseen, real = [], rehearsal.foreseen_estimates
+    foreseen, real = [], session.foreseen_estimates
     monkeypatch.setattr(
-        rehearsal, "foreseen_estimates", lambda *x: foreseen.append(real(*x)) or foreseen[-1]
+        session, "foreseen_estimates", lambda *x: foreseen.append(real(*x)) or foreseen[-1]
     )
     monkeypatch.setattr("measurand.session.build.check_names", lambda *_: None)
     monkeypatch.setattr("measurand.session.saving.render_html", lambda _: "")
@@ -48,7 +48,7 @@ def refused(monkeypatch, command, *arguments, **settings):
 @pytest.mark.parametrize(
     ("task", "model", "settings"),
     [
-        (questions, Fair(), {"readout": "all"}),
+        (questions, Fair(), {"readout": "first-token,text,likelihood,constrained"}),
         (questions, Writes(("{}", "end"), ("Hm", "length"), ("No.", "end")), {"readout": "text"}),
         (lambda: SUMS, Says(varied), {}),
         (lambda: SUMS, Says(varied), {"repeats": 4, "temperature": 1}),

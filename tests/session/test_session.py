@@ -216,7 +216,9 @@ def test_a_new_field_of_a_hashed_record_needs_a_decision():
     call = Message("assistant", "", (ToolCall("look"),), "call1")
     script = {"history": [call], "follow_ups": ["And?"], "paraphrases": ["Eh?"]}
     item = Item("1", "Q?", tools=[Tool("look")], checks=[Check("contains", "x")], **script)
-    assert set(item_as_object(item)) == {field.name for field in fields(Item)}
+    # No score rests on these.
+    unhashed = {"paraphrases", "cluster"}
+    assert set(item_as_object(item)) == {field.name for field in fields(Item)} - unhashed
     assert not {*script, "tools", "checks"} & set(item_as_object(Item("1", "Q?")))
     assert len(context_as_pairs((call,))[0]) == len(Message._fields)
     assert context_as_pairs((Message("user", "Q?"),)) == [("user", "Q?")]

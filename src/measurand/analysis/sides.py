@@ -55,14 +55,19 @@ def load_sides(
     metric: str,
     *,
     merged: bool = False,
+    unscored: bool = False,
     settings: Settings | None = None,
 ) -> list[Side]:
     """With `metric` as the score. A side goes by its label or model, or by its path if need be.
 
     If `merged`, the copies of a question are one item. `settings` name a table's columns.
+    With `unscored`, a run need have no such score: it may have failed, or have a perplexity.
     """
     load = partial(_load, readout=readout, settings=settings or Settings(), merged=merged)
     sides = _by_a_metric_of_some(paths, scored_by(metric), load)
+    for side in () if unscored else sides:
+        if not side.table["score"].count() and not side.facts.get("label"):
+            raise UsageError(f"{side.source} has no {metric} to compare: no item has that score.")
     sides = _with_sample_metric(sides, metric) if scored_by(metric) != metric else sides
     names, sources = Counter(side.name for side in sides), Counter(side.source for side in sides)
 
@@ -163,7 +168,7 @@ def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> It
         if readout not in (readouts := table["readout"].unique().sort()):
             raise UsageError(f"{path}: {unknown('readout', readout, readouts)}")
         table = table.filter(readout=readout)
-    if not table[_COLUMNS[metric]].count():
+    if metric != "accuracy" and table["score"].count() and not table[_COLUMNS[metric]].count():
         raise UsageError(f"{path} has no {metric} to compare: no item has that score.")
     table, layouts = table.with_columns(score=_COLUMNS[metric]), run.manifest.get("frames", {})
     findings: list[Finding] = []

@@ -124,7 +124,7 @@ class Item:
         if isinstance(groups := {} if self.groups is None else self.groups, Mapping):
             as_text = {name: str(value) for name, value in groups.items() if value is not None}
             object.__setattr__(self, "groups", as_text)
-        if self.cluster is not None:
+        if isinstance(self.cluster, str | Integral):
             object.__setattr__(self, "cluster", str(self.cluster).strip() or None)
         # NumPy's integers cannot be stored as JSON.
         if not isinstance(self.target, int | None) and isinstance(self.target, Integral):

@@ -29,6 +29,8 @@ def shape_flaw(item: Item) -> str | None:
         part = getattr(item, name)
         if not (isinstance(part, tuple) and all(isinstance(entry, kind) for entry in part)):
             return f"needs a list of {what} for its {name}"
+    if not isinstance(item.cluster, str | None):
+        return "needs a text or a whole number for its cluster"
     return None
 
 

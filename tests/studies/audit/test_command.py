@@ -24,7 +24,7 @@ def items(count=12, **fields):
 
 
 def first_label(messages):
-    return re.search(r"^(\w)[.)] ", messages[-1]["content"], re.MULTILINE)[1]
+    return re.search(r"^(\w)[.)] ", messages[0]["content"], re.MULTILINE)[1]
 
 
 def test_a_dry_run_gives_the_cost_and_asks_nothing():

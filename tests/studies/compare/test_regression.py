@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import measurand
 from measurand import UsageError
 from measurand.cli import app
+from measurand.core.errors import BackendError
 from measurand.studies.compare.regression_plan import regression_asked
 from tests.fakes import Dies, Fair, Writes, questions
 
@@ -134,7 +135,7 @@ def test_a_new_run_cannot_pass_by_failing_or_being_cut_off():
     cut = measurand.run(task, Writes(("Let me think", "length")), readout="text", cache=False).run
     found = verdict(old, cut)
     assert found["outcome"] == "failed" and found["worse_items"][0]["reason"] == "cut off"
-    with suppress(measurand.BackendError):
+    with suppress(BackendError):
         measurand.run(task, Dies(6), readout="text", cache=False, out="died")
     assert command(old, "died", "--fail-on", "regression")[0] == 3
 

@@ -11,6 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import measurand
+from measurand.core.records import Message
 from measurand import UsageError
 from measurand.cli import app
 from measurand.studies.gate import analysis, view
@@ -220,4 +221,5 @@ def test_a_system_prompt_and_a_prefill_stand_where_they_were_frozen(chat):
     edit("chat: true", f"chat: {str(chat).lower()}\nsystem: Be brief.\nprefill: 'Answer:'")
     first = render_passes(parse_protocol(FILE, FILE.read_text()))["stimuli"][0]
     turns = ("system", "Be brief."), ("user", first.text), ("assistant", "Answer:")
+    turns = tuple(Message(*turn) for turn in turns)
     assert first.context == (turns if chat else f"Be brief.\n\n{first.text} Answer:")

@@ -90,7 +90,7 @@ def test_steps_are_read_from_folders_or_taken_in_order():
 
 
 def test_a_change_is_paired():
-    files = score_table("in", {"step1": 0.5, "step2": 0.55}, tasks="ab", count=200)
+    files = score_table("in", {"step1": 0.5, "step2": 0.549}, tasks="ab", count=200)
     last = curves(files)[0]["points"][1]
     # Bonett and Price (2012), for 10 of 200 items gained and none lost.
     half = 1.96 * np.sqrt((12 / 202 - (10 / 202) ** 2) / 202)

@@ -26,7 +26,7 @@ def summed_up(
     labels = [run["label"] for run in finished]
     records = [result.record for result in results if result.record]
     failures = {run["label"]: run["error"] for run in manifest["runs"] if run["error"]}
-    table = model_table(load_sides([out], None, "accuracy", merged=True), failures=failures)
+    table = model_table(load_sides([out], None, "accuracy", merged=True, unscored=True), failures=failures)
     estimates = [row.mean for row in table.rows if row.mean]
     findings = [
         Finding("incomplete", "fail", {"model": label}, f"{label} failed: {error}")
@@ -60,7 +60,7 @@ def summed_up(
 
 
 def _headlines(result: Result) -> list[str]:
-    answer = result.study.view(result).answer if isinstance(result.study, Study) else None
+    answer = result.study.shown(result).answer if isinstance(result.study, Study) else None
     return list(answer.headlines) if answer else []
 
 

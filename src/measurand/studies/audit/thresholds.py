@@ -31,8 +31,12 @@ def parse_tolerances(given: Iterable[str], factors: Mapping[str, Factor]) -> dic
             raise UsageError(f"The code {factor.code} of the factor {factor.name} is taken.")
         if factor.code:
             tolerances[factor.code] = factor.tolerance
+    seen = set()
     for entry in given:
         code, _, size = (part.strip() for part in entry.casefold().partition("="))
+        if code in seen:
+            raise UsageError(f"--tolerance names {code} twice. Give it once.")
+        seen.add(code)
         try:
             value = float(size.removesuffix("%")) / (100 if size.endswith("%") else 1)
         except ValueError:

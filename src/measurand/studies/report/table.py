@@ -75,7 +75,7 @@ def scores_of(paths: Sequence[Path], choices: Choices, *, needed: bool) -> Score
 
 def _sides(paths: Sequence[Path], choices: Choices) -> list[Side]:
     readout, metric, settings = choices.readout, choices.metric, choices.settings
-    return load_sides(paths, readout, metric, merged=True, settings=settings) if paths else []
+    return load_sides(paths, readout, metric, merged=True, unscored=True, settings=settings)
 
 
 def _refusal(path: Path, choices: Choices) -> str:
