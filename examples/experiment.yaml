@@ -12,7 +12,7 @@ models:
   - model: openai-community/gpt2
     label: GPT-2
 
-tasks: [arc-easy, piqa, winogrande]
+tasks: [arc-challenge, piqa, winogrande]
 
 settings:
   readout: likelihood
