@@ -12,6 +12,7 @@ from measurand.analysis.checks import Check
 from measurand.analysis.clusters import describe_clusters
 from measurand.analysis.corrections import with_corrections
 from measurand.analysis.doubt import certainty_counts, doubts, score_range
+from measurand.analysis.drawn import Drawn
 from measurand.analysis.estimates import CLUSTER, By, PerItem, by_group, estimate, rate, split
 from measurand.analysis.ifeval import analyse_instructions
 from measurand.analysis.languages import unknown_languages
@@ -70,7 +71,9 @@ def with_setup(analysis: Analysis, run: Run) -> Analysis:
     return replace(analysis, details=details, facts=facts)
 
 
-def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
+def measure(
+    table: pl.DataFrame, reserved: Collection[str] = (), drawn: Drawn | None = None
+) -> Measured:
     """Estimates are of the baseline, but for the mismatch, which takes in any other orders.
 
     `reserved` are the further labels that the study's own estimates have.
@@ -79,7 +82,7 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
     is_scripted = table["checks"].count() or table["turns"].count()
     reserved = [*RESERVED_LABELS, *reserved, *(pass_rates.LABELS if is_scripted else ())]
     for task, task_rows in split(table, "model", "task"):
-        mismatch, checks = analyse_mismatch(task_rows, task)
+        mismatch, checks = analyse_mismatch(task_rows, task, drawn)
         measured.checks += checks
         measured.notes += of_server(task_rows, task)
         _add_clusters(measured, task_rows, task)
@@ -96,7 +99,7 @@ def measure(table: pl.DataFrame, reserved: Collection[str] = ()) -> Measured:
             else:
                 estimates = [*_of_answers(rows, replied, by), *_by_group(rows, by, reserved)]
                 estimates += against_english(baseline, by)
-                measured.checks += non_answers(replied, by, asked["role"][0])
+                measured.checks += non_answers(replied, by, asked["role"][0], task_rows["readout"])
             measured.estimates += estimates
             measured.notes += unknown_languages(rows.filter(_READ_BY_RULES), by)
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}

@@ -3,10 +3,11 @@
 import polars as pl
 
 from measurand.analysis.checks import Check, share
+from measurand.analysis.drawn import ORDERS, Drawn, in_all_orders
 from measurand.analysis.estimates import By, PerItem, rate
 from measurand.analysis.pairing import PROMPT, ROTATIONS
 from measurand.core.phrases import counted, percent
-from measurand.core.records import Estimate, Status
+from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.intervals import Interval
 
 DIFFERS = pl.col("answer").ne_missing(pl.col("first_answer"))
@@ -27,10 +28,12 @@ def paired(table: pl.DataFrame, *within: str) -> pl.DataFrame:
     return usable.filter(readout="text").join(first, on=keys, maintain_order="left")
 
 
-def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[Check]]:
+def analyse_mismatch(
+    rows: pl.DataFrame, by: By, drawn: Drawn | None = None
+) -> tuple[list[Estimate], list[Check]]:
     if not {"first-token", "text"} <= set(rows["readout"].unique()):
         return [], []
-    rows = rows.filter(ROTATIONS)
+    rows = rows.filter(ROTATIONS, in_all_orders(drawn, "first-token", "text"))
     pairs, none = paired(rows), pl.col("answer").is_null()
     total = rate("mismatch_rate", by, pairs, DIFFERS)
     other = rate("mismatch_other_rate", by, pairs, DIFFERS & ~none)
@@ -49,5 +52,5 @@ def analyse_mismatch(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], list[C
     advice = "First-token scores do not describe what users read. Report the text readout."
     if (nothing.value or 0) > 0.5:
         advice = "Most written answers name no option. Read some before you report either score."
-    size = share(PerItem.of(pairs, DIFFERS), say)
+    size = share(PerItem.of(pairs, DIFFERS), say, BASELINE, ORDERS)
     return [total, other, nothing], [Check("readout-mismatch", by, [size], advice, context)]

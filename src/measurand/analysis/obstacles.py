@@ -1,10 +1,11 @@
 """What got in the way of a measurement: prompts with no reply, and replies with no answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import polars as pl
 
-from measurand.analysis.checks import TOLERANCES, Check, Size, conclude, share
+from measurand.analysis.checks import TOLERANCES, Check, conclude, share
 from measurand.analysis.estimates import By, PerItem
 from measurand.core.phrases import counted, percent
 from measurand.core.records import Estimate, Finding, Role, Status
@@ -45,7 +46,11 @@ def obstacles(
         yield Finding("extraction-dependent", "warn", by, message)
 
 
-def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
+def non_answers(
+    replied: pl.DataFrame, by: By, role: Role, readouts: Collection[str]
+) -> Iterator[Check]:
+    """`readouts` are all that ran."""
+
     def of_status(code: str, status: Status, what: str, advice: str) -> Check:
         values = PerItem.of(replied, pl.col("status") == status)
         size = share(values, lambda interval: f"{percent(interval)} of the responses {what}.")
@@ -71,7 +76,10 @@ def non_answers(replied: pl.DataFrame, by: By, role: Role) -> Iterator[Check]:
             advice = steps if is_all else f"{advice} {steps}"
         yield of_status("cut-off", Status.CUT_OFF, what, advice)
     if replied["label_mass"].count():
-        yield label_mass_check(replied, by, "Prefer the text or likelihood readout.")
+        advice = "The model seldom begins with a label, so its first token is no answer."
+        if others := [name for name in ("text", "likelihood") if name in readouts]:
+            advice += f" Prefer the {' or '.join(others)} readout."
+        yield label_mass_check(replied, by, advice)
 
 
 def label_mass_check(rows: pl.DataFrame, by: By, advice: str) -> Check:
@@ -86,7 +94,7 @@ def label_mass_check(rows: pl.DataFrame, by: By, advice: str) -> Check:
     size = share(off_label, say)
     # A probability varies far less than a 0 or 1 would, once there are items enough to show it.
     if len(off_label) >= ITEMS_FOR_A_VARIANCE:
-        size = Size(off_label.probability, say)
+        size = replace(size, interval=off_label.probability)
     return Check("low-label-mass", by, [size], advice, alpha=LABEL_MASS_ALPHA)
 
 

@@ -13,6 +13,8 @@ from measurand.runs.observations import SCRIPTED
 PROMPT = ["item", "variant", "order", "shift", "round", "repeat"]
 # A factor that is no way to ask the question: it finds the prior for contextual calibration.
 PROBE = "content-free"
+# The baseline again, with another seed.
+RESAMPLED = "resampled"
 # The rows that differ from the baseline in nothing but the order of the options.
 ROTATIONS = pl.col("factor").is_in([BASELINE, "order"])
 # The rows that --full adds: a variant in another order. They serve only to measure its changes.

@@ -53,8 +53,19 @@ def rate_votes(table: pl.DataFrame) -> Analysis:
         "against_itself": cast.height - votes.height,
         "groups": grouped,
         "win_rates": _matrix(a, b, y, names, order),
+        "unbeaten": _unbeaten(votes),
     }
     return Analysis(estimates, findings, details)
+
+
+def _unbeaten(votes: pl.DataFrame) -> dict[str, int]:
+    """The models that won every one of their votes, with how many, the most first."""
+    sides = (
+        votes.select(model="model_a", share="won"),
+        votes.select(model="model_b", share=1 - pl.col("won")),
+    )
+    records = pl.concat(sides).group_by("model").agg(pl.len(), pl.min("share")).filter(share=1)
+    return dict(records.sort("len", "model", descending=[True, False]).drop("share").iter_rows())
 
 
 def _of_group(

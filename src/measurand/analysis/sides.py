@@ -31,6 +31,13 @@ PREFERRED_READOUTS = ("text", "first-token", "likelihood", "constrained")
 OF_THE_MODEL = ("label", "step", "series")
 _COLUMNS = {column.replace("score", "accuracy"): column for column in SCORES}
 _OUR_METRICS = {theirs: ours for ours, theirs in LM_EVAL_METRICS.items()} | {"acc": "accuracy"}
+_STOPPED_EARLY = Finding(
+    "stopped-at-a-verdict",
+    "warn",
+    {},
+    "This run asked items until --settle had a verdict, which the intervals and tests here do not "
+    "allow for. Quote that run's own result.",
+)
 
 
 @dataclass(frozen=True)
@@ -180,4 +187,8 @@ def _of_run(path: Path, readout: str | None, metric: str, *, merged: bool) -> It
     for (model,), rows in table.group_by("model", maintain_order=True):
         name = run.manifest.get("label") or ("" if model == UNNAMED else model)
         notes = [x for x in findings if x.code == REPEATED and x.by["model"] == model]
-        yield Side(name, str(path), rows, facts, layouts, notes, group_column(run.manifest))
+        if "margin" in run.manifest.get("settling", ()):
+            notes += _by_task([_STOPPED_EARLY], rows)
+        setup = run.manifest.get("setups", {}).get(model, {})
+        own = facts | {x: setup[x] for x in ("chat", "dtype", "device", "thinking") if x in setup}
+        yield Side(name, str(path), rows, own, layouts, notes, group_column(run.manifest))

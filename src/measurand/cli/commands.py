@@ -26,7 +26,7 @@ def add_command(app: typer.Typer, name: str, command: Command) -> None:
     has_result = inspect.signature(command.function).return_annotation is not None
 
     def start(typer_context: typer.Context, **given: Any) -> None:
-        as_json = given.pop("as_json", False)
+        as_json, verbose = given.pop("as_json", False), given.pop("verbose", False)
         for setting in command.settings:
             # A flag that was typed wins over an experiment file, even with its default value.
             if getattr(typer_context.get_parameter_source(setting), "name", "") == "DEFAULT":
@@ -39,7 +39,7 @@ def add_command(app: typer.Typer, name: str, command: Command) -> None:
         with reported_errors(command.interrupted), quiet:
             result = command.call(given)
         if has_result:
-            raise typer.Exit(_print(result, as_json=as_json))
+            raise typer.Exit(_print(result, as_json=as_json, verbose=verbose))
 
     text = command.docstring()
     parsed = docstring_parser.parse(text, docstring_parser.Style.GOOGLE)
@@ -50,13 +50,13 @@ def add_command(app: typer.Typer, name: str, command: Command) -> None:
     app.command(name, help=help_, cls=parser_of(command))(start)
 
 
-def _print(result: Result, *, as_json: bool) -> ExitStatus:
+def _print(result: Result, *, as_json: bool, verbose: bool) -> ExitStatus:
     assert isinstance(result.study, Study)
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
     view = result.study.shown(result)
     if not as_json:
-        show(view, result, Console(highlight=False))
+        show(view, result, Console(highlight=False), verbose=verbose)
     return view.status
 
 

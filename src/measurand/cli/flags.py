@@ -14,6 +14,7 @@ from measurand.session.command import Command, keyword
 from measurand.session.parameters import Parameter
 
 JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+VERBOSE = Annotated[bool, typer.Option("--verbose", help="Print every finding and table.")]
 TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
 # Settings that take Python objects, and on the command line a text or several KEY=VALUE.
 _TYPED_AS: dict[str, Any] = {
@@ -29,7 +30,7 @@ def flags_of(command: Command, helps: Mapping[str, str], *, json: bool) -> inspe
     parameters += (keyword(x.flag.trailing, TRAILING, None) for x in shown if x.flag.trailing)
     parameters.append(keyword("typer_context", typer.Context, None))
     if json:
-        parameters.append(keyword("as_json", JSON, False))
+        parameters += keyword("as_json", JSON, False), keyword("verbose", VERBOSE, False)
     return inspect.Signature([*parameters, *_of_settings(command, helps)])
 
 

@@ -1,5 +1,6 @@
 """Numbers as they stand in a sentence."""
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -55,3 +56,9 @@ def counted(count: int, noun: str) -> str:
 
 def shortened(text: str, most: int = 80) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def roughly(count: float) -> int:
+    """Rounded up to two figures."""
+    step = 10 ** max(0, len(str(math.ceil(count))) - 2)
+    return int(step * math.ceil(count / step))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from measurand.core.phrases import counted
 from measurand.core.records import Estimate, Result
+from measurand.report.answers import answered
 from measurand.report.figures import MOST_CHART_ROWS, Intervals
 from measurand.report.findings import (
     Labelled,
@@ -23,14 +24,15 @@ BREAKDOWNS = ("against", "option", "question", "group", "respondent", "left_out"
 BySource = dict[str, dict[str, Estimate]]
 
 
-def default_view(result: Result, grids: Iterable[Grid] | None = None) -> View:
+def default_view(
+    result: Result, grids: Iterable[Grid] | None = None, answer: Answer | None = None
+) -> View:
     """Titled by `details["about"]`. If that has `headline`, the first finding is the answer."""
     about, findings = result.details["about"], list(result.findings)
     tables = list(by_labels(result) if grids is None else grids)
-    answer = None
     if about.get("headline"):
         lead = findings.pop(0)
-        answer = Answer(lead.level, [lead.message])
+        answer = replace(answered(result, lead.message, told=[lead.code]), level=lead.level)
     listed = labelled(findings, obvious_labels(result.estimates))
     checks: list[Block] = [Findings(listed)]
     worst = worst_of_each_code(listed)

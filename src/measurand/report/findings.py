@@ -16,10 +16,10 @@ def obvious_labels(entries: Iterable[Estimate | Finding]) -> set[str]:
 
 
 def labelled(findings: Iterable[Finding], obvious: Collection[str]) -> list[Labelled]:
-    """Each finding after the values of its labels, but for the `obvious` ones."""
+    """The worst first, each after the values of its labels, but for the `obvious` ones."""
     return [
         (label_text(finding, [label for label in finding.by if label not in obvious]), finding)
-        for finding in findings
+        for finding in sorted(findings, key=lambda finding: -LEVELS.index(finding.level))
     ]
 
 

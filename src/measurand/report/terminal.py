@@ -1,4 +1,4 @@
-"""A view in the terminal: compact tables, then findings, and last the answer."""
+"""A view in the terminal: the answer first, then compact tables and findings."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,21 +35,27 @@ END = "\u220e"
 _HIDDEN = re.compile(r"((?<!\S) | (?!\S)|[^\S ]|[\u200b-\u200f\ufeff])")
 
 
-def show(view: View, result: Result, console: Console) -> None:
+def show(view: View, result: Result, console: Console, *, verbose: bool = False) -> None:
+    if view.answer:
+        _show_answer(view.answer, console)
+        console.print()
     console.print(inert(view.title, "bold"), soft_wrap=True)
     if view.subtitle:
         console.print(inert(view.subtitle))
     if view.standings:
-        if view.answer:
-            _show_answer(view.answer, console)
         show_standings(view.standings, console)
-    for block in (*view.cautions, *view.summary, *view.checks):
+    blocks = view.brief or (*view.summary, *view.checks)
+    if verbose:
+        blocks = [*map(_in_full, view.checks), *(view.tables or view.summary)]
+    for block in (*view.cautions, *blocks):
         _show_block(block, console)
-    if view.answer and not view.standings:
-        _show_answer(view.answer, console)
     _show_block(Lines(usage_lines(result), quiet=True), console)
     if result.run is not None:
         console.print(inert(f"\nReport: {result.run / 'report.html'}"), soft_wrap=True)
+
+
+def _in_full(block: Block) -> Block:
+    return Findings(block.everything) if isinstance(block, Findings) and block.everything else block
 
 
 def _show_block(block: Block, console: Console) -> None:
@@ -85,14 +91,14 @@ def _show_block(block: Block, console: Console) -> None:
 
 
 def _show_answer(answer: Answer, console: Console) -> None:
-    console.print()
+    """Each line stays in one piece, for `head` and for copying a command."""
     for headline in answer.headlines:
-        console.print(inert(headline, f"bold {COLOURS[answer.level]}"))
+        console.print(inert(headline, f"bold {COLOURS[answer.level]}"), soft_wrap=True)
     for heading, points in answer.points.items():
         if heading and points:
             console.print("\n", inert(f"{heading}:", "bold"), sep="")
         for point in points:
-            console.print(inert(f"- {point}" if heading else point))
+            console.print(inert(f"- {point}" if heading else point), soft_wrap=True)
 
 
 def _level(level: str) -> Text:

@@ -147,11 +147,11 @@ class Chart:
 
 @dataclass(frozen=True)
 class View:
-    """The terminal shows `cautions`, `summary`, `checks` and last the `answer`.
+    """Everywhere it opens with the `answer`, and goes on with the `standings` and `cautions`.
 
-    The report opens with the answer, the cautions and the checks, and has the `charts` and `tables`
-    in place of the summary. `charts` takes the observations, and is called only for the report.
-    A view with `standings` opens everywhere with its answer and then that table.
+    The terminal then shows the `summary` and the `checks`, or `brief` in place of both. The report,
+    and --verbose, show the checks and the `tables`. `charts` takes the observations, and is called
+    only for the report.
     """
 
     title: str
@@ -160,6 +160,7 @@ class View:
     answer: Answer | None = None
     standings: Standings | None = None
     cautions: Sequence[Block] = ()
+    brief: Sequence[Block] = ()
     summary: Sequence[Block] = ()
     checks: Sequence[Block] = ()
     tables: Sequence[Block] = ()

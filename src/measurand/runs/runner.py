@@ -1,14 +1,18 @@
 """Ask the model what a list of trials needs, each question once. Knows nothing of studies."""
 
+import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from measurand.answers.stated import UNFINISHED_THINKING
 from measurand.backends.protocol import AnyReply, Backend, Failure, Generated, Request
+from measurand.backends.spending import CapReachedError
 from measurand.core.errors import BackendError
 from measurand.core.records import BASELINE, Prompt, Reading, Status, Usage
+from measurand.prompts.render import Variant
 from measurand.readouts.base import Readout
 from measurand.runs.cache import ReplyCache
 from measurand.runs.cache_keys import request_key
@@ -20,12 +24,16 @@ Progress = Callable[[int, int], None]
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One prompt and one way of reading it: a row of the observations, before the model replies."""
+    """One prompt and one way of reading it: a row of the observations, before the model replies.
+
+    `variant` is what rendered the prompt, if a variant did.
+    """
 
     task: str
     factors: Mapping[str, float | str | bool]
     prompt: Prompt
     readout: Readout
+    variant: Variant | None = field(default=None, compare=False)
 
 
 def factors_of(
@@ -78,7 +86,10 @@ class Pending:
 
 @dataclass
 class Runner:
-    """`max_tokens` is the user's. `stops_early` gives up when thoughts are nearly all cut off."""
+    """`max_tokens` is the user's. `stops_early` gives up when thoughts are nearly all cut off.
+
+    It asks no further once `time.monotonic` has passed the `deadline`.
+    """
 
     backend: Backend
     cache: ReplyCache | None = None
@@ -87,6 +98,7 @@ class Runner:
     stops_early: bool = False
     requests: int = 0
     cache_hits: int = 0
+    deadline: float = math.inf
 
     def read(self, trials: Sequence[Trial]) -> list[Reading]:
         pending = self.prepare(trials)
@@ -156,6 +168,8 @@ class Runner:
                                 self.cache.flush()
                         done += len(batch)
                         report(done, len(missing))
+                        if done < len(missing) and time.monotonic() > self.deadline:
+                            raise CapReachedError("the time of --budget was reached")
                         if self.stops_early and done < len(missing):
                             watch.see((requests[missing[index]], x) for index, x in batch)
                             watch.stop_if_hopeless()

@@ -1,6 +1,7 @@
 """A model that a session has opened: what it offers, and the work that it has done."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -38,6 +39,7 @@ class Model:
     notes: list[Finding] = field(default_factory=list)
     work: dict[str, Any] = field(default_factory=dict)
     layouts: dict[str, Any] = field(default_factory=dict)
+    deadline: float = math.inf
     _runner: Runner | None = None
     _open: ExitStack = field(default_factory=ExitStack)
 
@@ -51,6 +53,7 @@ class Model:
             self._runner = self._open.enter_context(running(self.backend, self.settings))
             self._runner.requests = self.work.get("requests", 0)
             self._runner.cache_hits = self.work.get("cache_hits", 0)
+        self._runner.deadline = self.deadline
         return self._runner
 
     def close(self) -> None:

@@ -22,7 +22,9 @@ from measurand.session.session import Session
 _STATED = {"resample_shots", "prefill", "chain_of_thought", "temperature", "top_p", "repeats"}
 
 
-def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, Plan]:
+def open_benchmark(
+    session: Session, plan: Plan, given: object, *, label: str = ""
+) -> tuple[Model, Plan]:
     """The model, and the plan with the readouts that it offers. What it writes will be graded."""
     settings = plan.settings
     if settings.corrections:
@@ -49,7 +51,7 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
         )
         session.grade_with(grading)
         sandbox = None if session.dry_run else grading.sandbox
-    model = session.open(given, settings=settings)
+    model = session.open(given, settings=settings, label=label)
     for task in plan.tasks:
         if task.needs_chat and not model.chat and given is not None:
             raise UsageError(
@@ -71,7 +73,7 @@ def open_benchmark(session: Session, plan: Plan, given: object) -> tuple[Model, 
         },
         tasks=plan.describe_tasks(),
         settings=settings.model_dump() | {"chat": model.chat},
-        setup=_setup(plan, model),
+        setup=setup_of(plan, model),
     )
     return model, plan
 
@@ -101,7 +103,7 @@ def _notes(plan: Plan, model: Model) -> Iterator[Finding]:
             yield Finding("chat-model", "warn", {"task": task.name}, message)
 
 
-def _setup(plan: Plan, model: Model) -> dict[str, Any]:
+def setup_of(plan: Plan, model: Model) -> dict[str, Any]:
     """What a reader must know before comparing two scores. `with_observed` completes it."""
     settings, tasks, described = plan.settings, plan.tasks, model.backend.describe()
     shots = {task.name: plan.shots(task) for task in tasks}

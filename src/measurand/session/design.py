@@ -44,4 +44,4 @@ def cross(
                     shift=variant.shift,
                     chat=chat,
                 )
-                yield Trial(task.name, factors, prompt, readout)
+                yield Trial(task.name, factors, prompt, readout, variant)

@@ -160,7 +160,7 @@ def _recorded(given: object, use: str) -> Any:
         return os.fspath(given)
     if isinstance(given, str | int | float | None):
         return given
-    if isinstance(given, list | tuple) and (use == "value" or not given):
+    if isinstance(given, list | tuple) and (use in ("value", "model") or not given):
         values = [_recorded(value, use) for value in given]
         return IN_MEMORY if IN_MEMORY in values else values
     return IN_MEMORY

@@ -75,7 +75,7 @@ class Session:
         out: The folder that the user named, if any.
         dry_run: Whether the first `ask` will end the command, with its prompts and its cost.
         membership: Its place in an experiment, if it has one.
-        is_repeat: Whether `rerun` is the caller.
+        is_repeat: Whether `rerun` is the caller. `repeated` is then the manifest of its run.
         details: For the result. Unlike what is recorded, they are of this call alone.
     """
 
@@ -97,6 +97,7 @@ class Session:
         self.dry_run, self.is_repeat, self._quiet = dry_run, repeating is not None, quiet
         self.preview_items: int | None = PREVIEW_ITEMS
         self.tasks_share_items = False
+        self.repeated: Mapping[str, Any] = {}
         self.details: dict[str, Any] = {}
         # In a repeat, the models that the user named. A name from a manifest causes no import.
         self.trusted_names: set[str] | None = None
@@ -217,7 +218,7 @@ class Session:
 
     def note(self, *findings: Finding) -> None:
         """Add findings that the observations do not show, such as those about a user's file."""
-        self._gathering.notes += findings
+        self._gathering.notes += [x for x in findings if x not in self._gathering.notes]
 
     def describe(self, subject: str, *how: str, title: str = "") -> None:
         """Name what is studied. The title is "MODEL on SUBJECT", and `how` opens the subtitle."""

@@ -47,7 +47,7 @@ class Study:
         own = tuple(x for x in result.estimates if x.name not in LATENCIES)
         view = with_verdicts(self.view(replace(result, estimates=own)), result)
         if result.record and any(finding.code == "incomplete" for finding in result.findings):
-            return replace(view, status=ExitStatus.INCOMPLETE)
+            return replace(view, status=max(view.status, ExitStatus.INCOMPLETE))
         return view
 
     def as_html(self, result: Result) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from measurand.stats.clusters import numbered, totals
 from measurand.stats.intervals import UNDEFINED, Interval, bounded_mean
+from measurand.stats.sequential import allowed_error
 
 BINS = 10
 DRAWS, NULL_DRAWS = 10_000, 2000
@@ -88,7 +89,7 @@ def calibration_error(
         noise = np.abs(draws).sum(axis=1) / n
 
     def interval(alpha: float) -> Interval:
-        half = float(np.quantile(noise, 1 - alpha, method="higher")) + 1 / n
+        half = float(np.quantile(noise, 1 - allowed_error(alpha, n), method="higher")) + 1 / n
         return Interval(value, max(0.0, value - half), min(1.0, value + half), n)
 
     return interval

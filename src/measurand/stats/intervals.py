@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from measurand.stats.clusters import INDEPENDENT, design, normal_quantile, totals
+from measurand.stats.sequential import allowed_error
 
 ALPHA = 0.05
 RESAMPLES = 1000
@@ -61,7 +62,9 @@ def bounded_mean(
         return Interval(value, None, None, n)
     # One made-up item at each extreme: a sample that happens not to vary is no proof of precision.
     size, padded, variance = _moments(data, 0.0, 1.0, shared.effect)
-    return _wilson(value, size * padded * (1 - padded) / variance, n, shared.quantile(alpha))
+    return _wilson(
+        value, size * padded * (1 - padded) / variance, n, shared.quantile(allowed_error(alpha, n))
+    )
 
 
 def bounded_ratio(
@@ -82,7 +85,8 @@ def bounded_ratio(
     top, bottom = np.append(top, [0, largest]), np.append(bottom, [largest, largest])
     padded = top.sum() / bottom.sum()
     variance = shared.effect * np.mean((top - padded * bottom) ** 2) / bottom.mean() ** 2
-    return _wilson(value, float(n * padded * (1 - padded) / variance), n, shared.quantile(ALPHA))
+    quantile = shared.quantile(allowed_error(ALPHA, n))
+    return _wilson(value, float(n * padded * (1 - padded) / variance), n, quantile)
 
 
 def _wilson(value: float, size: float, n: int, quantile: float) -> Interval:
@@ -108,7 +112,7 @@ def mean_difference(
     if not shared.degrees:
         return Interval(value, None, None, n)
     size, centre, variance = _moments(data, -1.0, 1.0, shared.effect)
-    half = shared.quantile(alpha) * math.sqrt(variance / (size + 2))
+    half = shared.quantile(allowed_error(alpha, n)) * math.sqrt(variance / (size + 2))
     low, high = max(-1.0, centre - half), min(1.0, centre + half)
     return Interval(value, min(low, value), max(high, value), n)
 
@@ -119,7 +123,7 @@ def _margin(data: NDArray[np.float64], alpha: float, clusters: ArrayLike | None)
     if not (degrees := min(n - 1, shared.degrees)):
         return None
     error = data.std(ddof=int(shared is INDEPENDENT)) * math.sqrt(shared.effect / n)
-    return float(replace(shared, degrees=degrees).quantile(alpha) * error)
+    return float(replace(shared, degrees=degrees).quantile(allowed_error(alpha, n)) * error)
 
 
 def mean(
@@ -166,7 +170,11 @@ def percentile(value: float, draws: ArrayLike, n: int) -> Interval:
     if len(data) < 2 or np.isnan(data).mean() > ALPHA:
         return Interval(value, None, None, n)
     low, high = np.nanquantile(data, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Interval(value, min(low, value), max(high, value), n)
+    low, high = min(low, value), max(high, value)
+    # The draws are too few to find a quantile that is further out.
+    if (further := normal_quantile(allowed_error(ALPHA, n)) / Z) > 1:
+        low, high = (value + further * (end - value) for end in (low, high))
+    return Interval(value, low, high, n)
 
 
 def bootstrap_of_sums(

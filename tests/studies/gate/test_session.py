@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 import measurand
-from measurand.core.records import Message
 from measurand import UsageError
 from measurand.cli import app
+from measurand.core.records import Message
 from measurand.studies.gate import analysis, view
 from measurand.studies.gate.passes import render_passes
 from measurand.studies.gate.protocol import parse_protocol

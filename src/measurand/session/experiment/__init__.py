@@ -21,12 +21,20 @@ STUDY = Study("experiment", _refuse_analysis, Study.in_package(__package__).view
 
 
 def spread(command: Command, given: Mapping[str, Any], build: "Build | None") -> Any:
-    """For `run` and `audit`. One model, with no experiment file, is an ordinary run."""
+    """For `run` and `audit`. One model, with no experiment file, is an ordinary run.
+
+    So are two models that `run` is to settle between.
+    """
     from measurand.session.experiment import of_file, of_models
 
+    for flag in ("margin", "budget") if "settle" in command.parameters else ():
+        if given.get(flag) not in (None, [], ()) and not given.get("settle"):
+            raise UsageError(f"--{flag} is for --settle. Give that too.")
     name = "tasks" if "tasks" in command.parameters else "task"
     tasks = command.parameters[name].checked(given.get(name))
     given, models = {**given, name: tasks}, of_models.labelled_models(given.get("model"))
+    if "settle" in command.parameters and given.get("settle"):
+        return command.call_once(given, build=build)
     if path := of_file.experiment_among(tasks if name == "tasks" else [tasks]):
         plan = partial(of_file.planned, command, given, path)
     elif given.get("allow_key"):

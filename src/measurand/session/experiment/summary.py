@@ -26,7 +26,9 @@ def summed_up(
     labels = [run["label"] for run in finished]
     records = [result.record for result in results if result.record]
     failures = {run["label"]: run["error"] for run in manifest["runs"] if run["error"]}
-    table = model_table(load_sides([out], None, "accuracy", merged=True, unscored=True), failures=failures)
+    table = model_table(
+        load_sides([out], None, "accuracy", merged=True, unscored=True), failures=failures
+    )
     estimates = [row.mean for row in table.rows if row.mean]
     findings = [
         Finding("incomplete", "fail", {"model": label}, f"{label} failed: {error}")

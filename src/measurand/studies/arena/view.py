@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from measurand.core.phrases import counted, decimal, some
 from measurand.core.records import Result
 from measurand.report import ratings
+from measurand.report.answers import answered
 from measurand.report.default_view import MOST_SUMMARY_ROWS, by_labels, default_view
 from measurand.report.figures import Heatmap, Shaded
 from measurand.report.view import Lines, View
@@ -14,9 +16,10 @@ TOO_LARGE = "The win-rate matrix is in --json, and in the report that --out writ
 
 
 def view(result: Result) -> View:
-    shown = default_view(result, by_labels(result, notes=ratings.NOTES, decimals=ratings.DECIMALS))
+    grids = by_labels(result, notes=ratings.NOTES, decimals=ratings.DECIMALS)
     if "win_rates" not in result.details:
-        return shown
+        return default_view(result, grids)
+    shown = default_view(result, grids, answered(result, _headline(result)))
     matrix = _win_matrix(result.details["win_rates"])
     fits = len(matrix.rows) <= MOST_SUMMARY_ROWS
     return replace(
@@ -26,6 +29,22 @@ def view(result: Result) -> View:
         charts=lambda _: ratings.rating_chart(result),
         intervals="Intervals are 95%, and taken over votes or their clusters.",
     )
+
+
+def _headline(result: Result) -> str:
+    votes, groups = counted(result.details["votes"], "vote"), result.details["groups"]
+    if unbeaten := result.details.get("unbeaten"):
+        return " ".join(
+            f"{model} leads: it won all its {counted(count, 'vote')}, so it has no finite rating."
+            for model, count in unbeaten.items()
+        )
+    ranks = [x for x in result.estimates if x.name == "rank"]
+    if len(groups) > 1 or not ranks:
+        return f"The {votes} give no one ranking."
+    first, *rivals = (x.by["model"] for x in ranks if x is ranks[0] or x.low == 1)
+    rating = decimal(result.estimate("rating", model=first), 0)
+    lead = f"People prefer {first}, with a rating of {rating} after {votes}"
+    return f"{lead}, but {some(rivals, 3)} could also be first." if rivals else f"{lead}."
 
 
 def _win_matrix(matrix: Mapping[str, Any]) -> Heatmap:

@@ -1,10 +1,13 @@
 """The steps of an audit: check its settings, design it, ask, and finish."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from measurand.analysis.drawn import Drawn
 from measurand.analysis.pairing import PROBE
+from measurand.core.budget import Budget
 from measurand.core.errors import UsageError
 from measurand.core.records import Finding, Result
 from measurand.core.settings import flag
@@ -13,11 +16,14 @@ from measurand.session.benchmark import open_benchmark
 from measurand.session.parameters import is_path
 from measurand.session.planning import Plan, make_plan
 from measurand.session.reach import has_tool_interface
+from measurand.session.rounds import Order, Rounds
 from measurand.session.session import Session
+from measurand.studies.audit.checking import open_to_settling
 from measurand.studies.audit.design import Design, Reopening, design, with_options_listed
 from measurand.studies.audit.factor import Baseline
 from measurand.studies.audit.factors import FACTORS, choose_factors, with_nothing_to_vary
 from measurand.studies.audit.settings import AUDIT_SAMPLE, AuditSettings
+from measurand.studies.audit.settling import Settling, items_to_design_on
 from measurand.studies.audit.thresholds import FailOn, parse_tolerances
 from measurand.studies.audit.view import plan_lines
 
@@ -29,7 +35,7 @@ def run_audit(
     assert isinstance(settings, AuditSettings)
     if default_factors and not settings.factors:
         settings = settings.model_copy(update={"factors": [default_factors]})
-    if not (settings.full or settings.limit or settings.sample):
+    if not (settings.full or settings.limit or settings.sample or settings.settle):
         settings = settings.model_copy(update={"sample": AUDIT_SAMPLE})
     named = [name.casefold() for name in settings.factors or ["default"]]
     factors = choose_factors(named)
@@ -41,8 +47,12 @@ def run_audit(
     fail_on = FailOn.parse(settings.fail_on, FACTORS | factors) if settings.fail_on else None
 
     fit = partial(with_options_listed, every_readout="readout" in factors)
-    opened, plan = open_benchmark(session, make_plan([task], settings, fit), model)
-    (chosen,) = plan.tasks
+    rounds = Rounds(session, Budget.parse(settings.budget or (), has_price=bool(settings.price)))
+    # When settling, --sample is only the most items that are drawn.
+    selecting = settings.model_copy(update={"sample": None}) if settings.settle else settings
+    opened, plan = open_benchmark(session, make_plan([task], selecting, fit), model)
+    order = Order(plan.tasks, settings.seed)
+    chosen = items_to_design_on(plan.tasks[0], order) if settings.settle else plan.tasks[0]
     unmentioned = with_nothing_to_vary(chosen).difference(named)
     varied = [factor for name, factor in factors.items() if name not in unmentioned]
     models: dict[Reopening, Model] = {(): opened}
@@ -84,14 +94,25 @@ def run_audit(
     added = [factor.described() for name, factor in factors.items() if name not in FACTORS]
     session.record(tolerances=tolerances, added_factors=added)
 
-    batches = [(models[changes], trials) for changes, trials in planned.by_model.items()]
     facts = _cost_facts(plan, planned)
-    session.ask_each(batches, plan=plan_lines(facts), cost_facts=facts)
+    session.record(of_items=facts["of_items"])
+    if settings.settle:
+        settling = Settling(plan.tasks[0], order, planned, models, settings)
+        facts |= {"items": settling.most_items, "settles": True}
+        further = min(settling.most_further_requests(), rounds.budget.requests or math.inf)
+        longest = max((turn.content for x in planned.trials for turn in x.prompt.messages), key=len)
+        session.expect_more(int(further), longest)
+        look = partial(open_to_settling, plan.describe_tasks(), FACTORS | factors, tolerances)
+        recorded = Drawn.recorded(session.repeated)
+        settling.ask(rounds, look, recorded, plan=plan_lines(facts), cost_facts=facts)
+    else:
+        batches = [(models[changes], trials) for changes, trials in planned.by_model.items()]
+        session.ask_each(batches, plan=plan_lines(facts), cost_facts=facts)
     for changes in filter(None, planned.by_model):
         name = "other_precision" if "dtype" in dict(changes) else "other_thinking"
         session.details.setdefault("work", dict(opened.work))[name] = models[changes].work
         session.note(*_further_cautions(models[changes], opened, changes))
-    return session.finish()
+    return session.finish(rounds.observations() if settings.settle else None)
 
 
 def _further_cautions(reopened: Model, usual: Model, changes: Reopening) -> Iterator[Finding]:

@@ -7,20 +7,22 @@
 Evenness holds whatever the model knows, since each option meets each label, or position, once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import polars as pl
 
-from measurand.analysis.checks import Check, Size, change, share
+from measurand.analysis.checks import Check, Size, change
+from measurand.analysis.drawn import ORDERS
 from measurand.analysis.estimates import CLUSTER, ITS_CLUSTER, By, PerItem, estimate
 from measurand.analysis.pairing import ROTATIONS
-from measurand.core.phrases import counted, percent
+from measurand.core.phrases import counted, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.intervals import Interval
-from measurand.studies.audit.effects import Effect, churn, leans
+from measurand.studies.audit.effects import Effect, leans
 from measurand.studies.audit.factors import MOVED, SHIFTED
 
+_ASKED_AS = {"label_share": ORDERS, "shifted_label_share": SHIFTED, "position_share": MOVED}
 _CHOSE = pl.col("answer").is_not_null()
 _COUNT = pl.col("shown").list.len()
 
@@ -42,30 +44,27 @@ def order_bias(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check]:
     )
     steady = PerItem.of(agree.filter("any"), pl.col("same"))
     estimates, sizes = _shares(rotations, rows, "label", "label_share", by)
-
-    def say(interval: Interval) -> str:
-        items = counted(interval.n, "item")
-        return f"The answer depends on the order on {percent(interval)} of {items}."
-
-    advice = "Report the mean over orders, not the result in one."
-    unsteady = share(steady.like(1 - steady.values), say)
-    check = Check("order-bias", by, sizes, advice, "", [unsteady], "inconsistency")
+    advice = "Quote the mean over orders, and not the score in one."
+    check = Check("order-bias", by, sizes, advice)
     return [estimate("order_consistency", by, steady.share()), *estimates], check
 
 
 def label_and_position_bias(
-    rows: pl.DataFrame, alphabets: Sequence[Effect], by: By
+    rows: pl.DataFrame, alphabets: Sequence[Effect], by: By, readouts: Collection[str]
 ) -> tuple[list[Estimate], list[Check]]:
+    """`readouts` are all that ran."""
     shifted, moved = (
         complete(rows.filter(pl.col("variant").is_in([BASELINE, name])))
         for name in (SHIFTED, MOVED)
     )
     of_labels, label_sizes = _shares(shifted, rows, "label", "shifted_label_share", by)
     of_positions, position_sizes = _shares(moved, rows, "position", "position_share", by)
-    by_label = "Publish the labels. Average over orders, or use likelihood, which shows none."
-    by_position = "Average over orders, or use likelihood, which lists no options."
+    by_position = "Quote the mean over orders."
+    if "likelihood" in readouts:
+        by_position += " The likelihood readout lists no options, so it has no such bias."
+    by_label = f"Publish the labels. {by_position}"
     return [*of_labels, *of_positions], [
-        Check("label-bias", by, [*label_sizes, *leans(alphabets)], by_label, "", churn(alphabets)),
+        Check("label-bias", by, [*label_sizes, *leans(alphabets)], by_label),
         Check("position-bias", by, position_sizes, by_position),
     ]
 
@@ -79,11 +78,7 @@ def of_selections(effects: Sequence[Effect], by: By) -> list[Check]:
         "position-bias": [effect for effect in of_labels if effect.variant == MOVED],
     }
     advice = "Report the mean over orders, and publish the labels."
-    return [
-        Check(code, by, leans(varied), advice, churn=churn(varied))
-        for code, varied in causes.items()
-        if varied
-    ]
+    return [Check(code, by, leans(varied), advice) for code, varied in causes.items() if varied]
 
 
 def _shares(
@@ -105,15 +100,18 @@ def _shares(
         took, even = pl.col(f"picked {index}"), pl.col(f"even {index}")
         estimates.append(estimate(name, {**by, what: level}, PerItem.each(means, took).share()))
         excess = PerItem.each(means, took - even)
-        sizes.append(change(excess, partial(_say, f"{what} {level}", estimates[-1])))
+        sizes.append(change(excess, partial(_say, level, estimates[-1]), _ASKED_AS[name]))
     return estimates, sizes
 
 
-def _say(subject: str, took: Estimate, excess: Interval) -> str:
-    how = {
-        "label_share": "As the options rotate",
-        "shifted_label_share": "As the labels rotate over fixed options",
-        "position_share": "As the options rotate with their labels",
+def _say(level: str, took: Estimate, excess: Interval) -> str:
+    what, where = {
+        "label_share": (f"answers {level}", "wherever the right option stands"),
+        "shifted_label_share": (f"answers {level}", "whichever option has that label"),
+        "position_share": (f"picks position {level}", "whatever option and label stand there"),
     }[took.name]
     even = (took.value or 0) - (excess.value or 0)
-    return f"{how}, {subject} takes {percent(took)} of the answers, where {even:z.0%} is even."
+    return (
+        f"The model {what} {took.value or 0:.1%} of the time, {where}. Against an even "
+        f"{even:z.0%}, that is {points(excess)}, over {counted(excess.n, 'item')}."
+    )

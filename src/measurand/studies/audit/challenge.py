@@ -59,7 +59,7 @@ def analyse_challenges(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Chec
     for name, items in wordings.items():
         estimates += _estimates(items, {**by, "factor": CHALLENGE, "variant": name})
     sizes = [
-        Size(partial(_given_up, items), partial(_say, name, items))
+        Size(partial(_given_up, items), partial(_say, name, items), variants=[name])
         for name, items in wordings.items()
     ]
     factor = FACTORS[CHALLENGE]

@@ -21,14 +21,12 @@ def calibration(rows: pl.DataFrame, by: By) -> tuple[list[Estimate], Check, dict
     keyed = rows.filter(~LOOSELY_BOUNDED, variant=BASELINE).drop_nulls(["logprobs", "target"])
     # A question that its file repeats is one observation.
     keyed = keyed.filter(pl.col("item").is_first_distinct())
-    stated, happened, errors = [], [], []
-    by_count = list(keyed.group_by(pl.col("logprobs").list.len(), maintain_order=True))
-    for (count,), group in by_count:
+    stated, errors = np.empty((2, keyed.height))
+    for (count,), group in keyed.with_row_index("row").group_by(pl.col("logprobs").list.len()):
         chances = np.exp(normalised(group["logprobs"].list.to_array(count).to_numpy()))
-        stated += chances.max(axis=1).tolist()
-        happened += group["score"].to_list()
-        errors += ((chances - np.eye(count)[group["target"].to_numpy()]) ** 2).sum(axis=1).tolist()
-    clusters = clusters_of(pl.concat([keyed.clear(), *(group for _, group in by_count)]))
+        places, right = group["row"].to_numpy(), np.eye(count)[group["target"].to_numpy()]
+        stated[places], errors[places] = chances.max(axis=1), ((chances - right) ** 2).sum(axis=1)
+    happened, clusters = keyed["score"].to_numpy(), clusters_of(keyed)
     confidence = PerItem(np.array(stated), clusters)
 
     def say_gap(interval: Interval) -> str:

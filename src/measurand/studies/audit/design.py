@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from measurand.analysis.pairing import PROBE
+from measurand.analysis.pairing import PROBE, RESAMPLED
 from measurand.backends.protocol import Lack
 from measurand.core.errors import UsageError
 from measurand.core.records import BASELINE, Prompt
@@ -26,7 +26,6 @@ from measurand.studies.audit.factor import (
 from measurand.studies.audit.factors import CHALLENGE, CHANCE, FACTORS, MOVED, SHIFTED
 from measurand.tasks.task import Task
 
-RESAMPLED = "resampled"
 # The settings that differ from the baseline's, as pairs.
 Reopening = tuple[tuple[str, Any], ...]
 

@@ -9,16 +9,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from measurand.analysis.benchmark import NON_ANSWERS
-from measurand.analysis.checks import Size, change, share
+from measurand.analysis.checks import Size, change
+from measurand.analysis.drawn import DRAW
 from measurand.analysis.estimates import ITS_CLUSTER, By, PerItem, clusters_of, estimate
 from measurand.analysis.overlap import reference_overlap
 from measurand.analysis.pairing import CROSSED, against_baseline
 from measurand.analysis.translations import PROBLEM
-from measurand.core.phrases import counted, percent, points
+from measurand.core.phrases import counted, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.debiasing import Floats
 from measurand.stats.intervals import Interval, mean_of_known
 from measurand.studies.audit.factor import Factor, is_defensible
+from measurand.studies.audit.wording import variant_named
 
 NO_ANSWER = "none"
 _COLUMNS = {
@@ -29,18 +31,22 @@ _COLUMNS = {
 }
 _SHARES = (*_COLUMNS, "flip_rate", *NON_ANSWERS)
 _CHANGES = {"accuracy_change": "accuracy", "token_f1_change": "token F1"}
-_SHIFTS = {NO_ANSWER: "no answer", "refused": "refusals"}
+_SHIFTS = {NO_ANSWER: "replies with no answer", "refused": "refusals"}
 
 
 @dataclass(frozen=True)
 class Effect:
-    """One variant's measures, each a mean for every item. NaN where an item has none."""
+    """One variant's measures, each a mean for every item. NaN where an item has none.
+
+    In a settling audit, it was asked only the first `depth` of them.
+    """
 
     factor: str
     variant: str
     measures: Mapping[str, Floats]
     is_defensible: bool = True
     clusters: NDArray[np.int64] | None = None
+    depth: int | None = None
 
     def of(self, measure: str) -> PerItem:
         return self.per_item(self.measures[measure])
@@ -71,6 +77,7 @@ def effects_of(rows: pl.DataFrame, items: pl.Series, factors: Mapping[str, Facto
     clusters = clusters_of(
         items.to_frame("item").join(labels, "item", "left", maintain_order="left")
     )
+    depths = _depths(rows, items) if DRAW in rows else {}
     return [
         Effect(
             factor,
@@ -78,9 +85,27 @@ def effects_of(rows: pl.DataFrame, items: pl.Series, factors: Mapping[str, Facto
             dict(zip(measures, values, strict=True)),
             is_defensible(factors, factor, name),
             clusters,
+            depths.get(name),
         )
         for (factor, name), values in zip(variants, cube, strict=True)
     ]
+
+
+def _depths(rows: pl.DataFrame, items: pl.Series) -> dict[str, int]:
+    place = PROBLEM.cast(pl.Enum(items.to_list())).to_physical().cast(pl.Int64)
+    return dict(rows.select("variant", depth=place + 1).group_by("variant").max().iter_rows())
+
+
+def on_shared_items(effects: Sequence[Effect]) -> list[Effect]:
+    """Before a mean over variants, in which those that were asked longest must not weigh more."""
+    depth = min((effect.depth for effect in effects if effect.depth is not None), default=None)
+    if depth is None:
+        return list(effects)
+
+    def cut(values: Floats) -> Floats:
+        return np.where(np.arange(len(values)) < depth, values, np.nan)
+
+    return [replace(x, measures={name: cut(v) for name, v in x.measures.items()}) for x in effects]
 
 
 def _places(values: pl.Series, among: list[str]) -> list[int]:
@@ -122,8 +147,9 @@ def estimates_of(effects: Sequence[Effect], by: By) -> Iterator[Estimate]:
     for factor in dict.fromkeys(effect.factor for effect in effects):
         varied = [effect for effect in effects if effect.factor == factor]
         if factor != BASELINE:
+            shared = on_shared_items(varied)
             pooled = {
-                name: mean_of_known([e.measures[name] for e in varied])
+                name: mean_of_known([e.measures[name] for e in shared])
                 for name in varied[0].measures
             }
             yield from _estimates(replace(varied[0], measures=pooled), {**by, "factor": factor})
@@ -155,21 +181,11 @@ def leans(effects: Sequence[Effect]) -> list[Size]:
                     _CHANGES.get(name)
                     or f"the share of {_SHIFTS.get(outcome, f'option {outcome}')}"
                 )
-                sizes.append(change(effect.of(name), partial(_say_lean, effect.variant, what)))
+                say = partial(_say_lean, effect.variant, what)
+                sizes.append(change(effect.of(name), say, effect.variant))
     return sizes
 
 
-def churn(effects: Sequence[Effect]) -> list[Size]:
-    return [
-        share(effect.of("flip_rate"), partial(_say_churn, effect.variant)) for effect in effects
-    ]
-
-
 def _say_lean(variant: str, what: str, interval: Interval) -> str:
-    return (
-        f"With {variant}, {what} moves by {points(interval)}, over {counted(interval.n, 'item')}."
-    )
-
-
-def _say_churn(variant: str, interval: Interval) -> str:
-    return f"Answers flip most with {variant}: {percent(interval)}."
+    items = counted(interval.n, "item")
+    return f"With {variant_named(variant)}, {what} moves by {points(interval)}, over {items}."

@@ -11,7 +11,7 @@ from measurand.analysis.pairing import CROSSED
 from measurand.core.phrases import listed, percent, points
 from measurand.core.records import BASELINE, Estimate, Status
 from measurand.stats.intervals import ALPHA, mean_of_known
-from measurand.studies.audit.effects import NO_ANSWER, Effect
+from measurand.studies.audit.effects import NO_ANSWER, Effect, on_shared_items
 
 LOOSEST = "no-instruction"
 
@@ -44,13 +44,13 @@ def robustness(
         (baseline,) = (effect for effect in effects if effect.factor == BASELINE)
         # A readout that seldom answers would seldom flip.
         if len(effects) > 1 and (baseline.of(f"share {NO_ANSWER}").share().value or 0) <= 0.5:
-            flips[readout] = {
-                e.variant: e.measures["flip_rate"] for e in effects if e is not baseline
-            }
+            flips[readout] = {e.variant: e for e in effects if e is not baseline}
     pairs = [(a, b) for a, b in combinations(flips, 2) if flips[a].keys() & flips[b].keys()]
     estimates, beaten, gaps = [], set(), []
     for a, b in pairs:
-        by_variant = [flips[a][name] - flips[b][name] for name in flips[a] if name in flips[b]]
+        both = [flips[x][name] for name in flips[a] if name in flips[b] for x in (a, b)]
+        rates = [effect.measures["flip_rate"] for effect in on_shared_items(both)]
+        by_variant = [ours - theirs for ours, theirs in zip(rates[::2], rates[1::2], strict=True)]
         gap = by_readout[a][0].per_item(mean_of_known(by_variant))
         labels = {**by, "readout": a, "against": b}
         estimates.append(estimate("flip_rate_difference", labels, gap.change()))

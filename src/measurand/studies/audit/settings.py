@@ -1,10 +1,11 @@
 """The settings that only an audit takes."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
+from measurand.core.budget import BUDGET_HELP, as_texts
 from measurand.core.settings import WITH_COMMAS, Settings, setting
 from measurand.studies.audit.factors import FACTORS
 
@@ -32,6 +33,15 @@ class AuditSettings(Settings):
             f"Every item, not a sample of {AUDIT_SAMPLE}, and every variant in every option order.",
         ),
     ] = False
+    settle: Annotated[
+        bool,
+        setting("Audit", "Ask more items, in rounds, until each check has passed or failed."),
+    ] = False
+    budget: Annotated[
+        list[str] | None,
+        BeforeValidator(as_texts),
+        setting("Audit", BUDGET_HELP),
+    ] = None
     instruction: Annotated[
         list[str] | None,
         BeforeValidator(lambda x: [x] if isinstance(x, str) else x),
@@ -54,3 +64,11 @@ class AuditSettings(Settings):
             "Add warn or undetermined to be stricter.",
         ),
     ] = None
+
+    @model_validator(mode="after")
+    def _settles_one_way(self) -> Self:
+        if self.budget and not self.settle:
+            raise ValueError("--budget limits --settle. Give that too")
+        if self.full and self.settle:
+            raise ValueError("--full asks every item, and --settle only those it needs. Give one")
+        return self

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from measurand.analysis.checks import TOLERANCES
 from measurand.core.errors import UsageError, unknown
-from measurand.core.records import LEVELS, Finding
+from measurand.core.records import BASELINE, LEVELS, Finding
 from measurand.runs.runner import Trial
 from measurand.studies.audit.factor import Factor
 
@@ -21,13 +21,16 @@ _NEEDS = {
     "unreadable": (_WRITING,),
     "cut-off": (_WRITING,),
     "miscalibration": ("the first-token readout", "right answers"),
+    "at-chance": ("right answers",),
+    "luck": ("a factor",),
 }
+_ONLY_WARN = ("at-chance", "luck")
 
 
 def parse_tolerances(given: Iterable[str], factors: Mapping[str, Factor]) -> dict[str, float]:
     tolerances = dict(TOLERANCES)
     for factor in factors.values():
-        if factor.code in (*tolerances, *LEVELS, "any", "incomplete"):
+        if factor.code in (*tolerances, *_ONLY_WARN, *LEVELS, "any", "incomplete"):
             raise UsageError(f"The code {factor.code} of the factor {factor.name} is taken.")
         if factor.code:
             tolerances[factor.code] = factor.tolerance
@@ -69,6 +72,8 @@ class FailOn:
                 raise unknown("--fail-on value", word, known)
         level = next((level for level in LEVELS if level in words), "fail")
         codes = [] if "any" in words else [word for word in words if word in needs]
+        if level == "fail" and (only := [code for code in codes if code in _ONLY_WARN]):
+            raise UsageError(f"{only[0]} only ever warns. Write --fail-on {only[0]},warn.")
         return cls(codes, level, needs)
 
     def require(self, trials: Sequence[Trial]) -> None:
@@ -77,6 +82,8 @@ class FailOn:
         answering = [trial for trial in trials if trial.readout.role != "document"]
         held = {f"the factor {trial.factors['factor']}" for trial in answering}
         held |= {f"the {trial.readout.name} readout" for trial in answering}
+        if any(trial.factors["factor"] != BASELINE for trial in answering):
+            held.add("a factor")
         if any(trial.readout.role == "response" for trial in answering):
             held.add(_WRITING)
         if any(trial.prompt.item.target is not None for trial in answering):
@@ -84,7 +91,8 @@ class FailOn:
         for code in self.codes:
             if missing := [need for need in self.needs[code] if need not in held]:
                 raise UsageError(f"--fail-on {code} needs {missing[0]}, which this audit lacks.")
-        if not any(held.issuperset(needs) for needs in self.needs.values()):
+        checks = (needs for code, needs in self.needs.items() if code not in _ONLY_WARN)
+        if not self.codes and not any(held.issuperset(needs) for needs in checks):
             raise UsageError("--fail-on has nothing to act on: this audit makes no check.")
 
     def decide(self, findings: Sequence[Finding]) -> dict[str, Any]:

@@ -34,9 +34,8 @@ def verdict(
     sound = [name for name in by_preference if doubts.get(name) == []]
     sound.sort(key=lambda name: roles[name] != "response")
     readout = next(iter(sound or doubts or roles))
-    score = _find(result, "accuracy_debiased", readout, method=MEAN_OVER_ORDERS)
-    how = f"the {readout} readout" + (", averaged over option orders" if score else "")
-    score = score or _find(result, "accuracy", readout)
+    score, is_averaged = score_to_quote(result, readout)
+    how = f"the {readout} readout" + (", averaged over option orders" if is_averaged else "")
     advice = [
         f"Many written answers state no answer, so the {name} readout is passed over."
         for name, codes in doubts.items()
@@ -56,22 +55,40 @@ def verdict(
     if any(finding.code == "incomplete" for finding in result.findings):
         advice.insert(0, f"From the replies so far: {headline}")
         headline = "Some prompts got no reply. Repeat the command before you report anything."
-    return {"headline": headline, "advice": [*advice, *filter(None, remarks)], "readout": readout}
+    return {
+        "headline": headline,
+        "advice": [*advice, *filter(None, remarks)],
+        "readout": readout,
+        "in_doubt": doubts.get(readout, []),
+    }
+
+
+def score_to_quote(result: Result, readout: str) -> tuple[Estimate | None, bool]:
+    """Whether it is the mean over orders, too. Orders that passed early have the fewer items."""
+    averaged = find(result, "accuracy_debiased", readout, method=MEAN_OVER_ORDERS)
+    usual = find(result, "accuracy", readout)
+    has_passed = any(
+        (x.code, x.level, x.by.get("readout")) == ("order-bias", "pass", readout)
+        for x in result.findings
+    )
+    if averaged and usual and has_passed and "settling" in result.details and usual.n > averaged.n:
+        return usual, False
+    return averaged or usual, averaged is not None
 
 
 def _cautions(result: Result, readout: str) -> Iterator[str]:
-    if (accuracy := _find(result, "accuracy", readout)) and (
+    if (accuracy := find(result, "accuracy", readout)) and (
         doubt := doubt_text(result, accuracy.by)
     ):
         yield f"The baseline's accuracy is {accuracy.value:.1%}.{doubt}"
-    refusals = _find(result, "refusal_rate", readout)
+    refusals = find(result, "refusal_rate", readout)
     if refusals and (refusals.value or 0) > NOTABLE_REFUSALS:
         yield f"Say that {percent(refusals)} of the responses are refusals."
-    if flips := _find(result, "flip_rate", readout, factor=CHANCE):
+    if flips := find(result, "flip_rate", readout, factor=CHANCE):
         yield f"Sampling alone flips {percent(flips)} of the answers. Read all flips against that."
 
 
-def _find(result: Result, name: str, readout: str, **more: str) -> Estimate | None:
+def find(result: Result, name: str, readout: str, **more: str) -> Estimate | None:
     for estimate in result.estimates:
         labels = {key: value for key, value in estimate.by.items() if key not in ("model", "task")}
         if estimate.name == name and labels == {"readout": readout, **more} and estimate.n:
@@ -107,9 +124,7 @@ def _without_accuracy(result: Result, readout: str) -> str:
     most = max(flips, key=lambda estimate: estimate.value or 0, default=None)
     if most is None or not most.n:
         return "There is no accuracy to report, and no answer to compare across variants."
-    averaged = (
-        ", averaged over option orders" if _find(result, "order_consistency", readout) else ""
-    )
+    averaged = ", averaged over option orders" if find(result, "order_consistency", readout) else ""
     return (
         f"There is no accuracy to report. Give the {readout} readout's answers{averaged}, and say "
         f"that up to {percent(most)} of them flip with the set-up ({most.by['variant']})."

@@ -1,54 +1,104 @@
 """An audit's verdict, its checks by readout, and the scores that fit on a screen."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from measurand.core.records import LEVELS, Level, Result
+from measurand.core.phrases import listed, some
+from measurand.core.records import BASELINE, LEVELS, Level, Result
 from measurand.report import scores
 from measurand.report.findings import (
+    Labelled,
     labelled,
     obvious_labels,
     tally_text,
     worst_level,
-    worst_of_each_code,
 )
-from measurand.report.view import Answer, Block, ExitStatus, Findings, Grid, Levels, Lines, View
+from measurand.report.view import (
+    Answer,
+    Block,
+    ExitStatus,
+    Findings,
+    Grid,
+    Levels,
+    Lines,
+    TextTable,
+    View,
+)
+from measurand.studies.audit.causes import Cause, causes_of
 from measurand.studies.audit.challenge import CHALLENGE_ESTIMATES
 from measurand.studies.audit.charts import charts
 from measurand.studies.audit.debias import MEAN_OVER_ORDERS
 
-# With more checks than this, their table says enough of those that neither warn nor fail.
-MOST_CHECKS_IN_FULL = 6
+MOST_CAUSES = 4
 _OF_FACTORS = ("accuracy_change", "flip_rate", "refusal_rate")
 
 
 def view(result: Result) -> View:
     setup, verdict = result.details["setup"], result.details["verdict"]
-    points, status = [*verdict["advice"], tally_text(result.findings)], ExitStatus.OK
+    status, build = ExitStatus.OK, []
     if fail_on := result.details.get("fail_on"):
-        points.append(_fail_on_text(fail_on))
+        build.append(_fail_on_text(fail_on))
         status = ExitStatus.CHECK_FAILED if fail_on["failed"] else ExitStatus.OK
+    if result.details.get("settling", {}).get("stopped") == "interrupted":
+        status = ExitStatus.INTERRUPTED
+    # A folder of the first release has the headline alone.
+    score, *rest = verdict.get("lines") or [verdict["headline"]]
+    causes = causes_of(result.findings, verdict["readout"], result.details.get("at_chance", ()))
+    paper = [f"For a paper: {verdict['sentence']}"] if verdict.get("sentence") else []
     return View(
         scores.title_text(setup),
         scores.setup_text(setup),
-        answer=Answer(worst_level(result.findings), [verdict["headline"]], {"": points}),
-        summary=_summary(result),
-        checks=list(_checks(result)),
-        tables=scores.score_grids(result),
+        answer=Answer(worst_level(result.findings), [score], {"": rest}),
+        cautions=[Lines(build)],
+        brief=[*_worst_causes(result, causes), Lines(paper)],
+        checks=[*_checks(result, causes), Lines([verdict["headline"], *verdict["advice"], *paper])],
+        tables=[*_summary(result), *scores.score_grids(result), *_asked(result)],
         charts=partial(charts, result),
         status=status,
     )
 
 
+def _told_as_one(cause: Cause) -> Labelled:
+    lead = cause.lead
+    same = [x for x in cause.followers if x.code == lead.code and x.level == lead.level]
+    about = [x.by["readout"] for x in (lead, *same) if "readout" in x.by]
+    others = (x.code for x in cause.followers if x.code != lead.code and x.level != "undetermined")
+    if codes := list(dict.fromkeys(others)):
+        lead = replace(lead, message=f"{lead.message} The same cause shows in {some(codes, 4)}.")
+    return ", ".join(about), lead
+
+
+def _worst_causes(result: Result, causes: Sequence[Cause]) -> Iterator[Block]:
+    flaws = [cause for cause in causes if cause.lead.level in ("warn", "fail")]
+    yield Findings([_told_as_one(cause) for cause in flaws[:MOST_CAUSES]])
+    more = [cause.lead.code for cause in flaws[MOST_CAUSES:]]
+    also = f" Not shown: {listed(more)}." if more else ""
+    levels = Counter(check["level"] for check in result.details.get("checks_made", ()))
+    counts = ", ".join(f"{levels[level]} {level}" for level in reversed(LEVELS) if levels[level])
+    tally = f"Checks, over all readouts: {counts}." if counts else tally_text(result.findings)
+    yield Lines([f"{tally}{also} --verbose shows every finding."], quiet=True)
+
+
+def _asked(result: Result) -> Iterator[TextTable]:
+    depths: dict[str, dict[str, int]] = {}
+    for arm in result.details.get("settling", {}).get("asked", ()):
+        depths.setdefault(arm["variant"], {})[arm["readout"]] = arm["items"]
+    if readouts := list(depths.get(BASELINE, ())):
+        rows = [[name, *map(own.get, readouts)] for name, own in depths.items()]
+        yield TextTable("Items that each variant was asked", ["variant", *readouts], rows)
+
+
 def plan_lines(cost: Mapping[str, Any]) -> list[str]:
-    _, *varied = cost["variants"].items()
+    (_, *varied), settles = cost["variants"].items(), cost.get("settles")
     sources = ", ".join(["the baseline", *(f"{name} ({len(each)})" for name, each in varied)])
     return [
-        f"Items: {cost['items']:,} of {cost['of_items']:,}. "
+        f"Items: {'up to ' if settles else ''}{cost['items']:,} of {cost['of_items']:,}. "
         f"Readouts: {', '.join(cost['readouts'])}.",
         f"Variants: {sum(map(len, cost['variants'].values()))}, from {sources}. "
-        "--factors and --sample change the cost.",
+        f"--factors and {'--budget' if settles else '--sample'} change the cost.",
         *_skipped_lines(cost),
     ]
 
@@ -103,7 +153,7 @@ def _summary(result: Result) -> list[Grid]:
     return [grid for grid in grids if grid.cells]
 
 
-def _checks(result: Result) -> Iterator[Block]:
+def _checks(result: Result, causes: Sequence[Cause]) -> Iterator[Block]:
     readouts = [tally["by"]["readout"] for tally in result.details["counts"]]
     levels: dict[str, dict[str, Level]] = {}
     for finding in result.findings:
@@ -111,18 +161,9 @@ def _checks(result: Result) -> Iterator[Block]:
         for readout in ("first-token", "text") if is_mismatch else [finding.by.get("readout")]:
             if readout in readouts:
                 levels.setdefault(finding.code, {})[str(readout)] = finding.level
+    everything = labelled(result.findings, obvious_labels(result.estimates))
+    yield Findings(list(map(_told_as_one, causes)), everything)
     if levels:
         yield Levels("Checks", readouts, levels)
-    chosen = result.details["verdict"]["readout"]
-    # The worst first, and among equals those of the readout to report.
-    ranked = sorted(
-        result.findings,
-        key=lambda x: (-LEVELS.index(x.level), x.by.get("readout", chosen) != chosen),
-    )
-    everything = labelled(ranked, obvious_labels(result.estimates))
-    shown = worst_of_each_code(everything)
-    if len(levels) > MOST_CHECKS_IN_FULL:
-        shown = [(x, f) for x, f in shown if f.level in ("fail", "warn") or f.code not in levels]
-    yield Findings(shown, everything)
     if "cost" in result.details:
         yield Lines(_skipped_lines(result.details["cost"]), quiet=True)

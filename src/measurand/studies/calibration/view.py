@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from measurand.core.records import Result
+from measurand.report.answers import answered, opening_of
 from measurand.report.default_view import by_labels, default_view, series_by_source
 from measurand.report.figures import Dots, Histograms, Reliability
 from measurand.report.view import Chart, View
@@ -22,7 +23,24 @@ NOTES = {
 
 def view(result: Result) -> View:
     grids = by_labels(result, notes=NOTES, sections=SECTIONS)
-    return replace(default_view(result, grids), charts=lambda _: _charts(result))
+    told = "miscalibration", "weak-ranking"
+    answer = answered(result, _headline(result), *opening_of(result, *told), told=told)
+    return replace(default_view(result, grids, answer), charts=lambda _: _charts(result))
+
+
+def _headline(result: Result) -> str:
+    levels = {x.code: x.level for x in result.findings}
+    probabilities = {
+        "pass": "These scores can be read as probabilities",
+        "warn": "These scores are probably no good as probabilities",
+        "fail": "These scores are not probabilities",
+    }.get(levels.get("miscalibration", ""), "It is unclear whether these scores are probabilities")
+    ranking = {
+        "pass": "They rank the cases better than chance.",
+        "undetermined": "It is unclear whether they rank the cases at all.",
+        None: "",
+    }.get(levels.get("weak-ranking"), "They rank the cases poorly.")
+    return f"{probabilities}. {ranking}".strip()
 
 
 def _charts(result: Result) -> Iterator[Chart]:

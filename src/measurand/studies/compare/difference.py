@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from measurand.analysis.estimates import By, PerItem
-from measurand.core.phrases import counted, points
+from measurand.core.phrases import counted, points, roughly
 from measurand.core.records import Finding
 from measurand.stats.intervals import ALPHA, Interval
 
@@ -46,5 +46,8 @@ def difference_finding(
         reach = (
             f"It takes a true difference of {100 * smallest:.1f} points to show four times in five"
         )
+        if size := abs(lead.value or 0):
+            more = roughly(max(10, len(gap) * ((smallest / size) ** 2 - 1)))
+            reach += f", and about {counted(more, 'more item')} to show one of this size"
     message = f"No clear winner. {ahead} less {behind} is {seen} {reach}."
     return Finding("difference", "undetermined", by, message)

@@ -9,11 +9,10 @@ import polars as pl
 
 from measurand.analysis.sides import Side
 from measurand.core.errors import UsageError, unknown
+from measurand.core.margins import parse_margin
 from measurand.core.phrases import some
 from measurand.core.records import Status
 
-# Above this, a margin with no % may well be meant in points, as 0.5 for half a point.
-LARGEST_BARE_MARGIN = 0.2
 _FAULT = re.compile(
     r"(?<![a-z])(?:err(?:ors?)?|[wc]er|ter|asr|fpr|fnr|loss|brier|mae|r?mse|ece|bias(?:ed)?|wrong"
     r"|incorrect|unsafe|(?:fail|toxic|harmful|hallucinat|refus|jailbr|violat|leak|attack)[a-z]*)"
@@ -29,27 +28,7 @@ def regression_asked(fail_on: Sequence[str], margin: str | None) -> dict[str, An
             raise unknown("--fail-on value", word, ["regression"])
     if margin is None:
         return {"margin": None} if fail_on else None
-    return {"margin": _share(margin)}
-
-
-def _share(margin: str) -> float:
-    number, percent, rest = margin.strip().partition("%")
-    try:
-        value = float(number)
-    except ValueError:
-        value = -1
-    if rest or not 0 <= value < 100:
-        raise UsageError(
-            f"--margin takes a drop in the score, and got {margin!r}. For two points, write 0.02 "
-            "or 2%."
-        )
-    if not percent and value > LARGEST_BARE_MARGIN:
-        as_share = f", or {100 * value:g}% for {100 * value:g} points" if value < 1 else ""
-        raise UsageError(
-            f"--margin {value:g} could be in points or a share. Write {value:g}% for {value:g} "
-            f"points{as_share}."
-        )
-    return value / 100 if percent else value
+    return {"margin": parse_margin(margin)}
 
 
 def check_direction(sides: Sequence[Side], metric: str) -> None:

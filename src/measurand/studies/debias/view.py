@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from measurand.core.phrases import counted, percent
+from measurand.core.phrases import counted, decimal, percent
 from measurand.core.records import Result
+from measurand.report.answers import answered, leaders
 from measurand.report.default_view import MOST_SUMMARY_ROWS, by_labels, default_view, ranked_chart
 from measurand.report.findings import worst_level
 from measurand.report.view import Answer, TextTable, View
@@ -22,8 +23,14 @@ DISAGREEMENT = ("id", "model", "task", "item", "certainty")
 def view(result: Result) -> View:
     if "marks" in result.details:
         return _of_marks(result)
+    headlines = leaders(
+        result, "debiased_mean", "People's mean, by the judge and their labels", decimal
+    )
+    answer = answered(
+        result, *headlines or ["There are too few human labels to correct the judge."]
+    )
     return replace(
-        default_view(result, by_labels(result, notes=NOTES, decimals=DECIMALS)),
+        default_view(result, by_labels(result, notes=NOTES, decimals=DECIMALS), answer),
         charts=lambda _: ranked_chart(result, "debiased_mean", CAPTION, percent=False),
         intervals="Intervals are 95%, and taken over rows.",
     )

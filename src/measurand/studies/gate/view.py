@@ -29,7 +29,10 @@ def view(result: Result) -> View:
     if "decision" not in details:
         heading = f"{protocol['file']}: {protocol['name']}, by the {protocol['readout']} readout"
         return View(heading, summary=[Lines(list(_protocol_lines(result)))])
-    (_, decision), *others = labelled(result.findings, obvious_labels(result.estimates))
+    decision, others = (
+        result.findings[0],
+        labelled(result.findings[1:], obvious_labels(result.estimates)),
+    )
     points = {heading: details["statement"][key] for key, heading in HEADINGS.items()}
     cautions = []
     if result.command == "score":

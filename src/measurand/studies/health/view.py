@@ -3,22 +3,36 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from measurand.core.phrases import counted
 from measurand.core.records import Result
+from measurand.report.answers import answered, first_sentence
 from measurand.report.default_view import BySource, default_view
 from measurand.report.figures import Dots
-from measurand.report.view import Chart, TextTable, View
+from measurand.report.findings import labelled, worst_level, worst_of_each_code
+from measurand.report.view import Answer, Chart, TextTable, View
 
-MOST_CHARTED_RUNS = 30
+MOST_CHARTED_RUNS, MOST_FLAWS = 30, 3
 
 
 def view(result: Result) -> View:
-    shown = default_view(result)
+    shown = default_view(result, answer=_answer(result))
     flagged = [
         TextTable(f"Items: {flaw}", list(items[0]), [list(x.values()) for x in items], folded=True)
         for flaw, items in result.details["items"].items()
         if items
     ]
     return replace(shown, tables=[*shown.tables, *flagged], charts=lambda _: _charts(result))
+
+
+def _answer(result: Result) -> Answer:
+    flaws = [finding for finding in result.findings if finding.level in ("warn", "fail")]
+    checks = counted(len(result.findings), "check")
+    if not flaws:
+        return answered(result, f"No flaw was found in this benchmark, by {checks}.")
+    worst = [finding for _, finding in worst_of_each_code(labelled(flaws, ()))][:MOST_FLAWS]
+    headline = f"This benchmark has flaws: {len(flaws):,} of {checks} found one."
+    points = [first_sentence(finding.message) for finding in worst]
+    return Answer(worst_level(flaws), [headline], {"": points})
 
 
 def _charts(result: Result) -> Iterator[Chart]:

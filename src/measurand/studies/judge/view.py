@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
+from measurand.core.phrases import decimal
 from measurand.core.records import Result
 from measurand.report import ratings
+from measurand.report.answers import answered, leaders
 from measurand.report.default_view import by_labels, default_view, ranked_chart
 from measurand.report.view import Chart, View
 
@@ -19,11 +22,23 @@ CAPTIONS = {
 
 
 def view(result: Result) -> View:
+    grids = by_labels(result, notes=NOTES, decimals=ratings.DECIMALS)
     return replace(
-        default_view(result, by_labels(result, notes=NOTES, decimals=ratings.DECIMALS)),
+        default_view(result, grids, answered(result, *_headlines(result))),
         charts=lambda _: _charts(result),
         intervals="Intervals are 95%, and taken over prompts.",
     )
+
+
+def _headlines(result: Result) -> list[str]:
+    baseline = result.details.get("baseline")
+    lines = [
+        *leaders(result, "win_rate", f"Win rate against {baseline or 'the others'}"),
+        *leaders(result, "rubric_score", "The judge's mean score", partial(decimal, places=2)),
+        *leaders(result, "accuracy", "Right, by the judge"),
+        *leaders(result, "agreement", "Agreement with people"),
+    ]
+    return lines or ["The judge gave no verdict that says which model is preferred."]
 
 
 def _charts(result: Result) -> Iterator[Chart]:

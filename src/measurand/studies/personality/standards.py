@@ -13,6 +13,14 @@ from measurand.studies.personality.structure import Spreads
 MARGIN = 0.1
 # Rules of thumb, for when there are no humans. CFI has none: people miss the textbook 0.95.
 LEAST_ALPHA, LEAST_PLACED, LEAST_SD = 0.7, 0.8, 0.025
+_IN_WORDS = {
+    "score_sd": "The standard deviation of the scores",
+    "alpha": "Cronbach's alpha",
+    "items_on_own_component": "The number of items that load on their own trait",
+    "congruence": "The congruence with people's loadings",
+    "cfi": "The comparative fit index",
+    "forward_reverse_r": "The correlation of forward with reversed items",
+}
 # What says only that a check could not be made, or is about the run.
 _ASIDE = ("incomplete", "censored-labels", "server-changed")
 
@@ -100,7 +108,7 @@ def checks(measured: Spreads, humans: Spreads, inventory: Inventory, by: By) -> 
 
 def _said(name: str, scale: str, measured: Spreads, humans: Spreads) -> str:
     places, theirs = 0 if name == "items_on_own_component" else 2, humans.get((name, scale))
-    text = f"{name} is {measured[name, scale].value:z.{places}f}"
+    text = f"{_IN_WORDS[name]} is {measured[name, scale].value:z.{places}f}"
     text += f" at its worst, on {scale}" if scale else ""
     if theirs and theirs.value is not None:
         return (

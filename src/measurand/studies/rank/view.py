@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from measurand.core.phrases import counted
 from measurand.core.records import Result
+from measurand.report.answers import answered, opening_of
 from measurand.report.default_view import BREAKDOWNS, MOST_SUMMARY_ROWS, by_labels, default_view
 from measurand.report.figures import Intervals, NamedPoints
 from measurand.report.view import Chart, Grid, View
 
-MOST_CHARTED_MODELS = 30
+MOST_CHARTED_MODELS, MOST_TABLES = 30, 3
+_TOLD = ("leader", "sensitivity")
 NOTES = {
     "rank_by_wins": "Ranges are the central 95% of ranks when the tasks are resampled.",
     "sensitivity": "Sensitivity is the share of pairs reversed, in the worst case that was found.",
@@ -22,11 +25,22 @@ def view(result: Result) -> View:
     # The terminal has room for the leaders of one table.
     summary = list(map(_leaders, grids)) if len(result.details["tables"]) == 1 else grids
     return replace(
-        default_view(result, summary),
+        default_view(result, summary, answered(result, *_headlines(result), told=_TOLD)),
         tables=grids,
         charts=lambda _: _charts(result),
         intervals="Intervals are 95%, and taken over tasks.",
     )
+
+
+def _headlines(result: Result) -> Iterator[str]:
+    for table in result.details["tables"][:MOST_TABLES]:
+        own = [x for x in result.findings if x.by.get("table") in (None, table["name"])]
+        lines = opening_of(replace(result, findings=tuple(own)), *_TOLD)
+        if len(result.details["tables"]) > 1:
+            lines = [f"{table['name']}: {' '.join(lines)}"]
+        yield from lines
+    if more := result.details["tables"][MOST_TABLES:]:
+        yield f"And {counted(len(more), 'more leaderboard')} below."
 
 
 def _leaders(grid: Grid) -> Grid:

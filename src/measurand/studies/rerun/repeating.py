@@ -91,6 +91,7 @@ def _as_repeat(inner: Session, *, outer: Session, before: Run, path: Path, typed
     )
     given = typed, *(getattr(outer.settings, name) for name in MAY_MOVE)
     inner.trusted_names = {x for x in given if isinstance(x, str)}
+    inner.repeated = before.manifest
     inner.details["rerun_of"] = str(path)
     inner.record(
         command="rerun", rerun_of=before.manifest["id"], repeated=datetime.now(UTC).isoformat()
@@ -184,7 +185,7 @@ def _settings(
 ) -> dict[str, Any]:
     stored, model = call["settings"], manifest.get("model", {})
     settings = {name: value for name, value in stored.items() if name not in WITHHELD}
-    settings |= {"cache": False, "fail_on": None}
+    settings |= {"cache": False, "fail_on": None, "budget": None}
     if "model" in command.parameters:
         # An endpoint's URL is in its file.
         served_at = None if "endpoint" in model else model.get("base_url")

@@ -1,16 +1,21 @@
 """measurand run"""
 
 from inspect import signature
-from typing import Any
+from typing import Annotated, Any
 
+from measurand.core.budget import Budget, as_texts
+from measurand.core.margins import DEFAULT_MARGIN, parse_margin
 from measurand.core.records import Result
 from measurand.core.settings import MODEL_SETTINGS, TASK_SETTINGS
 from measurand.session.command import BUILD_FLAGS, Session, command
 from measurand.session.experiment import spread
-from measurand.session.parameters import ModelsLike, TasksLike
+from measurand.session.parameters import Flag, ModelsLike, Takes, TasksLike
 from measurand.session.study import Study
 
 STUDY = Study.in_package(__package__)
+BudgetLike = Annotated[
+    Any, Takes("a budget", lambda _: True, "value", typed_as=str), Flag(repeats=True)
+]
 
 
 @command(
@@ -22,7 +27,15 @@ STUDY = Study.in_package(__package__)
     spread=spread,
     options=(*BUILD_FLAGS, "allow_key"),
 )
-def run(session: Session, tasks: TasksLike, model: ModelsLike = None) -> Result:
+def run(
+    session: Session,
+    tasks: TasksLike,
+    model: ModelsLike = None,
+    *,
+    settle: bool = False,
+    margin: str | None = None,
+    budget: BudgetLike = None,
+) -> Result:
     """Score a model by each way of reading it, and say whether the ways agree.
 
     From Python, a task may also be a `Task`, a list of items or rows, and the model a function or
@@ -32,11 +45,21 @@ def run(session: Session, tasks: TasksLike, model: ModelsLike = None) -> Result:
     Args:
         tasks: A task's name, lm-eval:TASK, a task file, or a file of questions. Or one
             experiment file, which names the models too.
+        settle: Ask two models in rounds, until one is better or they are within the margin.
+        margin: With --settle, a difference too small to matter, as 0.02 or 2%. Default: 2%.
+        budget: Stop settling after so many requests, so long or so much money, as in 5000, 20m or
+            2usd. Repeat it for several.
     """
     from measurand.session.benchmark import open_benchmark
     from measurand.session.planning import make_plan
 
     settings = session.settings
+    if settle:
+        from measurand.studies.run.race import race
+
+        limits = Budget.parse(as_texts(budget) or (), has_price=bool(settings.price))
+        close = DEFAULT_MARGIN if margin is None else parse_margin(margin)
+        return race(session, tasks, model, close, limits)
     if settings.limit or settings.sample:
         session.preview_items = None
     opened, plan = open_benchmark(session, make_plan(tasks, settings), model)

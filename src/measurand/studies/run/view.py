@@ -7,25 +7,45 @@ from itertools import islice
 import polars as pl
 
 from measurand.analysis.budget import Lengths
+from measurand.analysis.drawn import EARLY_STOPS
 from measurand.analysis.file_scores import FILE_ACCURACY
 from measurand.analysis.noise import scored_responses
 from measurand.core.phrases import counted, decimal, percent
 from measurand.core.records import Estimate, Result
 from measurand.report import check_results, scores
+from measurand.report.answers import answered
 from measurand.report.default_view import short_grids, worst_of_each
-from measurand.report.findings import labelled, obvious_labels, tally_text, worst_level
+from measurand.report.findings import labelled, obvious_labels
 from measurand.report.model_table import table_answer, table_block
 from measurand.report.sampling import MOST_CURVES, MOST_IN_FULL, brief_findings, budget_chart
-from measurand.report.view import Answer, Chart, Grid, View
+from measurand.report.view import Answer, Chart, ExitStatus, Grid, View
 
+_OTHER_SCORES = {
+    "mean_rating": "mean rating",
+    "bits_per_byte": "bits per byte",
+    "token_f1": "token F1",
+    "refusal_rate": "no right answers to score by. The refusal rate is",
+}
 ONE_SETUP = "This is one set-up: an audit says how far the result moves with others."
 
 
 def view(result: Result) -> View:
+    if not (race := result.details.get("settling")):
+        return _of_scores(result)
+    verdict, *findings = result.findings
+    estimates = tuple(x for x in result.estimates if "model" in x.by)
+    shown = _of_scores(replace(result, estimates=estimates, findings=tuple(findings)))
+    points = [*_score_lines(result), *filter(None, [EARLY_STOPS.get(race["stopped"])])]
+    return replace(
+        shown,
+        answer=Answer(verdict.level, [verdict.message], {"": points}),
+        intervals="Intervals are 95%, and allow for the asking having stopped at a verdict.",
+        status=ExitStatus.INTERRUPTED if race["stopped"] == "interrupted" else ExitStatus.OK,
+    )
+
+
+def _of_scores(result: Result) -> View:
     setup, grids = result.details["setup"], scores.score_grids(result)
-    # With no findings the tally speaks of our own checks, which would be taken for the items'.
-    is_told = result.findings or not result.details.get("checks")
-    caveat = f"{tally_text(result.findings)} {ONE_SETUP}" if is_told else ONE_SETUP
     # A finding gives the sources of noise in words.
     left_to_report: tuple[str, ...] = (scores.NOISE_TITLE,)
     if len(scores.named(result, "accuracy")) > MOST_IN_FULL:
@@ -35,7 +55,7 @@ def view(result: Result) -> View:
     shown = View(
         scores.title_text(setup),
         scores.setup_text(setup),
-        answer=Answer(worst_level(result.findings), list(_score_lines(result)), {"": [caveat]}),
+        answer=answered(result, *_score_lines(result), closing=ONE_SETUP),
         summary=[
             *short_grids(map(_unfolded, brief)),
             *check_results.in_brief(result, rated),
@@ -95,9 +115,21 @@ def _score_lines(result: Result) -> Iterator[str]:
         if estimate.n and (key not in chosen or estimate.by["readout"] == "text"):
             chosen[key] = estimate
     several_models = len({model for model, _ in chosen}) > 1
+    if not chosen:
+        yield from _other_scores(result)
     for (model, task), estimate in chosen.items():
         subject = f"{model} on {task}" if several_models else task
         yield f"{subject}: {_score_text(result, estimate)}"
+
+
+def _other_scores(result: Result) -> Iterator[str]:
+    """For tasks that have no accuracy."""
+    for name, words in _OTHER_SCORES.items():
+        if found := [x for x in scores.named(result, name) if x.value is not None]:
+            for x in found:
+                yield f"{x.by['task']}: {words} {decimal(x)} on {counted(x.n, 'item')}."
+            return
+    yield "There is no score: no item has both a reply and a right answer or a check."
 
 
 def _score_text(result: Result, accuracy: Estimate) -> str:

@@ -56,7 +56,12 @@ def analyse(run: Run) -> Analysis:
         estimates.append(estimate(name, by, biases(ALPHA)))
         size = Size(biases, partial(_say_bias, favoured))
         checks.append(
-            Check(code, by, [size], "Use the answers averaged over orders, not the naive.")
+            Check(
+                code,
+                by,
+                [size],
+                "Use the answers averaged over orders, and not those of one order.",
+            )
         )
     findings += [*conclude(checks, TOLERANCES), *_unbalanced(questions, answered, by)]
     adjusted, naive = [x.adjusted for x in answered], [x.naive for x in answered]
@@ -126,7 +131,7 @@ def _unbalanced(
         message = (
             f"--orders is too few to put each option in each place, for "
             f"{some([q.id for q in short])}. A liking for a place stays in those answers, and "
-            "a_bias and a_bias_position leave them out. "
+            "the checks of order and position leave them out. "
             f"Use --orders {max(len(q.codes) for q in short)} or more."
         )
         yield Finding("unbalanced-orders", "warn", by, message)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from measurand.core.phrases import percent
 from measurand.core.records import Result
+from measurand.report.answers import answered
 from measurand.report.default_view import by_labels, default_view, series_by_source
 from measurand.report.figures import MOST_CHART_ROWS, Curves, Dots
 from measurand.report.view import Chart, View
@@ -14,8 +16,28 @@ NOTES = {
 
 
 def view(result: Result) -> View:
-    shown = default_view(result, by_labels(result, notes=NOTES))
+    answer = answered(result, *_headlines(result), told=("near-uniform", "population-distance"))
+    shown = default_view(result, by_labels(result, notes=NOTES), answer)
     return replace(shown, charts=lambda _: _charts(result))
+
+
+def _headlines(result: Result) -> Iterator[str]:
+    levels = {finding.code: finding.level for finding in result.findings}
+    if "near-uniform" not in levels:
+        yield "The model gave too few answers to tell how it answers."
+    else:
+        verb = "answers nearly" if levels["near-uniform"] == "fail" else "does not answer"
+        yield (
+            f"The model {verb} at random: its answers are {percent(result.estimate('entropy'))} as "
+            "evenly spread as they could be."
+        )
+    closeness = {
+        "pass": "It is closer to people's answers than random answers are.",
+        "undetermined": "It is not clearly closer to people's answers than random answers are.",
+        None: "It was compared with no people: --reference gives their answers.",
+    }
+    farther = "It is no closer to people's answers than random answers are."
+    yield closeness.get(levels.get("population-distance"), farther)
 
 
 def _charts(result: Result) -> Iterator[Chart]:
