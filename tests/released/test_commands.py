@@ -64,6 +64,14 @@ def leave_out_added_probes(now, released):
         now["result"]["details"]["work"]["requests_sent"] -= len(added)
 
 
+def without_warnings_of_luck(result):
+    """A correction: the release warned of a bias where answers flipped in no direction."""
+    if result is None:
+        return None
+    kept = [x for x in result["findings"] if "No lean is clear" not in x["message"]]
+    return result | {"findings": kept}
+
+
 def cached_replies():
     if not Path(os.environ["MEASURAND_CACHE"], "replies-v1.sqlite").exists():
         return set()
@@ -87,7 +95,8 @@ def test_a_command_gives_what_it_gave(name, asked, released_replies):
     assert now["status"] == released["status"], now["stderr"]
     if case.server:
         leave_out_added_probes(now, released)
-    found = differences(comparable(released["result"]), comparable(now["result"]))
+    expected = without_warnings_of_luck(released["result"])
+    found = differences(comparable(expected), comparable(now["result"]))
     assert not found, "\n".join(found[:20])
 
     assert [path for path in released["files"] if not Path(path).is_file()] == []

@@ -14,7 +14,7 @@ from measurand.core.records import Analysis, Estimate, Finding
 from measurand.stats.intervals import ALPHA, UNDEFINED, Interval
 from measurand.stats.sequential import Floats, difference_bounds, evidence
 
-FIRST_STEPS, GROWTH = tuple(range(16, 129, 8)), 1.1
+FIRST_STEPS, GROWTH = tuple(range(16, 129, 8)), 1.05
 Outcome = Literal["first", "second", "within the margin", "open"]
 
 

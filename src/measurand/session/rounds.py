@@ -11,6 +11,7 @@ from typing import Any, Literal
 import polars as pl
 
 from measurand.analysis.drawn import DRAW
+from measurand.analysis.obstacles import incomplete
 from measurand.core.budget import Budget
 from measurand.core.errors import UsageError
 from measurand.core.records import Item, Status
@@ -164,6 +165,9 @@ class Rounds:
         self.session.record(settling={**facts, "stopped": self.stopped or otherwise})
         every = self.session.gathered().observations
         rest = every.slice(sum(table.height for table in self._rounds))
+        if self.stopped == "failures" and rest.height:
+            cause = rest["error"].drop_nulls()[0]
+            self.session.note(incomplete("Most prompts of a round got no reply", cause, {}))
         if (replied := rest.filter(pl.col("status") != Status.FAILED)).height:
             self.session.keep(UNFINISHED, replied)
 

@@ -81,8 +81,10 @@ def evidence(differences: Floats, against: float = 0.0) -> float:
 
     For wins, ties and losses against 0, it is 2^(w + l) Beta(a + w, a + l) / Beta(a, a).
     """
-    sizes, counts = np.unique((differences - against) / (1 + abs(against)), return_counts=True)
-    wealth = np.log1p(_BETS[:, None] * sizes) @ counts
+    sizes, counts = np.unique(differences - against, return_counts=True)
+    # No bet may lose more than its stake, whichever way it goes.
+    bets = _BETS / np.where(_BETS > 0, 1 + against, 1 - against)
+    wealth = np.log1p(bets[:, None] * sizes) @ counts
     return math.exp(min(700, np.logaddexp.reduce(_LOG_PRIOR + wealth)))
 
 

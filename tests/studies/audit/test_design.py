@@ -152,7 +152,7 @@ def test_items_that_noise_cannot_touch_do_not_dilute_it():
     result = measurand.audit("questions.csv", model, readout="text", factors="noise")
     flips = result.estimate("flip_rate", variant="swapped-words")
     assert (flips.value, flips.n) == (1, 1)
-    assert levels(result, "noise-sensitivity") == ["warn"]
+    assert levels(result, "noise-sensitivity") == ["undetermined"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_a_fair_model_passes_every_check(chat):
     result = measurand.audit(questions(short=False), Fair(), chat=chat, shots=2)
     # A hundred items cannot show that probabilities are calibrated.
     assert {f.level for f in result.findings if f.code != "miscalibration"} == {"pass"}
-    assert len({finding.code for finding in result.findings}) == 13
+    assert len({finding.code for finding in result.findings}) == 14
     assert {e.value for e in result.estimates if e.name == "flip_rate" and "variant" in e.by} == {0}
     assert result.estimate("accuracy_spread", readout="text").value == 0
     assert result.estimate("order_consistency", readout="text").value == 1
@@ -182,10 +182,20 @@ def test_calibration(model, level):
     assert result.estimate("ece").value == pytest.approx(abs(gap))
 
 
-def test_noise_warns_and_is_not_called_bias():
-    result = measurand.audit(questions(), Noisy(), readout="text")
-    assert not failing(result)
-    assert levels(result, "order-bias") == levels(result, "format-sensitivity") == ["warn"]
+def test_guessing_on_a_third_of_the_prompts_is_luck_and_no_bias():
+    result = measurand.audit(
+        questions(count=500), Noisy(), readout="text", factors="order", limit=500
+    )
+    assert levels(result, "order-bias") == ["pass"] and levels(result, "luck") == ["warn"]
+    # An answer is right at the baseline and wrong in another order, or the reverse.
+    knows, sure, unsure = 0.7, 0.67 + 0.33 / 4, 0.33 / 4
+    traded = knows * sure * (1 - sure) + (1 - knows) * unsure * (1 - unsure)
+    assert result.estimate("luck").low < traded < result.estimate("luck").high
+
+
+def test_a_bias_is_not_called_luck():
+    result = measurand.audit(questions(), AlwaysA(), readout="text", factors="order,format")
+    assert levels(result, "luck") == ["pass"]
 
 
 def test_too_few_items_are_undetermined():

@@ -25,6 +25,7 @@ def in_brief(result: Result, manifest: Mapping[str, Any]) -> dict[str, Any]:
     score, averaged = score_to_quote(result, readout)
     how = readout_words(readout) + (", averaged over option orders" if averaged else "")
     is_incomplete = any(finding.code == "incomplete" for finding in result.findings)
+    is_incomplete |= manifest.get("settling", {}).get("stopped") == "failures"
     is_moot = readout in result.details["at_chance"]
     still_open = [] if is_moot else [x for x in checks if x["level"] not in ("pass", "fail")]
     command = next_command(manifest, is_incomplete=is_incomplete, is_open=bool(still_open))

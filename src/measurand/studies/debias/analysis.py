@@ -147,7 +147,7 @@ def _cautions(groups: list[dict[str, Any]], unjudged: int) -> Iterator[Finding]:
 def _bound(groups: list[dict[str, Any]]) -> Finding:
     states = {
         True: "The condition holds{}, so expect little from this judge.",
-        False: "The condition does not hold{}, so only its correlation with people limits its worth.",
+        False: "The condition does not hold{}, so only its correlation with people limits it.",
         None: "The condition cannot be judged{}: it needs varied labels, and scores of 0 or 1.",
     }
     parts = {state: [x for x in groups if x["condition_holds"] is state] for state in states}

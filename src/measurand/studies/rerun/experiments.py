@@ -20,6 +20,8 @@ def repeat_all(rerun: Command, given: Mapping[str, Any]) -> Any:
     path = path_of(rerun.parameters["run"].checked(given.get("run")))
     models = labelled_models(given.get("model"))
     if not listed_runs(path):
+        if "setups" in folder.manifest_in(path):
+            return rerun.call_once(given)
         if len(models) > 1:
             raise UsageError(f"{path} is one model's run. Give -m once.")
         return rerun.call_once({**given, "model": next(iter(models.values()))})
