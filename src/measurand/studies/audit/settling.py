@@ -91,7 +91,7 @@ class Settling:
 
     def ask(self, rounds: Rounds, look: Look, recorded: Drawn | None, **of_the_first: Any) -> None:
         """With `recorded` depths, as in `rerun`, it asks just as far as those."""
-        drawn, verdicts = self._drawn, list[Verdict]()
+        drawn, verdicts, said = self._drawn, list[Verdict](), ""
         first = dict.fromkeys(drawn.depths, self._schedule.steps[1])
         if recorded:
             first = {arm: min(recorded.depths.get(arm, 0), self.most_items) for arm in first}
@@ -102,7 +102,10 @@ class Settling:
                     break
                 drawn = wanted[-1]
                 verdicts, earlier = look(rounds.observations(), drawn), verdicts
-                announce(_progress_text(rounds.count, drawn, verdicts, earlier))
+                # A round may only bring some variants level with the deepest.
+                if (news := _progress_text(drawn, verdicts, earlier)) != said:
+                    announce(news)
+                said = _progress_text(drawn, verdicts, verdicts)
                 if not (step := self._schedule.next_round(verdicts, drawn, rounds.requests_left())):
                     break
                 wanted.append(step)
@@ -132,16 +135,14 @@ class Settling:
         return [(model, trials) for model, trials in batches.items() if trials]
 
 
-def _progress_text(
-    number: int, drawn: Drawn, verdicts: Sequence[Verdict], earlier: Sequence[Verdict]
-) -> str:
+def _progress_text(drawn: Drawn, verdicts: Sequence[Verdict], earlier: Sequence[Verdict]) -> str:
     def named(among: Sequence[Verdict], level: str) -> list[str]:
         checks = [x.check for x in among if x.level == level]
         return [f"{x.code} ({', '.join(x.readouts)})" for x in checks]
 
     settled = sum(verdict.level in ("pass", "fail") for verdict in verdicts)
     text = (
-        f"Round {number}, up to {counted(max(drawn.depths.values()), 'item')}: {settled} of "
+        f"Up to {counted(max(drawn.depths.values()), 'item')}: {settled} of "
         f"{counted(len(verdicts), 'check')} settled."
     )
     for level, word in (("fail", "Failed"), ("pass", "Passed")):
