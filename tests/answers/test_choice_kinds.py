@@ -250,3 +250,27 @@ def test_a_selection_may_wear_digits(response):
 
 def test_a_selection_that_the_budget_may_have_cut_short_is_none():
     assert read("Answer: A,", kind="selection", cut_off=True).status == "cut_off"
+
+
+@pytest.mark.parametrize("cut_off", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        PLANETS,
+        ("B", "a.", "(D)", "C"),
+        ("A cat", "Plan B", "C++", "I refuse"),
+        ("1", "2", "A and B", "Refused"),
+        ("", "-", "é", "None of these"),
+    ],
+)
+def test_a_bare_label_is_read_as_by_the_whole_reader(monkeypatch, options, cut_off):
+    def readings():
+        return [
+            read(form.format(label), options, "Which is not a planet?", cut_off=cut_off)
+            for label in "ABCDEa"
+            for form in ("{}", " {}", "{}\n", "\n\n{} ")
+        ]
+
+    quick = readings()
+    monkeypatch.setattr("measurand.answers.grading._is_bare_label", lambda *_: False)
+    assert quick == readings()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from measurand.answers.choice import option_to_refuse, read_choice, read_selection
 from measurand.answers.code import read_code
@@ -56,6 +57,8 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
     item = prompt.item
     if item.kind == "code":
         return read_code(response, item.question, cut_off=cut_off)
+    if item.kind == "choice" and _is_bare_label(response.strip(), prompt):
+        return _of_bare_label(response, tuple(prompt.labels), cut_off)
     text = answer_text(response)
     if text is None:
         return UNFINISHED_THINKING
@@ -77,6 +80,21 @@ def _read(prompt: Prompt, response: str, cut_off: bool) -> Stated:
         if stated.certainty == Certainty.DECLARED or stated.rule == "opening":
             return stated
     return _of_keyed(prompt, text, cut_off)
+
+
+def _is_bare_label(text: str, prompt: Prompt) -> bool:
+    """The commonest reply. The options have no say in it, unless one is that letter or refuses."""
+    if len(text) != 1 or text not in prompt.labels or not text.isupper():
+        return False
+    is_an_option = any(
+        re.sub(r"[\W_]", "", x).upper() == text for x in prompt.options if len(x) < 9
+    )
+    return not is_an_option and option_to_refuse(prompt.options) is None
+
+
+@lru_cache(1024)
+def _of_bare_label(response: str, labels: tuple[str, ...], cut_off: bool) -> Stated:
+    return read_choice(answer_text(response) or "", labels, (), cut_off=cut_off)
 
 
 def _of_keyed(prompt: Prompt, text: str, cut_off: bool) -> Stated:
