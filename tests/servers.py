@@ -231,6 +231,7 @@ class Server:
 
     def openai_reply(self, body, habits, prompt, text, finish, usage):
         choice = {"index": 0, "finish_reason": finish}
+        choice |= {"vllm": {"stop_reason": None}, "sglang": {"matched_stop": 2}}.get(self.kind, {})
         reply = {
             "model": "mock-1",
             "system_fingerprint": "fp_1",

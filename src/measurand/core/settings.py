@@ -319,7 +319,12 @@ class Settings(BaseModel):
         BeforeValidator(_json_object),
         setting("Server", "A JSON object of fields to add to each request. null removes one."),
     ] = None
-    concurrency: Annotated[int, setting("Server", "Requests at a time.", ge=1, le=1000)] = 8
+    concurrency: Annotated[
+        int,
+        setting(
+            "Server", "Requests at a time. Unless given, 128 for vLLM or SGLang.", ge=1, le=1000
+        ),
+    ] = 8
     max_requests: Annotated[
         int | None, setting("Server", "Stop after sending N, probes and retries included.", ge=1)
     ] = None

@@ -71,6 +71,7 @@ class ServedBackend(Backend):
         self.line = Line(
             address, extra_body, settings.concurrency, settings.retries, settings.timeout, allowance
         )
+        self.line.may_widen = "concurrency" not in settings.model_fields_set
         self.account = self.line.account
         refuse_own_fields(self.line)
         self.probes = Probes(

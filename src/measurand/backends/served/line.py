@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import random
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Generator, Iterable
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from threading import Event
@@ -34,10 +35,23 @@ LONGEST_PAUSE = 600
 CHECK_EVERY = 10
 # Results are handed over this often, so that storing them takes few writes.
 GATHER_SECONDS = 0.05
+# Requests at a time for vLLM and SGLang, and how many of them one time-out has room for.
+BATCHED_CONCURRENCY, PER_TIMEOUT = 128, 32
 
 log = logging.getLogger(__name__)
 # Not the global generator, which the caller may have seeded for training.
 _jitter = random.Random()
+
+
+@contextmanager
+def _quick_switches() -> Iterator[None]:
+    """Or each reply would wait up to 5 ms for the thread that stores and reads the last ones."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, 1e-4))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 class Connection(Protocol):
@@ -50,7 +64,8 @@ class Connection(Protocol):
 class BaseLine(ABC):
     """The connection to a server. With no `timeout`, 120 s, and more for a long budget.
 
-    `name` is the model's, by which it has its price.
+    `name` is the model's, by which it has its price. With `may_widen`, the concurrency rises for a
+    server that batches.
     """
 
     # Whether a call's budget limits what the model writes.
@@ -66,6 +81,7 @@ class BaseLine(ABC):
     usage: Usage = field(default_factory=Usage)
     errors: Counter[str] = field(default_factory=Counter)
     name: str = ""
+    may_widen: bool = False
     account: Account = field(init=False)
 
     def __post_init__(self) -> None:
@@ -74,6 +90,10 @@ class BaseLine(ABC):
     @abstractmethod
     def connect(self) -> Connection:
         """Called in the event loop that will use it."""
+
+    def time_for(self, budget: int) -> float:
+        """A full server queues what it has no room for."""
+        return self.timeout or (120 + budget // 10) * max(1, self.concurrency // PER_TIMEOUT)
 
     def ask(self, call: Call) -> Completion:
         """A probe: one of the small requests that find out what the server does."""
@@ -107,7 +127,7 @@ class BaseLine(ABC):
                 await client.close()
 
         # In a thread, since a notebook's own event loop is already running in this one.
-        with ThreadPoolExecutor(1) as thread:
+        with _quick_switches(), ThreadPoolExecutor(1) as thread:
             finished = Event()
             worker = thread.submit(lambda: asyncio.run(work()))
             worker.add_done_callback(lambda _: finished.set())
@@ -163,9 +183,13 @@ class _Traffic:
                 # The calls in flight are paid for, so the others may finish.
                 capped.append(error)
 
-        running = {asyncio.create_task(take_jobs()) for _ in range(self.line.concurrency)}
+        workers = self.line.concurrency
+        running = {asyncio.create_task(take_jobs()) for _ in range(workers)}
         try:
             while running and not abandoned.is_set():
+                if more := self.line.concurrency - workers:
+                    running |= {asyncio.create_task(take_jobs()) for _ in range(more)}
+                    workers, self.most_in_flight = workers + more, self.most_in_flight + more
                 done, running = await asyncio.wait(
                     running, timeout=0.1, return_when=asyncio.FIRST_EXCEPTION
                 )
@@ -221,7 +245,7 @@ class _Traffic:
         self.in_flight += 1
         started = time.perf_counter()
         try:
-            completion = await self.client.attempt(call, line.timeout or 120 + budget // 10)
+            completion = await self.client.attempt(call, line.time_for(budget))
         except BaseException as error:
             was_refused = isinstance(error, UsageError | BackendError) or (
                 isinstance(error, CallError) and error.status is not None and not error.ran_out
@@ -233,6 +257,8 @@ class _Traffic:
         line.account.settle(hold, completion.usage)
         self.replies, self.refused_in_a_row = self.replies + 1, 0
         self.most_in_flight = min(self.most_in_flight + 0.5, line.concurrency)
+        if completion.is_batched and line.may_widen:
+            line.concurrency = BATCHED_CONCURRENCY
         line.usage += completion.usage
         return replace(completion, seconds=time.perf_counter() - started)
 

@@ -130,6 +130,8 @@ class OpenAI(Api):
             top,
             reply.prompt_tokens() or scores.echoed(usage.completion_tokens),
             tool_calls=calls,
+            # vLLM and SGLang send theirs even when it is null.
+            is_batched=bool(choice.model_fields_set & {"stop_reason", "matched_stop"}),
         )
 
 

@@ -54,6 +54,8 @@ class Completion:
     unfinished_thought: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
     seconds: float | None = field(default=None, compare=False)
+    # Whether the reply has the marks of a server that batches hundreds of requests.
+    is_batched: bool = field(default=False, compare=False)
 
 
 class CallError(Exception):
