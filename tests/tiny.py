@@ -49,6 +49,16 @@ CONFIGS = {
     "mamba": lambda: hf.MambaConfig(
         vocab_size=VOCABULARY, hidden_size=16, num_hidden_layers=2, **TOKENS
     ),
+    "lfm2": lambda: hf.Lfm2Config(**SHAPE, **TOKENS, layer_types=["conv", "full_attention"]),
+    "qwen3_5": lambda: hf.Qwen3_5TextConfig(
+        **SHAPE,
+        **TOKENS,
+        layer_types=["linear_attention", "full_attention"],
+        linear_key_head_dim=8,
+        linear_value_head_dim=8,
+        linear_num_key_heads=2,
+        linear_num_value_heads=4,
+    ),
     "t5": lambda: hf.T5Config(
         vocab_size=VOCABULARY,
         d_model=32,

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AfmoeConfig, AutoModelForCausalLM
 
+from measurand.backends.local import forks, prefill
 from measurand.backends.local import tree as tree_module
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, ScoreJob
@@ -27,6 +28,7 @@ sizes = st.builds(
     block=st.integers(1, 12),
     slots=st.integers(1, 5),
     slot_bytes=st.just(2**30),
+    guesses=st.integers(0, 4),
 )
 
 
@@ -88,7 +90,13 @@ def check(model, job, outcome):
         assert row.max() - row[token] < 1e-4
 
 
-@pytest.mark.parametrize("name", tiny.CONFIGS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        x if x in ("llama", "lfm2") else pytest.param(x, marks=pytest.mark.slow)
+        for x in tiny.CONFIGS
+    ],
+)
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(jobs=job_lists(), sizes=sizes, sharing=st.sampled_from([1, 12, 2048]))
 def test_both_paths_match_single_passes(name, jobs, sizes, sharing):
@@ -97,6 +105,7 @@ def test_both_paths_match_single_passes(name, jobs, sizes, sharing):
         jobs = [j for j in jobs if isinstance(j, ScoreJob) or not 10 < len(j.context) <= 16]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tree_module, "WORTHWHILE_SHARING", sharing)
+        patch.setattr(forks, "WORTHWHILE", sharing)
         results = []
         for tree in (True, False):
             engine(name, tree).sizes = sizes
@@ -110,7 +119,8 @@ def test_both_paths_match_single_passes(name, jobs, sizes, sharing):
 
 @pytest.mark.parametrize("name", tiny.CONFIGS)
 def test_the_tree_is_taken_wherever_it_is_right(name):
-    expected = {"bloom": 0, "t5": 0, "mamba": 0, "longrope": 16}.get(name, float("inf"))
+    off_the_tree = dict.fromkeys(("bloom", "t5", "mamba", "lfm2", "qwen3_5"), 0)
+    expected = (off_the_tree | {"longrope": 16}).get(name, float("inf"))
     assert engine(name, True).support.longest == expected
 
 
@@ -231,3 +241,63 @@ def test_a_walk_that_was_cut_short_keeps_nothing():
         outcomes(fresh, [job])
     hook.remove()
     check(model, job, *outcomes(fresh, [job]))
+
+
+@pytest.mark.parametrize("name", ["lfm2", "qwen3_5"])
+def test_a_hybrid_model_computes_a_shared_prefix_once(name):
+    stem = tuple(range(2, 102))
+    jobs = [ScoreJob((*stem, last, 3), (lead,)) for last in (50, 51, 52) for lead in (7, 8)]
+    jobs += [GenerateJob((*stem, *[9] * length), 4) for length in (1, 3)]
+    fresh = Engine(tiny.model(name), sizes=ROOMY)
+    for job, outcome in zip(jobs, outcomes(fresh, jobs), strict=True):
+        check(tiny.model(name), job, outcome)
+    # The stem; two tokens for each pair of leads; the replies' prompts, and three tokens of each.
+    assert fresh.tokens_computed == 100 + 3 * 2 + (1 + 3) + 2 * 3
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_scan_that_starts_afresh_is_caught_however_faint_its_state(dtype):
+    assert not Engine(tiny.build("mamba").to(dtype)).support.can_fork
+
+
+def test_a_recurrent_layer_that_forgets_its_cache_is_caught():
+    model = tiny.build("lfm2")
+
+    def forget(_, args, kwargs):
+        return args, kwargs | {"cache": None}
+
+    model.model.layers[0].conv.register_forward_pre_hook(forget, with_kwargs=True)
+    assert not Engine(model).support.can_fork
+
+
+@pytest.mark.parametrize("name", ["llama", "gemma2"])
+@pytest.mark.parametrize("temperature", [0, 0.15])
+def test_guessing_ahead_saves_passes_and_changes_no_reply(name, temperature):
+    model, passes, replies = tiny.build(name), [], []
+    # So few tokens are likely that the model repeats itself.
+    model.lm_head.register_forward_hook(lambda _, __, x: x - 99 * (torch.arange(x.shape[-1]) > 3))
+    model.register_forward_hook(lambda *_: passes.append(1))
+    jobs = [GenerateJob((9, n, 7), 60, temperature=temperature, seed=str(n)) for n in (4, 5)]
+    for guesses in (0, 7):
+        fresh = Engine(model, sizes=replace(ROOMY, guesses=guesses))
+        passes.clear()
+        replies.append((outcomes(fresh, jobs), len(passes)))
+    assert replies[0][0] == replies[1][0] and replies[1][1] < replies[0][1] == 60
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(jobs=job_lists(), sizes=sizes)
+def test_a_gpus_causal_kernel_gives_what_the_mask_gives(jobs, sizes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prefill, "has_causal_kernel", lambda _: True)
+        engine("llama", True).sizes = sizes
+        for job, outcome in zip(jobs, outcomes(engine("llama", True), jobs), strict=True):
+            check(tiny.model("llama"), job, outcome)
+
+
+def test_one_long_prompt_needs_no_mask_where_there_is_a_causal_kernel(monkeypatch):
+    fresh = Engine(tiny.model("llama"), sizes=ROOMY)
+    monkeypatch.setattr(prefill, "has_causal_kernel", lambda _: True)
+    monkeypatch.delattr(prefill.Block, "mask")
+    job = ScoreJob(tuple(range(2, 300)), (3,))
+    check(tiny.model("llama"), job, *outcomes(fresh, [job]))

@@ -16,11 +16,12 @@ from tests import tiny
 from tests.backends.test_engine import check, outcomes
 
 CPU = torch.device("cpu")
-SIZES = Sizes(chunk=8, block=4, slots=2, slot_bytes=2**30)
+SIZES = Sizes(chunk=8, block=4, slots=2, slot_bytes=2**30, guesses=3)
 STEM = tuple(range(2, 12))
 JOBS = [
     *(ScoreJob((*STEM, last), (4, 5), (6,)) for last in (20, 21, 22)),
     *(GenerateJob((*STEM, last, 3), budget) for last, budget in ((20, 2), (21, 5), (23, 3))),
+    GenerateJob((3,) * 9, 12),
 ]
 FIRST = ("model.embed_tokens", "model.rotary_emb", "model.layers.0")
 SECOND = ("model.layers.1", "model.norm", "lm_head")
@@ -107,3 +108,41 @@ def test_layers_that_are_offloaded_to_disk_give_the_same_numbers(tiny_llama, off
         for job, outcome in zip(JOBS, outcomes(engine, JOBS), strict=True):
             check(tiny.model("llama"), job, outcome)
         assert engine.plain_jobs == (0 if on_tree else len(JOBS))
+
+
+class HostCopies(TorchFunctionMode):
+    """Counts the calls that would wait for a GPU, and the most numbers that one of them takes."""
+
+    WAITING = ("tolist", "item", "cpu", "numpy", "__int__", "__float__", "__bool__")
+    count = largest = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        if getattr(func, "__name__", "") in self.WAITING:
+            self.count, self.largest = self.count + 1, max(self.largest, args[0].numel())
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("name", ["llama", "lfm2"])
+def test_copies_to_the_host_do_not_grow_with_the_rows(name):
+    engine = Engine(tiny.model(name), sizes=Sizes(4096, 64, slots=64, slot_bytes=2**30))
+
+    def copies(rows):
+        jobs = [ScoreJob((*STEM, n), (4, 5), (6,)) for n in range(rows)]
+        for drawn in ({}, {"temperature": 0.5, "top_p": 0.3}, {"temperature": 1}):
+            jobs += [GenerateJob((*STEM, n), 5, seed=str(n), **drawn) for n in range(rows)]
+        jobs += [GenerateJob((n, 2), 5, repetition_penalty=1.2) for n in range(rows)]
+        jobs += [GenerateJob((n, 3), 5, allowed=((4, 5), (6, 7))) for n in range(rows)]
+        with HostCopies() as watch:
+            outcomes(engine, jobs)
+        assert watch.largest < tiny.VOCABULARY
+        return watch.count
+
+    assert copies(12) <= copies(2)
+
+
+def test_sampling_stays_on_the_logits_device():
+    model = on_two_gpus("llama")
+    jobs = [GenerateJob(STEM, 4, temperature=1, top_p=p, seed=str(p)) for p in (0.5, 0.9, 1)]
+    with PretendedGpus():
+        replies = outcomes(Engine(model, sizes=SIZES), jobs)
+    assert replies == outcomes(Engine(tiny.model("llama"), sizes=SIZES), jobs)

@@ -85,7 +85,7 @@ class TreeLM(HFLM):  # type: ignore[misc]
         if not (reason := self._obstacle()):
             # A model that the caller built may still be in training, so it is left as it is.
             engine = Engine(self.model, owned=isinstance(self.pretrained, str))
-            if engine.support.longest:
+            if engine.support.longest or engine.support.can_fork:
                 return engine
             reason = engine.support.reason
         fall_back("This model", reason)

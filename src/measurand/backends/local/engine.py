@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from measurand.backends.local.cpu import keep_freed_memory, pack_weights
+from measurand.backends.local.forks import Forks
 from measurand.backends.local.jobs import Done, GenerateJob, Job, ScoreJob
 from measurand.backends.local.kept import Kept
 from measurand.backends.local.placement import devices_of, input_device
@@ -33,13 +34,16 @@ class Engine:
         self.support = examine(model)
         sizes = sizes or sizes_for(devices_of(model), model.config.get_text_config().vocab_size)
         if widest := self.support.widest:
-            sizes = replace(sizes, chunk=min(sizes.chunk, widest), slots=min(sizes.slots, widest))
+            chunk, slots = min(sizes.chunk, widest), min(sizes.slots, widest)
+            sizes = replace(sizes, chunk=chunk, slots=slots, guesses=0)
         self.sizes = sizes
         if not tree:
-            self.support = replace(self.support, longest=0, reason="it was asked for")
+            self.support = replace(
+                self.support, longest=0, reason="it was asked for", can_fork=False
+            )
         if input_device(model).type == "cpu":
             keep_freed_memory()
-        if owned and self.support.longest:
+        if owned and (self.support.longest or self.support.can_fork):
             pack_weights(model)
         self.tokens_computed = 0
         self.plain_jobs = 0
@@ -72,7 +76,8 @@ class Engine:
         slow = {index: job for index, job in jobs.items() if _length(job) > support.longest}
         if slow and not self.plain_jobs:
             which = f" over {support.longest} tokens" if support.longest else ""
-            log.warning("Prompts%s take the plain path: %s.", which, support.reason)
+            how = ", from shared prefixes" if support.can_fork else ""
+            log.warning("Prompts%s take the plain path%s: %s.", which, how, support.reason)
         self.plain_jobs += len(slow)
         if fast := {index: job for index, job in jobs.items() if index not in slow}:
             # A walk that is cut short leaves places unfilled, so only a whole one hands them on.
@@ -82,6 +87,10 @@ class Engine:
                 slow |= {index: jobs[index] for index, outcome in done if not outcome.valid}
                 yield [(index, outcome) for index, outcome in done if outcome.valid]
             self._kept = None if slow.keys() & fast.keys() else kept
+        if support.can_fork:
+            forked = {index: job for index, job in slow.items() if not getattr(job, "depth", None)}
+            slow = {index: job for index, job in slow.items() if index not in forked}
+            yield from self._counted(Forks(self.model, forked, sizes))
         rows = 1 if support.alone else sizes.slots
         yield from self._counted(Plain(self.model, slow, rows=rows, tokens=4 * sizes.chunk))
 
@@ -92,7 +101,7 @@ class Engine:
             return Kept(max(1, self.sizes.kept_bytes // self.support.token_bytes))
         return self._kept
 
-    def _counted(self, path: Walk | Plain) -> Iterator[Done]:
+    def _counted(self, path: Walk | Forks | Plain) -> Iterator[Done]:
         try:
             yield from filter(None, path)
         finally:

@@ -2,13 +2,14 @@
 
 import inspect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from measurand.backends.local.attention import Unsupported
+from measurand.backends.local.forks import Forks
 from measurand.backends.local.jobs import Job, ScoreJob, Scores
 from measurand.backends.local.placement import input_device
 from measurand.backends.local.plain import Plain
@@ -29,6 +30,7 @@ class Support:
     `alone` says that even the plain path cannot pad, because padding would change the result.
     `widest` is the most tokens that one pass of the tree may hold, if there is a limit.
     `looks_ahead` says that a token sees those after it, so only the last one predicts anything.
+    `can_fork` says that, off the tree, sequences can go on from a copy of the model's own cache.
     """
 
     longest: float
@@ -37,6 +39,7 @@ class Support:
     token_bytes: int = 1
     widest: int | None = None
     looks_ahead: bool = False
+    can_fork: bool = False
 
 
 def examine(model: Any) -> Support:
@@ -45,7 +48,7 @@ def examine(model: Any) -> Support:
         return Support(0, "it is an encoder-decoder")
     layers = set(getattr(config, "layer_types", None) or ())
     if getattr(model, "_is_stateful", False) or layers - ATTENTION_LAYERS:
-        return Support(0, "it has recurrent or convolutional layers", alone=True)
+        return Support(0, "it has recurrent or convolutional layers", True, can_fork=_forks(model))
     if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
         return Support(0, "its adapter adds virtual tokens", alone=True)
     rescaled_from = _rescaled_from(config)
@@ -58,7 +61,8 @@ def examine(model: Any) -> Support:
         raise
     except Exception as error:  # An unknown architecture can fail in any way; the twin is safe.
         reason = str(error) if isinstance(error, Unsupported) else repr(error)
-        return _plain_support(model, reason, alone=alone)
+        support = _plain_support(model, reason, alone=alone)
+        return replace(support, can_fork=not (alone or support.looks_ahead) and _forks(model))
 
     limits = [(rescaled_from, "its rotary scaling depends on the length")]
     if widest is not None:
@@ -107,6 +111,45 @@ def _trial(model: Any, widest: int | None) -> Walk:
         if not math.dist(tree.logprobs, plain.logprobs) < _tolerance(model):
             raise Unsupported("a trial of the tree disagreed with the plain path")
     return walk
+
+
+@torch.inference_mode()
+def _reads_its_state(model: Any) -> bool:
+    """Mamba's scan drops it. A short trial may show that too faintly, but a NaN must come out."""
+    tokens = torch.tensor([[5, 6, 7]], device=input_device(model))
+    cache = model(input_ids=tokens, use_cache=True).cache
+    held = (getattr(layer, "recurrent_states", {}).values() for layer in cache.layers)
+    states = [state.fill_(math.nan) for own in held for state in own if state is not None]
+    return not states or bool(model(input_ids=tokens, cache=cache).logits.isnan().any())
+
+
+def _forks(model: Any) -> bool:
+    """Some recurrent layers start afresh when given several tokens, whatever their cache holds."""
+    if math.isfinite(_rescaled_from(model.config.get_text_config())):
+        return False
+    stem, others = (
+        tuple(range(5, 13)),
+        tuple(range(min(200, model.config.get_text_config().vocab_size))),
+    )
+    jobs: dict[int, Job] = {
+        0: ScoreJob((*stem, 20, 21), (22,), others),
+        1: ScoreJob((*stem, 30, 31, 32), (33,), others),
+    }
+    try:
+        sizes = Sizes(chunk=64, block=1, slots=2, slot_bytes=1)
+        ours = dict(pair for done in Forks(model, jobs, sizes, worthwhile=1) for pair in done)
+        if not _reads_its_state(model):
+            return False
+    except torch.OutOfMemoryError:
+        raise
+    except Exception:  # An unknown architecture can fail in any way; the twin is safe.
+        return False
+    gaps: list[float] = []
+    for ((index, plain),) in Plain(model, jobs, rows=1, tokens=16):
+        forked = ours[index]
+        assert isinstance(forked, Scores) and isinstance(plain, Scores)
+        gaps += (abs(a - b) for a, b in zip(forked.alternatives, plain.alternatives, strict=True))
+    return sum(gaps) / len(gaps) < (1e-4 if model.dtype == torch.float32 else 0.1)
 
 
 @torch.inference_mode()

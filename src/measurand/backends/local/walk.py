@@ -134,7 +134,7 @@ class Walk:
 
     @torch.inference_mode()
     def _decode(self, batch: DecodeBatch) -> Done:
-        tokens, positions, attend = batch.plan_step()
+        tokens, positions, attend = batch.plan_step(0 if self.kept else self.sizes.guesses)
         if self.kept is not None:
             last = self.last_places
             for draft in batch.drafts:
