@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.rows import MODEL, ROWS
+from benchmarks.rows import MODEL, ROWS, SAMPLED
 
 HEADER = """\
 | Row | After loading, s | Ratio | Target | Process, s | Peak MB | Tokens | Batch | Agreement |
@@ -45,11 +45,12 @@ def measure(spec: dict[str, Any]) -> Measured:
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         measured: Measured = json.loads(report.read_bytes())
     batch = f" at batch size {spec['batch_size']}" if spec["tool"] == "lm-eval" else ""
-    print(f"{spec['row']}: {spec['tool']}{batch}: {measured['seconds']:.1f} s", file=sys.stderr)
+    took = f"{measured['seconds']:.1f} s, {peak:,.0f} MB"
+    print(f"{spec['row']}: {spec['tool']}{batch}: {took}", file=sys.stderr)
     return measured | {"whole": whole, "peak": peak, "batch_size": spec["batch_size"]}
 
 
-def agreement(ours: Measured, theirs: Measured) -> tuple[bool, str]:
+def agreement(ours: Measured, theirs: Measured, *, sampled: bool) -> tuple[bool, str]:
     if ours["outputs"].keys() != theirs["outputs"].keys():
         return False, "the prompts differ"
     pairs = [
@@ -57,6 +58,9 @@ def agreement(ours: Measured, theirs: Measured) -> tuple[bool, str]:
         for prompt, replies in theirs["outputs"].items()
         for pair in zip(ours["outputs"][prompt], replies, strict=True)
     ]
+    if sampled:
+        written = (sum(map(len, texts)) for texts in zip(*pairs, strict=True))
+        return True, "{:,} / {:,} characters".format(*written)
     if isinstance(pairs[0][0], str):
         same = sum(a == b for a, b in pairs)
         return same == len(pairs), f"{same} of {len(pairs)} texts"
@@ -70,17 +74,17 @@ def compare(name: str, arguments: argparse.Namespace, earlier: dict[str, Measure
     spec |= {"row": name, "limit": arguments.limit or row.limit, "batch_size": 1}
     runs = [measure(spec | {"tool": "measurand"})]
     # The audit is held against the single score that an earlier row has just timed.
-    work = repr((row.task, row.shots, row.fixed_shots, row.limit))
+    work = repr((row.task, row.shots, row.fixed_shots, row.limit, row.hybrid))
     if work not in earlier:
         sizes = arguments.batch_sizes or [row.batch_size]
         tried = [measure(spec | {"tool": "lm-eval", "batch_size": size}) for size in sizes]
         earlier[work] = min(tried, key=lambda measured: measured["seconds"])
-        if row.target:
+        if row.target and not arguments.once:
             runs.append(measure(spec | {"tool": "measurand"}))
     theirs = earlier[work]
     ours = {key: fmean(run[key] for run in runs) for key in ("seconds", "whole", "peak", "tokens")}
     timed = "whole" if row.whole_process else "seconds"
-    agrees, how = agreement(runs[0], theirs)
+    agrees, how = agreement(runs[0], theirs, sampled=row.options is SAMPLED)
     both = {
         key: f"{ours[key]:,.{digits}f} / {theirs[key]:,.{digits}f}"
         for key, digits in (("seconds", 1), ("whole", 1), ("peak", 0), ("tokens", 0))
@@ -102,6 +106,7 @@ def main() -> None:
     parser.add_argument(
         "--batch-sizes", type=int, nargs="+", help="Try lm-eval at each, and keep the fastest"
     )
+    parser.add_argument("--once", action="store_true", help="Do not run ours again afterwards")
     arguments = parser.parse_args()
     if strange := set(arguments.rows) - set(ROWS):
         parser.error(f"no row {strange.pop()}; choose from {', '.join(ROWS)}")

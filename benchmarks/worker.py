@@ -7,9 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rows import ROWS, Row
+from benchmarks.rows import ROWS, SAMPLED, Row
 
 METHODS = ("loglikelihood", "loglikelihood_rolling", "generate_until")
+SAMPLING = {
+    "do_sample": True,
+    "temperature": SAMPLED["temperature"],
+    "top_p": SAMPLED["top-p"],
+    "top_k": 0,
+    "max_gen_toks": SAMPLED["max-tokens"],
+    "until": ["Question:", "</s>", "<|im_end|>"],
+}
 
 
 def through_lm_eval(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
@@ -45,14 +53,14 @@ def through_lm_eval(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
     model.model.get_input_embeddings().register_forward_pre_hook(count)
     for name in METHODS:
         setattr(model, name, timed(getattr(model, name)))
-    task = row.task
-    if row.fixed_shots:
-        task = with_fixed_shots(task, Path(spec["report"]).with_name("task.yaml"))
+    task = changed_task(row, Path(spec["report"]).with_name("task.yaml"))
     with using_mirror():
         results = simple_evaluate(model, tasks=[task], num_fewshot=row.shots, limit=spec["limit"])
     outputs = {
         sample["arguments"][0][0]: [
-            reply[0] if isinstance(reply, tuple) else reply for (reply,) in sample["resps"]
+            reply[0] if isinstance(reply, tuple) else reply
+            for replies in sample["resps"]
+            for reply in replies
         ]
         for samples in results["samples"].values()
         for sample in samples
@@ -83,22 +91,50 @@ def natively(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
     table = pl.read_parquet(Path(spec["out"], "observations.parquet"))
     scored = table.filter(pl.col("logprobs").is_not_null(), variant="baseline")
     outputs = dict(scored.select("prompt", "logprobs").iter_rows())
+    if row.options is SAMPLED:
+        outputs = dict(table.group_by("prompt").agg("response").iter_rows())
     work = json.loads(Path(spec["out"], "result.json").read_bytes())["details"]["work"]
     return {"seconds": seconds, "tokens": work["tokens_computed"], "outputs": outputs}
 
 
-def with_fixed_shots(task: str, path: Path) -> str:
-    """Write a task file that is lm-eval's `task` with the first shots for every item."""
+def changed_task(row: Row, path: Path) -> str:
+    """The name of lm-eval's task, or of a file that gives it fixed shots or samples."""
     import lm_eval.tasks
 
-    original = Path(lm_eval.tasks.__file__).parent / task / f"{task}.yaml"
-    changes = {"task": f"{task}_fixed", "fewshot_config": {"sampler": "first_n"}}
-    path.write_text(json.dumps({"include": str(original), **changes}), encoding="utf-8")
+    changes: dict[str, Any] = {"fewshot_config": {"sampler": "first_n"}} if row.fixed_shots else {}
+    if row.options is SAMPLED:
+        changes |= {"repeats": SAMPLED["repeats"], "generation_kwargs": SAMPLING}
+    if not changes:
+        return row.task
+    original = Path(lm_eval.tasks.__file__).parent / row.task / f"{row.task}.yaml"
+    changes |= {"include": str(original), "task": f"{row.task}_changed"}
+    path.write_text(json.dumps(changes), encoding="utf-8")
     return str(path)
+
+
+def save_hybrid(like: str, folder: str) -> str:
+    """Random weights in LFM2's layout, with the width and the tokenizer of `like`."""
+    import torch
+    from transformers import AutoConfig, AutoTokenizer, Lfm2Config, Lfm2ForCausalLM
+
+    dense = AutoConfig.from_pretrained(like)
+    shared = ("vocab_size", "hidden_size", "num_attention_heads", "num_key_value_heads")
+    config = Lfm2Config(
+        **{name: getattr(dense, name) for name in shared},
+        intermediate_size=4 * dense.hidden_size,
+        num_hidden_layers=16,
+        full_attn_idxs=[2, 5, 8, 10, 12, 14],
+    )
+    torch.manual_seed(0)
+    Lfm2ForCausalLM(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(like).save_pretrained(folder)
+    return folder
 
 
 if __name__ == "__main__":
     spec = json.loads(sys.argv[1])
     row = ROWS[spec["row"]]
+    if row.hybrid:
+        spec["model"] = save_hybrid(spec["model"], spec["out"])
     run = natively if spec["tool"] == "measurand" and row.ours else through_lm_eval
     Path(spec["report"]).write_text(json.dumps(run(row, spec)), encoding="utf-8")
