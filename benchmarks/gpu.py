@@ -47,7 +47,7 @@ MODELS: dict[str, tuple[str, tuple[int, ...], int, dict[str, Any]]] = {
     "dense-8b": ("qwen3", (151_936, 4096, 12_288, 36, 32), 8, {}),
 }
 HEADER = """\
-| Model | Path | Error, float32 | Error, bfloat16 | Scoring, s | Ratio | Generation, s | Ratio | GB |
+| Model | Path | Error, float32 | Error, bfloat16 | Scoring, s | Ratio | Writing, s | Ratio | GB |
 |---|---|---|---|---|---|---|---|---|"""
 rng = random.Random(0)
 

@@ -45,7 +45,7 @@ ROWS = {
     ),
     "hellaswag": Row("hellaswag", 100, 8, 2),
     "gsm8k": Row("gsm8k", 16, 1, 2.5),
-    "samples": Row("gsm8k", 8, 16, 3, shots=0, ours="gsm8k", options=SAMPLED),
+    "samples": Row("gsm8k", 8, 1, 3, shots=0, ours="gsm8k", options=SAMPLED),
     "gsm8k-fixed": Row("gsm8k", 32, 1, 4, fixed_shots=True),
     "wikitext": Row("wikitext", 4, 1, 1.3, window=2048),
     "one-item": Row(
