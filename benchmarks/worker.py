@@ -90,6 +90,8 @@ def natively(row: Row, spec: dict[str, Any]) -> dict[str, Any]:
     seconds = time.perf_counter() - loaded_at[0]
     table = pl.read_parquet(Path(spec["out"], "observations.parquet"))
     scored = table.filter(pl.col("logprobs").is_not_null(), variant="baseline")
+    if scored["readout"].n_unique() > 1:
+        scored = scored.filter(readout="first-token")
     outputs = dict(scored.select("prompt", "logprobs").iter_rows())
     if row.options is SAMPLED:
         outputs = dict(table.group_by("prompt").agg("response").iter_rows())
