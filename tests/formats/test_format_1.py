@@ -38,7 +38,9 @@ def test_a_cache_answers_without_the_model():
 def test_votes_are_rated_and_an_open_ballot_can_still_be_cast():
     found = measurand.arena_rate("votes.sqlite").estimate("rating", model="old")
     assert (found.value, found.n) == approx((1095.424, 8), abs=1e-3)
-    votes = Votes(Path("votes.sqlite"))
+    before = Votes(Path("votes.sqlite")).table()
+    votes = Votes(Path("votes.sqlite"), create=True)
+    assert votes.table().equals(before) and votes.marks().is_empty()
     (waiting,) = (ballot for ballot in votes.ballots() if not ballot["winner"])
     assert votes.cast(waiting["id"], waiting["voter"], "tie") and votes.table().height == 9
 

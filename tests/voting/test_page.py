@@ -2,11 +2,8 @@
 
 import json
 import random
-import re
 import socket
 import sqlite3
-import subprocess
-import sys
 import threading
 from collections import Counter
 from contextlib import closing, suppress
@@ -40,21 +37,6 @@ def responses(count=40):
     ]
     Path("responses.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return "responses.jsonl"
-
-
-@pytest.fixture
-def start():
-    started = []
-
-    def start(*arguments):
-        command = [sys.executable, "-m", "measurand", "arena", "serve", "--port", "0", *arguments]
-        started.append(process := subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-        return process, re.search(r"http://\S+?/", process.stderr.readline())[0]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.communicate()
 
 
 def voter(url):
@@ -97,7 +79,7 @@ def test_voting_by_click_and_by_key_in_chromium(start, chromium):
     page.close()
 
 
-def test_other_sites_other_voters_and_repeats_are_refused(start):
+def test_other_sites_other_voters_and_second_votes_are_refused_and_a_repeat_is_harmless(start):
     _, url = start(responses())
     with voter(url) as client, voter(url) as other:
         ballot = ballot_of(client)
@@ -111,8 +93,9 @@ def test_other_sites_other_voters_and_repeats_are_refused(start):
             other.post("vote", json=vote),
             client.post("vote", json=vote),
             client.post("vote", json=vote),
+            client.post("vote", json=vote | {"winner": "model_a"}),
         ]
-    assert [own.status_code for own in attempts] == [403, 403, 403, 400, 409, 200, 409]
+    assert [own.status_code for own in attempts] == [403, 403, 403, 400, 409, 200, 200, 409]
     measurand.arena_export("votes.sqlite", "votes.csv")
     (row,) = pl.read_csv("votes.csv").to_dicts()
     assert row["prompt"].startswith("'=") and row["probability"] == pytest.approx(1 / 3 / 40)
@@ -222,7 +205,7 @@ def test_two_runs_of_one_model_keep_their_names_however_the_paths_are_typed(capl
 def test_a_database_of_another_program_or_a_later_format_is_refused():
     Votes(Path("later.sqlite"), create=True)
     for name, statement, message in (
-        ("later.sqlite", "PRAGMA user_version = 2", "newer measurand"),
+        ("later.sqlite", "PRAGMA user_version = 3", "newer measurand"),
         ("other.sqlite", "CREATE TABLE notes (text)", "not a database of"),
     ):
         with closing(sqlite3.connect(name)) as database:

@@ -32,17 +32,24 @@ def rate_votes(table: pl.DataFrame) -> Analysis:
     membership = ratings.groups(a, b, y, len(names)) if names else np.zeros(0, int)
     members = [np.flatnonzero(membership == group) for group in np.unique(membership)]
     members.sort(key=len, reverse=True)
-    estimates, findings = list[Estimate](), list(_cautions(table, cast, votes))
+    estimates, alone = list[Estimate](), list[Estimate]()
+    findings = list(_cautions(table, cast, votes))
     for number, group in enumerate(members, start=1):
         inside = (membership[a] == membership[group[0]]) & (membership[b] == membership[group[0]])
         places = np.cumsum(membership == membership[group[0]]) - 1
         by = {"component": str(number)} if len(members) > 1 else {}
         rows = votes if inside.all() else votes.filter(inside)
-        estimates += _of_group(
-            rows, places[a[inside]], places[b[inside]], [names[n] for n in group], by
-        )
-    grouped = [[names[n] for n in group] for group in members]
+        if len(group) > 1:
+            own = [names[n] for n in group]
+            estimates += _of_group(rows, places[a[inside]], places[b[inside]], own, by)
+        else:
+            count = int((a == group[0]).sum() + (b == group[0]).sum())
+            alone.append(
+                Estimate("rating", {"model": names[group[0]], **by}, None, None, None, count)
+            )
+    grouped, unbeaten = [[names[n] for n in group] for group in members], _unbeaten(votes)
     findings[:0] = [*_of_groups(grouped), *_of_fit(estimates)]
+    estimates = sorted(estimates + alone, key=lambda x: -unbeaten.get(x.by.get("model", ""), 0))
     if votes.height:
         estimates.append(estimate("first_position_rate", {}, bounded_mean(y)))
         findings += conclude([_position(y)], {"position-bias": POSITION_TOLERANCE})
@@ -53,7 +60,7 @@ def rate_votes(table: pl.DataFrame) -> Analysis:
         "against_itself": cast.height - votes.height,
         "groups": grouped,
         "win_rates": _matrix(a, b, y, names, order),
-        "unbeaten": _unbeaten(votes),
+        "unbeaten": unbeaten,
     }
     return Analysis(estimates, findings, details)
 
@@ -71,9 +78,6 @@ def _unbeaten(votes: pl.DataFrame) -> dict[str, int]:
 def _of_group(
     votes: pl.DataFrame, a: ratings.Indices, b: ratings.Indices, names: Sequence[str], by: By
 ) -> Iterator[Estimate]:
-    if len(names) == 1:
-        yield Estimate("rating", {"model": names[0], **by}, None, None, None, 0)
-        return
     y, count = votes["won"].to_numpy(), len(names)
     clusters = votes["cluster"].rank("dense").to_numpy() - 1 if "cluster" in votes else None
     style = {

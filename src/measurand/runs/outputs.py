@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -35,7 +35,8 @@ EXPECTED = (*QUESTION, *RESPONSE, *REFERENCE, *MODEL, *(name for names in PAIRS 
 class Output(NamedTuple):
     """`asked` is the prompt with whatever its task put round it. `repeat` counts its earlier rows.
 
-    `row` is its place in its source's frame, where a human label may stand.
+    `row` is its place in its source's frame, where a human label may stand. `turns` are a
+    conversation's user messages, each with its reply.
     """
 
     prompt: str
@@ -46,11 +47,17 @@ class Output(NamedTuple):
     repeat: int = 0
     cut_off: bool = False
     row: int = 0
+    turns: Sequence[tuple[str, str]] = ()
 
 
 def prompt_id(prompt: str) -> str:
     """From the text, so that runs, files and votes agree. The letter keeps it text in a sheet."""
     return "p" + digest(prompt.strip())[:11]
+
+
+def text_id(response: str) -> str:
+    """What ties a vote or a verdict to the response that was shown."""
+    return "t" + digest(response.strip())[:11]
 
 
 @dataclass
@@ -62,7 +69,9 @@ class Outputs:
     responses: dict[str, dict[str, str]] = field(default_factory=dict)
     origins: dict[tuple[str, str], tuple[Frame, int]] = field(default_factory=dict)
     models: list[str] = field(default_factory=list)
+    turns: dict[tuple[str, str], Sequence[tuple[str, str]]] = field(default_factory=dict)
     cut_off: int = 0
+    unanswered: int = 0
 
 
 def read_outputs(sources: Sequence[Source], *, sheet: str | None, encoding: str) -> Outputs:
@@ -95,6 +104,9 @@ def read_outputs(sources: Sequence[Source], *, sheet: str | None, encoding: str)
                 )
             if text and output.cut_off:
                 outputs.cut_off += 1
+            outputs.unanswered += not text
+            if output.turns:
+                outputs.turns[key, name] = output.turns
             if frame is not None:
                 outputs.origins[key, name] = frame, output.row
     return outputs
@@ -156,10 +168,38 @@ def _of_run(path: Path) -> Iterator[Output]:
         # A task's own prompt may add a passage from another column.
         asked = (turns[-1] if turns else row["prompt"]) if json.loads(row["fields"]) else ""
         cut_off, reference = row["finish_reason"] == "length", " or ".join(row["answers"])
-        yield Output(
-            question, model, row["response"], reference, asked, earlier[question, model], cut_off
-        )
-        earlier[question, model] += 1
+        output = Output(question, model, row["response"], reference, asked, cut_off=cut_off)
+        output = _as_conversation(output, row)
+        yield output._replace(repeat=earlier[output.prompt, model])
+        earlier[output.prompt, model] += 1
+
+
+def _as_conversation(output: Output, row: Mapping[str, Any]) -> Output:
+    """The prompt is all that was scripted, and the response is each user turn with its reply."""
+    script = json.loads(row["script"] or "{}")
+    history, later = script.get("history", []), script.get("follow_ups", [])
+    if calls := json.loads(row["tool_calls"] or "[]"):
+        output = output._replace(text=_with_calls(answer_of(output.text or ""), calls))
+    if not (history or later):
+        return output
+    said = [(turn["role"].capitalize(), turn["content"]) for turn in history]
+    said += [("User", turn["question"]) for turn in (row, *later)]
+    output = output._replace(prompt="\n\n".join(map(": ".join, said)), asked="")
+    if not later:
+        return output
+    played = json.loads(row["turns"] or "[]")
+    turns = [
+        (x["user"], _with_calls(answer_of(x["response"] or ""), x["tool_calls"])) for x in played
+    ]
+    if len(turns) <= len(later) or not all(reply for _, reply in turns):
+        return output._replace(text=None)
+    text = "\n\n".join(f"User: {user}\n\nAssistant: {reply}" for user, reply in turns)
+    return output._replace(text=text, turns=turns, reference="")
+
+
+def _with_calls(text: str | None, calls: Sequence[Mapping[str, Any]]) -> str:
+    made = (f"[calls {x['function']['name']} {x['function']['arguments']}]" for x in calls)
+    return "\n\n".join(filter(None, [*made, text]))
 
 
 def _of_file(frame: Frame) -> Iterator[Output]:

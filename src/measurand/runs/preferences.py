@@ -7,6 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
+from measurand.core.errors import UsageError
+from measurand.core.phrases import counted
+from measurand.core.records import Finding
 from measurand.files.frames import Frame, as_frame, one_spelling, read_frame
 from measurand.files.sources import Source
 from measurand.runs import votes
@@ -85,20 +88,51 @@ def style_of(response: str) -> dict[str, int]:
     return {"chars": len(response), **{n: len(p.findall(response)) for n, p in _MARKUP.items()}}
 
 
-def joined_votes(pairs: pl.DataFrame, source: Source, *, only_sampled: bool = False) -> pl.Series:
-    """For rows of `prompt_id`, `model_a` and `model_b`: the mean vote for the first, or null."""
+def shown_texts(frame: Frame) -> dict[str, pl.Series]:
+    """The hash and the length of each side's response, or null where the table has none."""
+    blank, found = pl.Series([None] * frame.cells.height, dtype=pl.String), {}
+    for side in "ab":
+        text, chars = frame.find(f"text_{side}"), frame.find(f"chars_{side}")
+        hashes = frame.text(text).str.extract(r"^(t[0-9a-f]{11})$") if text else blank
+        found[f"text_{side}"] = hashes
+        found[f"chars_{side}"] = frame.numbers(chars) if chars else blank.cast(pl.Float64)
+    return found
+
+
+def joined_votes(
+    pairs: pl.DataFrame, source: Source, *, only_sampled: bool = False
+) -> tuple[pl.Series, list[Finding]]:
+    """For rows of two models on a prompt, with their `shown_texts`: the mean vote for the first.
+
+    Votes on other texts than the rows' are left out, and the finding says so.
+    """
     frame = open_votes(source)
     (a, b), won = contestants(frame), wins(frame, frame.need(*WINNER))
-    cast = pl.DataFrame(
-        {"prompt_id": frame.text(frame.need("prompt_id")), "a": a, "b": b, "won": won}
-    )
+    prompts = frame.text(frame.need("prompt_id"))
+    sides = {"model_a": a, "model_b": b, **shown_texts(frame)}
+    cast = pl.DataFrame({"prompt_id": prompts, "won": won, **sides}).with_row_index("vote")
     if only_sampled and frame.find("sampled"):
         cast = cast.filter(frame.numbers(frame.need("sampled")) == 1)
-    turned = cast.select("prompt_id", a="b", b="a", won=1 - pl.col("won"))
-    means = (
-        pl.concat([cast, turned])
-        .group_by("prompt_id", model_a="a", model_b="b")
-        .agg(pl.mean("won"))
+    swapped = {name: name[:-1] + {"a": "b", "b": "a"}[name[-1]] for name in sides}
+    both = pl.concat([cast, cast.with_columns(won=1 - pl.col("won"), **swapped)])
+    rows = pairs.select("prompt_id", *sides).with_row_index("row")
+    met = rows.join(both, on=["prompt_id", "model_a", "model_b"], suffix="_shown")
+    # Votes and verdicts of format 1 have only the lengths.
+    has_changed = pl.any_horizontal(
+        pl.coalesce(
+            *(pl.col(f"{x}_{s}") != pl.col(f"{x}_{s}_shown") for x in ("text", "chars")), False
+        )
+        for s in "ab"
     )
-    keys = ["prompt_id", "model_a", "model_b"]
-    return pairs.select(keys).join(means, on=keys, how="left", maintain_order="left")["won"]
+    current = met.filter(~has_changed)
+    means = current.group_by("row").agg(pl.mean("won"))
+    labels = rows.join(means, on="row", how="left", maintain_order="left")["won"]
+    if not (stale := met["vote"].n_unique() - current["vote"].n_unique()):
+        return labels, []
+    message = (
+        f"Left out: {counted(stale, 'vote')} in {source} on responses that have since changed "
+        "under the same model name. Vote on the present responses again."
+    )
+    if not labels.count():
+        raise UsageError(f"{message} No other vote is on these rows.")
+    return labels, [Finding("responses-changed", "warn", {}, message)]

@@ -1,4 +1,4 @@
-"""Hand out ballots and take votes. Knows nothing of HTTP."""
+"""Hand out ballots on pairs of responses, and take votes. Knows nothing of HTTP."""
 
 import logging
 import random
@@ -8,21 +8,26 @@ from threading import Lock
 from typing import Any
 
 import polars as pl
-from markdown_it import MarkdownIt
 
 from measurand.analysis.ratings import rate_votes
 from measurand.core.errors import UsageError
-from measurand.core.phrases import some
+from measurand.core.phrases import counted, some
 from measurand.files.frames import as_frame
-from measurand.runs.outputs import Outputs
+from measurand.report.formatted import formatted
+from measurand.report.ratings import unbeaten_lines
+from measurand.runs.outputs import Outputs, text_id
 from measurand.runs.preferences import style_of
 from measurand.runs.vote_table import vote_table
 from measurand.runs.votes import Votes
-from measurand.voting.choosing import Matchup, Pair, Tally, from_sample, informative, pair_of
-
-# With HTML off, tags stay text. Images and links would let a response reach other sites.
-_MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
-    ["image", "link", "autolink", "reference"]
+from measurand.voting.choosing import (
+    Ballot,
+    Matchup,
+    Pair,
+    Tally,
+    from_sample,
+    informative,
+    matchup_of,
+    pair_of,
 )
 
 log = logging.getLogger(__name__)
@@ -30,6 +35,8 @@ log = logging.getLogger(__name__)
 
 class Booth:
     """With a `sample`, those comparisons alone are offered, each until it has a vote."""
+
+    choices = ("model_a", "model_b", "tie", "both_bad")
 
     def __init__(
         self, outputs: Outputs, votes: Votes, sample: Sequence[Matchup] | None = None
@@ -47,18 +54,32 @@ class Booth:
                     f"The sample names {pair[0]} and {pair[1]} on the prompt {prompt}, which these "
                     "responses lack. Serve the runs or files that were judged."
                 )
-        # Kept in memory too, so that neither a ballot nor the leaderboard reads the database.
-        self._tally, self._rated = Tally(votes.ballots()), self._as_rated(votes.table())
-        voted_on = {model for pair in self._tally.met for model in pair}
-        if absent := sorted(voted_on - set(outputs.models)):
+        self._lock, self._rng = Lock(), random.SystemRandom()
+        self._load()
+        self._warn_of_changes()
+
+    def _load(self) -> None:
+        """Kept in memory too, so that neither a ballot nor the leaderboard reads the database."""
+        self._tally = Tally(x for x in self.votes.ballots() if not self._has_changed(x))
+        self._rated = self._as_rated(self.votes.table())
+        self._board: dict[str, Any] | None = None
+
+    def _warn_of_changes(self) -> None:
+        path, voted_on = self.votes.path, {model for pair in self._tally.met for model in pair}
+        if absent := sorted(voted_on - set(self.outputs.models)):
             log.warning(
                 "%s has votes on %s, which is not served now. A model under a new name starts "
                 "anew.",
-                votes.path,
+                path,
                 some(absent),
             )
-        self._lock, self._rng = Lock(), random.SystemRandom()
-        self._board: dict[str, Any] | None = None
+        if changed := self._rated.height - self._tally.met.total():
+            log.warning(
+                "%s has %s on responses that have since changed. Those pairs are asked again. "
+                "The ratings count both, so give a changed model a new name or a new --votes.",
+                path,
+                counted(changed, "vote"),
+            )
 
     def _as_rated(self, votes: pl.DataFrame) -> pl.DataFrame:
         return vote_table(as_frame(self.votes.path, votes))
@@ -66,22 +87,42 @@ class Booth:
     def _has(self, prompt: str, *models: str) -> bool:
         return all(model in self.outputs.responses.get(prompt, ()) for model in models)
 
+    def _has_changed(self, ballot: Ballot) -> bool:
+        responses = self.outputs.responses.get(ballot["prompt_id"], {})
+        for side in "ab":
+            text, shown = responses.get(ballot[f"model_{side}"]), ballot[f"text_{side}"]
+            # Votes of format 1 have only the lengths.
+            if text and (shown != text_id(text) if shown else ballot[f"chars_{side}"] != len(text)):
+                return True
+        return False
+
+    def progress(self) -> dict[str, int] | None:
+        if self.sample is None:
+            return None
+        return {"left": len(set(self.sample) - self._tally.settled), "of": len(self.sample)}
+
     def ballot(self, voter: str) -> dict[str, Any] | None:
         """It has no names. An open one is offered again, so that reloading picks no other."""
         with self._lock:
-            held = (
-                offered
-                for offered in self._tally.open.values()
-                if offered["voter"] == voter
-                and bool(offered["sampled"]) == (self.sample is not None)
-                and self._has(offered["prompt_id"], offered["model_a"], offered["model_b"])
-            )
+            held = (x for x in self._tally.open.values() if x["voter"] == voter and self._is_due(x))
             ballot = next(held, None) or self._offer(voter)
-        if ballot is None:
-            return None
-        responses = self.outputs.responses[ballot["prompt_id"]]
-        shown = {side: _MARKDOWN.render(responses[ballot[f"model_{side}"]]) for side in "ab"}
-        return {"id": ballot["id"], "prompt": self.outputs.prompts[ballot["prompt_id"]], **shown}
+        return self._shown(ballot) if ballot else None
+
+    def _is_due(self, ballot: Ballot) -> bool:
+        prompt, pair = matchup = matchup_of(ballot)
+        if self.sample is None:
+            return not ballot["sampled"] and self._has(prompt, *pair)
+        return bool(ballot["sampled"]) and matchup in set(self.sample) - self._tally.settled
+
+    def _shown(self, ballot: Ballot) -> dict[str, Any]:
+        prompt = ballot["prompt_id"]
+        shown: dict[str, Any] = {"id": ballot["id"], "prompt": self.outputs.prompts[prompt]}
+        for side, model in (("a", ballot["model_a"]), ("b", ballot["model_b"])):
+            shown[f"raw_{side}"] = text = self.outputs.responses[prompt][model]
+            shown[side] = formatted(text)
+            turns = self.outputs.turns.get((prompt, model), ())
+            shown[f"turns_{side}"] = [(user, formatted(reply)) for user, reply in turns]
+        return shown
 
     def _offer(self, voter: str) -> dict[str, Any] | None:
         if self.sample is None:
@@ -99,24 +140,42 @@ class Booth:
             "sampled": int(self.sample is not None),
         }
         for side, model in zip("ab", self._rng.sample(choice.models, 2), strict=True):
-            style = style_of(self.outputs.responses[choice.prompt_id][model])
-            ballot |= {f"{name}_{side}": value for name, value in {"model": model, **style}.items()}
+            text = self.outputs.responses[choice.prompt_id][model]
+            own = {"model": model, "text": text_id(text), **style_of(text)}
+            ballot |= {f"{name}_{side}": value for name, value in own.items()}
         ballot["id"] = self.votes.offer(ballot)
         self._tally.add(ballot)
         return ballot
 
     def vote(self, ballot: str, voter: str, winner: str) -> dict[str, str] | None:
-        """The models' names, once the vote is on disk. None if it is not this voter's to cast."""
+        """The models' names, once the vote is on disk. The same vote again changes nothing.
+
+        None if the ballot is another voter's, or holds another vote.
+        """
         with self._lock:
-            if (cast := self.votes.cast(ballot, voter, winner)) is None:
+            if cast := self.votes.cast(ballot, voter, winner):
+                if not self._has_changed(cast):
+                    self._tally.add(cast)
+                new = self._as_rated(pl.DataFrame([cast]).select("model_a", "model_b", "winner"))
+                self._rated = pl.concat([self._rated, new], rechunk=True)
+            cast = cast or self.votes.find(ballot, voter, winner)
+        return {"a": cast["model_a"], "b": cast["model_b"]} if cast else None
+
+    def undo(self, ballot: str, voter: str) -> dict[str, Any] | None:
+        """The ballot, open again. None if it is another voter's, or no longer served."""
+        with self._lock:
+            found = self.votes.find(ballot, voter)
+            if not found or self._has_changed(found):
                 return None
-            self._tally.add(cast)
-            new = self._as_rated(pl.DataFrame([cast]).select("model_a", "model_b", "winner"))
-            self._rated = pl.concat([self._rated, new], rechunk=True)
-        return {"a": cast["model_a"], "b": cast["model_b"]}
+            if not self._has(found["prompt_id"], found["model_a"], found["model_b"]):
+                return None
+            self.votes.withdraw(ballot)
+            self._load()
+        return self._shown(found)
 
     def leaderboard(self) -> dict[str, Any]:
-        votes, board = self._rated, self._board
+        with self._lock:
+            votes, board = self._rated, self._board
         if board is not None and board["votes"] == votes.height:
             return board
         rated = rate_votes(votes)
@@ -125,6 +184,9 @@ class Booth:
             for e in rated.estimates
             if e.name == "rating"
         ]
-        notes = [f.message for f in rated.findings if f.code in ("disconnected", "few-votes")]
-        self._board = board = {"votes": votes.height, "rows": rows, "notes": notes}
+        notes = unbeaten_lines(rated.details["unbeaten"])
+        notes += [f.message for f in rated.findings if f.code in ("disconnected", "few-votes")]
+        board = {"votes": votes.height, "rows": rows, "notes": notes}
+        with self._lock:
+            self._board = board if votes is self._rated else None
         return board

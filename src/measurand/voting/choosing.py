@@ -24,7 +24,7 @@ def pair_of(first: str, second: str) -> Pair:
     return (first, second) if first < second else (second, first)
 
 
-def _matchup(ballot: Ballot) -> Matchup:
+def matchup_of(ballot: Ballot) -> Matchup:
     return ballot["prompt_id"], pair_of(ballot["model_a"], ballot["model_b"])
 
 
@@ -43,7 +43,7 @@ class Tally:
 
     def add(self, ballot: Ballot) -> None:
         """When it is offered, and again when it is cast."""
-        prompt, pair = _matchup(ballot)
+        prompt, pair = matchup_of(ballot)
         self.seen.setdefault(ballot["voter"], {}).setdefault(pair, set()).add(prompt)
         if not (winner := ballot["winner"]):
             self.open[ballot["id"]] = ballot
@@ -85,9 +85,9 @@ def from_sample(
 ) -> Choice | None:
     """Any comparison of the sample that has no vote, and for choice one that nobody is reading."""
     held_by_voter = {
-        _matchup(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter
+        matchup_of(b) for b in tally.open.values() if b["sampled"] and b["voter"] == voter
     }
-    held = set(map(_matchup, tally.open.values()))
+    held = set(map(matchup_of, tally.open.values()))
     left = [c for c in sample if c not in tally.settled and c not in held_by_voter]
     left = [comparison for comparison in left if comparison not in held] or left
     return Choice(*rng.choice(left), 1 / len(left)) if left else None

@@ -25,6 +25,7 @@ def arena_serve(
     *,
     votes: OutputFile = "votes.sqlite",
     drawn: TableLike = None,
+    mark: int | None = None,
     host: str = "127.0.0.1",
     port: int = 8765,
     token: Annotated[str | None, Flag(envvar="MEASURAND_ARENA_TOKEN")] = None,
@@ -35,13 +36,14 @@ def arena_serve(
         sources: Run folders, or files of responses.
         votes: The database to add votes to.
         drawn: Ask only about the rows that 'debias --draw' wrote.
+        mark: Ask whether each of N random responses of one run is right, for 'debias --marks'.
         host: The address to listen on. Any but loopback needs a token.
         port: The port to listen on. 0 takes a free one.
         token: What voters need to get in.
     """
     from measurand.studies.arena.serving import serve
 
-    serve(session.settings, sources, votes, drawn, host=host, port=port, token=token)
+    serve(session.settings, sources, votes, drawn, mark, host=host, port=port, token=token)
 
 
 @command(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from measurand.analysis.ratings import FEW
 from measurand.core.phrases import counted, decimal, some
 from measurand.core.records import Result
 from measurand.report import ratings
@@ -34,10 +35,7 @@ def view(result: Result) -> View:
 def _headline(result: Result) -> str:
     votes, groups = counted(result.details["votes"], "vote"), result.details["groups"]
     if unbeaten := result.details.get("unbeaten"):
-        return " ".join(
-            f"{model} leads: it won all its {counted(count, 'vote')}, so it has no finite rating."
-            for model, count in unbeaten.items()
-        )
+        return " ".join(ratings.unbeaten_lines(unbeaten))
     ranks = [x for x in result.estimates if x.name == "rank"]
     if len(groups) > 1 or not ranks:
         return f"The {votes} give no one ranking."
@@ -51,8 +49,14 @@ def _win_matrix(matrix: Mapping[str, Any]) -> Heatmap:
     rows = {}
     for index, model in enumerate(matrix["models"]):
         rows[f"{index + 1}. {model}"] = [
-            Shaded(f"{100 * rate:.0f}", 2 * rate - 1, f"{votes} votes") if votes else Shaded()
+            _cell(rate, votes) if votes else Shaded()
             for rate, votes in zip(matrix["rates"][index], matrix["votes"][index], strict=True)
         ]
     numbers = [str(index + 1) for index in range(len(rows))]
-    return Heatmap("Win rate of each row against each column, in percent", numbers, rows)
+    title = f"Win rate of each row against each column, in percent. ? marks under {FEW} votes"
+    return Heatmap(title, numbers, rows)
+
+
+def _cell(rate: float, votes: int) -> Shaded:
+    text, weight = f"{100 * rate:.0f}{'?' * (votes < FEW)}", min(1, votes / FEW)
+    return Shaded(text, (2 * rate - 1) * weight, counted(votes, "vote"))

@@ -50,8 +50,10 @@ def _analyse_judge(run: Run) -> Analysis:
             means[str(name)] = mean.value, rows.select("unit", influence=pl.Series(mean.influence))
     if label and len(means) <= MOST_COMPARED:
         estimates += _differences(means, label)
-    findings = [*_cautions(groups, table.height - scored.height), _bound(groups)]
-    details = {"groups": groups, "bound": BOUND, "without_judge": table.height - scored.height}
+    # A row on a pair is in the table once for each of its models.
+    left_out = (table.height - scored.height) // (2 if label and not run.manifest["by"] else 1)
+    findings = [*_cautions(groups, left_out), _bound(groups)]
+    details = {"groups": groups, "bound": BOUND, "without_judge": left_out}
     return Analysis(estimates, findings, details)
 
 

@@ -41,7 +41,7 @@ def debias(
         human: The column of human ones, blank but for a random few.
         by: A column of groups, such as the model.
         votes: Take human labels from the voting page's database.
-        marks: The sheet of 'score --draw', with yes or no under 'correct'.
+        marks: A marked sheet of 'score --draw', or the database of 'arena serve --mark'.
         id_column: Pairs rows across groups. Default: the prompt's, if any.
         ties: half counts a tie as half a win, and loss as a loss.
         margin: The interval wanted, as plus or minus. Default: half today's.
@@ -70,7 +70,9 @@ def debias(
     subtitle = design.subtitle(frame, scores, by, group_label)
     if draw:
         path = design.draw_sample(frame, scores, draw, session.settings.seed, write)
-        subtitle += f"; wrote {draw:,} more to label to {path}"
+        subtitle += f"; wrote {draw:,} unlabelled rows to {path}"
+        if not scores["human"].count():
+            subtitle += ". The same draw gives the same rows: pass --votes or --human for new ones"
     session.describe(f"{judge}, corrected by humans", subtitle)
     session.record(ties=ties, margin=margin, group_label=group_label)
     return session.finish(table)

@@ -25,6 +25,7 @@ from measurand.runs.preferences import (
     joined_votes,
     open_votes,
     shares,
+    shown_texts,
     wins,
 )
 from measurand.session.session import Session
@@ -63,8 +64,11 @@ def read_scores(
     ballots = None if votes is None else source_of(votes, "votes")
     if ballots:
         (a, b), prompts = contestants(frame), frame.text(frame.need("prompt_id"))
-        pairs = pl.DataFrame({"prompt_id": prompts, "model_a": a, "model_b": b})
-        cast = joined_votes(pairs, ballots, only_sampled=True)
+        pairs = pl.DataFrame(
+            {"prompt_id": prompts, "model_a": a, "model_b": b, **shown_texts(frame)}
+        )
+        cast, cautions = joined_votes(pairs, ballots, only_sampled=True)
+        session.note(*cautions)
         if not cast.count():
             raise UsageError(f"No vote in {ballots} is on a row of this file that --draw picked.")
         scores = scores.with_columns(pl.col("human").fill_null(cast))

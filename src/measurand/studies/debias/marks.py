@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
+from pathlib import Path
 
 import polars as pl
 
 from measurand.core.errors import UsageError
 from measurand.core.phrases import counted, shortened
 from measurand.core.records import Finding
-from measurand.files.frames import ROW, Frame, read_frame
+from measurand.files.frames import ROW, Frame, as_frame, read_frame
 from measurand.files.sources import hash_of, is_folder, source_of
 from measurand.report.text import spelled_out
-from measurand.runs import folder
+from measurand.runs import folder, votes
 from measurand.session import mark_sheet
 from measurand.session.grader_check import PASS_MARK
 from measurand.session.mark_sheet import MARK, STAMP, Stamp
@@ -46,7 +47,14 @@ def marked_responses(session: Session, run: object, marks: object) -> pl.DataFra
             "For a table of responses, name the folder that 'score' wrote."
         )
     responses = mark_sheet.markable(folder.read_scores(place).observations)
-    sheet = read_frame(source, mark_sheet.WIDTHS, sheet=settings.sheet, encoding=settings.encoding)
+    if isinstance(source, Path) and source.suffix.lower() in votes.SUFFIXES:
+        if (marked := votes.Votes(source).marks()).is_empty():
+            raise UsageError(f"{source} has no marks. 'arena serve RUN --mark N' collects them.")
+        sheet = as_frame(source, marked)
+    else:
+        sheet = read_frame(
+            source, mark_sheet.WIDTHS, sheet=settings.sheet, encoding=settings.encoding
+        )
     drawn = _drawn(sheet, responses, str(place))
     ids = sheet.text(sheet.need("id")).str.to_lowercase()
     sheet.reject(~ids.is_in(drawn), sheet.need("id"), "which is no response of this draw")

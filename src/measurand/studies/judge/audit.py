@@ -140,9 +140,11 @@ def _self_preference(out: Measured, rows: pl.DataFrame, by: By, family: str) -> 
         return excess.interval(alpha).mapped(lambda x: max(x, 0.0))
 
     gap = points(excess.interval())
-    size = Size(
-        favour, lambda _: f"Its gap to the humans for {family}, less the others', is {gap}."
-    )
+    seen = f"Its gap to the humans for {family}, less the others', is {gap}."
+    if excess.value < 0:
+        most = 100 * (favour(ALPHA).high or 0)
+        seen += f" So it is harder on its own family, and favours it by at most {most:.1f} points."
+    size = Size(favour, lambda _: seen)
     out.estimates.append(estimate("self_preference", by, excess.interval()))
     out.checks.append(Check("self-preference", by, [size], "Use a judge of another family."))
 

@@ -13,7 +13,7 @@ from measurand.core.phrases import counted
 from measurand.core.records import Finding
 from measurand.files.frames import Frame
 from measurand.runs.judge_prompts import SCALES, JudgePrompt, Mode
-from measurand.runs.outputs import Outputs, pair_columns
+from measurand.runs.outputs import Outputs, pair_columns, text_id
 from measurand.runs.preferences import wins
 from measurand.runs.runner import Trial
 from measurand.studies.judge import verdicts
@@ -76,14 +76,29 @@ def to_judge(
 
     if mode == "pairwise":
         pairs = [
-            (prompt, a, b, label(prompt, a, b), len(responses[a]), len(responses[b]))
+            (
+                prompt,
+                a,
+                b,
+                label(prompt, a, b),
+                *(f(responses[x]) for f in (len, text_id) for x in (a, b)),
+            )
             for prompt, responses in prompts
             for a, b in combinations(responses, 2)
             if baseline in (None, a, b)
         ]
         if not pairs:
             raise UsageError("No prompt has responses of two models. They are matched by its text.")
-        names = ("prompt_id", "model_a", "model_b", "human", "chars_a", "chars_b")
+        names = (
+            "prompt_id",
+            "model_a",
+            "model_b",
+            "human",
+            "chars_a",
+            "chars_b",
+            "text_a",
+            "text_b",
+        )
         return pl.DataFrame(pairs, {name: verdicts.SCHEMA[name] for name in names}, orient="row")
     singles = [
         (prompt, model, label(prompt, model), len(text))

@@ -139,7 +139,9 @@ def _prepare_audit(
         if "model_a" not in table:
             raise UsageError("--votes are on pairs, so they need --mode pairwise.")
         votes = source_of(audit.votes, "votes")
-        table = table.with_columns(human=joined_votes(table, votes))
+        labels, cautions = joined_votes(table, votes)
+        table = table.with_columns(human=labels)
+        session.note(*cautions)
         if not table["human"].count():
             raise UsageError(f"No vote in {votes} is on one of these prompts and pairs.")
     if audit.difficulty is not None:

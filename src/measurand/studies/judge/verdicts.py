@@ -13,12 +13,21 @@ import polars as pl
 from measurand.core.errors import UsageError
 from measurand.files.frames import ROW, Frame
 from measurand.runs.outputs import pair_columns, prompt_id
-from measurand.runs.preferences import PROMPT, WINNER, contestants, has_contestants, shares, wins
+from measurand.runs.preferences import (
+    PROMPT,
+    WINNER,
+    contestants,
+    has_contestants,
+    shares,
+    shown_texts,
+    wins,
+)
 
 SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("judge", "prompt_id", "model_a", "model_b"), pl.String),
     **dict.fromkeys(("verdict", "human", "first", "second"), pl.Float64),
     **dict.fromkeys(("orders", "chars_a", "chars_b"), pl.Int64),
+    **dict.fromkeys(("text_a", "text_b"), pl.String),
 }
 # What the sides are called in a table that names no models.
 UNNAMED = ("output_1", "output_2")
@@ -97,6 +106,7 @@ def saved(
     for side, ends in (("a", ("a", "1")), ("b", ("b", "2"))):
         if name := frame.find(*(f"chars_{end}" for end in ends)):
             columns.setdefault(f"chars_{side}", frame.numbers(name))
+    columns |= {name: x for name, x in shown_texts(frame).items() if name.startswith("text")}
     groups = {name: frame.names(name) for name in (frame.need(given=x) for x in by)}
     return as_table(columns, groups), baseline
 

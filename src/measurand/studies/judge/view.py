@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import polars as pl
+
 from measurand.core.phrases import decimal
-from measurand.core.records import Result
+from measurand.core.records import Result, Run
 from measurand.report import ratings
 from measurand.report.answers import answered, leaders
 from measurand.report.default_view import by_labels, default_view, ranked_chart
@@ -26,8 +28,18 @@ def view(result: Result) -> View:
     return replace(
         default_view(result, grids, answered(result, *_headlines(result))),
         charts=lambda _: _charts(result),
+        items=_items,
         intervals="Intervals are 95%, and taken over prompts.",
     )
+
+
+def _items(run: Run) -> pl.DataFrame:
+    """A pair's options are its models."""
+    table = run.observations
+    if not {"model_a", "options"} <= set(table.columns):
+        return table
+    named = pl.concat_list("model_a", "model_b", pl.col("options").list.slice(2))
+    return table.with_columns(options=named)
 
 
 def _headlines(result: Result) -> list[str]:
