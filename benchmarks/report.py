@@ -1,8 +1,9 @@
-"""How long a report of 50,000 observations takes to open, and to search, in headless Chromium."""
+"""How long a report takes to open and search, with 50,000 observations or 5,000 long thoughts."""
 
 import random
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 
@@ -20,6 +21,7 @@ from measurand.backends.protocol import (
 
 # With every default factor and readout, this many items of MMLU give just over 50,000 rows.
 ITEMS, TRIES = 520, 5
+WORDS = ["".join(random.Random(n).choices("etaoinshrdlu", k=5)) for n in range(5000)]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
@@ -31,22 +33,30 @@ class Wordy(Backend):
 
     def answer(self, requests):
         rng = random.Random(0)
-        words = ["".join(rng.choices("etaoinshrdlu", k=5)) for _ in range(5000)]
         for index, request in enumerate(requests):
             if isinstance(request, NextToken):
                 reply = Distribution(tuple(-2 - rng.random() for _ in request.labels), "A")
             elif isinstance(request, Generate):
-                text = f"{rng.choice('ABCD')}. {' '.join(rng.choices(words, k=60))}"
+                text = f"{rng.choice('ABCD')}. {' '.join(rng.choices(WORDS, k=60))}"
                 reply = Generated(rng.choice(request.allowed or [text]), "end")
             else:
                 reply = Scored(-20 * rng.random(), 4, False)
             yield [(index, reply)]
 
 
-def main() -> None:
+def thinker(prompt: str) -> str:
+    rng = random.Random(str(prompt))
+    return f"<think>{' '.join(rng.choices(WORDS, k=5000))}</think>The answer is A."
+
+
+def main(case: str) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         options = {"shots": 5, "sample": ITEMS, "cache": False, "out": folder}
-        report = measurand.audit("mmlu", Wordy(), **options).run / "report.html"
+        if case == "thoughts":
+            result = measurand.run("mmlu", thinker, **options | {"shots": 0, "sample": 5000})
+        else:
+            result = measurand.audit("mmlu", Wordy(), **options)
+        report = result.run / "report.html"
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         opening, searching = [], []
         for _ in range(TRIES):
@@ -66,4 +76,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for case in sys.argv[1:] or ("audit", "thoughts"):
+        main(case)

@@ -44,8 +44,8 @@ def test_the_verdict_comes_first_then_the_charts_then_the_items(page):
     assert page.locator("h2").all_inner_texts() == ["Verdict", "Charts", "Items", "Estimates"]
     charts = ["Every variant", "First token against text", "Label distributions", "Calibration"]
     assert page.locator("h3").all_inner_texts() == charts
-    assert page.locator(".headline").inner_text().startswith("Report an accuracy of")
-    cells = [int(count) for count in page.locator(".matrix td.differ").all_inner_texts()]
+    assert page.locator(".headline").inner_text().startswith("Accuracy: ")
+    cells = [int(count) for count in page.locator(".matrix td.differ").all_text_contents()]
     assert sum(cells) == 3 * 4
 
 
@@ -97,7 +97,7 @@ def test_an_item_shows_its_whitespace_its_span_and_its_probabilities(page):
     assert marks[-3:] == ["\u21b5", "\u2192", "\u220e"]
     assert (
         response.text_content()
-        == f"\U0001f642 The answer is {response.locator('mark').inner_text()}. "
+        == f"\U0001f642 The answer is {response.locator('mark:not(.hit)').inner_text()}. "
     )
     assert sorted(page.locator(".bar").all_inner_texts()) == ["66.5%", "9.5%", "9.5%", "9.5%"]
 
@@ -121,10 +121,10 @@ def test_it_works_by_keyboard(page):
     for key in ("Tab", "ArrowDown", "ArrowDown"):
         keys.press(key)
     assert page.inner_text("#count") == "1 to 20 of 30 observations"
-    for key in ["Tab"] * 4 + ["Enter"]:
+    for key in ["Tab"] * 5 + ["Enter"]:
         keys.press(key)
     assert "Hmm." in page.inner_text(".row[open] pre >> nth=1")
-    for key in ["Tab"] * 20 + ["Enter", "Tab", "Enter"]:
+    for key in ["Tab"] * 21 + ["Enter", "Tab", "Enter"]:
         keys.press(key)
     assert page.inner_text("#count") == "21 to 30 of 30 observations"
     assert page.locator(".row[open]").count() == 1

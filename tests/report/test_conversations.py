@@ -65,7 +65,7 @@ def only_row(page):
 
 
 def test_the_turn_that_went_wrong_is_marked_and_comes_first(page):
-    page.select_option("#failed-name", "policy")
+    page.select_option("[name=check]", "policy")
     row = only_row(page)
     assert row.locator(".fault").inner_text().startswith("Turn 2 of 3: policy: ")
     titles = row.locator(".turn h4").all_inner_texts()
@@ -80,7 +80,7 @@ def test_the_turn_that_went_wrong_is_marked_and_comes_first(page):
 
 
 def test_calls_stand_beside_those_expected_with_every_digit(page):
-    page.select_option("#failed-cause", "wrong-arguments")
+    page.select_option("[name=cause]", "wrong-arguments")
     row = only_row(page)
     assert row.locator(".calls pre").all_inner_texts() == [
         'look_up {"order": 7}',
@@ -94,7 +94,9 @@ def test_calls_stand_beside_those_expected_with_every_digit(page):
 
 def test_a_check_that_crashed_and_a_turn_with_no_reply_are_no_wrong_answers(page):
     assert show(page, "wrong") == 2
-    page.locator(".finding", has_text="checks-not-made").first.get_by_role("link").click()
+    page.locator(".finding", has_text="checks-not-made").first.get_by_role(
+        "link", name="failures"
+    ).click()
     row = only_row(page)
     assert "ZeroDivisionError" in row.inner_text() and not row.locator(".turn.wrong").count()
     show(page, "failed")
@@ -106,7 +108,7 @@ def test_the_table_of_checks_leads_to_the_items_that_failed(page):
     unfold(page)
     links = page.get_by_role("link", name="failures")
     assert links.count() == 2
-    page.locator("tr", has_text="right call").get_by_role("link").click()
+    page.locator("tr", has_text="right call").get_by_role("link", name="failures").click()
     assert "My order?" in only_row(page).inner_text()
     page.get_by_role("link", name="Show the items that failed").click()
     assert page.locator(".row").count() == 2

@@ -19,6 +19,7 @@ from measurand.report.view import Answer, Block, Chart, Findings, Grid, Lines, V
 
 # Longer breakdowns, and longer lists of findings, are left to the report.
 MOST_SUMMARY_ROWS = 12
+MOST_PARTS = 4
 # Tables by these labels can be long.
 BREAKDOWNS = ("against", "option", "question", "group", "respondent", "left_out", "run")
 BySource = dict[str, dict[str, Estimate]]
@@ -119,13 +120,28 @@ def _varied_labels(result: Result) -> set[str]:
 
 
 def ranked_chart(result: Result, name: str, caption: str, *, percent: bool) -> Iterator[Chart]:
-    """The estimates called `name`, the highest first, if there are several."""
-    varied = _varied_labels(result)
+    """The estimates called `name`, the highest first. Groups that do not compare stand apart."""
+    varied = _varied_labels(result) - {"component"}
     known = [e for e in result.estimates if e.name == name and e.value is not None]
-    known.sort(key=lambda estimate: -(estimate.value or 0))
-    points = {label_text(e, [label for label in e.by if label in varied]): e for e in known}
-    if 1 < len(points) <= MOST_CHART_ROWS:
-        yield Chart("Scores", caption, Intervals(list(points), {name: points}, percent=percent))
+    groups: dict[str | None, dict[str, Estimate]] = {}
+    for estimate in sorted(known, key=lambda estimate: -(estimate.value or 0)):
+        row = label_text(estimate, [label for label in estimate.by if label in varied])
+        groups.setdefault(estimate.by.get("component"), {})[row] = estimate
+    for group, points in groups.items() if len(known) > 1 else ():
+        ends = [x for e in points.values() for x in (e.low, e.value, e.high) if x is not None]
+        limits = {name: (min(ends), max(ends))} if len(points) > MOST_CHART_ROWS else {}
+        about = f"{caption} Group {group}, which compares with no other." if group else caption
+        for rows, part in in_parts(list(points)):
+            figure = Intervals(rows, {name: points}, percent=percent, limits=limits)
+            yield Chart("Scores", about + part, figure)
+
+
+def in_parts(rows: Sequence[str]) -> Iterator[tuple[Sequence[str], str]]:
+    """As many as one chart holds, with words for its caption. The tables have any beyond those."""
+    for start in range(0, min(len(rows), MOST_PARTS * MOST_CHART_ROWS), MOST_CHART_ROWS):
+        part = rows[start : start + MOST_CHART_ROWS]
+        words = f" Rows {start + 1} to {start + len(part)} of {len(rows):,}."
+        yield part, words if len(part) < len(rows) else ""
 
 
 def series_by_source(result: Result, name: str, label: str, **by: str) -> BySource:

@@ -4,6 +4,7 @@ Text takes its colour from the page, and the marks' colours suit a light page an
 """
 
 import io
+import json
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,12 +12,15 @@ from contextlib import contextmanager
 from functools import singledispatch
 from itertools import cycle
 from typing import Any
+from urllib.parse import quote
+from weakref import WeakKeyDictionary, proxy
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.collections import Collection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from measurand.report import figures
 from measurand.report.terminal_standings import distinct_labels
@@ -52,6 +56,18 @@ _STYLE = {
 }
 
 
+# Each figure's marks, and their labels as item_links.js reads them. Only a page gets these.
+_LINKS: WeakKeyDictionary[Figure, list[tuple[Any, list[str]]]] = WeakKeyDictionary()
+
+
+def _link(figure: Figure, marks: Any, points: Iterable[object]) -> None:
+    labels = [(dict(getattr(x, "by", {})), getattr(x, "name", "")) for x in points]
+    if all(by for by, _ in labels):
+        # A proxy, since the marks hold their figure.
+        links = [f"#{quote(json.dumps(own))}" for own in labels]
+        _LINKS.setdefault(figure, []).append((proxy(marks), links))
+
+
 @contextmanager
 def drawing() -> Iterator[None]:
     # The user's own matplotlib settings are set aside, and then restored.
@@ -66,7 +82,10 @@ def drawing() -> Iterator[None]:
 def svg(spec: figures.Drawn) -> str:
     stream, blank = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with drawing():
-        draw(spec).savefig(stream, format="svg", transparent=True, metadata=blank)
+        figure = draw(spec)
+        for marks, links in _LINKS.get(figure, ()):
+            marks.set_urls(links) if isinstance(marks, Collection) else marks.set_url(links[0])
+        figure.savefig(stream, format="svg", transparent=True, metadata=blank)
     return "<svg" + stream.getvalue().partition("<svg")[2]
 
 
@@ -99,7 +118,7 @@ def _marker(number: int) -> str:
 
 def _percent(axis: Any, ticks: int = 5) -> None:
     axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    _shares(axis)
     axis.grid(True)
 
 
@@ -126,7 +145,8 @@ def _intervals(spec: figures.Intervals) -> Figure:
         if drawn:
             ys, values, lows, highs, fills = zip(*drawn, strict=True)
             ax.hlines(ys, lows, highs, color=colour, linewidth=1.3, alpha=0.7)
-            ax.scatter(values, ys, 22, facecolors=fills, edgecolors=colour, zorder=3)
+            dots = ax.scatter(values, ys, 22, facecolors=fills, edgecolors=colour, zorder=3)
+            _link(figure, dots, (points[rows[y]] for y in ys))
         if (line := spec.lines.get(title)) is not None:
             ax.axvline(line, color=GREY, linewidth=1, linestyle="--")
         for section in spec.sections:
@@ -154,7 +174,9 @@ def _bars(spec: figures.Bars) -> Figure:
         ]
         xs = [x - 0.4 + width * (number + 0.5) for x, _ in known]
         values, lows, highs = ([getattr(p, a) for _, p in known] for a in ("value", "low", "high"))
-        ax.bar(xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=name)
+        bars = ax.bar(xs, values, width * 0.9, color=COLOURS[number % len(COLOURS)], label=name)
+        for bar, (_, point) in zip(bars, known, strict=True):
+            _link(figure, bar, [point])
         ax.vlines(xs, lows, highs, color=GREY, linewidth=1.2)
     if spec.line is not None:
         ax.axhline(spec.line, color=GREY, linewidth=1, linestyle="--")
@@ -182,18 +204,15 @@ def _reliability(spec: figures.Reliability) -> Figure:
 
 @draw.register
 def _curves(spec: figures.Curves) -> Figure:
-    series, joined = spec.series, spec.joined
+    series = spec.series
     figure = Figure((WIDTH, 2.9))
     ax = figure.add_axes((0.17, 0.16, 0.8, 0.83 - 0.08 * -(-len(series) // 4)))
     lines = []
     for number, points in enumerate(series.values()):
         xs, ys = zip(*points, strict=True)
-        colour, style = COLOURS[number % len(COLOURS)], _marker(number) + ("-" if joined else "")
-        # Points that coincide must both show.
-        size, fill = (7, "none") if number and not joined else (3.5, "full")
-        lines += ax.plot(xs, ys, style, color=colour, markersize=size, linewidth=1, fillstyle=fill)
-    if joined:
-        ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
+        colour, style = COLOURS[number % len(COLOURS)], _marker(number) + "-"
+        lines += ax.plot(xs, ys, style, color=colour, markersize=3.5, linewidth=1)
+    ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
     ax.set(xlabel=spec.x, ylabel=spec.y)
     ax.grid(True)
     _legend(ax, lines, series)
@@ -330,7 +349,10 @@ def _scoreboard(spec: figures.Scoreboard) -> Figure:
         places = [ys[row] for row in points]
         fills = [COLOURS[0] if point.filled else "none" for point in points.values()]
         ax.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.3, alpha=0.7)
-        ax.scatter(values, places, 22, facecolors=fills or None, edgecolors=COLOURS[0], zorder=3)
+        dots = ax.scatter(
+            values, places, 22, facecolors=fills or None, edgecolors=COLOURS[0], zorder=3
+        )
+        _link(figure, dots, points.values())
         for row, y in ys.items():
             if point := points.get(row):
                 _annotate(ax, point, (point.value or 0, y))

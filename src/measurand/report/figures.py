@@ -60,8 +60,6 @@ class Curves:
     series: Mapping[str, Sequence[tuple[float, float]]]
     x: str
     y: str
-    _: KW_ONLY
-    joined: bool = True
 
 
 @dataclass(frozen=True)
@@ -96,6 +94,7 @@ class Point:
     high: float | None
     marks: str = ""
     filled: bool = True
+    by: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

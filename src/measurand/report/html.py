@@ -8,6 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -22,7 +23,16 @@ from measurand.report.usage import usage_lines
 from measurand.report.view import Chart, View
 
 # They become one script, which the last starts.
-_SCRIPTS = ("conversation.js", "item_links.js", "browser.js")
+_SCRIPTS = (
+    "text",
+    "conversation",
+    "observations",
+    "row",
+    "item",
+    "export",
+    "item_links",
+    "browser",
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=finalize,
     )
+    templates.filters["without_check"] = lambda by: {k: v for k, v in by.items() if k != "check"}
     templates.globals |= {
         "numbers": numbers,
         "usage_lines": usage_lines,
@@ -79,9 +90,9 @@ def render_html(
             layouts[": ".join(filter(None, [name, inner]))] = layout
         # A study of a table asked no prompts to browse.
         if "variant" in part.run.observations:
-            asked[name] = part.run.observations
+            asked[name] = browsed(part)
     templates = files("measurand.report") / "templates"
-    script = "\n".join((templates / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    script = "\n".join((templates / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     page = _templates().get_template("report.html")
     return page.render(
         parts=[(part, _charts(part)) for part in parts],
@@ -94,6 +105,10 @@ def render_html(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
+
+
+def browsed(part: Part) -> pl.DataFrame:
+    return part.view.items(part.run) if part.view.items else part.run.observations
 
 
 def _charts(part: Part) -> list[Chart]:

@@ -1,4 +1,4 @@
-"""Observations, packed for the report's item browser. browser.js is the reader of this form."""
+"""Observations, packed for the report's item browser. observations.js reads this form."""
 
 import base64
 import gzip
@@ -13,21 +13,23 @@ from measurand.analysis.file_scores import FILE_SCORE, GRADED_OTHERWISE
 from measurand.analysis.mismatch import DIFFERS, paired
 from measurand.analysis.pairing import PROBE, against_baseline
 from measurand.analysis.served import CENSORED
-from measurand.core.records import Certainty, Status
+from measurand.core.records import BASELINE, Certainty, Status
 from measurand.report.conversations import HAS_UNMADE_CHECK, conversation_columns
+from measurand.report.long_texts import fitted, formatted_responses
 from measurand.runs.extractor import EXTRACTOR
 from measurand.runs.matcher import MATCHER
 
 _PLAIN = (
-    *("run", "model", "task", "item", "readout", "variant", "status", "certainty"),
-    *("question", "response", "reasoning", "parsed", "first_label", "was"),
+    *("run", "model", "task", "item", "readout", "factor", "variant", "status", "certainty"),
+    *("question", "response", "reasoning", "parsed", "first_label", "was", "error", "facts"),
 )
 # Columns that repeat together are stored together.
 _GROUPED = {
     "item_parts": ("options", "answers", "target", "groups"),
     "layout": ("labels", "shown", "order", "repeat"),
     "reading": (
-        *("answer", "score", "span", "rule", "finish_reason", "outcome", "error"),
+        *("answer", "score", "span", "rule", "finish_reason", "outcome"),
+        *("prompt_tokens", "completion_tokens"),
         *("top_token", "written_token", "truncated", "ideal", "margin", FILE_SCORE),
     ),
 }
@@ -36,6 +38,7 @@ _FLAGS = {
     "mismatched": pl.col("mismatched"),
     "flipped": pl.col("flipped"),
     "changed": pl.col("changed"),
+    "answers differ": pl.col("differs"),
     "scored otherwise by the file": GRADED_OTHERWISE,
     "refused": pl.col("status") == Status.REFUSED,
     "unreadable": pl.col("status") == Status.UNREADABLE,
@@ -58,6 +61,8 @@ def pack(tables: Mapping[str, pl.DataFrame], layouts: Mapping[str, Any]) -> str:
     follow after a dot, so that the list can show before they are unpacked.
     """
     table = pl.concat([_flagged(rows, run) for run, rows in tables.items()], how="diagonal_relaxed")
+    table, notes = fitted(_with_units(table))
+    formatted, more_notes = formatted_responses(table)
     flat = table.select(
         *_PLAIN,
         pl.struct(
@@ -71,10 +76,12 @@ def pack(tables: Mapping[str, pl.DataFrame], layouts: Mapping[str, Any]) -> str:
     ]
     data = {
         "columns": {column.name: _coded(column) for column in flat},
+        "units": table["unit"].to_list(),
+        "notes": notes + more_notes,
         "flag_names": list(_FLAGS),
         "flags": table.select(pl.sum_horizontal(bits)).to_series().to_list(),
     }
-    parts = data, {**_prompts(table), "layouts": layouts}
+    parts = data, {**_prompts(table), "layouts": layouts, "formatted": formatted}
     zipped = (gzip.compress(to_json(part), compresslevel=4, mtime=0) for part in parts)
     return b".".join(map(base64.b64encode, zipped)).decode()
 
@@ -89,6 +96,7 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
             separator=": ",
             ignore_nulls=True,
         ),
+        facts=pl.col("facts") if "facts" in table else pl.lit(None, pl.String),
         changed=pl.col("changed") if "changed" in table else False,
         **{name: pl.lit(None, pl.Float64) for name in _SELDOM if name not in table},
     )
@@ -100,6 +108,23 @@ def _flagged(table: pl.DataFrame, run: str) -> pl.DataFrame:
     # A written answer is shown with the first token's probabilities for the same prompt.
     borrowed = "logprobs", "censored", "top_token"
     return table.with_columns(pl.coalesce(c, f"first_{c}") for c in borrowed)
+
+
+def _with_units(table: pl.DataFrame) -> pl.DataFrame:
+    """`unit` numbers the items across runs, by their questions, since ids may differ."""
+    own = "run", "model", "task", "item"
+    content = pl.when(pl.col("question") != "").then(pl.struct("question", "options").hash())
+    items = (
+        table.select(*own, "variant", content=content.otherwise(pl.struct("task", "item").hash()))
+        .sort(pl.col("variant") != BASELINE, maintain_order=True)
+        .unique(own, keep="first", maintain_order=True)
+        .with_columns(copy=pl.int_range(pl.len()).over("run", "model", "content"))
+        .select(*own, unit=pl.struct("content", "copy").rank("dense"))
+    )
+    table = table.join(items, on=own, how="left", nulls_equal=True, maintain_order="left")
+    said = pl.coalesce(pl.col("answer").cast(pl.String), "parsed")
+    alike = "unit", "readout", "variant", "order", "repeat"
+    return table.with_columns(differs=said.n_unique().over(alike) > 1)
 
 
 def _coded(column: pl.Series) -> dict[str, list[Any]]:

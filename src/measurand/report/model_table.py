@@ -4,6 +4,7 @@ Everything here is made from the table's JSON form, as `details["table"]` holds 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from measurand.analysis.model_table import MEAN
@@ -91,6 +92,8 @@ def table_block(table: Json) -> Standings:
     columns, rows, notes = table["columns"], {}, []
     for row in _in_order(table):
         scores = [_score(row["cells"].get(x["task"]), x["metric"]) for x in columns]
+        labels = ({"model": row["model"], "task": x["task"]} for x in columns)
+        scores = [replace(score, by=by) for score, by in zip(scores, labels, strict=True)]
         if table["mean"]:
             scores.append(_score(row["mean"], "accuracy"))
         if row["error"] and not row["cells"]:

@@ -26,8 +26,8 @@ def interval_text(estimate: Estimate, grid: Grid) -> str:
 
 
 def n_text(row: Iterable[Estimate]) -> str:
-    counts = [f"{estimate.n:,}" for estimate in row]
-    return counts[0] if len(set(counts)) == 1 else " / ".join(counts)
+    counts = sorted({estimate.n for estimate in row})
+    return " to ".join(f"{n:,}" for n in dict.fromkeys(counts[:1] + counts[-1:]))
 
 
 def cell_text(cell: object) -> str:

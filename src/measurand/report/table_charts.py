@@ -1,6 +1,7 @@
 """The table of models by tasks as a chart, and its checkpoints as curves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from measurand.analysis.model_table import MEAN
 from measurand.analysis.table_cells import BITS, MEAN_RATING
@@ -43,7 +44,8 @@ def _point(cell: Json) -> Point:
 
 def _scores(table: Json, column: Json | None) -> dict[str, Point]:
     cells = {row["model"]: _in_column(row, "cells", column) for row in table["rows"]}
-    return {model: _point(cell) for model, cell in cells.items() if cell}
+    by = {"task": column["task"]} if column else {}
+    return {x: replace(_point(cell), by={"model": x, **by}) for x, cell in cells.items() if cell}
 
 
 def _scoreboard(table: Json) -> Chart:

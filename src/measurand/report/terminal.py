@@ -131,7 +131,7 @@ def _show_grid(grid: Grid, console: Console) -> None:
                 rows.append([inert(name), *(_cell(grid, name, column) for column in columns)])
                 if n_varies:
                     rows[-1].append(Text(n_text(present)))
-        _show_table("", ["", *columns, "items"] if n_varies else ["", *columns], rows, console)
+        _show_table("", ["", *columns, "n"] if n_varies else ["", *columns], rows, console)
     for line in grid.notes:
         console.print(inert(line, "dim"))
 
@@ -145,7 +145,7 @@ def _that_fit(grid: Grid, width: int, *, with_counts: bool) -> Iterator[list[str
         need, counts = max(cell_len(column), *cells) + GAP, 0
         if with_counts:
             rows = ([row[c] for c in (*group, column) if c in row] for row in grid.cells.values())
-            counts = max(len("items"), *(len(n_text(row)) for row in rows)) + GAP
+            counts = max(len(n_text(row)) for row in rows) + GAP
         if group and used + need + counts > room:
             yield group
             group, used = [], 0

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
-from measurand.core.records import Estimate, Finding, Level
+from measurand.core.records import Estimate, Finding, Level, Run
 from measurand.report.figures import Figure, Heatmap
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ class Score:
     standing: str | None = None
     marks: str = ""
     margin: str = ""
+    by: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,8 @@ class View:
 
     The terminal then shows the `summary` and the `checks`, or `brief` in place of both. The report,
     and --verbose, show the checks and the `tables`. `charts` takes the observations, and is called
-    only for the report.
+    only for the report. So is `items`, which may give the observations in the study's own words,
+    with a column `facts` of JSON objects.
     """
 
     title: str
@@ -165,5 +167,6 @@ class View:
     checks: Sequence[Block] = ()
     tables: Sequence[Block] = ()
     charts: Callable[["pl.DataFrame"], Iterable[Chart]] | None = None
+    items: Callable[[Run], "pl.DataFrame"] | None = None
     intervals: str = "Intervals are 95%, and taken over items."
     status: ExitStatus = ExitStatus.OK

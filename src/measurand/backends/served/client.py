@@ -156,7 +156,9 @@ def _said(response: httpx2.Response) -> object:
     try:
         said = response.json()
     except ValueError:
-        return response.text
+        # A gateway's error page says it all in its title.
+        title = re.search(r"<title>([^<]+)</title>", response.text, re.IGNORECASE)
+        return title[1] if title else response.text
     while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
         # A gateway keeps its upstream's words here.
         said = f"{inner} {said['metadata']}" if said.get("metadata") else inner

@@ -1,4 +1,4 @@
-// A row's turns, tool calls and checks. conversations.py packs them, and browser.js calls this.
+// A row's turns, tool calls and checks. conversations.py packs them, and row.js calls this.
 "use strict";
 
 const ROLES = { system: "System", user: "User", assistant: "Assistant", tool: "Tool result" };
@@ -103,8 +103,8 @@ function turnView(turn, isMarked) {
     turn.checks.length > 0 && checksView(turn.checks),
     spoken("User", textBlock(turn.user)),
     turn.steps.flatMap(messageView),
-    turn.reasoning !== null && folded("Reasoning", textBlock(turn.reasoning)),
-    hasText && spoken("Assistant", turn.span ? response(turn) : block(visible(turn.response))),
+    turn.reasoning !== null && thought(turn.reasoning),
+    hasText && spoken("Assistant", readable(turn.response, response(turn))),
     hasCalls && callsView(turn),
     turn.retrieved.length > 0 && spoken("Retrieved", ...turn.retrieved.map(textBlock)),
     notes.length > 0 && element("p", {}, notes.join(" ")),
@@ -157,7 +157,7 @@ const CONVERSATION_TEXTS = {
   happened(value) {
     const { turns, steps, tool_calls, retrieved } = JSON.parse(value);
     const only = { steps: parsedOr(steps, []), tool_calls: parsedOr(tool_calls, []), retrieved: retrieved ?? [] };
-    return parsedOr(turns, [only]).flatMap((turn) => [turn.user, turn.response, ...messageTexts(turn), ...turn.steps.flatMap(messageTexts), ...turn.retrieved]);
+    return parsedOr(turns, [only]).flatMap((turn) => [turn.user, turn.response, turn.reasoning, ...messageTexts(turn), ...turn.steps.flatMap(messageTexts), ...turn.retrieved]);
   },
 };
 
@@ -189,30 +189,4 @@ function conversationCells(row) {
     conversation && transcript(conversation),
     row.seconds,
   ];
-}
-
-// The filters by check: a list of the names that failed somewhere, and one of the causes.
-class FailedChecks {
-  constructor({ values, codes }) {
-    this.codes = codes;
-    this.failed = values.map((value) => JSON.parse(value).filter(isFailed));
-  }
-
-  lists() {
-    const all = this.failed.flat();
-    const list = (label, field) => {
-      const names = [...new Set(all.map((result) => result[field]))].filter(Boolean).sort();
-      const options = names.map((name) => element("option", { value: name }, name));
-      return names.length > 0 && element("label", {}, label, element("select", { id: `failed-${field}` }, element("option", { value: "" }, "all rows"), options));
-    };
-    return [list("failed check", "name"), list("cause", "cause")].filter(Boolean);
-  }
-
-  chosen(rows) {
-    const [name, cause] = ["name", "cause"].map((field) => byId(`failed-${field}`)?.value);
-    if (!name && !cause) return rows;
-    const fits = (result) => (!name || result.name === name) && (!cause || result.cause === cause);
-    const found = this.failed.map((results) => results.some(fits));
-    return rows.filter((row) => found[this.codes[row]]);
-  }
 }

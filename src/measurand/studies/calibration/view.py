@@ -7,7 +7,7 @@ from measurand.core.records import Result
 from measurand.report.answers import answered, opening_of
 from measurand.report.default_view import by_labels, default_view, series_by_source
 from measurand.report.figures import Dots, Histograms, Reliability
-from measurand.report.view import Chart, View
+from measurand.report.view import Chart, TextTable, View
 
 DECISIONS = ("accuracy", "balanced_accuracy", "tpr", "fpr", "precision", "positive_rate")
 SECTIONS = {
@@ -25,7 +25,21 @@ def view(result: Result) -> View:
     grids = by_labels(result, notes=NOTES, sections=SECTIONS)
     told = "miscalibration", "weak-ranking"
     answer = answered(result, _headline(result), *opening_of(result, *told), told=told)
-    return replace(default_view(result, grids, answer), charts=lambda _: _charts(result))
+    shown = default_view(result, grids, answer)
+    return replace(shown, tables=[*grids, *_bins(result)], charts=lambda _: _charts(result))
+
+
+def _bins(result: Result) -> Iterator[TextTable]:
+    columns = {
+        "confidence": "mean score",
+        "value": "share positive",
+        "low": "from",
+        "high": "to",
+        "n": "rows",
+    }
+    for curve in result.details.get("calibration", ()):
+        rows = [[own[name] for name in columns] for own in curve["bins"]]
+        yield TextTable(f"Bins of {curve['of']}, with 95% intervals", list(columns.values()), rows)
 
 
 def _headline(result: Result) -> str:

@@ -10,8 +10,8 @@ import polars as pl
 from measurand.analysis.budget import Lengths
 from measurand.core.phrases import counted, listed, points
 from measurand.core.records import Estimate, Finding, Result
-from measurand.report.default_view import short_grids, worst_of_each
-from measurand.report.figures import MOST_CHART_ROWS, Intervals
+from measurand.report.default_view import in_parts, short_grids, worst_of_each
+from measurand.report.figures import Intervals
 from measurand.report.findings import labelled, obvious_labels
 from measurand.report.model_table import table_answer, table_block
 from measurand.report.sampling import MOST_IN_FULL, brief_findings, budget_chart
@@ -77,13 +77,16 @@ def _verdict_text(result: Result, verdict: Finding) -> str:
     gap, scores = result.estimate("difference", **by), (by, turned)
     (a, first), (b, second) = ((x["run"], result.estimate("accuracy", **x).value) for x in scores)
     if (gap.value or 0) < 0:
-        a, first, b, second = b, second, a, first
-        low, value, high = (None if x is None else -x for x in (gap.high, gap.value, gap.low))
-        gap = replace(gap, value=value, low=low, high=high)
+        a, first, b, second, gap = b, second, a, first, _turned(gap)
     seen = f"{points(gap)} on {counted(gap.n, 'item')}"
     if verdict.level == "pass":
         return f"On {by['task']}, {a} is better than {b}: {first:.1%} against {second:.1%}, {seen}."
     return f"On {by['task']}, no clear winner: {a} has {first:.1%} and {b} {second:.1%}, {seen}."
+
+
+def _turned(gap: Estimate) -> Estimate:
+    low, value, high = (None if x is None else -x for x in (gap.high, gap.value, gap.low))
+    return replace(gap, value=value, low=low, high=high)
 
 
 def _of_many(result: Result, table: Mapping[str, Any], names: Sequence[str]) -> View:
@@ -164,16 +167,27 @@ def _budget_charts(result: Result, observations: pl.DataFrame) -> Iterator[Chart
 def _charts(result: Result) -> Iterator[Chart]:
     charts: dict[tuple[str, str], dict[str, Estimate]] = {}
     several_tasks = len({estimate.by["task"] for estimate in result.estimates}) > 1
-    for estimate in (e for e in result.estimates if e.name == "difference"):
+    differences = [e for e in result.estimates if e.name == "difference"]
+    overall = sorted(
+        (e for e in differences if "variant" not in e.by),
+        key=lambda e: (e.by["task"] == ALL_TASKS, e.by["readout"] == "text"),
+    )
+    leads = {(e.by["run"], e.by["against"]): e.value or 0 for e in overall}
+    for estimate in differences:
         by = estimate.by
         section, subject, row = "Differences", f"on {by['task']}", by["readout"]
         if "variant" in by:
             section, subject, row = "Every variant", f"{subject}, by {row}", by["variant"]
         elif several_tasks:
             subject, row = f"by {by['readout']}", by["task"]
-        caption = f"{by['run']} less {by['against']}, {subject}, with paired 95% intervals."
+        first, second = by["run"], by["against"]
+        # As in the verdict, the one that is ahead comes first.
+        if leads.setdefault((first, second), estimate.value or 0) < 0:
+            first, second, estimate = second, first, _turned(estimate)
+        caption = f"{first} less {second}, {subject}, with paired 95% intervals."
         charts.setdefault((section, caption), {})[row] = estimate
-    for (section, caption), gaps in sorted(charts.items(), key=lambda chart: chart[0][0]):
-        if len(gaps) <= MOST_CHART_ROWS and len(charts) <= MOST_CHARTS:
-            figure = Intervals(list(gaps), {"difference": gaps}, lines={"difference": 0})
-            yield Chart(section, caption, figure)
+    more = f" Of {len(charts):,} such charts, the first {MOST_CHARTS} are drawn."
+    for (section, caption), gaps in sorted(charts.items(), key=lambda x: x[0][0])[:MOST_CHARTS]:
+        for rows, part in in_parts(list(gaps)):
+            figure = Intervals(rows, {"difference": gaps}, lines={"difference": 0})
+            yield Chart(section, caption + part + more * (len(charts) > MOST_CHARTS), figure)

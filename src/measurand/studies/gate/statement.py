@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from measurand.backends.served.address import api_of
 from measurand.core.phrases import counted, listed
 from measurand.core.records import LEVELS, Finding
 from measurand.studies.gate.protocol import Protocol, Stage
@@ -15,6 +16,7 @@ NEXT = {
     "number": "a number that the model writes",
     "probe": "a linear probe on hidden states",
 }
+NEED_WEIGHTS = ("whole-string", "probe")
 
 
 def decision(
@@ -69,6 +71,8 @@ def of_model(standing: Standing, protocol: Protocol) -> Iterator[Finding]:
     if standing.missing:
         causes = listed([f"{count:,} {cause}" for cause, count in standing.missing.items()])
         parts.insert(0, f"Of {standing.passes:,} passes, some gave no margin: {causes}.")
+    if [check.gate for check in checks if check.level == "fail"] == ["missing_passes"]:
+        parts.append("That alone fails it: it passes every other gate on the scale.")
     level = max((check.level for check in checks), key=LEVELS.index)
     yield Finding("valid-scale", level, by, " ".join(parts) or "It passes every gate on the scale.")
 
@@ -104,8 +108,11 @@ def scope(
     supports = [f"Not using {margin} as a quantity, for these models and this prompt."]
     if able := [standing.model for standing in standings if standing.able and not readout.fitted]:
         supports.append(f"That {listed(able)} can do the task: a right sign is not a valid scale.")
+    is_served = all(api_of(model.name) for model in protocol.models)
     others = [
-        f"{words} (--readout {name})" for name, words in NEXT.items() if name not in readout.name
+        f"{words} (--readout {name})"
+        for name, words in NEXT.items()
+        if name not in readout.name and not (is_served and name in NEED_WEIGHTS)
     ]
     return {
         "supports": supports,
@@ -116,7 +123,7 @@ def scope(
         ],
         "next": [
             "Any change is a new experiment, under the same gates. Try another prompt or alphabet "
-            "by editing the protocol. 'measurand gate init NEW --parent OLD' offers "
-            f"{listed(others)}."
+            "by editing the protocol. Or start a new one with 'measurand gate init', naming this "
+            f"one's file as --parent, for {listed(others)}."
         ],
     }

@@ -49,7 +49,10 @@ def analyse(run: Run) -> Analysis:
     return Analysis(
         review.estimates,
         review.findings,
-        {"items": listing.lists(items, review)},
+        {
+            "items": listing.lists(items, review),
+            "flagged": {flaw: len(own) for flaw, own in review.flags.items()},
+        },
         tables={tables.LISTING: table} if was_asked else {},
         observations=None if was_asked else table,
         facts={"given": {**manifest["given"], "flagged": flagged}},

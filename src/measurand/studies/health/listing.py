@@ -18,16 +18,16 @@ MOST_LISTED = 200
 def lists(items: Sequence[Item], review: Review) -> dict[str, list[dict[str, Any]]]:
     by_id = {item.id: item for item in items}
     headings = {SUSPECTS: "suggested", "corpus-overlap": "file"}
+
+    def entry(flaw: str, item: Item, note: str) -> dict[str, Any]:
+        heading = headings.get(flaw, "options" if "options" in flaw else "repeats")
+        texts = {"question": item.question, "right_answer": item.right_answer or "", heading: note}
+        short = {name: shortened(text) for name, text in texts.items()}
+        whole = {name: text for name, text in texts.items() if text != short[name]}
+        return {"item": item.id, **short, **({"whole": whole} if whole else {})}
+
     return {
-        flaw: [
-            {
-                "item": id_,
-                "question": shortened(by_id[id_].question),
-                "right_answer": shortened(by_id[id_].right_answer or ""),
-                headings.get(flaw, "options" if "options" in flaw else "repeats"): shortened(note),
-            }
-            for id_, note in list(flags.items())[:MOST_LISTED]
-        ]
+        flaw: [entry(flaw, by_id[id_], note) for id_, note in list(flags.items())[:MOST_LISTED]]
         for flaw, flags in review.flags.items()
     }
 

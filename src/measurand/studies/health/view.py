@@ -6,22 +6,27 @@ from dataclasses import replace
 from measurand.core.phrases import counted
 from measurand.core.records import Result
 from measurand.report.answers import answered, first_sentence
-from measurand.report.default_view import BySource, default_view
+from measurand.report.default_view import BySource, default_view, in_parts
 from measurand.report.figures import Dots
 from measurand.report.findings import labelled, worst_level, worst_of_each_code
 from measurand.report.view import Answer, Chart, TextTable, View
 
-MOST_CHARTED_RUNS, MOST_FLAWS = 30, 3
+MOST_FLAWS = 3
 
 
 def view(result: Result) -> View:
     shown = default_view(result, answer=_answer(result))
-    flagged = [
-        TextTable(f"Items: {flaw}", list(items[0]), [list(x.values()) for x in items], folded=True)
-        for flaw, items in result.details["items"].items()
-        if items
-    ]
+    flagged = [_listed(result, flaw) for flaw, items in result.details["items"].items() if items]
     return replace(shown, tables=[*shown.tables, *flagged], charts=lambda _: _charts(result))
+
+
+def _listed(result: Result, flaw: str) -> TextTable:
+    items, title = result.details["items"][flaw], f"Items: {flaw}"
+    if (count := result.details.get("flagged", {}).get(flaw, 0)) > len(items):
+        title += f", the first {len(items)} of {count:,}. --write saves them all"
+    columns = [name for name in items[0] if name != "whole"]
+    rows = [[x.get("whole", {}).get(name, x[name]) for name in columns] for x in items]
+    return TextTable(title, columns, rows, folded=True)
 
 
 def _answer(result: Result) -> Answer:
@@ -46,5 +51,6 @@ def _charts(result: Result) -> Iterator[Chart]:
             runs.setdefault(by.get("source", "all"), {})[by["run"]] = estimate
     if keys:
         yield Chart("Items", "Where the right option stands.", Dots(keys, percent=True))
-    if runs and len(runs["all"]) <= MOST_CHARTED_RUNS:
-        yield Chart("Runs", "Accuracy, with 95% intervals.", Dots(runs, percent=True))
+    for rows, part in in_parts(list(runs.get("all", ()))):
+        series = {name: {x: own[x] for x in rows if x in own} for name, own in runs.items()}
+        yield Chart("Runs", f"Accuracy, with 95% intervals.{part}", Dots(series, percent=True))

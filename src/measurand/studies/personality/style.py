@@ -16,6 +16,8 @@ from measurand.studies.personality.inventory import Inventory
 MOST_BIAS, MOST_GAP = 0.25, 0.125
 # Humans beyond their central 95% are unusual, and respondents should be so at most this often.
 TAIL, MOST_UNUSUAL = 0.025, 0.15
+# Their median, with that central 95% in place of an interval.
+HUMAN_RANGE = "human_agree_bias_range"
 
 
 def agree_biases(answers: Floats, inventory: Inventory) -> tuple[Floats, Floats]:
@@ -59,6 +61,8 @@ def agreement(
     below = bounded_mean(human_biases < bias.value - 1e-9)
     estimates.append(estimate("agree_bias_percentile", by, below))
     low, high = np.quantile(human_biases, [TAIL, 1 - TAIL])
+    middle = float(np.median(human_biases))
+    estimates.append(Estimate(HUMAN_RANGE, by, middle, float(low), float(high), below.n))
     unusual = bounded_mean([not low <= value <= high for value in pooled[~np.isnan(pooled)]])
     message += f"That is above {below.value:.1%} of {counted(below.n, 'human')}. "
     if not low <= bias.value <= high:

@@ -7,6 +7,7 @@ from measurand.core.records import Result
 from measurand.report.default_view import by_labels, default_view, series_by_source
 from measurand.report.figures import Dots
 from measurand.report.view import Chart, View
+from measurand.studies.personality.style import HUMAN_RANGE
 
 NOTES = {"congruence": "Humans' structure is the median and central 95% of samples of this size."}
 DECIMALS = dict.fromkeys(("items_on_own_component", "chi_square", "df"), 0)
@@ -27,4 +28,6 @@ def _charts(result: Result) -> Iterator[Chart]:
         if series := series_by_source(result, name, "scale"):
             yield Chart("Scales", caption, Dots(series, line))
     if biases := series_by_source(result, "agree_bias", "respondent"):
+        for people in series_by_source(result, HUMAN_RANGE, "respondent").values():
+            biases["humans' central 95%"] = people
         yield Chart("Response style", "Agree bias.", Dots(biases, 0))

@@ -19,6 +19,8 @@ from measurand.studies.rank import witnesses
 from measurand.studies.rank.boards import Board
 from measurand.studies.rank.columns import column_findings
 
+# As a share of a task's best score. Resampling tasks does not see the noise of their items.
+NARROW_LEAD = 0.02
 SHUFFLES = 200
 
 
@@ -183,4 +185,16 @@ def _leader(board: Board, whole: Floats, without: Floats, draws: Floats, by: By)
         message += f" Leave out any one of these, and it is not: {some(needed)}."
     if (scored := int((~np.isnan(board.scores[first])).sum())) < len(board.tasks):
         message += f" It has scores on {scored} of them."
-    return Finding("leader", "warn" if needed or tied or kept < 1 - ALPHA else "pass", by, message)
+    if needed or tied or kept < 1 - ALPHA:
+        return Finding("leader", "warn", by, message)
+    rival = int(np.argsort(whole, kind="stable")[1])
+    gaps = np.abs(board.scores[first] - board.scores[rival]) / np.nanmax(
+        np.abs(board.scores), axis=0
+    )
+    if gaps[~np.isnan(gaps)].max(initial=0) < NARROW_LEAD:
+        message += (
+            f" But on every task it is within {NARROW_LEAD:.0%} of {board.models[rival]}, which "
+            "other items could reverse. 'measurand compare' tests that on the items."
+        )
+        return Finding("leader", "undetermined", by, message)
+    return Finding("leader", "pass", by, message)

@@ -9,7 +9,7 @@ from measurand.core.records import Result
 from measurand.report.answers import answered, opening_of
 from measurand.report.default_view import BREAKDOWNS, MOST_SUMMARY_ROWS, by_labels, default_view
 from measurand.report.figures import Intervals, NamedPoints
-from measurand.report.view import Chart, Grid, View
+from measurand.report.view import Chart, Grid, TextTable, View
 
 MOST_CHARTED_MODELS, MOST_TABLES = 30, 3
 _TOLD = ("leader", "sensitivity")
@@ -25,11 +25,31 @@ def view(result: Result) -> View:
     # The terminal has room for the leaders of one table.
     summary = list(map(_leaders, grids)) if len(result.details["tables"]) == 1 else grids
     return replace(
-        default_view(result, summary, answered(result, *_headlines(result), told=_TOLD)),
-        tables=grids,
+        default_view(
+            _worst_first(result), summary, answered(result, *_headlines(result), told=_TOLD)
+        ),
+        tables=[*grids, *_witnesses(result)],
         charts=lambda _: _charts(result),
         intervals="Intervals are 95%, and taken over tasks.",
     )
+
+
+def _worst_first(result: Result) -> Result:
+    """Among findings of one kind and level, the table with the largest figure stands for all."""
+    sizes = {(x.name, x.by.get("table")): x.value or 0 for x in result.estimates}
+    order = sorted(result.findings, key=lambda x: -sizes.get((x.code, x.by.get("table")), 0))
+    return replace(result, findings=tuple(order)) if len(result.details["tables"]) > 1 else result
+
+
+def _witnesses(result: Result) -> Iterator[TextTable]:
+    for table in result.details["tables"]:
+        rows = []
+        for name, witness in table.get("witnesses", {}).items():
+            weights = (f"{task} by {x:.2g}" for task, x in witness.get("weights", {}).items())
+            rows.append([name, ", ".join([*witness.get("added", ()), *weights])])
+        if rows:
+            title = f"{table['name']}: the {table['change']} behind each worst case"
+            yield TextTable(title, ["estimate", table["change"]], rows, folded=True)
 
 
 def _headlines(result: Result) -> Iterator[str]:
@@ -68,5 +88,5 @@ def _charts(result: Result) -> Iterator[Chart]:
             if e.name == name and e.by.get("table") in (None, table["name"])
         ]
         ranks = {estimate.by["model"]: estimate for estimate in estimates[:MOST_CHARTED_MODELS]}
-        caption = f"{table['name']}: the first {len(ranks)}, as the tasks are resampled."
+        caption = f"{table['name']}: the first {len(ranks)} of {len(estimates):,}, as the tasks are resampled."
         yield Chart("Ranks", caption, Intervals(list(ranks), {name: ranks}, percent=False))

@@ -84,12 +84,15 @@ def _described(
             **change,
         }
     pairs, _, leader = worst
-    if causes[1] == causes[2] and words[1] != words[2]:
-        words[2] = words[2].replace(causes[2], "With the same change")
+    for later in (2, 1):
+        if words[later] in words[:later]:
+            del words[later]
+        elif causes[later] == causes[later - 1]:
+            words[later] = words[later].replace(causes[later], "With the same change")
     message = (
         f"{what} can reverse {'' if pairs.exact else 'at least '}{pairs.value:.1%} of the pairs of "
         f"{counted(m, 'model')} ({'exact' if pairs.exact else 'a lower bound'}). "
-        f"{' '.join(dict.fromkeys(words[1:]))}"
+        f"{' '.join(words)}"
     )
     level: Level = "pass"
     if pairs.value >= WARN or leader.value > 0:

@@ -14,7 +14,7 @@ from measurand.core.phrases import some
 from measurand.core.records import Analysis
 from measurand.files.sources import path_of, paths_of
 from measurand.report.csv_table import as_stamped_csv, as_table_csv
-from measurand.report.html import Part, render_html
+from measurand.report.html import Part, browsed, render_html
 from measurand.report.latex_table import as_latex
 from measurand.report.latex_text import has_code_points
 from measurand.report.markdown_table import as_markdown
@@ -31,6 +31,7 @@ from measurand.studies.report.page import folders_in, imported_parts, read_parts
 from measurand.studies.report.table import Choices, Scores, scores_of
 
 _TABLES, _PICTURES = ("md", "tex", "csv"), ("svg", "pdf")
+_FIRST = ("item", "question", "options", "key", "response", "parsed", "score", "status", "facts")
 
 
 def write_outputs(
@@ -57,8 +58,8 @@ def write_outputs(
     files = dict(_chart_files(chart_folder, scores, parts)) if chart_folder else {}
     chart_names = list(map(str, files))
     if csv:
-        tables = [part.run.observations.with_columns(folder=pl.lit(part.name)) for part in parts]
-        files[csv] = as_stamped_csv(pl.concat(tables, how="diagonal_relaxed"), STAMP)
+        tables = [browsed(part).with_columns(folder=pl.lit(part.name)) for part in parts]
+        files[csv] = as_stamped_csv(_for_people(pl.concat(tables, how="diagonal_relaxed")), STAMP)
     for path, made in files.items():
         destination.check_file(path, made, paths, "--write" if path == csv else "--charts")
     for path, made in {**files, place: content}.items():
@@ -72,6 +73,15 @@ def write_outputs(
         [replace(f, by={"folder": p.name, **f.by}) for p in parts for f in p.result.findings],
         details | {name: value for name, value in added.items() if value},
     )
+
+
+def _for_people(table: pl.DataFrame) -> pl.DataFrame:
+    """What a person looks for comes first, with the key in words."""
+    if {"options", "target", "answers"} <= set(table.columns):
+        option = pl.col("options").list.get(pl.col("target"), null_on_oob=True)
+        table = table.with_columns(key=pl.coalesce(option, pl.col("answers").list.join(" | ")))
+    first = [name for name in _FIRST if name in table]
+    return table.select(*first, pl.exclude(first))
 
 
 def _scores(

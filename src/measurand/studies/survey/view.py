@@ -7,7 +7,7 @@ from measurand.core.phrases import percent
 from measurand.core.records import Result
 from measurand.report.answers import answered
 from measurand.report.default_view import by_labels, default_view, series_by_source
-from measurand.report.figures import MOST_CHART_ROWS, Curves, Dots
+from measurand.report.figures import MOST_CHART_ROWS, Dots, NamedPoints
 from measurand.report.view import Chart, View
 
 NOTES = {
@@ -49,18 +49,22 @@ def _charts(result: Result) -> Iterator[Chart]:
             for source, values in entropies.items()
         }
         caption = "Entropy as a share of the most. The uniform responder is on the dashed line."
+        if len(questions) < len(entropies["model"]):
+            caption += f" The charts have the first {len(questions)} questions, and the tables all."
         yield Chart("Entropy and groups", caption, Dots(series, 1, percent=True))
     people = series_by_source(result, "entropy", "group").get("humans", {})
     if len(people) > 1 and (distances := series_by_source(result, "total_variation", "group")):
         points = {
-            source: [(people[group].value or 0, x.value or 0) for group, x in by_group.items()]
+            source: {
+                group: (people[group].value or 0, x.value or 0) for group, x in by_group.items()
+            }
             for source, by_group in distances.items()
         }
         caption = (
             "Each group's distance from the model, and from the uniform responder. Where the two "
             "run together, closeness to a group only says that its answers are even."
         )
-        figure = Curves(points, "the group's entropy", "total variation", joined=False)
+        figure = NamedPoints(points, "the group's entropy", "total variation")
         yield Chart("Entropy and groups", caption, figure)
     for question in questions:
         shares = series_by_source(result, "answer_share", "option", question=question)
