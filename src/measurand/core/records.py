@@ -392,7 +392,7 @@ class Result:
         return matches[0]
 
     def observations(self) -> "pl.DataFrame":
-        """A Polars data frame with a row for each observation. docs/formats.md has the columns."""
+        """A Polars frame of the observations, with the columns of docs/reference/formats.md."""
         if self.record is None:
             raise LookupError(f"This result of '{self.command}' has no observations.")
         return self.record.observations

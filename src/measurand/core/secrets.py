@@ -1,13 +1,30 @@
-"""HTTP headers and query strings, whose values are secrets. No message here repeats a value."""
+"""Secrets in headers, URLs and request bodies. No message here repeats one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 # What is stored and shown in place of a value.
 MASK = "***"
 _PUBLIC_PARAMETERS = ("api-version", "api_version")
 _HEADER = re.compile(r"([\w.-]+) *[:=](.*)", re.ASCII | re.DOTALL)
 _HOW_TO_WRITE = "Write it in quotes as 'NAME: VALUE'"
+# Names that say who asks, and not which model answers. A bare "-key" is not enough: a gateway's
+# virtual key or routing key chooses the provider.
+_CREDENTIAL = re.compile(
+    r"(?:^|[-_])(?:auth|authorization|(?:api|access|subscription|functions)[-_]?key"
+    r"|token|secret|password|signature)$|^(?:key|sig|code|cookie)$",
+    re.IGNORECASE,
+)
+# In a body, all under these names is secret too. A tokenizer's tokens and a cache's keys are not.
+_SECRET_FIELD = re.compile(r"(?:^|[-_])(?:keys?|secrets?|credentials?|headers|passwd|bearer|jwt)$")
+_PUBLIC_FIELD = re.compile(r"(?:^|_)(?:(?:[be]os|pad|stop|start|end)_token|cache_key)$|^code$")
+_PREFIXED_KEY = re.compile(r"(?:bearer\s+|(?:[sprg]k|gsk|hf|xai|key|token|secret)[-_])\S{8,}", re.I)
+_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}-", re.I)
+
+
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
 
 
 def parse_headers(given: object) -> dict[str, str] | None:
@@ -46,12 +63,84 @@ def secret_parameters(url: str) -> list[tuple[str, str]]:
 
 def masked_url(url: str) -> str:
     if not (parameters := _parameters(url)):
-        return url
+        return masked_path(url)
     shown = (
         f"{name}={value if name in _PUBLIC_PARAMETERS else MASK}".removeprefix("=")
         for name, value in parameters
     )
-    return f"{url.partition('?')[0]}?{'&'.join(shown)}"
+    return f"{masked_path(url.partition('?')[0])}?{'&'.join(shown)}"
+
+
+def path_secrets(url: str) -> list[str]:
+    """The parts of its path that look like a key, or follow a word such as "token"."""
+    parts = url.partition("?")[0].split("/")[3:]
+    return [
+        part
+        for before, part in zip(["", *parts], parts, strict=False)
+        if part != MASK and not re.search(r"\$\{|\{\{", part)
+        if _PREFIXED_KEY.match(part)
+        or _RANDOM.search(part)
+        or (len(part) > 7 and is_credential(before))
+    ]
+
+
+def masked_path(url: str) -> str:
+    secrets = path_secrets(url)
+    return "/".join(MASK if part in secrets else part for part in url.split("/"))
+
+
+def masked_body(body: Any, name: str = "") -> Any:
+    """With the secrets at any depth masked."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    is_named = (is_credential(words) or _SECRET_FIELD.search(words)) and not _PUBLIC_FIELD.search(
+        words
+    )
+    if isinstance(body, dict):
+        # A schema's properties are named by their author, and hold no values.
+        is_schema = name in ("properties", "$defs")
+        return {
+            key: masked_body(x, "" if is_schema else name if is_named else key)
+            for key, x in body.items()
+        }
+    if isinstance(body, list):
+        return [masked_body(value, name) for value in body]
+    if not (body and isinstance(body, str)):
+        return body
+    if is_named or _PREFIXED_KEY.fullmatch(body):
+        return MASK
+    return (
+        masked_url(re.sub("//[^/]*@", f"//{MASK}@", body))
+        if re.match(r"https?://\S+$", body)
+        else body
+    )
+
+
+def body_secrets(body: Any) -> list[str]:
+    """The texts that `masked_body` changes."""
+    return [
+        text
+        for text, shown in zip(_texts(body), _texts(masked_body(body)), strict=True)
+        if text != shown
+    ]
+
+
+def has_masks(body: Any) -> bool:
+    return any(
+        x == MASK or (MASK in x and x.startswith("http")) for x in _texts(_named_masks(body))
+    )
+
+
+def _named_masks(body: Any) -> Any:
+    """Less the fields in which three stars may be meant, as a stop string."""
+    return {k: x for k, x in body.items() if "stop" not in k} if isinstance(body, dict) else body
+
+
+def _texts(body: Any) -> Iterator[str]:
+    if isinstance(body, dict | list):
+        for value in body.values() if isinstance(body, dict) else body:
+            yield from _texts(value)
+    elif isinstance(body, str):
+        yield body
 
 
 def _parameters(url: str) -> list[tuple[str, str]]:

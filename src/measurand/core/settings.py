@@ -20,7 +20,7 @@ from pydantic_core import from_json
 
 from measurand.core.errors import UsageError
 from measurand.core.prices import Price, parse_prices
-from measurand.core.secrets import MASK, masked_url, parse_headers
+from measurand.core.secrets import MASK, masked_body, masked_url, parse_headers
 
 # Fields of a request that --extra-body may not replace, since the result states or needs them.
 _OWN_FIELDS = {
@@ -317,7 +317,12 @@ class Settings(BaseModel):
     extra_body: Annotated[
         dict[str, JsonValue] | None,
         BeforeValidator(_json_object),
-        setting("Server", "A JSON object of fields to add to each request. null removes one."),
+        PlainSerializer(lambda body: masked_body(body)),
+        setting(
+            "Server",
+            "A JSON object of fields to add to each request. null removes one.",
+            repr=False,
+        ),
     ] = None
     concurrency: Annotated[
         int,
@@ -455,6 +460,6 @@ def checked(kind: type[S], values: Mapping[str, Any]) -> S:
         where = ""
         if first["loc"]:
             name = str(first["loc"][0])
-            is_secret = name in ("base_url", "http_header")
+            is_secret = name in ("base_url", "http_header", "extra_body")
             where = f"{flag(name)}: " if is_secret else f"{flag(name)} {first['input']!r}: "
         raise UsageError(f"{where}{first['msg'].removeprefix('Value error, ')}.") from None

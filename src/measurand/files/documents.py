@@ -58,8 +58,10 @@ def parse_document(
     try:
         return schema.model_validate(tomllib.loads(text) if is_toml else yaml.load(text, loader))
     except (tomllib.TOMLDecodeError, yaml.YAMLError) as error:
-        cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        raise UsageError(f"{path} is not valid {'TOML' if is_toml else 'YAML'}: {cause}") from error
+        # Less the lines that it quotes, which may hold a secret.
+        cause = re.sub(r":\n {4}.*\n *\^", "", str(error)).replace('in "<unicode string>", ', "at ")
+        kind = "TOML" if is_toml else "YAML"
+        raise UsageError(f"{path} is not valid {kind}: {' '.join(cause.split())}") from None
     except RecursionError as error:
         raise UsageError(f"{path} is nested too deeply.") from error
     except ValidationError as error:

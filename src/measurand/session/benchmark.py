@@ -7,6 +7,7 @@ from measurand.analysis.corrections import corrections_table, read_corrections
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.records import Finding, Item
+from measurand.core.secrets import masked_body
 from measurand.core.settings import as_given
 from measurand.files.sources import source_of
 from measurand.report.progress import announce
@@ -114,7 +115,7 @@ def setup_of(plan: Plan, model: Model) -> dict[str, Any]:
         server = {
             "url": described["base_url"],
             "thinking": described["thinking"],
-            "extra_body": settings.extra_body,
+            "extra_body": masked_body(settings.extra_body),
         }
     return {
         "model": model.name,

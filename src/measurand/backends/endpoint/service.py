@@ -10,12 +10,20 @@ from urllib.parse import quote
 from measurand.backends.endpoint.file import EndpointFile
 from measurand.backends.endpoint.template import SLOT, filled, placeholders, texts_in, variables
 from measurand.backends.protocol import Generate
-from measurand.backends.served.address import check_url, is_credential
+from measurand.backends.served.address import check_url
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.phrases import listed
 from measurand.core.records import Message, as_dicts
-from measurand.core.secrets import MASK, is_header_value, masked_url, secret_parameters
+from measurand.core.secrets import (
+    MASK,
+    body_secrets,
+    is_credential,
+    is_header_value,
+    masked_url,
+    path_secrets,
+    secret_parameters,
+)
 
 # Their values say nothing of the caller, and may be part of an answer.
 _PUBLIC_HEADERS = ("accept", "content-type")
@@ -55,6 +63,8 @@ class Service:
             *self.environment.values(),
             *(self._text(text) for text in written if not placeholders(text)),
             *(value for url in file.urls for _, value in secret_parameters(self._text(url))),
+            *(part for url in file.urls for part in path_secrets(url)),
+            *(text for text in body_secrets(self._bodies()) if not SLOT.search(text)),
         ]
 
     def identity(self) -> str:

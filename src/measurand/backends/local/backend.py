@@ -82,6 +82,7 @@ class LocalBackend(Backend):
             "device": self.device,
             "dtype": self.dtype,
             "chat_template": checkpoint.chat_template(),
+            "start_token": checkpoint.start_token(),
             **self.template.describe(),
         }
 

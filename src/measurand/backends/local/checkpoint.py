@@ -63,6 +63,12 @@ class Checkpoint:
             template = template or read_json(folder / name).get("chat_template")
         return taking_plain_text(template) if template else None
 
+    def start_token(self) -> str | None:
+        """What stands before an empty prompt, and before every prompt if the tokenizer adds it."""
+        config = read_json(self.tokenizer_folder / "tokenizer_config.json")
+        token = config.get("bos_token") or config.get("eos_token")
+        return token.get("content") if isinstance(token, dict) else token
+
     def config(self) -> dict[str, Any]:
         return self.base.config() if self.base else read_json(self.folder / "config.json")
 

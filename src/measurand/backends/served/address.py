@@ -13,16 +13,17 @@ from measurand.backends.served.responses import Responses
 from measurand.backends.served.wire import Api
 from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
-from measurand.core.secrets import MASK, is_header_value, masked_url, secret_parameters
+from measurand.core.secrets import (
+    MASK,
+    is_credential,
+    is_header_value,
+    masked_path,
+    masked_url,
+    path_secrets,
+    secret_parameters,
+)
 
 APIS: dict[str, Api] = {api.prefix: api for api in (OpenAI(), Responses(), Anthropic())}
-# Names of headers and query parameters that say who asks, and not which model answers. A bare
-# "-key" is not enough: a gateway's virtual key or routing key chooses the provider.
-_CREDENTIAL = re.compile(
-    r"(?:^|[-_])(?:auth|authorization|(?:api|access|subscription|functions)[-_]?key"
-    r"|token|secret|password|signature)$|^(?:key|sig|code|cookie)$",
-    re.IGNORECASE,
-)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -38,10 +39,6 @@ def api_of(model: object) -> Api | None:
     return APIS.get(prefix_of(model))
 
 
-def is_credential(name: str) -> bool:
-    return bool(_CREDENTIAL.search(name))
-
-
 class Destination(Protocol):
     """Wherever a line leads."""
 
@@ -55,14 +52,19 @@ class Destination(Protocol):
 
 @dataclass(frozen=True)
 class Address:
-    """`url` has no query, and is safe to show. `query` and `headers` are as the user wrote them."""
+    """`target` is the URL up to its query. It, `query` and `headers` are as the user wrote them."""
 
     api: Api
     model: str
-    url: str
+    target: str = field(repr=False)
     named_variable: str | None
     query: str = field(default="", repr=False)
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @property
+    def url(self) -> str:
+        """With no query, and safe to show."""
+        return masked_path(self.target)
 
     @property
     def stored_url(self) -> str:
@@ -111,6 +113,7 @@ class Address:
             *self.sent_headers().values(),
             *(os.environ[variable].strip() for variable in variables),
             *(value for _, value in self._parameters()),
+            *path_secrets(self.target),
         ]
 
     def routing(self) -> str | None:
@@ -125,7 +128,7 @@ class Address:
     def require_values(self) -> None:
         """A URL or a setting that was read from a file has masks, which are not for sending."""
         parameters = [name or "its query" for name, value in self._parameters() if value == MASK]
-        if parameters:
+        if parameters := parameters + ["its path"] * (MASK in self.target):
             raise UsageError(
                 f"{self.stored_url} is stored without the value of {' and '.join(parameters)}. "
                 "Give the whole URL as --base-url."

@@ -35,6 +35,7 @@ from measurand.backends.spending import Allowance, CapReachedError
 from measurand.core.errors import BackendError, UsageError, require_extra
 from measurand.core.hashes import digest
 from measurand.core.records import TOKEN_COUNTS, Context
+from measurand.core.secrets import has_masks
 from measurand.core.settings import Settings
 
 # Raise this when a correction changes what the same request is answered with.
@@ -52,13 +53,17 @@ class ServedBackend(Backend):
     def __init__(self, model: str, settings: Settings, allowance: Allowance) -> None:
         address = find_address(model, settings.base_url, settings.api_key_env, settings.http_header)
         address.require_values()
+        if has_masks(settings.extra_body):
+            raise UsageError("The secrets in --extra-body are not stored. Give it again, whole.")
         if settings.api_key_env and allowance.most != 0:
             # Now, or a key given in place of a name could reach a manifest.
             address.key()
         require_extra("api", address.api.package, "aiohttp")
         self.name, self.version = f"{address.api.prefix}:{address.model}", settings.model_version
         extra_body = dict(sorted((settings.extra_body or {}).items()))
-        self.fingerprint = digest(REPLY_VERSION, address.url, self.name, self.version, extra_body)
+        self.fingerprint = digest(
+            REPLY_VERSION, address.target, self.name, self.version, extra_body
+        )
         if switch := settings.model_dump(include={"thinking", "template_arg"}, exclude_none=True):
             self.fingerprint = digest(self.fingerprint, json.dumps(switch, sort_keys=True))
         self._routing = address.routing()

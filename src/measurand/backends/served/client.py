@@ -21,6 +21,7 @@ from measurand.backends.served.redaction import Redactor
 from measurand.backends.served.wire import Call, CallError, Completion, Fields
 from measurand.core.errors import BackendError, UsageError
 from measurand.core.records import Usage
+from measurand.core.secrets import body_secrets
 
 MOST_CHARACTERS = 300
 # Headers that describe one request, or only the client's build.
@@ -41,17 +42,16 @@ class Client:
         self._http: httpx2.AsyncClient = self._sdk.DefaultAioHttpClient(follow_redirects=False)
         self._headers, self._redactor = (
             address.sent_headers(),
-            Redactor(self._key, address.secrets()),
+            Redactor(self._key, [*address.secrets(), *body_secrets(dict(extra_body))]),
         )
-        self._logs: list[logging.Logger] = []
         if address.headers or address.query:
             self._http.event_hooks["request"].append(self._add_headers_and_query)
-            # These log each request's URL, in a program that has turned logging on.
-            names = "httpx2", f"{address.api.package}._base_client"
-            self._logs = [logging.getLogger(name) for name in names]
+        # These log each request, in a program that has turned logging on.
+        names = "httpx2", f"{address.api.package}._base_client"
+        self._logs = [logging.getLogger(name) for name in names]
         for log in self._logs:
             log.addFilter(self._redactor)
-        url, self._model = address.api.target(address.url, address.model)
+        url, self._model = address.api.target(address.target, address.model)
         private = [name for name in address.private_headers() if name.lower() != "authorization"]
         # With no key, the client would look for the vendor's.
         key = self._key or "none"

@@ -12,6 +12,7 @@ from measurand.core.errors import UsageError
 from measurand.core.hashes import digest
 from measurand.core.phrases import listed, some
 from measurand.core.records import Analysis
+from measurand.core.secrets import body_secrets, masked_url, path_secrets
 from measurand.files.sources import path_of
 from measurand.files.tables import read_text
 from measurand.session.session import Session
@@ -32,7 +33,8 @@ def freeze(session: Session, file: object, stand_ins: Sequence[object]) -> Analy
     text = read_text(path)
     protocol = parse_protocol(path, text)
     passes = _passes(path, protocol)
-    identities = list(map(identity, open_panel(session, path, protocol, stand_ins).values()))
+    backends = open_panel(session, path, protocol, stand_ins)
+    identities = list(map(identity, backends.values(), protocol.models))
     pins = []
     for model, facts in zip(protocol.models, identities, strict=True):
         name = model.name
@@ -48,12 +50,28 @@ def freeze(session: Session, file: object, stand_ins: Sequence[object]) -> Analy
     known = next((experiment for experiment in earlier if experiment.contents == contents), None)
     if not known:
         require_unseen(earlier, passes)
+        _refuse_secrets(protocol)
     for stage in ledger.RECORDS:
         for caution in lenient_design(protocol, stage):
             log.warning("%s", caution.message)
     experiment = known or ledger.add(path, contents, protocol.parent, records)
     details = {"protocol": describe(path, protocol, experiment), "new": known is None}
     return Analysis((), details=details)
+
+
+def _refuse_secrets(protocol: Protocol) -> None:
+    """Only for a new experiment, so that those already frozen go on working."""
+    for model in protocol.models:
+        if model.base_url and path_secrets(model.base_url):
+            raise UsageError(
+                f"A protocol is stored and shared, so write {masked_url(model.base_url)} in it, "
+                "and give the whole URL as --base-url."
+            )
+        if body_secrets(model.extra_body):
+            raise UsageError(
+                f"A protocol is stored and shared, and the extra_body of {model.name} holds a "
+                "secret. Send that with --http-header."
+            )
 
 
 def require_unseen(others: Sequence[Experiment], passes: Mapping[Stage, Sequence[Pass]]) -> None:
@@ -85,7 +103,7 @@ def open_frozen(session: Session, file: object, stand_ins: Sequence[object]) -> 
     protocol = parse_protocol(path, text)
     passes = _passes(path, protocol)
     backends = open_panel(session, path, protocol, stand_ins)
-    identities = {label: identity(backend) for label, backend in backends.items()}
+    identities = dict(zip(backends, map(identity, backends.values(), protocol.models), strict=True))
     contents = Contents(text, identities, digest(_records(passes)))
     for experiment in same:
         if experiment.contents == contents:

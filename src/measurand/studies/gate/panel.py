@@ -8,6 +8,7 @@ from measurand.backends.kinds import ModelKind, kind_of
 from measurand.backends.protocol import Backend
 from measurand.backends.served.address import api_of, find_address
 from measurand.core.errors import UsageError
+from measurand.core.secrets import path_secrets
 from measurand.core.settings import Settings, checked
 from measurand.files.sources import as_list
 from measurand.session import models
@@ -97,9 +98,13 @@ def _name_of(stand_in: object) -> str:
     )
 
 
-def identity(backend: Backend) -> dict[str, Any]:
+def identity(backend: Backend, entry: ModelEntry) -> dict[str, Any]:
     """What must not change. The device may, so that a protocol can be frozen on a laptop."""
     described = backend.describe()
     kept = ("revision", "files", "base", "base_url", "routing")
     facts = {name: described[name] for name in kept if described.get(name)}
+    if entry.base_url and path_secrets(entry.base_url):
+        # The first release froze a URL's path unmasked.
+        address = find_address(entry.name, entry.base_url, None)
+        facts["base_url"] = facts["base_url"].replace(address.url, address.target)
     return facts or {"fingerprint": backend.fingerprint}

@@ -25,7 +25,7 @@ def _spread(rerun: Command, given: Mapping[str, Any], _: "Build | None") -> Any:
     # What a manifest may not decide, or may have moved.
     settings=(
         *(*REACH_SETTINGS, "allow_code", "allow_import", "trust_remote_code"),
-        *("extractor", "matcher", "judge", "tools", "corrections"),
+        *("extractor", "matcher", "judge", "tools", "corrections", "extra_body"),
     ),
     asks=True,
     saves="always",

@@ -229,7 +229,7 @@ def _require_secrets(url: str, headers: Mapping[str, str], given: Settings) -> N
 
 
 def _server(url: str) -> str:
-    return url.partition("?")[0].rstrip("/").removesuffix("/v1")
+    return masked_url(url).partition("?")[0].rstrip("/").removesuffix("/v1")
 
 
 def _where(name: str, manifest: Mapping[str, Any], is_there: Callable[[Path], bool]) -> str:
