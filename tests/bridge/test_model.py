@@ -82,7 +82,6 @@ def test_other_decoding_falls_back_with_a_notice(options, tiny_llama, caplog):
 @pytest.mark.parametrize(
     ("name", "options", "notice"),
     [
-        ("bloom", {}, "ALiBi"),
         ("t5", {}, "encoder-decoder"),
         ("llama", {"mixed_precision_dtype": "bfloat16"}, "mixed_precision_dtype"),
     ],
@@ -92,6 +91,25 @@ def test_other_models_fall_back_with_a_notice(name, options, notice, caplog):
     ours, theirs = both(tiny.save(Path(name), name), **options)
     assert ours.loglikelihood(asked) == theirs.loglikelihood(asked)
     assert notice in caplog.text
+
+
+@pytest.mark.parametrize("name", ["bloom", "lfm2"])
+def test_a_model_off_the_tree_still_shares_prefixes(name):
+    asked = requests((LONG, " A"), (LONG, " B the sun"))
+    ours, _ = models = both(tiny.save(Path(name), name))
+    got, expected = ([x for x, _ in model.loglikelihood(asked)] for model in models)
+    assert got == pytest.approx(expected, abs=1e-4) and ours._engine.tokens_computed
+
+
+def test_a_token_that_spans_the_join_is_scored(tiny_llama):
+    ours, _ = both(tiny_llama)
+    text = next(
+        x
+        for x in (" the", "Answer", "Question")
+        if len(ours.tok_encode(x, add_special_tokens=False)) == 1
+    )
+    split, whole = ours.loglikelihood(requests(("A" + text[:-1], text[-1]), ("A", text)))
+    assert split[0] == pytest.approx(whole[0])
 
 
 def test_a_model_that_the_caller_built_can_still_be_trained():

@@ -76,7 +76,7 @@ def test_bad_input_is_reported_before_the_model_is_touched(arguments, message, m
 @pytest.mark.parametrize(
     ("model", "status", "shown"),
     [
-        (Fair(), 0, "PASS readout-mismatch"),
+        (Fair(), 0, "Believe it?"),
         (Dies(replies=9), 3, "FAIL incomplete"),
         (Dies(replies=9, error=KeyboardInterrupt()), 130, "Repeat the command"),
     ],
@@ -98,7 +98,8 @@ def test_exit_status(model, status, shown, monkeypatch):
         (Fair(), ["--fail-on", "order-bias"], 0),
         (Fair(), ["--fail-on", "order-bias", "--limit", "5"], 0),
         (Fair(), ["--fail-on", "order-bias,undetermined", "--limit", "5"], 1),
-        (Noisy(), ["--fail-on", "order-bias", "--fail-on", "warn"], 1),
+        (Noisy(), ["--fail-on", "order-bias", "--fail-on", "warn"], 0),
+        (Noisy(), ["--fail-on", "any", "--fail-on", "warn"], 1),
         (Dies(replies=9), ["--fail-on", "undetermined"], 3),
     ],
 )

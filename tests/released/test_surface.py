@@ -68,7 +68,8 @@ def test_the_voting_page_keeps_its_routes_and_knows_its_voters():
         assert ballot.keys() >= {"id", "prompt", "a", "b"}
         vote = {"ballot": ballot["id"], "winner": "tie"}
         assert page.post("/vote", json=vote).json().keys() >= {"a", "b"}
-        assert page.post("/vote", json=vote).status_code == 409
+        # The release also refused the same vote sent again, which told a voter that it was lost.
+        assert page.post("/vote", json=vote | {"winner": "model_a"}).status_code == 409
         assert page.get("/leaderboard").json().keys() >= {"votes", "rows", "notes"}
     measurand.arena_export("new.sqlite", "new.csv")
     assert pl.read_csv("new.csv")["voter"].to_list() == ["v063bf0cacef"]

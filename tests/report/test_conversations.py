@@ -94,9 +94,7 @@ def test_calls_stand_beside_those_expected_with_every_digit(page):
 
 def test_a_check_that_crashed_and_a_turn_with_no_reply_are_no_wrong_answers(page):
     assert show(page, "wrong") == 2
-    page.locator(".finding", has_text="checks-not-made").first.get_by_role(
-        "link", name="failures"
-    ).click()
+    page.locator(".finding", has_text="checks-not-made").first.get_by_role("link").click()
     row = only_row(page)
     assert "ZeroDivisionError" in row.inner_text() and not row.locator(".turn.wrong").count()
     show(page, "failed")

@@ -44,6 +44,11 @@ GRADED = (
     | pl.col("script").str.json_path_match("$..checks").is_not_null()
     | ((pl.col("answers").list.len() > 0) & (pl.col("kind") != "reference"))
 )
+_TOP = pl.col("logprobs").list.drop_nulls().list.sort(descending=True).list
+# The earliest option then wins, unless a server's bounds made the tie.
+_IS_TIED = (_TOP.get(0, null_on_oob=True) == _TOP.get(1, null_on_oob=True)) & ~CENSORED.fill_null(
+    False
+)
 _READ_BY_RULES = (
     GRADED
     & (pl.col("role") == "response")
@@ -105,6 +110,7 @@ def measure(
             tally = {status.value: int((asked["status"] == status).sum()) for status in Status}
             tally["truncated"] = int((asked["truncated"] > 0).sum())
             tally["straddled"] = int(asked["straddled"].sum())
+            tally["tied"] = int(asked.select(_IS_TIED.sum()).item())
             tally["censored"] = int(asked.select(CENSORED.sum()).item())
             tally |= certainty_counts(asked)
             measured.details["counts"].append({"by": by, "prompts": asked.height, **tally})

@@ -21,6 +21,7 @@ from measurand.backends.local.borrowing import in_eval_mode
 from measurand.backends.local.engine import Engine
 from measurand.backends.local.jobs import GenerateJob, Generation, Job, Outcome, ScoreJob, Scores
 from measurand.backends.local.load_errors import is_about_trust, needs_trust
+from measurand.backends.local.tree import common_length
 from measurand.backends.stops import stop_check
 from measurand.core.errors import BackendError, UsageError
 
@@ -112,6 +113,15 @@ class TreeLM(HFLM):  # type: ignore[misc]
                     raise BackendError("The model's logits were not finite. Try dtype=float32.")
                 yield from done
                 bar.update(len(done))
+
+    def _encode_pair(self, context: str, continuation: str) -> tuple[list[int], list[int]]:
+        """Where a token spans the join and leaves lm-eval nothing to score, that one is scored."""
+        before, scored = super()._encode_pair(context, continuation)
+        if continuation and not scored:
+            whole = self.tok_encode(context + continuation)
+            shared = min(common_length(self.tok_encode(context.rstrip()), whole), len(whole) - 1)
+            before, scored = whole[:shared] or [self.prefix_token_id], whole[shared:]
+        return before, scored
 
     def loglikelihood(
         self, requests: list[Any], disable_tqdm: bool = False

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from scipy.optimize import linear_sum_assignment
-
 from measurand.checks.base import Outcome
 from measurand.core.phrases import counted, shortened, some
 
@@ -97,6 +95,9 @@ def _pairs(faults: Sequence[Sequence[str | None]]) -> dict[int, int]:
         return {}
     right = len(faults) + 1
     worth = [[right if fault == "" else fault is not None for fault in row] for row in faults]
+    # Slow to import, and every command loads this module.
+    from scipy.optimize import linear_sum_assignment
+
     chosen = zip(*linear_sum_assignment(worth, maximize=True), strict=True)
     return {int(row): int(column) for row, column in chosen if worth[row][column]}
 

@@ -13,8 +13,15 @@ from measurand.cli.commands import add_command, reported_errors
 from measurand.core import plugins
 from measurand.core.version import __version__
 
-# These lead the list of commands, and the others follow by the alphabet.
-FIRST = ("demo", "run", "audit", "score", "compare", "rerun")
+# The commands by job, in the order of --help.
+JOBS = {
+    "Score a model": ("demo", "run", "score", "tasks", "lm-eval"),
+    "Check a score": ("audit", "health", "rerun"),
+    "Decide between models": ("compare", "report", "rank"),
+    "Judge open answers": ("judge", "debias", "arena"),
+    "Use a model as an instrument": ("risk", "calibration", "survey", "personality", "gate"),
+}
+_JOB_OF = {name: job for job, names in JOBS.items() for name in names}
 # Every argument, `--help` among them, belongs to the program that is started.
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
@@ -33,15 +40,15 @@ app = _new_app(
 
 def _add_built_in() -> None:
     commands = [command for study in studies.BUILT_IN for command in studies.commands_of(study)]
-    commands.sort(key=lambda x: FIRST.index(x.name) if x.name in FIRST else len(FIRST))
+    commands.sort(key=lambda x: list(_JOB_OF).index(x.name.split()[0]))
     groups = {"": app}
     for command in commands:
         group, _, name = command.name.rpartition(" ")
         if group not in groups:
             about = inspect.getdoc(sys.modules[f"{studies.__name__}.{command.study.name}"])
             groups[group] = _new_app(f"{about}\n\nExample: {command.example}")
-            app.add_typer(groups[group], name=group)
-        add_command(groups[group], name, command)
+            app.add_typer(groups[group], name=group, rich_help_panel=_JOB_OF[group])
+        add_command(groups[group], name, command, None if group else _JOB_OF[name])
 
 
 def _installed(study: str) -> Callable[[typer.Context], None]:
@@ -69,7 +76,7 @@ def lm_eval(context: typer.Context) -> None:
 
 
 _add_built_in()
-app.command("lm-eval", context_settings=PASS_THROUGH)(lm_eval)
+app.command("lm-eval", context_settings=PASS_THROUGH, rich_help_panel=_JOB_OF["lm-eval"])(lm_eval)
 for _name, _point in plugins.installed("studies").items():
     if _name not in studies.BUILT_IN:
         _help = f"From the package {_point.dist.name if _point.dist else _point.module}."

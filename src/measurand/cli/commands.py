@@ -22,7 +22,7 @@ from measurand.session.command import Command
 from measurand.session.study import Study
 
 
-def add_command(app: typer.Typer, name: str, command: Command) -> None:
+def add_command(app: typer.Typer, name: str, command: Command, job: str | None = None) -> None:
     has_result = inspect.signature(command.function).return_annotation is not None
 
     def start(typer_context: typer.Context, **given: Any) -> None:
@@ -47,7 +47,7 @@ def add_command(app: typer.Typer, name: str, command: Command) -> None:
     start.__dict__["__signature__"] = flags_of(command, helps, json=has_result)
     summary = " ".join(text.partition("\n\n")[0].split())
     help_ = f"{summary}\n\nExample: {command.example}" if command.example else summary
-    app.command(name, help=help_, cls=parser_of(command))(start)
+    app.command(name, help=help_, cls=parser_of(command), rich_help_panel=job)(start)
 
 
 def _print(result: Result, *, as_json: bool, verbose: bool) -> ExitStatus:

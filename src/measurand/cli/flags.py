@@ -16,6 +16,8 @@ from measurand.session.parameters import Parameter
 JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 VERBOSE = Annotated[bool, typer.Option("--verbose", help="Print every finding and table.")]
 TRAILING = Annotated[list[str] | None, typer.Argument(hidden=True)]
+# These stand in the first panel of --help, with the command's own flags.
+COMMON = ("base_url", "shots", "limit", "sample", "readout", "system", "thinking", "chat")
 # Settings that take Python objects, and on the command line a text or several KEY=VALUE.
 _TYPED_AS: dict[str, Any] = {
     **dict.fromkeys(("extra_body", "extractor", "matcher", "corrections"), str | None),
@@ -61,6 +63,7 @@ def _of_settings(command: Command, helps: Mapping[str, str]) -> Iterator[inspect
         metavar = "<name>" if "Literal" in str(field.annotation) else None
         # A few settings need no headings.
         panel = field.json_schema_extra["panel"] if len(command.settings) > 5 else None
+        panel = None if name in COMMON else panel
         option = typer.Option(*names, help=helps.get(name), metavar=metavar, rich_help_panel=panel)
         kind = _TYPED_AS.get(name, field.annotation)
         yield keyword(name, Annotated[kind, option], field.default)

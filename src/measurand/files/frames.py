@@ -11,7 +11,7 @@ import polars as pl
 
 from measurand.core.errors import UsageError
 from measurand.files.sources import Source, suffix_of
-from measurand.files.tables import MOST_BYTES, TOTALS, Table, key, read_table
+from measurand.files.tables import MOST_BYTES, TOTALS, Table, key, read_parquet, read_table
 
 ROW = "\0row"
 # Below this size the general reader is quick enough.
@@ -180,7 +180,7 @@ def _read_plain(path: Path, expected: list[str], only: bool) -> Frame | None:
     """Ten times as fast as `read_table`, which is left every file that is not regular."""
     with suppress(pl.exceptions.PolarsError):
         if suffix_of(path) == ".parquet":
-            return as_frame(path, pl.read_parquet(path, glob=False))
+            return as_frame(path, pl.read_parquet(path, glob=False) if only else read_parquet(path))
         if suffix_of(path) == ".csv":
             scan = pl.scan_csv(path, infer_schema=False, glob=False)
             wanted = set(map(key, expected))

@@ -12,11 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from measurand.core.errors import UsageError, unknown
 from measurand.files.sources import Rows, Source, suffix_of
 from measurand.files.workbooks import read_sheets
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON = (".json", ".jsonl", ".ndjson")
@@ -135,7 +138,7 @@ def read_table(
         if originals:
             table = replace(table, originals=dict(_json(path, text, json.JSONDecoder())))
     elif suffix == ".parquet":
-        records = dict(_parquet(path))
+        records = dict(enumerate(read_parquet(path).iter_rows(named=True), start=1))
         table = _from_records(path, records.items(), keep_blank=originals)
         table = replace(table, originals=records if originals else {})
     else:
@@ -154,10 +157,13 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     """With no `encoding`, it is a file for which no flag names one."""
     try:
         _check_size(path, path.stat().st_size)
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding=encoding or "utf-8"
-        ) as stream:
-            text = str(stream.read(MOST_BYTES + 1))
+        if is_zipped := path.suffix.lower() == ".gz":
+            with gzip.open(path) as zipped:
+                # Seeking unzips without keeping anything.
+                _check_size(path, zipped.seek(MOST_BYTES + 1))
+        with (gzip.open if is_zipped else open)(path, "rt", encoding=encoding or "utf-8") as stream:
+            # A pipe has no size.
+            text = str(stream.read() if path.is_file() else stream.read(MOST_BYTES + 1))
         _check_size(path, len(text))
         return text.removeprefix("\ufeff")
     except FileNotFoundError:
@@ -309,13 +315,34 @@ def _is_message(record: dict[str, Any]) -> bool:
     return record.keys() >= {"role", "content"} or record.keys() >= {"from", "value"}
 
 
-def _parquet(path: Path) -> Iterable[tuple[int, Any]]:
+def read_parquet(path: Path) -> "pl.DataFrame":
+    """Compression and repeated values let a tiny file hold more than the limit."""
     import polars as pl
+    from pyarrow import ArrowException, parquet
 
     try:
-        return enumerate(pl.read_parquet(path, glob=False).iter_rows(named=True), start=1)
-    except pl.exceptions.PolarsError as error:
+        about = parquet.read_metadata(path)
+        groups = [about.row_group(n) for n in range(about.num_row_groups)]
+        columns = [group.column(n) for group in groups for n in range(group.num_columns)]
+        _check_size(path, sum(max(x.total_uncompressed_size, 8 * x.num_values) for x in columns))
+        # Polars holds a repeated text once, so this is still small.
+        table = pl.read_parquet(path, glob=False)
+    except (pl.exceptions.PolarsError, ArrowException) as error:
         raise UsageError(f"{path} is not a readable Parquet file: {error}") from error
+    _check_size(path, sum(map(_text_bytes, table)))
+    return table
+
+
+def _text_bytes(column: "pl.Series") -> int:
+    import polars as pl
+
+    if column.dtype == pl.Struct:
+        return sum(map(_text_bytes, column.struct.unnest()))
+    if column.dtype in (pl.List, pl.Array):
+        return _text_bytes(column.explode())
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return int(column.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
+    return int(column.bin.size().cast(pl.Int64).sum()) if column.dtype == pl.Binary else 0
 
 
 def _from_records(path: Source, records: Iterable[tuple[int, Any]], *, keep_blank: bool) -> Table:

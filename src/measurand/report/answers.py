@@ -23,7 +23,7 @@ def answered(
         more = f" {counted(len(flaws) - 1, 'more finding')} below." if len(flaws) > 1 else ""
         points.append(f"Caution: {first_sentence(worst.message)}{more}")
     elif unsure := sum(finding.level == "undetermined" for finding in others):
-        points.append(f"No check fails, and {unsure:,} of {len(others):,} could not be decided.")
+        points.append(f"{counted(unsure, 'check')} could not be decided.")
     level = worst_level(result.findings) if result.findings else "pass"
     return Answer(level, headlines, {"": [*points, *filter(None, [closing])]})
 

@@ -79,11 +79,11 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def svg(spec: figures.Drawn) -> str:
+def svg(spec: figures.Drawn, *, linked: bool = False) -> str:
     stream, blank = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with drawing():
         figure = draw(spec)
-        for marks, links in _LINKS.get(figure, ()):
+        for marks, links in _LINKS.get(figure, ()) if linked else ():
             marks.set_urls(links) if isinstance(marks, Collection) else marks.set_url(links[0])
         figure.savefig(stream, format="svg", transparent=True, metadata=blank)
     return "<svg" + stream.getvalue().partition("<svg")[2]

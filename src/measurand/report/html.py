@@ -45,11 +45,11 @@ class Part:
     run: Run
 
 
-def _svg(figure: Drawn) -> Markup:
+def _svg(figure: Drawn, linked: bool) -> Markup:
     # Matplotlib is slow to import, and many pages have no chart.
     from measurand.report.drawing import svg
 
-    return Markup(svg(figure))
+    return Markup(svg(figure, linked=linked))
 
 
 @cache

@@ -36,9 +36,19 @@ NAMES: dict[type, str] = {
 KINDS: dict[str, TypeAdapter[AnyReply]] = {name: TypeAdapter(kind) for kind, name in NAMES.items()}
 
 
+def _reply_in(kind: str, stored: str) -> AnyReply | None:
+    """A damaged row is a miss, and the new reply replaces it."""
+    try:
+        return KINDS[kind].validate_python(json.loads(stored))
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
 class ReplyCache:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
+        # A damaged row may be no UTF-8.
+        database.text_factory = lambda stored: stored.decode(errors="replace")
         self._waiting: list[tuple[bytes, str, str]] = []
         self._written = time.monotonic()
 
@@ -48,7 +58,7 @@ class ReplyCache:
             # One transaction, or each look-up would take and release the file's lock.
             self.database.execute("BEGIN")
             rows = [self.database.execute(query, (key,)).fetchone() for key in keys]
-        return [row and KINDS[row[0]].validate_python(json.loads(row[1])) for row in rows]
+        return [row and _reply_in(*row) for row in rows]
 
     def put(self, replies: Iterable[tuple[bytes, AnyReply]]) -> None:
         self._waiting += [

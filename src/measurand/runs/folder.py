@@ -7,7 +7,7 @@ import re
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -32,8 +32,14 @@ MANIFEST, OBSERVATIONS, RESULT, REPORT = FILES = (
 )
 # The study of a folder that holds several runs.
 EXPERIMENT = "experiment"
-# The tables that a folder may hold without naming them in its manifest.
-UNLISTED_TABLES = ("measurements", "verdicts", "respondents", "scores", "items")
+# By command, the tables of a folder whose manifest lists none.
+_UNLISTED_TABLES = {
+    "gate": "measurements",
+    "judge": "verdicts",
+    **dict.fromkeys(("survey", "personality"), "respondents"),
+    "risk": "scores",
+    "health": "items",
+}
 LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "datasets", "lm_eval", "polars"),
     *("latex2sympy2_extended", "sympy", "sacrebleu", "openai", "anthropic", "ray"),
@@ -78,6 +84,19 @@ def prepare(folder: Path, *, flag: str = "--out") -> None:
         raise UsageError(
             f"Cannot write in {folder}: {error.strerror}. Choose another place with {flag}."
         ) from error
+
+
+def refuse_others_files(folder: Path, tables: Iterable[Path] = ()) -> None:
+    """Where a run would write, only a file that one of our manifests vouches for may stand."""
+    old = manifest_in(folder)
+    is_ours = {"format", "id"} <= old.keys() and "measurand" in old.get("versions", ())
+    files = [folder / name for name in FILES]
+    ours = [*files, *_table_files(folder, old)] if is_ours else []
+    if others := [file.name for file in (*files, *tables) if file.exists() and file not in ours]:
+        raise UsageError(
+            f"{folder} holds {' and '.join(others)}, which a run would replace, and which no run "
+            "of measurand wrote. Name another folder with --out."
+        )
 
 
 def new_csv(path: Path, what: str) -> Path:
@@ -151,21 +170,29 @@ def _drafted(folder: Path, files: Mapping[str, Any]) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
         for name, content in files.items():
-            path = Path(temporary, name)
-            if isinstance(content, pl.DataFrame):
-                with path.open("wb") as stream:
-                    content.write_parquet(stream)
-            elif isinstance(content, str):
-                path.write_text(content, encoding="utf-8")
-            else:
-                text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-                path.write_text(text + "\n", encoding="utf-8")
+            try:
+                _write(Path(temporary, name), content)
+            except OSError as error:
+                raise OSError(
+                    error.errno, error.strerror or str(error), str(folder / name)
+                ) from error
         with _uninterrupted():
             yield Path(temporary)
 
 
+def _write(path: Path, content: Any) -> None:
+    if isinstance(content, pl.DataFrame):
+        with path.open("wb") as stream:
+            content.write_parquet(stream)
+    elif isinstance(content, str):
+        path.write_text(content, encoding="utf-8")
+    else:
+        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+        path.write_text(text + "\n", encoding="utf-8")
+
+
 def _move_files(source: Path, destination: Path) -> None:
-    for file in list(source.iterdir()):
+    for file in sorted(source.iterdir(), key=lambda file: file.name != MANIFEST):
         file.replace(destination / file.name)
 
 
@@ -224,7 +251,8 @@ def respondents_in(source: Source) -> Source:
 
 
 def _table_files(folder: Path, manifest: Mapping[str, Any]) -> list[Path]:
-    names = manifest.get("tables", UNLISTED_TABLES)
+    command = str(manifest.get("study") or manifest.get("command")).partition(" ")[0]
+    names = manifest.get("tables", [_UNLISTED_TABLES.get(command)])
     return sorted(file for file in folder.glob("*.parquet") if file.stem in names)
 
 
@@ -245,19 +273,18 @@ def read_result(folder: Path) -> Result:
 
 
 def _keep_other_run(folder: Path, new: Mapping[str, Any]) -> None:
-    """Move aside the files of a different run, and any that the new one would replace."""
-    tables = _table_files(folder, new)
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        old = json.loads((folder / MANIFEST).read_bytes())
-        if old["id"] == new["id"]:
-            return
-        tables += _table_files(folder, old)
-    if present := {file for file in (*tables, *map(folder.joinpath, FILES)) if file.exists()}:
+    """Move aside the files of a different run."""
+    old = manifest_in(folder)
+    if old and old.get("id") == new["id"]:
+        return
+    refuse_others_files(folder, _table_files(folder, new))
+    if old:
         kept = folder / f"previous-{_stamp()}"
-        # An experiment is edited and run again and again, which needs no notice.
-        is_edit = "label" in new and new["label"] == manifest_in(folder).get("label")
         kept.mkdir()
-        for file in present:
-            file.rename(kept / file.name)
-        if not is_edit:
+        # The manifest last, since it is what says that the others are ours.
+        for file in (*_table_files(folder, old), *map(folder.joinpath, reversed(FILES))):
+            if file.exists():
+                file.rename(kept / file.name)
+        # An experiment is edited and run again and again, which needs no notice.
+        if "label" not in new or new["label"] != old.get("label"):
             log.warning("%s held a different run, which is now in %s.", folder, kept)

@@ -28,7 +28,7 @@ from measurand.runs.runner import Trial
 from measurand.runs.turns import score_of, turns_as_objects
 
 SCORES = ("score", *(f"score_{n}" for n in ("strict", "norm", "bytes", "tokens", "unconditional")))
-# docs/formats.md describes each column. The variant's factors are further columns.
+# docs/reference/formats.md describes each column. The variant's factors are further columns.
 SCHEMA: dict[str, Any] = {
     "model": pl.String,
     "task": pl.String,

@@ -112,12 +112,22 @@ def unread_prompts(
     written = written_answers(table, columns.answer, literal=True)
     # The options are not read, so they tell questions apart as any other column does.
     fields = _telling_fields(table, replace(columns, options=[], context=()), own, questions)
+    sent_as = _as_sent(table, columns)
     groups, ids, prompts = groups_of(table, columns), _Ids(table, columns), {}
     for number, (row, question) in enumerate(questions.items(), start=1):
         id_ = ids.of(row, number, question, written[row])
         item = Item(id_, question, groups=groups[row], answers=written[row], fields=fields[row])
-        prompts[row] = Prompt(question, item, (), ())
+        prompts[row] = Prompt(sent_as[row] or question, item, (), ())
     return prompts
+
+
+def _as_sent(table: Table, columns: Columns) -> dict[int, str]:
+    """Each row's prompt, if the file has one beside its question."""
+    name = table.find(["prompt"]) or ""
+    cells = {
+        row: own.get(name) if name != columns.question else "" for row, own in table.rows.items()
+    }
+    return {row: cell if isinstance(cell, str) else "" for row, cell in cells.items()}
 
 
 def read_prompts(
@@ -164,6 +174,7 @@ def read_prompts(
         kind = kind_of_keys(table, {row: keys[row] for row in alike if row in keys}, name)
         kinds |= dict.fromkeys(alike, kind)
     fields, grouped = _telling_fields(table, columns, own, questions), groups_of(table, columns)
+    sent_as = _as_sent(table, columns)
     prompts, ids, mixed = {}, _Ids(table, columns), len(set(kinds.values())) > 1
     for number, (row, kind) in enumerate(kinds.items(), start=1):
         groups = grouped[row] | ({"kind": kind} if mixed else {})
@@ -178,7 +189,8 @@ def read_prompts(
             item = replace(
                 item, kind=kind, answers=accepted_answers(table, row, written[row], kind)
             )
-        prompts[row] = Prompt(item.question, item, shown, tuple(range(len(item.options))))
+        sent = sent_as[row] or item.question
+        prompts[row] = Prompt(sent, item, shown, tuple(range(len(item.options))))
     return prompts
 
 

@@ -87,7 +87,7 @@ def is_keyed(item: Item) -> bool:
 
 
 def turns_as_objects(turns: Sequence[Turn]) -> list[dict[str, Any]]:
-    """As the observations hold them. docs/formats.md describes the keys."""
+    """As the observations hold them. docs/reference/formats.md describes the keys."""
     return [
         {
             "user": [x.content for x in prompt.messages if x.role == "user"][-1],

@@ -1,6 +1,6 @@
 """The spreadsheet in which people mark a random sample of a run's responses.
 
-It shows neither the model nor our verdict. docs/judging.md describes its format.
+It shows neither the model nor our verdict. docs/reference/formats.md describes its format.
 """
 
 import re

@@ -376,6 +376,8 @@ class Session:
     def _prepare_folder(self) -> None:
         if not self.dry_run:
             folder.prepare(self.out or Path("runs"))
+            if self.out and self._saves != "never":
+                folder.refuse_others_files(self.out)
 
     def _close_models(self) -> None:
         for model in self._gathering.models:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
 
 from measurand.stats.intervals import ALPHA, UNDEFINED, Interval
 
@@ -19,6 +18,8 @@ def quantile(values: ArrayLike, share: float, *, alpha: float = ALPHA) -> Interv
         return UNDEFINED
     value = float(np.quantile(ordered, share))
     # The chance that the value at each index lies above the quantile.
+    from scipy.special import bdtr
+
     above = bdtr(np.arange(n), n, share)
     lows, highs = ordered[above <= alpha / 2], ordered[above >= 1 - alpha / 2]
     if not (len(lows) and len(highs)):

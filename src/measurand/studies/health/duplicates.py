@@ -3,8 +3,8 @@
 import math
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from measurand.core.records import Item
 from measurand.studies.health.review import Review, flagged
@@ -13,7 +13,8 @@ from measurand.studies.health.review import Review, flagged
 NEAR = 0.8
 # Signs and brackets stay, as "2+2" and "2-2" are two questions. A sentence's marks go.
 _WORD = re.compile(r"""\w+|(?<=\d)!|[^\w\s.,;:?!"'\u2018-\u201f]""")
-# Templates over a few words make every item a candidate for every other.
+# Templates over a few words make every item a candidate for every other. With more candidates than
+# this, an item is held against all the earlier ones at once.
 MOST_HOLDERS = 40
 
 
@@ -31,19 +32,49 @@ def _key(item: Item) -> tuple[str, ...]:
     return _words(item.right_answer or "")
 
 
+class _Overlaps:
+    """For each member, the sets that hold it, as the bits of one integer."""
+
+    def __init__(self, sets: Sequence[set[int]]) -> None:
+        self._sets, self._holders = sets, defaultdict[int, int](int)
+        for index, members in enumerate(sets):
+            for member in members:
+                self._holders[member] |= 1 << index
+
+    def near(self, later: int) -> Iterator[int]:
+        """The earlier sets that lack no more of its members than a near one may."""
+        members = self._sets[later]
+        spare = len(members) - math.ceil(NEAR * len(members) - 1e-9)
+        # At place n, the sets that lack at most n of the members so far.
+        within = [(1 << later) - 1] * (spare + 1)
+        for member in members:
+            holders = self._holders[member]
+            within = [
+                own & holders | fewer for own, fewer in zip(within, [0, *within], strict=False)
+            ]
+        found = within[-1]
+        while found:
+            yield (found & -found).bit_length() - 1
+            found &= found - 1
+
+
 def near_pairs(sets: Sequence[set[int]]) -> Iterator[tuple[int, int]]:
     """For each set, one earlier set that is `NEAR` it, if any is.
 
     Two such sets must share one of their rarest members, so only those are indexed.
     """
     uses, holders = Counter(x for members in sets for x in members), dict[int, list[int]]()
+    overlaps = None
     for later, members in enumerate(sets):
         rarest = sorted(members, key=lambda x: (uses[x], x))[
             : len(members) - math.ceil(NEAR * len(members) - 1e-9) + 1
         ]
-        for earlier in sorted(
-            {index for x in rarest for index in holders.get(x, [])[-MOST_HOLDERS:]}
-        ):
+        if any(len(holders.get(x, ())) > MOST_HOLDERS for x in rarest):
+            overlaps = overlaps or _Overlaps(sets)
+            candidates: Iterable[int] = overlaps.near(later)
+        else:
+            candidates = sorted({index for x in rarest for index in holders.get(x, ())})
+        for earlier in candidates:
             shared = len(members & sets[earlier])
             if shared >= NEAR * (len(members) + len(sets[earlier]) - shared) - 1e-9:
                 yield later, earlier

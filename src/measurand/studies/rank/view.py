@@ -88,5 +88,6 @@ def _charts(result: Result) -> Iterator[Chart]:
             if e.name == name and e.by.get("table") in (None, table["name"])
         ]
         ranks = {estimate.by["model"]: estimate for estimate in estimates[:MOST_CHARTED_MODELS]}
-        caption = f"{table['name']}: the first {len(ranks)} of {len(estimates):,}, as the tasks are resampled."
+        first = f"the first {len(ranks)} of {len(estimates):,}"
+        caption = f"{table['name']}: {first}, as the tasks are resampled."
         yield Chart("Ranks", caption, Intervals(list(ranks), {name: ranks}, percent=False))

@@ -18,7 +18,7 @@ def _items(run: Run) -> pl.DataFrame:
         return run.observations
     facts = pl.struct(risk_score=pl.col("score").round(4), outcome=pl.col("label").cast(pl.Int64))
     scores = run.tables["scores"].select(
-        item=pl.col("id").cast(pl.String), facts=facts.struct.json_encode()
+        item=pl.col("row").cast(pl.String), facts=facts.struct.json_encode()
     )
     return run.observations.join(
         scores.unique("item"), on="item", how="left", maintain_order="left"
