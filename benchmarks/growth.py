@@ -118,10 +118,39 @@ def voting(n: int) -> None:
         booth.leaderboard()
 
 
+def chats(n: int) -> list[dict]:
+    turns = [{"user": "Track order 7.", "expected_calls": "track(order=7)"}, {"user": "Thanks."}]
+    tools = [{"name": "track", "parameters": {"type": "object"}, "result": "In Oslo"}]
+    return [{"turns": [{"user": f"Hello {x}."}, *turns], "tools": tools} for x in range(n)]
+
+
+def agent(messages: list[dict], tools: list[dict]) -> object:
+    if "Track" in messages[-1]["content"]:
+        return measurand.Reply(tool_calls=[{"name": "track", "arguments": {"order": 7}}])
+    return "Done."
+
+
+def three(n: int) -> None:
+    measurand.run("questions.csv", {"fair": Fair(), "noisy": Noisy(), "says": Says(lambda _: "A")})
+
+
 # The usual size and its unit, what makes the input, and the call.
 CASES = {
     "run": (1000, "items", quiz, lambda n: measurand.run("questions.csv", Fair())),
     "audit": (100, "items", quiz, lambda n: measurand.audit("questions.csv", Fair(), sample=n)),
+    "audit --settle": (
+        200,
+        "items",
+        quiz,
+        lambda n: measurand.audit("questions.csv", Noisy(), settle=True, factors="order,format"),
+    ),
+    "run, conversations": (
+        200,
+        "of three turns",
+        lambda n: None,
+        lambda n: measurand.run(chats(n), agent),
+    ),
+    "run, three models": (300, "items", quiz, three),
     "score": (1000, "responses", responses, lambda n: measurand.score("a.csv")),
     "compare": (1000, "items", two_runs, lambda n: measurand.compare(["a", "b"])),
     "report": (1000, "items", two_runs, lambda n: measurand.write_report(["a", "b"])),

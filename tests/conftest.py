@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,14 @@ def chromium():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture(scope="session")
+def inspect_logs(tmp_path_factory):
+    if not (python := os.environ.get("INSPECT_PYTHON")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("INSPECT_PYTHON is not set")
+    folder = tmp_path_factory.mktemp("logs")
+    writer = Path(__file__).parent / "runs/write_inspect_logs.py"
+    env = os.environ | {"XDG_DATA_HOME": str(tmp_path_factory.mktemp("inspect"))}
+    subprocess.run([python, writer, folder], check=True, env=env)
+    return folder

@@ -1,6 +1,7 @@
 """The docs and the help must speak of the commands as they are."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from typer.main import get_command
 from measurand.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def commands(group=None, name=""):
@@ -57,3 +58,9 @@ def test_a_pages_commands_and_links_exist(page):
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
     assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_the_reference_is_that_of_the_code():
+    pages = runpy.run_path(str(ROOT / "docs/reference/generate.py"))["pages"]()
+    stale = [page.name for page, text in pages.items() if page.read_text(encoding="utf-8") != text]
+    assert not stale, "Run 'make docs'."

@@ -1,7 +1,5 @@
 import json
-import os
 import random
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -13,15 +11,9 @@ from measurand import UsageError
 from tests.fakes import levels
 
 
-@pytest.fixture(scope="module")
-def logs(tmp_path_factory):
-    if not (python := os.environ.get("INSPECT_PYTHON")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("INSPECT_PYTHON is not set")
-    folder = tmp_path_factory.mktemp("logs")
-    writer = Path(__file__).with_name("write_inspect_logs.py")
-    env = os.environ | {"XDG_DATA_HOME": str(tmp_path_factory.mktemp("inspect"))}
-    subprocess.run([python, writer, folder], check=True, env=env)
-    return folder
+@pytest.fixture
+def logs(inspect_logs):
+    return inspect_logs
 
 
 def message(result, code, **by):

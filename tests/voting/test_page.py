@@ -21,6 +21,8 @@ from measurand.voting.booth import Booth
 from measurand.voting.choosing import Tally, informative
 from tests.studies.judge.test_judging import Judge
 
+pytestmark = pytest.mark.slow
+
 MODELS = {"alpha-model": 3, "beta-model": 2, "gamma-model": 1}
 HOSTILE = (
     "**bold** <script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"

@@ -21,6 +21,8 @@ from measurand.core.errors import BackendError
 from tests.fakes import levels, questions, untimed
 from tests.servers import FAULTS, error, flaky, is_question
 
+pytestmark = pytest.mark.slow
+
 
 def arguments(server, file, *more):
     return ["run", file, "-m", server.name, "--base-url", server.url, "--json", *more]

@@ -11,6 +11,8 @@ from measurand.core.records import Item
 from tests.fakes import AlwaysA, Fair, failing, levels, questions, untimed
 from tests.servers import HABITS, Quiz, error
 
+pytestmark = pytest.mark.slow
+
 TEXT, FIRST, SCORES, CONSTRAINED = "text", "first-token", "likelihood", "constrained"
 WORKING = {
     "openai": {TEXT, FIRST, CONSTRAINED},

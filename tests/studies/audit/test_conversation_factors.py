@@ -10,6 +10,8 @@ from measurand import Check, Item, Reply, Tool, UsageError
 from measurand.prompts import edits
 from tests.fakes import levels
 
+pytestmark = pytest.mark.slow
+
 SUMS = [
     Item(str(n), f"What is {n} plus 2?", answers=(str(n + 2),), kind="number") for n in range(200)
 ]

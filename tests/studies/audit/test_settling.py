@@ -55,6 +55,7 @@ def test_equal_models_seldom_have_a_winner():
     assert simulated.false_winners(200) <= 0.05
 
 
+@pytest.mark.slow
 def test_a_variant_is_dropped_once_its_checks_are_settled():
     task, model = questions(count=600), newline_costs(0.6)
     result = measurand.audit(task, model, factors="order,format,instruction", **TEXT)
@@ -69,6 +70,7 @@ def test_a_variant_is_dropped_once_its_checks_are_settled():
     assert untimed(measurand.score(result)) == untimed(result)
 
 
+@pytest.mark.slow
 def test_it_resumes_from_the_cache_and_rerun_repeats_it():
     task, options = questions(count=300), {"factors": "order,format", **TEXT}
     short = measurand.audit(task, first := Fair(), budget=500, **options)
@@ -180,6 +182,7 @@ def bot(messages):
 """
 
 
+@pytest.mark.slow
 def test_the_first_five_lines_answer_and_their_command_settles_what_is_open():
     Path("some_bot.py").write_text(BOT)
     words = ["audit", questions(count=900), "-m", "some_bot.py:bot", "--factors", "instruction"]

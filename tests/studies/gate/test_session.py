@@ -28,6 +28,8 @@ from tests.studies.gate.scales import (
     shown,
 )
 
+pytestmark = pytest.mark.slow
+
 LEDGER = Path(f"{FILE}.gate")
 
 

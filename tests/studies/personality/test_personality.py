@@ -20,6 +20,8 @@ from measurand.studies.personality.inventory import ANCHORS
 from tests.fakes import OPTION, failing, levels
 from tests.respondents import Respondent, assert_same, shuffled
 
+pytestmark = pytest.mark.slow
+
 ITEMS = [(f"{scale}{n}", scale, 1 if n < 2 else -1) for scale in "xy" for n in range(4)]
 
 

@@ -4,6 +4,8 @@ import measurand
 from measurand import Item, UsageError
 from tests.fakes import Dies, Fair, levels, questions
 
+pytestmark = pytest.mark.slow
+
 
 def race(first, second, count=600, **options):
     models = {"a": first, "b": second}
