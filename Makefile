@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint wheel bench
+.PHONY: setup demo test test-slow lint wheel docs bench
 
 setup: .venv/installed
 
@@ -27,6 +27,9 @@ test-slow: setup
 
 wheel: setup
 	.ci/wheel
+
+docs: setup
+	$(BIN)/python docs/reference/generate.py
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed $(ARGS)
