@@ -85,7 +85,7 @@ def test_perplexity_is_foreseen(monkeypatch, tiny_llama):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["ifeval", "gsm8k", "mmlu/anatomy", "truthfulqa_mc2", "mgsm"])
+@pytest.mark.parametrize("task", ["ifeval", "gsm8k", "mmlu/anatomy", "truthfulqa", "mgsm"])
 def test_a_built_in_tasks_estimates_are_foreseen(monkeypatch, mirror, task):
     model = Fair() if task.startswith("truthful") else lambda messages: "B, or 18."
     assert refused(monkeypatch, measurand.run, task, model, limit=20) == []

@@ -129,7 +129,7 @@ def test_the_example_runs():
 
 @pytest.mark.parametrize("name", [name for name in tasks.BUILT_IN if name != "arc-easy"])
 def test_each_built_in_loads_and_is_in_the_docs(name, mirror):
-    assert f"`{name}`" in (ROOT / "docs/tasks.md").read_text()
+    assert f"`{name}`" in (ROOT / "docs/reference/tasks.md").read_text()
     if name == "gpqa-diamond":
         return  # It is gated, and is tested on rows of our own.
     name = "mmlu/anatomy" if name == "mmlu" else name

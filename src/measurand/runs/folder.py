@@ -238,6 +238,8 @@ def read_run(folder: Path) -> Run:
 def read_scores(folder: Path) -> Run:
     """A run that holds a model's scores on tasks, and not another study or a view of other runs."""
     run = read_run(folder)
+    if run.manifest.get("study") == EXPERIMENT:
+        raise UsageError(f"{folder} is an experiment's folder. Name one of the runs inside it.")
     if "setup" not in run.manifest:
         is_view = run.manifest.get("study") in (None, "compare")
         what = "is a view of other runs. Name one of those" if is_view else "has no model's score"

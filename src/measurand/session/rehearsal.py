@@ -51,6 +51,9 @@ def foreseen_estimates(
     run, settings = gathering.as_run(study.name, table), gathering.call.settings
     run = replace(run, manifest={"settings": settings.model_dump(), **run.manifest})
     estimates = list(study.analyse(run).estimates)
+    # Which budgets there will be depends on the replies' lengths.
+    curves = [x for x in estimates if "budget" in x.by]
+    estimates += (replace(x, by={**x.by, "budget": str(2**n)}) for x in curves for n in range(21))
     for model, round_ in pending:
         is_paid = model.backend.metered or isinstance(model.backend, NoModel)
         goes_on = any(trial.prompt.item.needs_chat for trial in round_.trials)

@@ -12,6 +12,8 @@ from measurand import Item, Tool
 from measurand.studies.audit.command import DEMO_MODEL
 from tests.fakes import levels
 
+pytestmark = pytest.mark.slow
+
 # llama.cpp keeps its keys and values in half precision.
 GAP = 0.05
 APIS = ("openai", "openai-responses", "anthropic")

@@ -21,6 +21,8 @@ from tests.fakes import (
     see,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("chat", [True, False])
 def test_a_fair_model_passes_every_check(chat):

@@ -12,6 +12,8 @@ from measurand.studies.audit.command import DEMO_MODEL
 from tests import tiny
 from tests.studies.gate.scales import FILE, edit, frozen, ideal, saturated, screened
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[3] / "examples" / "gates" / "prices.yaml"
 
 

@@ -217,11 +217,7 @@ def read_endpoint(path: Path) -> EndpointFile:
     try:
         return parse_document(path, text, EndpointFile, sections, PlainLoader)
     except UsageError as error:
-        # YAML's own message quotes the line, which may hold a secret.
-        if mark := getattr(error.__cause__, "problem_mark", None):
-            problem = getattr(error.__cause__, "problem", "")
-            raise UsageError(
-                f"{path} cannot be read at line {mark.line + 1}, column {mark.column + 1}: "
-                f'{problem}. Put a value that begins with a brace in quotes: "{{{{message}}}}".'
-            ) from None
+        if "is not valid YAML" in str(error):
+            advice = 'Put a value that begins with a brace in quotes: "{{message}}".'
+            raise UsageError(f"{error}. {advice}") from None
         raise UsageError(str(error).replace("?.", "?")) from None
