@@ -32,7 +32,7 @@ class _Place:
 
 
 def curves_of(table: ModelTable, *, as_given: bool = False) -> dict[str, Any] | None:
-    """docs/report.md describes it. With `as_given`, the rows are one series in their order."""
+    """docs/experiments.md describes it. With `as_given`, the rows are one series in their order."""
     places = [_Place("", n, "") if as_given else _place(row) for n, row in enumerate(table.rows)]
     unit = next((place.unit for place in places if place), "")
     series: dict[str, dict[int, Row]] = {}

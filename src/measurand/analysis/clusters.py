@@ -22,7 +22,7 @@ from measurand.tasks.clusters import (
 )
 
 FEW_CLUSTERS = "few-clusters"
-# From so many, the intervals' coverage was found to hold. docs/methods.md has the table.
+# From so many, the intervals' coverage was found to hold. docs/methods.md has the figures.
 ENOUGH = 30
 # Clusters that weigh as fewer equal ones than this are dominated by their largest.
 ENOUGH_EFFECTIVE = 10

@@ -51,7 +51,7 @@ class ModelTable:
         return [x for row in self.rows for x in (*row.scored.values(), row.mean) if x]
 
     def as_json(self) -> dict[str, Any]:
-        """docs/comparing.md describes it."""
+        """docs/experiments.md describes it."""
         columns = {task: self._column(task) for task in self.metrics}
         mean = None
         if self.averaged:

@@ -80,11 +80,6 @@ class Grading:
         return graded
 
     @property
-    def check_judge(self) -> Backend | None:
-        """That of --judge, once a check has needed it."""
-        return self.checker.judge.backend if self.checker.judge else None
-
-    @property
     def _with_own_grading(self) -> set[str]:
         return {*self.graders, *(judge.task for judge in self.judges)}
 

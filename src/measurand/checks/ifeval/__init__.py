@@ -31,7 +31,7 @@ def ifeval(check: Check, item: Item) -> Test:
     id_ = _SHORT_IDS.get(name, name)
     if id_ not in RULES:
         known = RULES if ":" in name else _SHORT_IDS
-        choices = f"those in docs/tasks.md, written as in {EXAMPLE}"
+        choices = f"those in docs/reference/inputs.md, written as in {EXAMPLE}"
         raise unknown("IFEval instruction", written.strip(), known, otherwise=choices)
     given = {**check.options, **(_arguments_in(id_, rest) if bracket else {})}
     return partial(_outcome, partial(RULES[id_], **_validated(id_, given)))

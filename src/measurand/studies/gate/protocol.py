@@ -1,4 +1,4 @@
-"""What a protocol file may hold. docs/gates.md describes each key."""
+"""What a protocol file may hold. docs/reference/inputs.md describes each key."""
 
 from collections.abc import Iterable, Sequence
 from math import prod
