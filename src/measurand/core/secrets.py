@@ -117,30 +117,26 @@ def masked_body(body: Any, name: str = "") -> Any:
 
 def body_secrets(body: Any) -> list[str]:
     """The texts that `masked_body` changes."""
-    return [
-        text
-        for text, shown in zip(_texts(body), _texts(masked_body(body)), strict=True)
-        if text != shown
-    ]
+    pairs = zip(texts_in(body), texts_in(masked_body(body)), strict=True)
+    return [text for (_, text), (_, shown) in pairs if text != shown]
 
 
-def has_masks(body: Any) -> bool:
-    return any(
-        x == MASK or (MASK in x and x.startswith("http")) for x in _texts(_named_masks(body))
-    )
+def has_masks(body: Mapping[str, Any] | None) -> bool:
+    # In a stop string, three stars may be meant.
+    fields = {name: value for name, value in (body or {}).items() if "stop" not in name}
+    return any(x == MASK or (MASK in x and x.startswith("http")) for _, x in texts_in(fields))
 
 
-def _named_masks(body: Any) -> Any:
-    """Less the fields in which three stars may be meant, as a stop string."""
-    return {k: x for k, x in body.items() if "stop" not in k} if isinstance(body, dict) else body
-
-
-def _texts(body: Any) -> Iterator[str]:
-    if isinstance(body, dict | list):
-        for value in body.values() if isinstance(body, dict) else body:
-            yield from _texts(value)
-    elif isinstance(body, str):
-        yield body
+def texts_in(body: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each text, with the key that it stands under."""
+    if isinstance(body, str):
+        yield key, body
+    elif isinstance(body, Mapping):
+        for name, value in body.items():
+            yield from texts_in(value, name)
+    elif isinstance(body, list):
+        for value in body:
+            yield from texts_in(value, key)
 
 
 def _parameters(url: str) -> list[tuple[str, str]]:

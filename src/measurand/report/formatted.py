@@ -31,6 +31,9 @@ _CODE_OR_MATH = re.compile(
 _LEFT_WHOLE = re.compile(
     r"(?<!\\)%|\\(?:[hv]?phantom|\w*color|href|url|\w*command|def)|<[/!a-z]+\b>"
 )
+_LITERAL_MARKS = re.compile(
+    r"_+|(?<=[\w)\]}.])\*+(?=[\w(\[{\\])|(?<=\w)\*+(?=-\d)|(?<=/)\*+|\*+(?=/|\.\w)"
+)
 _PLACE = "\ufdd0"
 _MATHML = {
     *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "mfrac", "msqrt", "mroot"),
@@ -49,10 +52,7 @@ _CLEANER = nh3.Cleaner(
 
 def _literal_marks(state: StateInline, silent: bool) -> bool:
     """An underscore is never emphasis, nor is a star between two operands."""
-    run = re.compile(
-        r"_+|(?<=[\w)\]}.])\*+(?=[\w(\[{\\])|(?<=\w)\*+(?=-\d)|(?<=/)\*+|\*+(?=/|\.\w)"
-    )
-    if not (match := run.match(state.src, state.pos, state.posMax)):
+    if not (match := _LITERAL_MARKS.match(state.src, state.pos, state.posMax)):
         return False
     # Scripts with no spaces have their emphasis between letters.
     if match[0][0] == "*" and ord(max(state.src[max(0, state.pos - 1) : match.end() + 1])) > 0x2E80:

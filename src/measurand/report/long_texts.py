@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from measurand.core.phrases import counted
+from measurand.core.records import BASELINE
 
 # For each of the thoughts, the responses and the conversations.
 MOST_CHARACTERS = {"reasoning": 12_000_000, "response": 24_000_000, "turns": 12_000_000}
@@ -64,7 +65,7 @@ def _without_middles(turns: str, limit: int) -> str:
 def formatted_responses(table: pl.DataFrame) -> tuple[list[tuple[str, str]], list[str]]:
     """Each response that has Markdown or maths, with its HTML. The baseline's come first."""
     rows = table.select("variant", "response", "turns")
-    rows = rows.sort(pl.col("variant") != "baseline", maintain_order=True)
+    rows = rows.sort(pl.col("variant") != BASELINE, maintain_order=True)
     of_turns = (
         rows["turns"].drop_nulls().str.json_decode(pl.List(pl.Struct({"response": pl.String})))
     )

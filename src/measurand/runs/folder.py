@@ -89,9 +89,9 @@ def prepare(folder: Path, *, flag: str = "--out") -> None:
 def refuse_others_files(folder: Path, tables: Iterable[Path] = ()) -> None:
     """Where a run would write, only a file that one of our manifests vouches for may stand."""
     old = manifest_in(folder)
-    is_ours = {"format", "id"} <= old.keys() and "measurand" in old.get("versions", ())
+    has_our_manifest = {"format", "id"} <= old.keys() and "measurand" in old.get("versions", ())
     files = [folder / name for name in FILES]
-    ours = [*files, *_table_files(folder, old)] if is_ours else []
+    ours = [*files, *_table_files(folder, old)] if has_our_manifest else []
     if others := [file.name for file in (*files, *tables) if file.exists() and file not in ours]:
         raise UsageError(
             f"{folder} holds {' and '.join(others)}, which a run would replace, and which no run "

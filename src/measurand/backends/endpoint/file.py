@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from measurand.backends.endpoint.template import IN_BODY, SLOT, TEXTS, placeholders, texts_in
+from measurand.backends.endpoint.template import IN_BODY, SLOT, TEXTS, placeholders
 from measurand.core.errors import UsageError, unknown
-from measurand.core.secrets import parse_headers
+from measurand.core.secrets import parse_headers, texts_in
 from measurand.files.documents import PlainLoader, parse_document
 from measurand.files.tables import read_text
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from measurand.backends.endpoint.file import EndpointFile
-from measurand.backends.endpoint.template import SLOT, filled, placeholders, texts_in, variables
+from measurand.backends.endpoint.template import SLOT, filled, placeholders, variables
 from measurand.backends.protocol import Generate
 from measurand.backends.served.address import check_url
 from measurand.core.errors import UsageError
@@ -23,6 +23,7 @@ from measurand.core.secrets import (
     masked_url,
     path_secrets,
     secret_parameters,
+    texts_in,
 )
 
 # Their values say nothing of the caller, and may be part of an answer.

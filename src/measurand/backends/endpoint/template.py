@@ -1,8 +1,10 @@
 """Fill the {{placeholders}} and ${VARIABLES} of a body. It stays a tree of values, never text."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+from measurand.core.secrets import texts_in
 
 SLOT = re.compile(r"\{\{\s*(.*?)\s*\}\}|\$\{(\w+)\}")
 # Those that stand for text, and so may be part of a longer one.
@@ -11,18 +13,6 @@ IN_BODY = (
     *("message", "messages", "history", "system", "tools", "session"),
     *("temperature", "top_p", "seed", "max_tokens"),
 )
-
-
-def texts_in(template: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each text, with the key that it stands under."""
-    if isinstance(template, str):
-        yield key, template
-    elif isinstance(template, Mapping):
-        for name, value in template.items():
-            yield from texts_in(value, name)
-    elif isinstance(template, list):
-        for value in template:
-            yield from texts_in(value, key)
 
 
 def placeholders(template: Any) -> set[str]:
